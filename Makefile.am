@@ -1,0 +1,121 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBXML2_CFLAGS) $(JANSSON_CFLAGS) $(IMAGE_CFLAGS) $(SYSTEMC_CFLAGS) \
+	-DSOURCE_HARDWARE_FOLDER='"$(abs_srcdir)/xml"' -DINSTALLED_HARDWARE_FOLDER='"$(pkgdatadir)"' \
+	-DINSTALLED_LIBRARY_FOLDER='"$(pkglibdir)"'
+WARNINGS = -Wall -Wextra -Wno-missing-field-initializers
+# PTX's integers wrap, and its floating point fuses only where it says so.
+SEMANTICS = -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing
+AM_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow $(SEMANTICS) -fvisibility=hidden $(OPENMP_CFLAGS)
+AM_CXXFLAGS = -std=gnu++17 $(WARNINGS) -fvisibility=hidden
+
+# The simulator
+
+noinst_LTLIBRARIES = libsimulator.la
+libsimulator_la_LIBADD = $(SYSTEMC_LIBS) $(LIBXML2_LIBS) $(JANSSON_LIBS) $(IMAGE_LIBS) $(OPENMP_CFLAGS) -lm
+libsimulator_la_SOURCES = \
+	src/base/arena.c src/base/arena.h src/base/clock.c src/base/clock.h src/base/delay_line.c \
+	src/base/delay_line.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/geometry.h \
+	src/base/host_clock.h src/base/mailbox.h src/base/pool.h src/base/stats.c src/base/stats.h src/base/text.c \
+	src/base/text.h src/base/util.h \
+	src/protocol/command.c src/protocol/command.h src/protocol/fat_binary.h src/protocol/ring.c \
+	src/protocol/ring.h src/protocol/status.h \
+	src/config/hardware.c src/config/hardware.h src/config/parameter.c src/config/parameter.h \
+	src/config/parameters.def src/config/quantity.c src/config/xml_read.c src/config/xml_write.c \
+	src/ptx/kernel.h src/ptx/module.c src/ptx/module.h src/ptx/op.h src/ptx/types.c src/ptx/types.h \
+	src/ptx/compile/bind.c src/ptx/compile/calls.c src/ptx/compile/compiler.h src/ptx/compile/flow.c \
+	src/ptx/compile/kernel.c src/ptx/compile/lower.c src/ptx/compile/match.c src/ptx/compile/names.c \
+	src/ptx/compile/registers.c src/ptx/exec/barrier.c src/ptx/exec/call.c src/ptx/exec/call.h \
+	src/ptx/exec/explain.c src/ptx/exec/explain.h src/ptx/exec/launch.h src/ptx/exec/memory.c \
+	src/ptx/exec/memory.h src/ptx/exec/paths.c src/ptx/exec/paths.h src/ptx/exec/progress.c \
+	src/ptx/exec/progress.h src/ptx/exec/system.c src/ptx/exec/warp.c src/ptx/exec/warp.h src/ptx/image/elf.c \
+	src/ptx/image/image.c src/ptx/image/image.h src/ptx/isa/atomic.c src/ptx/isa/bits.c src/ptx/isa/collective.c \
+	src/ptx/isa/compare.c src/ptx/isa/control.c src/ptx/isa/convert.c src/ptx/isa/float.c \
+	src/ptx/isa/float_format.c src/ptx/isa/float_format.h src/ptx/isa/form.c src/ptx/isa/form.h \
+	src/ptx/isa/integer.c src/ptx/isa/lanes.h src/ptx/isa/load_store.c src/ptx/isa/modifiers.h \
+	src/ptx/isa/move.c src/ptx/isa/simd.c src/ptx/isa/special.c src/ptx/isa/special.h src/ptx/parse/body.c \
+	src/ptx/parse/body.h src/ptx/parse/constant.c src/ptx/parse/constant.h src/ptx/parse/declaration.c \
+	src/ptx/parse/declaration.h src/ptx/parse/lexer.c src/ptx/parse/lexer.h src/ptx/parse/unit.c \
+	src/device/commands.c src/device/deadlock.c src/device/device.c src/device/device.h src/device/engine.h \
+	src/device/functional.c src/device/grid.c src/device/handles.c src/device/internal.h src/device/launches.c \
+	src/device/memory.c src/device/memory.h src/device/modules.c src/device/occupancy.c src/device/occupancy.h \
+	src/device/ranges.c src/device/ranges.h src/device/results.c src/device/results.h src/device/services.c \
+	src/device/streams.c src/device/transfers.c \
+	src/noc/network.c src/noc/network.h src/noc/policy.c src/noc/policy.h src/noc/router.c src/noc/router.h \
+	src/noc/terminal.c src/noc/allocator/islip.c src/noc/routing/dimension_order.c src/noc/topology/crossbar.c \
+	src/noc/topology/mesh.c \
+	src/gpu/dispatcher.c src/gpu/dispatcher.h src/gpu/gpu.c src/gpu/gpu.h src/gpu/memory/cache.c \
+	src/gpu/memory/cache.h src/gpu/memory/dram.c src/gpu/memory/dram.h src/gpu/memory/l2.c src/gpu/memory/l2.h \
+	src/gpu/memory/request.h src/gpu/policy/fcfs.c src/gpu/policy/gto.c src/gpu/policy/lrr.c \
+	src/gpu/policy/mapping.c src/gpu/policy/policy.c src/gpu/policy/policy.h src/gpu/policy/replacement.c \
+	src/gpu/policy/round_robin.c src/gpu/sm/coalescer.c src/gpu/sm/coalescer.h src/gpu/sm/issue.c \
+	src/gpu/sm/lsu.c src/gpu/sm/residency.c src/gpu/sm/sm.c src/gpu/sm/sm.h \
+	src/sc/clocked_module.cpp src/sc/clocked_module.hpp src/sc/kernel_context.cpp src/sc/kernel_context.hpp \
+	src/sc/platform.cpp src/sc/platform.h \
+	src/api/direct.c src/api/direct.h src/api/simulator.c src/api/simulator.h src/api/timed_engine.c \
+	src/server/program.c src/server/program.h src/server/server.c src/server/server.h src/server/session.c \
+	src/server/session.h
+
+bin_PROGRAMS = heddle
+heddle_LDADD = libsimulator.la
+heddle_LDFLAGS = $(OPENMP_CFLAGS)
+# Naming a C++ source makes automake link with the C++ compiler, which SystemC needs.
+nodist_EXTRA_heddle_SOURCES = none.cpp
+heddle_SOURCES = \
+	src/cli/cli.h src/cli/config.c src/cli/inspect.c src/cli/kernel_argument.c src/cli/kernel_argument.h \
+	src/cli/launch.c src/cli/main.c src/cli/options.c src/cli/paths.c src/cli/results.c src/cli/run.c \
+	src/cli/simulation.c src/cli/summary.c
+
+dist_pkgdata_DATA = xml/v100.xml xml/a100.xml xml/h100.xml xml/gpu.xsd
+
+# The CUDA libraries. They are installed in a folder of their own, where only `heddle run` finds them.
+
+pkglib_LTLIBRARIES = libcudart.la libcuda.la
+CLIENT_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow -fvisibility=hidden
+CLIENT_LDFLAGS = -shared -no-undefined -Wl,-Bsymbolic
+RUNTIME_SOURCES = src/base/error.c src/protocol/command.c src/protocol/ring.c src/cuda/connection.c \
+	src/cuda/connection.h \
+	src/cuda/runtime/copy.c src/cuda/runtime/device.c src/cuda/runtime/errors.c src/cuda/runtime/launch.c \
+	src/cuda/runtime/memory.c src/cuda/runtime/properties.c src/cuda/runtime/registry.c \
+	src/cuda/runtime/runtime.h src/cuda/runtime/streams.c src/cuda/runtime/unsupported.c \
+	src/cuda/runtime/unsupported.def
+
+libcudart_la_SOURCES = $(RUNTIME_SOURCES)
+libcudart_la_CFLAGS = $(CLIENT_CFLAGS) -DCUDA_MAJOR=13
+libcudart_la_LDFLAGS = $(CLIENT_LDFLAGS) -version-number 13 -Wl,--version-script=libcudart13.map
+EXTRA_libcudart_la_DEPENDENCIES = libcudart13.map
+
+# CUDA 12's has the same libtool name, so it needs a folder of its own. The link gives the build tree the installed shape.
+cuda12dir = $(pkglibdir)/cuda12
+cuda12_LTLIBRARIES = cuda12/libcudart.la
+cuda12_libcudart_la_SOURCES = $(RUNTIME_SOURCES)
+cuda12_libcudart_la_CFLAGS = $(CLIENT_CFLAGS) -DCUDA_MAJOR=12
+cuda12_libcudart_la_LDFLAGS = $(CLIENT_LDFLAGS) -version-number 12 -Wl,--version-script=libcudart12.map
+EXTRA_cuda12_libcudart_la_DEPENDENCIES = libcudart12.map
+all-local: libcudart.la
+	@ln -sfn ../cuda12/.libs .libs/cuda12
+
+libcuda_la_SOURCES = src/cuda/driver/driver.c
+libcuda_la_CFLAGS = $(CLIENT_CFLAGS)
+libcuda_la_LDFLAGS = $(CLIENT_LDFLAGS) -version-number 1 -Wl,--version-script=$(srcdir)/src/cuda/driver/libcuda.map
+
+libcudart%.map: src/cuda/runtime/libcudart.map.in
+	$(AM_V_GEN)sed 's/[@]MAJOR@/$*/' $< >$@
+
+EXTRA_DIST = src/cuda/runtime/libcudart.map.in src/cuda/driver/libcuda.map
+CLEANFILES = libcudart12.map libcudart13.map
+
+# CUDA programs: the workloads, and those that the tests run
+
+WORKLOADS = bfs bitonic histogram mandelbrot nbody reduce saxpy sgemm spmv stencil
+WORKLOAD_PROGRAMS = $(WORKLOADS:%=programs/%)
+# CUDA 12 and 13 keep libcudart in different places beside nvcc.
+NVCC_BUILD = $(AM_V_GEN)$(MKDIR_P) programs && \
+	$(or $(NVCC),$(error CUDA programs need nvcc, which configure did not find)) -O3 -L$(dir $(NVCC))../lib $< -o $@
+NVCC_USUAL = -arch=compute_75 -cudart shared
+
+workloads: $(WORKLOAD_PROGRAMS)
+$(WORKLOAD_PROGRAMS): programs/%: bench/workloads/%.cu bench/workloads/workload.h
+	$(NVCC_BUILD) $(NVCC_USUAL) -Xcompiler -fopenmp,-march=native
+
+EXTRA_DIST += bench/run bench/workloads/workload.h $(WORKLOADS:%=bench/workloads/%.cu)

@@ -1,0 +1,27 @@
+AC_PREREQ([2.69])
+AC_INIT([Heddle], [0.1.0], [], [heddle])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+dnl The loops over lanes rely on the vectoriser.
+: "${CFLAGS=-g -O3}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+HEDDLE_SYSTEMC
+HEDDLE_OPENMP
+HEDDLE_PACKAGE([LIBXML2], [libxml-2.0], [libxml2-dev])
+HEDDLE_PACKAGE([JANSSON], [jansson], [libjansson-dev])
+HEDDLE_PACKAGE([IMAGE], [libzstd liblz4 libelf], [libzstd-dev liblz4-dev libelf-dev])
+HEDDLE_GOOGLETEST
+HEDDLE_CUDA
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

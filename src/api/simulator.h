@@ -1,0 +1,23 @@
+/* Builds a device for a hardware description, and gives it its engines. */
+#pragma once
+
+#include "device/device.h"
+
+struct simulator_options {
+    bool is_timed;
+    unsigned threads;      /* of the functional engine; 0 for OpenMP's choice */
+    uint64_t fast_forward; /* launches to run functionally before timing starts */
+    bool reverses_modules; /* to show that the order of SystemC's processes does not matter */
+    void (*report)(void *listener, const char *message);
+    void *listener;
+};
+
+/* Every check of a hardware description, those of the layers that read it included. */
+bool simulator_check_hardware(const struct hardware *hardware, struct error *error);
+
+/* The hardware must have passed the check, and must outlive the device. Null on failure. */
+struct device *simulator_create(const struct hardware *hardware, const struct simulator_options *options,
+                                struct error *error);
+
+/* timed_engine.c */
+struct engine *timed_engine_create(const struct hardware *hardware, bool reverses_modules, struct error *error);

@@ -1,0 +1,64 @@
+/* The timed engine: the GPU's models, driven by a SystemC platform. */
+#include "api/simulator.h"
+#include "gpu/gpu.h"
+#include "sc/platform.h"
+
+#include <stdlib.h>
+
+enum { SLICE_TICKS = 100000 };
+
+struct timed_engine {
+    struct engine engine;
+    struct gpu *gpu;
+    struct platform *platform;
+    bool grid_is_done;
+};
+
+static void submit(struct engine *engine, struct grid *grid)
+{
+    (void)grid;
+    gpu_notice_grids(((struct timed_engine *)engine)->gpu, engine->now_ps);
+}
+
+/* Every resident warp either has a tick coming or waits for one that has, so the models all sleep only when done. */
+static void advance(struct engine *engine, uint64_t limit_ps)
+{
+    struct timed_engine *self = (struct timed_engine *)engine;
+    self->grid_is_done = false;
+    for (const struct grid *grid = engine->grids; grid; grid = grid->next)
+        if (grid_is_done(grid))
+            return;
+    uint64_t reached_ps = platform_run(self->platform, limit_ps, &self->grid_is_done, SLICE_TICKS);
+    engine->has_failed = reached_ps == NEVER;
+    if (!engine->has_failed)
+        engine->now_ps = reached_ps;
+}
+
+static bool has_room_for(const struct engine *engine, const struct grid *grid)
+{
+    return gpu_has_room_for(((const struct timed_engine *)engine)->gpu, grid);
+}
+
+static void destroy(struct engine *engine)
+{
+    struct timed_engine *self = (struct timed_engine *)engine;
+    platform_destroy(self->platform);
+    gpu_destroy(self->gpu);
+    free(self);
+}
+
+struct engine *timed_engine_create(const struct hardware *hardware, bool reverses_modules, struct error *error)
+{
+    struct timed_engine *self = calloc(1, sizeof *self);
+    if (!self) {
+        error_write(error, "out of memory");
+        return NULL;
+    }
+    self->engine = (struct engine){submit, advance, has_room_for, destroy, .is_timed = true};
+    self->gpu = gpu_create(hardware, &self->engine.grids, &self->grid_is_done, error);
+    self->platform = self->gpu ? platform_create(gpu_domains(self->gpu), DOMAIN_COUNT, reverses_modules, error) : NULL;
+    if (self->platform)
+        return &self->engine;
+    destroy(&self->engine);
+    return NULL;
+}

@@ -1,0 +1,73 @@
+#include "base/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 16, CACHE_LINE_BYTES = 64 };
+
+struct arena_block {
+    struct arena_block *next;
+};
+
+static char *add_block(struct arena *arena, size_t bytes)
+{
+    struct arena_block *block = calloc(1, sizeof *block + CACHE_LINE_BYTES + bytes);
+    if (!block)
+        escape_with(arena->escape, "out of memory");
+    block->next = arena->blocks;
+    arena->blocks = block;
+    char *start = (char *)(block + 1);
+    return start + -(uintptr_t)start % CACHE_LINE_BYTES;
+}
+
+void *arena_array(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        escape_with(arena->escape, "out of memory");
+    bytes = round_up(MAX(bytes, 1), ALIGNMENT);
+    if (bytes > BLOCK_BYTES / 4)
+        return add_block(arena, bytes);
+    size_t padding = bytes % CACHE_LINE_BYTES ? 0 : -(uintptr_t)arena->next % CACHE_LINE_BYTES;
+    if (padding + bytes > arena->left) {
+        arena->next = add_block(arena, BLOCK_BYTES);
+        arena->left = BLOCK_BYTES;
+        padding = 0;
+    }
+    char *start = arena->next + padding;
+    arena->next = start + bytes;
+    arena->left -= padding + bytes;
+    return start;
+}
+
+char *arena_string(struct arena *arena, const char *text, size_t length)
+{
+    return memcpy(arena_array(arena, length + 1, 1), text, length);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_array(arena, size, 1);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return items;
+    size_t wanted = MAX(4, 2 * count);
+    void *larger = arena_array(arena, wanted, size);
+    *capacity = wanted;
+    return count ? memcpy(larger, items, count * size) : larger;
+}
+
+void arena_free(struct arena *arena)
+{
+    struct arena_block *block = arena->blocks;
+    *arena = (struct arena){0};
+    while (block) {
+        struct arena_block *next = block->next;
+        free(block);
+        block = next;
+    }
+}

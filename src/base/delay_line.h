@@ -1,0 +1,54 @@
+/* A delay line: N parallel slots, each readable D cycles after it is written. Channels, router stages and cache
+ * pipelines are all built on it.
+ *
+ * Only written slots take space, and each carries the cycle at which it is ready, so an idle line costs nothing and
+ * its reader may sleep. A slot is written at most once a cycle, and the reader takes what is ready in that cycle. */
+#pragma once
+
+#include "base/arena.h"
+
+struct delayed {
+    uint64_t ready_cycle;
+    void *item;
+    uint32_t slot;
+    uint32_t tag;
+};
+
+struct delay_line {
+    struct delayed *entries;
+    uint32_t head, tail, index_mask;
+    uint32_t slots, delay_cycles;
+};
+
+/* `most_items` bounds the items in flight where the caller knows better than slots × (delay + 1); else it is 0. */
+void delay_line_init(struct delay_line *line, struct arena *arena, uint64_t slots, uint64_t delay_cycles,
+                     uint64_t most_items);
+
+/* Returns the cycle at which the slot can be read. */
+static inline uint64_t delay_line_write(struct delay_line *line, uint64_t cycle, uint32_t slot, void *item,
+                                        uint32_t tag)
+{
+    uint64_t ready_cycle = cycle + line->delay_cycles;
+    line->entries[line->tail++ & line->index_mask] = (struct delayed){ready_cycle, item, slot, tag};
+    return ready_cycle;
+}
+
+/* Writes items[i] to slot i, for every slot. A null item leaves its slot empty. */
+void delay_line_write_all(struct delay_line *line, uint64_t cycle, void *const *items);
+
+static inline uint64_t delay_line_next_cycle(const struct delay_line *line)
+{
+    return line->head == line->tail ? NEVER : line->entries[line->head & line->index_mask].ready_cycle;
+}
+
+/* Takes the oldest slot that is ready, if there is one. */
+static inline bool delay_line_read(struct delay_line *line, uint64_t cycle, struct delayed *out)
+{
+    if (delay_line_next_cycle(line) > cycle)
+        return false;
+    *out = line->entries[line->head++ & line->index_mask];
+    /* Starting over keeps a lightly used line within a few of the host's cache lines. */
+    if (line->head == line->tail)
+        line->head = line->tail = 0;
+    return true;
+}

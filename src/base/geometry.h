@@ -1,0 +1,22 @@
+/* The shape of a launch, as every layer names it. */
+#pragma once
+
+#include "base/util.h"
+
+enum { WARP_SIZE = 32 };
+
+struct extent {
+    uint32_t x, y, z;
+};
+
+static inline uint64_t extent_volume(struct extent extent)
+{
+    return (uint64_t)extent.x * extent.y * extent.z;
+}
+
+/* The position that comes `index`-th when x varies fastest, then y, then z. */
+static inline struct extent extent_position(struct extent extent, uint64_t index)
+{
+    uint64_t row = index / extent.x;
+    return (struct extent){(uint32_t)(index % extent.x), (uint32_t)(row % extent.y), (uint32_t)(row / extent.y)};
+}

@@ -1,0 +1,96 @@
+/* Small arithmetic and bit helpers that every layer uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+#define PS_PER_SECOND UINT64_C(1000000000000)
+
+/* A cycle or a time that never comes. */
+#define NEVER UINT64_MAX
+
+/* Visits the set bits of a mask, lowest first. The mask is read once. */
+#define FOR_EACH_BIT(bit, mask)                                                                     \
+    for (uint64_t bit##_left = (mask), bit = 0; bit##_left && (bit = lowest_bit(bit##_left), true); \
+         bit##_left &= bit##_left - 1)
+
+static inline unsigned lowest_bit(uint64_t mask)
+{
+    return (unsigned)__builtin_ctzll(mask);
+}
+
+static inline unsigned count_bits(uint64_t mask)
+{
+    return (unsigned)__builtin_popcountll(mask);
+}
+
+static inline uint64_t bit_at(uint64_t index)
+{
+    return UINT64_C(1) << index;
+}
+
+static inline uint64_t low_bits(uint64_t count)
+{
+    return count >= 64 ? UINT64_MAX : bit_at(count) - 1;
+}
+
+static inline uint64_t ceil_div(uint64_t value, uint64_t divisor)
+{
+    return value / divisor + (value % divisor != 0);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t multiple)
+{
+    return ceil_div(value, multiple) * multiple;
+}
+
+static inline bool is_power_of_two(uint64_t value)
+{
+    return value && !(value & (value - 1));
+}
+
+/* Every bit of the result depends on every bit of the value. */
+static inline uint64_t scramble(uint64_t value)
+{
+    value = (value ^ (value >> 31)) * UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ (value >> 29)) * UINT64_C(0xbf58476d1ce4e5b9);
+    return value ^ (value >> 32);
+}
+
+/* Sets of more than 64 members, as arrays of words. */
+#define FOR_EACH_MEMBER(member, words, word_count)                                             \
+    for (size_t member##_word = 0; member##_word < (word_count); member##_word++)              \
+        for (uint64_t member##_left = (words)[member##_word], member = 0;                      \
+             member##_left && (member = 64 * member##_word + lowest_bit(member##_left), true); \
+             member##_left &= member##_left - 1)
+
+static inline size_t bitset_words(size_t members)
+{
+    return (members + 63) / 64;
+}
+
+static inline void bitset_add(uint64_t *words, size_t member)
+{
+    words[member / 64] |= bit_at(member % 64);
+}
+
+static inline void bitset_remove(uint64_t *words, size_t member)
+{
+    words[member / 64] &= ~bit_at(member % 64);
+}
+
+static inline bool bitset_has(const uint64_t *words, size_t member)
+{
+    return words[member / 64] >> member % 64 & 1;
+}

@@ -1,0 +1,73 @@
+/* The heddle command. Each subcommand is a function from its own arguments to an exit status. */
+#pragma once
+
+#include "api/simulator.h"
+
+#include <argp.h>
+#include <limits.h>
+
+/* For options or files that Heddle cannot use. Other failures of its own are EXIT_FAILURE. */
+enum { EXIT_USAGE = 2 };
+
+int run_command(int argc, char **argv);
+int launch_command(int argc, char **argv);
+int inspect_command(int argc, char **argv);
+int config_command(int argc, char **argv);
+
+/* Prints "heddle: " and the message on standard error, and returns the status. */
+int fail(int status, const char *format, ...) PRINTF_LIKE(2);
+
+/* paths.c: Heddle's own files, in the build tree or wherever it was installed. */
+void find_hardware_folder(char path[PATH_MAX]);
+void find_library_folder(char path[PATH_MAX]);
+
+/* options.c: the options that subcommands share. Give a zeroed struct to the parser as its input. */
+enum { MAX_SETTINGS = 256, FIRST_OWN_OPTION = 0x200 };
+
+struct hardware_options {
+    const char *gpu;
+    const char *settings[MAX_SETTINGS];
+    size_t setting_count;
+};
+
+struct run_options {
+    struct hardware_options hardware;
+    struct simulator_options simulator;
+    const char *out;
+};
+
+extern const struct argp hardware_parser, run_parser;
+
+bool load_hardware(const struct hardware_options *options, struct hardware *hardware, struct error *error);
+
+/* Ends the program with a usage error unless the text is a whole number in the range. */
+uint64_t parse_number_option(const struct argp_state *state, const char *option, const char *text, uint64_t least,
+                             uint64_t most);
+
+/* simulation.c: a device, with what surrounds it in `run` and `launch`. */
+struct simulation {
+    const struct run_options *options;
+    struct hardware hardware;
+    struct device *device;
+    double start_seconds, progress_seconds;
+    bool on_terminal, progress_is_showing;
+};
+
+/* Returns 0, or an exit status after saying why. */
+int simulation_begin(struct simulation *simulation, const struct run_options *options);
+/* Writes the results and the summary, and destroys the device. Returns whether all was written. */
+bool simulation_end(struct simulation *simulation);
+void simulation_show_progress(void *simulation);
+void simulation_report(void *simulation, const char *message);
+
+/* results.c and summary.c */
+struct outcome {
+    const struct hardware *hardware;
+    const struct results *results;
+    struct totals totals;
+    bool is_timed;
+    double host_seconds;
+};
+
+bool write_results(const struct outcome *outcome, const char *folder, struct error *error);
+void print_summary(const struct outcome *outcome, const char *folder);

@@ -1,0 +1,152 @@
+#include "base/file.h"
+#include "cli/cli.h"
+#include "protocol/fat_binary.h"
+#include "ptx/exec/explain.h"
+#include "ptx/image/image.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct arguments {
+    struct hardware_options hardware;
+    char **files;
+};
+
+struct inspection {
+    const struct hardware *hardware;
+    const char *name;
+    size_t kernels, problems;
+};
+
+static void problem(struct inspection *inspection, const char *indent, const char *text)
+{
+    printf("%scannot run: %s\n", indent, text);
+    inspection->problems++;
+}
+
+static void inspect_kernel(struct inspection *inspection, const struct module *module, const struct function *function)
+{
+    char name[256];
+    struct error error;
+    kernel_display_name(function->name, name, sizeof name);
+    printf("  kernel %s", name);
+    if (!text_is(function->name, name))
+        printf(" (%.*s)", (int)function->name.length, function->name.start);
+    printf("\n    parameters:");
+    FOR_EACH_ITEM(item, &function->signature.parameters) {
+        printf(" %s", ptx_types[(*item)->type].name);
+        if ((*item)->is_array)
+            printf("[%" PRIu64 "]", (*item)->bytes / type_bytes((*item)->type));
+    }
+    puts(function->signature.parameters.count ? "" : " none");
+    inspection->kernels++;
+
+    struct compile_target target = {(unsigned)inspection->hardware->compute_capability, SIMD_PORTABLE};
+    struct kernel *kernel = kernel_compile(module, function, target, &error);
+    if (!kernel) {
+        problem(inspection, "    ", error.message);
+        return;
+    }
+    uint64_t instructions = 0;
+    FOR_EACH_ITEM(op, &kernel->ops)
+        instructions += op->counted;
+    printf("    PTX for sm_%u, %" PRIu64 " instructions, about %u registers, %u bytes shared, %u bytes local\n",
+           function->unit->target, instructions, kernel->registers, kernel->static_shared_bytes,
+           kernel->routines.items[0]->frame_bytes);
+    if (kernel->static_shared_bytes > max_cta_shared_bytes(&inspection->hardware->sm))
+        problem(inspection, "    ", "it needs more shared memory than this GPU has");
+    kernel_free(kernel);
+}
+
+/* Returns whether the image has PTX, or something wrong with it. */
+static bool inspect_image(struct inspection *inspection, struct text image)
+{
+    struct module module = {0};
+    struct error error;
+    bool loaded =
+        image_load(&module, inspection->name, image, (unsigned)inspection->hardware->compute_capability, &error);
+    if (!loaded)
+        problem(inspection, "  ", error.message);
+    FOR_EACH_ITEM(function, &module.functions)
+        if (loaded && (*function)->is_kernel)
+            inspect_kernel(inspection, &module, *function);
+    bool has_ptx = module.units.count;
+    module_free(&module);
+    return has_ptx || !loaded;
+}
+
+/* Each fat binary of a program is a module, unless they were compiled to be linked. */
+static void inspect_program(struct inspection *inspection, struct text file)
+{
+    struct text linked = elf_section(file, "__nv_relfatbin"), separate = elf_section(file, ".nv_fatbin");
+    if (!linked.length && !separate.length) {
+        problem(inspection, "  ", "it holds no CUDA code");
+        return;
+    }
+    if (elf_has_static_runtime(file))
+        problem(inspection, "  ", "it " ADVICE_STATIC_RUNTIME);
+    if (linked.length)
+        inspect_image(inspection, linked);
+    bool lacks_ptx = false;
+    for (struct text fat_binary; image_next_fat_binary(&separate, &fat_binary);)
+        lacks_ptx |= !inspect_image(inspection, fat_binary);
+    if (separate.length)
+        problem(inspection, "  ", "a fat binary in it is damaged or cut short");
+    /* nvcc's link step adds a fat binary that has neither PTX nor kernels of its own. */
+    else if (lacks_ptx && !inspection->kernels)
+        problem(inspection, "  ", "it " ADVICE_NO_PTX);
+}
+
+static int inspect_file(const struct hardware *hardware, const char *path)
+{
+    struct error error;
+    char *data = NULL;
+    size_t size = 0;
+    if (!file_read(path, &data, &size, &error))
+        return fail(EXIT_USAGE, "%s", error.message);
+    struct inspection inspection = {hardware, path};
+    struct text file = {data, size};
+    printf("%s:\n", path);
+    if (is_elf(file) && !elf_is_cubin(file))
+        inspect_program(&inspection, file);
+    else if (!inspect_image(&inspection, file))
+        problem(&inspection, "  ", "it " ADVICE_NO_PTX);
+    printf("  %zu kernel%s, %zu problem%s on %s\n", inspection.kernels, inspection.kernels == 1 ? "" : "s",
+           inspection.problems, inspection.problems == 1 ? "" : "s", hardware->name);
+    free(data);
+    return inspection.problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static error_t parse(int key, char *value, struct argp_state *state)
+{
+    (void)value;
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT: state->child_inputs[0] = &arguments->hardware; return 0;
+    case ARGP_KEY_NO_ARGS: argp_error(state, "which file?"); return 0;
+    case ARGP_KEY_ARGS: arguments->files = state->argv + state->next; return 0;
+    default: return ARGP_ERR_UNKNOWN;
+    }
+}
+
+int inspect_command(int argc, char **argv)
+{
+    const struct argp parser = {.parser = parse,
+                                .args_doc = "FILE...",
+                                .doc =
+                                    "Lists the kernels of a program, library, fat binary or PTX file, and what keeps "
+                                    "Heddle from running them.\vThe exit status is 1 if anything does.",
+                                .children = (const struct argp_child[]){{&hardware_parser}, {0}}};
+    struct arguments arguments = {0};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct hardware hardware;
+    struct error error;
+    if (!load_hardware(&arguments.hardware, &hardware, &error))
+        return fail(EXIT_USAGE, "%s", error.message);
+    int status = EXIT_SUCCESS;
+    for (char **file = arguments.files; *file; file++) {
+        int own = inspect_file(&hardware, *file);
+        status = MAX(status, own);
+    }
+    return status;
+}

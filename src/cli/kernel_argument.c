@@ -1,0 +1,150 @@
+#include "cli/kernel_argument.h"
+
+#include "base/file.h"
+#include "config/parameter.h"
+#include "ptx/isa/float_format.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_FILLED_BYTES (16 * GIB)
+
+static enum ptx_type scalar_type_named(struct text name)
+{
+    char lower[8] = "";
+    name = text_trim(name);
+    for (size_t i = 0; i < name.length && name.length < sizeof lower; i++)
+        lower[i] = (char)tolower((unsigned char)name.start[i]);
+    enum ptx_type type = type_named(text_of(lower));
+    return type_bits(type) >= 8 && type_bits(type) <= 64 && type_elements(type) == 1 ? type : TYPE_NONE;
+}
+
+/* A bit type takes either kind of number, as compilers declare floats so too. */
+static bool parse_value(struct text text, enum ptx_type type, uint8_t *out, struct error *error)
+{
+    char number[128], *end = NULL;
+    text = text_trim(text);
+    snprintf(number, sizeof number, "%.*s", TEXT_ARGUMENTS(text));
+    unsigned width = type_bits(type);
+    bool is_hex = strcasestr(number, "0x"), negative = number[0] == '-';
+    if (ptx_types[type].class == CLASS_BITS && width >= 32 && !is_hex && strpbrk(number, ".eEnN"))
+        type = width == 32 ? TYPE_f32 : TYPE_f64;
+    errno = 0;
+    uint64_t bits = type_is_float(type) ? float_encode(type, strtod(number, &end), ROUND_NEAREST_EVEN)
+                                        : strtoull(number, &end, is_hex ? 16 : 10);
+    bool fits = type_is_float(type) || (!errno && (negative ? -bits <= bit_at(width - 1) : bits <= low_bits(width)));
+    if (!number[0] || *end || !fits)
+        return error_set(error, "\"%s\" is not a value of type %s", number, ptx_types[type].name);
+    memcpy(out, &bits, type_bytes(type));
+    return true;
+}
+
+static bool allocate_data(struct kernel_argument *argument, struct error *error)
+{
+    argument->data = argument->bytes <= MAX_FILLED_BYTES ? calloc(argument->bytes + sizeof(uint64_t), 1) : NULL;
+    return argument->data || error_set(error, "the host has no memory for %" PRIu64 " bytes", argument->bytes);
+}
+
+/* "iota" counts up from 0; a list of values repeats. */
+static bool fill_buffer(struct kernel_argument *argument, struct text contents, struct error *error)
+{
+    uint64_t size = type_bytes(argument->type), given = 0;
+    if (text_is(text_trim(contents), "iota")) {
+        for (uint64_t i = 0; i < argument->bytes / size; i++) {
+            uint64_t bits =
+                type_is_float(argument->type) ? float_from_integer(argument->type, i, false, ROUND_NEAREST_EVEN) : i;
+            memcpy(argument->data + i * size, &bits, size);
+        }
+        return true;
+    }
+    for (; contents.length; given += size) {
+        if (given == argument->bytes)
+            return error_set(error, "there are more values than elements");
+        if (!parse_value(text_split(&contents, ','), argument->type, argument->data + given, error))
+            return false;
+    }
+    for (uint64_t i = given; i < argument->bytes; i++)
+        argument->data[i] = argument->data[i - given];
+    return true;
+}
+
+static bool parse_buffer(struct text rest, struct kernel_argument *argument, struct error *error)
+{
+    uint64_t count = 0;
+    argument->type = scalar_type_named(text_split(&rest, ':'));
+    if (argument->type == TYPE_NONE || !quantity_parse(KIND_COUNT, text_split(&rest, ':'), &count, error) || !count ||
+        __builtin_mul_overflow(count, type_bytes(argument->type), &argument->bytes))
+        return error_set(error, "expected buffer:TYPE:COUNT, such as buffer:f32:1024");
+    return !rest.length || (allocate_data(argument, error) && fill_buffer(argument, rest, error));
+}
+
+static bool parse_file(struct text rest, struct kernel_argument *argument, struct error *error)
+{
+    struct text path = rest;
+    argument->type = scalar_type_named(text_split(&path, ':'));
+    if (argument->type == TYPE_NONE || !path.length) {
+        argument->type = TYPE_u8;
+        path = rest;
+    }
+    char *data = NULL;
+    size_t size = 0;
+    bool read = file_read(path.start, &data, &size, error);
+    argument->data = (uint8_t *)data;
+    argument->bytes = size;
+    return read && ((size && size % type_bytes(argument->type) == 0) ||
+                    error_set(error, "the file is empty, or not a whole number of elements"));
+}
+
+/* A structure is its members in order, each with its type and at its natural alignment. */
+static bool parse_scalars(struct text rest, const struct variable *parameter, struct kernel_argument *argument,
+                          struct error *error)
+{
+    uint64_t end = 0;
+    argument->bytes = parameter->bytes;
+    if (!allocate_data(argument, error))
+        return false;
+    do {
+        struct text value = text_split(&rest, ',');
+        bool is_typed = memchr(value.start, ':', value.length);
+        enum ptx_type type = is_typed ? scalar_type_named(text_split(&value, ':')) : parameter->type;
+        if (type == TYPE_NONE || type_bits(type) > 64 || (parameter->is_array && !is_typed))
+            return error_set(error, "expected %s",
+                             parameter->is_array ? "TYPE:VALUE,... for the members of a structure"
+                                                 : "VALUE, TYPE:VALUE, buffer:TYPE:COUNT or file:PATH");
+        end = round_up(end, type_bytes(type)) + type_bytes(type);
+        if (end <= parameter->bytes && !parse_value(value, type, argument->data + end - type_bytes(type), error))
+            return false;
+    } while (rest.length);
+    return round_up(end, parameter->is_array ? parameter->align : 1) == parameter->bytes ||
+           error_set(error, "it is %" PRIu64 " bytes, but the parameter is %" PRIu64, end, parameter->bytes);
+}
+
+bool kernel_argument_parse(const char *text, const struct variable *parameter, struct kernel_argument *argument,
+                           struct error *error)
+{
+    struct text rest = text_of(text), kind = text_split(&rest, ':');
+    *argument = (struct kernel_argument){.is_buffer = text_is(kind, "buffer") || text_is(kind, "file")};
+    if (!argument->is_buffer)
+        return parse_scalars(text_of(text), parameter, argument, error);
+    if (parameter->bytes != sizeof(uint64_t))
+        return error_set(error, "the parameter is %" PRIu64 " bytes, so it is not a pointer", parameter->bytes);
+    return (text_is(kind, "file") ? parse_file : parse_buffer)(rest, argument, error);
+}
+
+void print_elements(enum ptx_type type, const uint8_t *data, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, data + i * type_bytes(type), type_bytes(type));
+        if (type_is_float(type))
+            printf("%.*g\n", type == TYPE_f64 ? 17 : 9, float_decode(type, bits));
+        else if (type_is_signed(type))
+            printf("%" PRId64 "\n", (int64_t)type_extend(type, bits));
+        else if (ptx_types[type].class == CLASS_BITS)
+            printf("0x%0*" PRIx64 "\n", (int)type_bits(type) / 4, bits);
+        else
+            printf("%" PRIu64 "\n", bits);
+    }
+}

@@ -1,0 +1,17 @@
+/* The values of `heddle launch --arg`. */
+#pragma once
+
+#include "ptx/module.h"
+
+struct kernel_argument {
+    bool is_buffer;
+    enum ptx_type type; /* of a buffer's elements */
+    uint64_t bytes;
+    uint8_t *data; /* null for a buffer of zeros; the caller frees it */
+};
+
+bool kernel_argument_parse(const char *text, const struct variable *parameter, struct kernel_argument *argument,
+                           struct error *error);
+
+/* One line for each element. */
+void print_elements(enum ptx_type type, const uint8_t *data, uint64_t count);

@@ -1,0 +1,259 @@
+#include "api/direct.h"
+#include "base/file.h"
+#include "cli/cli.h"
+#include "cli/kernel_argument.h"
+#include "config/parameter.h"
+#include "ptx/exec/explain.h"
+#include "ptx/image/image.h"
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { OPTION_GRID = FIRST_OWN_OPTION, OPTION_BLOCK, OPTION_SHARED, OPTION_ARG, OPTION_PRINT, OPTION_SAVE };
+enum { MAX_ARGUMENTS = 1024, SIGNALLED = 128 };
+
+struct output_request {
+    uint64_t argument, count;
+    const char *file; /* null to print */
+};
+
+struct job {
+    struct run_options run;
+    const char *file, *kernel_name;
+    struct launch_command shape;
+    bool has_grid, has_block;
+    const char *texts[MAX_ARGUMENTS];
+    struct output_request outputs[MAX_ARGUMENTS];
+    size_t argument_count, output_count;
+
+    struct simulation simulation;
+    struct direct direct;
+    int interruption;
+    struct text image;
+    struct module module;
+    const struct function *function;
+    struct kernel_argument arguments[MAX_ARGUMENTS];
+    uint64_t addresses[MAX_ARGUMENTS];
+};
+
+static struct extent parse_extent(const struct argp_state *state, const char *option, char *text)
+{
+    uint32_t lengths[3] = {1, 1, 1};
+    for (size_t i = 0; text; i++) {
+        if (i == COUNT_OF(lengths))
+            argp_error(state, "%s takes at most three numbers: X,Y,Z", option);
+        lengths[i % 3] = (uint32_t)parse_number_option(state, option, strsep(&text, ","), 0, UINT32_MAX);
+    }
+    return (struct extent){lengths[0], lengths[1], lengths[2]};
+}
+
+static struct output_request parse_output(const struct argp_state *state, bool saves, char *text)
+{
+    const char *option = saves ? "--save" : "--print";
+    struct output_request request = {
+        parse_number_option(state, option, strsep(&text, saves ? "=" : ":"), 0, MAX_ARGUMENTS - 1), UINT64_MAX,
+        saves ? text : NULL};
+    if (saves && (!text || !text[0]))
+        argp_error(state, "--save takes N=FILE");
+    if (!saves && text)
+        request.count = parse_number_option(state, option, text, 1, INT64_MAX);
+    return request;
+}
+
+static error_t parse(int key, char *value, struct argp_state *state)
+{
+    struct job *job = state->input;
+    struct error error;
+    if (job->argument_count == MAX_ARGUMENTS || job->output_count == MAX_ARGUMENTS)
+        argp_error(state, "too many arguments");
+    switch (key) {
+    case ARGP_KEY_INIT: state->child_inputs[0] = &job->run; break;
+    case OPTION_GRID: job->shape.grid = parse_extent(state, "--grid", value), job->has_grid = true; break;
+    case OPTION_BLOCK: job->shape.block = parse_extent(state, "--block", value), job->has_block = true; break;
+    case OPTION_ARG: job->texts[job->argument_count++] = value; break;
+    case OPTION_PRINT:
+    case OPTION_SAVE: job->outputs[job->output_count++] = parse_output(state, key == OPTION_SAVE, value); break;
+    case OPTION_SHARED:
+        if (!quantity_parse(KIND_SIZE, text_of(value), &job->shape.dynamic_shared_bytes, &error))
+            argp_error(state, "--shared %s: %s", value, error.message);
+        break;
+    case ARGP_KEY_ARG:
+        if (state->arg_num > 1)
+            argp_error(state, "unexpected \"%s\"; a kernel's arguments follow --arg", value);
+        *(state->arg_num ? &job->kernel_name : &job->file) = value;
+        break;
+    case ARGP_KEY_END:
+        if (!job->kernel_name || !job->has_grid || !job->has_block)
+            argp_error(state, "a file, a kernel, --grid and --block are all needed");
+        break;
+    default: return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp_option options[] = {
+    {"grid", OPTION_GRID, "X,Y,Z", 0, "CTAs in the grid; Y and Z default to 1"},
+    {"block", OPTION_BLOCK, "X,Y,Z", 0, "threads in each CTA"},
+    {"shared", OPTION_SHARED, "BYTES", 0, "dynamic shared memory for each CTA"},
+    {"arg", OPTION_ARG, "VALUE", 0, "the next argument; see below"},
+    {"print", OPTION_PRINT, "N[:COUNT]", 0, "afterwards, print the buffer that is argument N, counted from 0"},
+    {"save", OPTION_SAVE, "N=FILE", 0, "afterwards, write that buffer's bytes to a file"},
+    {0}};
+
+static const char manual[] = "Runs one kernel, with no host code. KERNEL is its name in the PTX, or in its source.\v"
+                             "An argument is one of:\n"
+                             "  42  -1.5  0xff             a number, of the parameter's type\n"
+                             "  f32:1.5  s32:3,f64:0.5     a number with its type; the members of a structure\n"
+                             "  buffer:f32:1024            a pointer to that many zeros\n"
+                             "  buffer:f32:1024:1,2        the same, filled with these values over and over\n"
+                             "  buffer:u32:1024:iota       the same, counting up from 0\n"
+                             "  file:PATH  file:f32:PATH   a pointer to a file's bytes";
+
+static bool find_function(struct job *job, struct error *error)
+{
+    size_t matches = 0;
+    struct error known = {""};
+    FOR_EACH_ITEM(item, &job->module.functions) {
+        const struct function *function = *item;
+        char name[256];
+        if (!function->is_kernel)
+            continue;
+        kernel_display_name(function->name, name, sizeof name);
+        error_append(&known, "\n  %.*s", TEXT_ARGUMENTS(function->name));
+        bool is_exact = text_is(function->name, job->kernel_name);
+        if (is_exact || strcmp(name, job->kernel_name) == 0) {
+            job->function = function;
+            matches++;
+        }
+        if (is_exact)
+            return true;
+    }
+    return matches == 1 ||
+           error_set(error, "%s has %s kernel named \"%s\"; it has:%s", job->file, matches ? "more than one" : "no",
+                     job->kernel_name, known.message[0] ? known.message : " none");
+}
+
+static bool read_inputs(struct job *job, struct error *error)
+{
+    if (!file_read(job->file, (char **)&job->image.start, &job->image.length, error) ||
+        !image_load(&job->module, job->file, job->image, (unsigned)job->simulation.hardware.compute_capability,
+                    error) ||
+        !find_function(job, error))
+        return false;
+    const variable_list *parameters = &job->function->signature.parameters;
+    if (job->argument_count != parameters->count)
+        return error_set(error, "%s has %zu parameters, and --arg gave %zu; \"heddle inspect\" lists them",
+                         job->kernel_name, parameters->count, job->argument_count);
+    for (size_t i = 0; i < parameters->count; i++)
+        if (!kernel_argument_parse(job->texts[i], parameters->items[i], &job->arguments[i], error)) {
+            error_prepend(error, "--arg %s: ", job->texts[i]);
+            return false;
+        }
+    for (size_t i = 0; i < job->output_count; i++)
+        if (!job->arguments[job->outputs[i].argument].is_buffer)
+            return error_set(error, "argument %" PRIu64 " is not a buffer; they count from 0",
+                             job->outputs[i].argument);
+    return true;
+}
+
+static bool keep_waiting(void *listener)
+{
+    struct job *job = listener;
+    sigset_t stops = block_stop_signals();
+    simulation_show_progress(&job->simulation);
+    int signal = sigtimedwait(&stops, NULL, &(struct timespec){0});
+    job->interruption = MAX(signal, 0);
+    return signal < 0;
+}
+
+/* The device reports each of its refusals. */
+static bool queue_kernel(struct job *job)
+{
+    struct direct *direct = &job->direct;
+    uint8_t parameters[MAX_KERNEL_PARAM_BYTES] = {0};
+    for (size_t i = 0; i < job->argument_count; i++) {
+        const struct kernel_argument *argument = &job->arguments[i];
+        const struct variable *parameter = job->function->signature.parameters.items[i];
+        if (argument->is_buffer &&
+            !(job->addresses[i] = direct_allocate(direct, MEMORY_DEVICE, argument->data, argument->bytes)))
+            return fail(false, "--arg %s: the GPU has too little memory", job->texts[i]);
+        memcpy(parameters + parameter->offset, argument->is_buffer ? (uint8_t *)&job->addresses[i] : argument->data,
+               parameter->bytes);
+    }
+    uint32_t module = 0;
+    const struct kernel_description *kernel = NULL;
+    if (direct_load_module(direct, job->file, job->image, &module) != STATUS_OK ||
+        direct_find_kernel(direct, module, job->function->name, &kernel) != STATUS_OK)
+        return false;
+    job->shape.dynamic_shared_limit = UINT32_MAX;
+    job->shape.carve_out_percent = -1;
+    struct command command = {COMMAND_LAUNCH, .payload_bytes = kernel->parameter_bytes, .handle = kernel->handle,
+                              .launch = job->shape};
+    return direct_call(direct, command, parameters) == STATUS_OK;
+}
+
+static void write_bytes(FILE *stream, const void *subject)
+{
+    const struct text *bytes = subject;
+    fwrite(bytes->start, 1, bytes->length, stream);
+}
+
+static int deliver_outputs(const struct job *job)
+{
+    for (const struct output_request *output = job->outputs; output < job->outputs + job->output_count; output++) {
+        const struct kernel_argument *argument = &job->arguments[output->argument];
+        const void *data = direct_view(&job->direct, job->addresses[output->argument]);
+        struct error error;
+        if (!output->file)
+            print_elements(argument->type, data, MIN(output->count, argument->bytes / type_bytes(argument->type)));
+        else if (!file_write_atomically(output->file, write_bytes, &(struct text){data, argument->bytes}, &error))
+            return fail(EXIT_FAILURE, "--save %s", error.message);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int await_kernel(struct job *job)
+{
+    struct direct *direct = &job->direct;
+    direct->keep_waiting = keep_waiting;
+    direct->listener = job;
+    enum status status = direct_call(direct, (struct command){COMMAND_WAIT_CONTEXT}, NULL);
+    do {
+        direct_call(direct, (struct command){COMMAND_TAKE_OUTPUT}, NULL);
+        fwrite(direct->payload, 1, direct->reply.payload_bytes, direct->reply.values[0] ? stderr : stdout);
+    } while (direct->reply.has_output);
+    int exit_status = job->interruption     ? SIGNALLED + job->interruption
+                      : status == STATUS_OK ? deliver_outputs(job)
+                                            : EXIT_FAILURE;
+    fflush(stdout);
+    return simulation_end(&job->simulation) || exit_status ? exit_status : EXIT_FAILURE;
+}
+
+static int run_job(struct job *job)
+{
+    struct error error;
+    int status = simulation_begin(&job->simulation, &job->run);
+    if (status)
+        return status;
+    if (!read_inputs(job, &error) || !direct_open(&job->direct, job->simulation.device, &error))
+        fail(0, "%s", error.message);
+    else if (queue_kernel(job))
+        return await_kernel(job);
+    device_destroy(job->simulation.device);
+    return EXIT_USAGE;
+}
+
+int launch_command(int argc, char **argv)
+{
+    const struct argp parser = {options, parse, "FILE.ptx KERNEL --grid X,Y,Z --block X,Y,Z", manual,
+                                (const struct argp_child[]){{&run_parser}, {0}}};
+    struct job job = {0};
+    argp_parse(&parser, argc, argv, 0, NULL, &job);
+    int status = run_job(&job);
+    for (size_t i = 0; i < job.argument_count; i++)
+        free(job.arguments[i].data);
+    module_free(&job.module);
+    free((char *)job.image.start);
+    return status;
+}

@@ -1,0 +1,106 @@
+#include "cli/cli.h"
+#include "config/parameter.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { OPTION_GPU = 0x100, OPTION_SET, OPTION_MODE, OPTION_THREADS, OPTION_FAST_FORWARD, OPTION_OUT };
+enum { MAX_THREADS = 1024 };
+
+#define DEFAULT_GPU "a100"
+#define DEFAULT_OUT "heddle-out"
+
+uint64_t parse_number_option(const struct argp_state *state, const char *option, const char *text, uint64_t least,
+                             uint64_t most)
+{
+    struct error ignored;
+    uint64_t value = 0;
+    if (!quantity_parse(KIND_COUNT, text_of(text), &value, &ignored) || value < least || value > most)
+        argp_error(state, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", option, least, most,
+                   text);
+    return value;
+}
+
+static error_t parse_hardware_option(int key, char *value, struct argp_state *state)
+{
+    struct hardware_options *options = state->input;
+    if (key == OPTION_GPU)
+        options->gpu = value;
+    else if (key != OPTION_SET)
+        return ARGP_ERR_UNKNOWN;
+    else if (options->setting_count < MAX_SETTINGS)
+        options->settings[options->setting_count++] = value;
+    else
+        argp_error(state, "more than %d of --set; write a hardware file", MAX_SETTINGS);
+    return 0;
+}
+
+const struct argp hardware_parser = {
+    (const struct argp_option[]){
+        {"gpu", OPTION_GPU, "NAME|FILE.xml", 0, "v100, a100, h100, or a hardware file (default " DEFAULT_GPU ")"},
+        {"set", OPTION_SET, "PATH=VALUE", 0, "override one attribute, such as sm.count=40; repeatable"},
+        {0}},
+    parse_hardware_option};
+
+static void parse_mode(const struct argp_state *state, const char *value, struct simulator_options *simulator)
+{
+    simulator->is_timed = strcasecmp(value, "timing") == 0;
+    if (strcasecmp(value, "native") == 0)
+        argp_error(state, "--mode native is not supported; give timing or functional");
+    if (!simulator->is_timed && strcasecmp(value, "functional") != 0)
+        argp_error(state, "--mode takes timing or functional, not \"%s\"", value);
+}
+
+static error_t parse_run_option(int key, char *value, struct argp_state *state)
+{
+    struct run_options *options = state->input;
+    struct simulator_options *simulator = &options->simulator;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->hardware;
+        options->out = DEFAULT_OUT;
+        simulator->is_timed = true;
+        simulator->reverses_modules = getenv("HEDDLE_REVERSE_MODULES");
+        break;
+    case OPTION_MODE: parse_mode(state, value, simulator); break;
+    case OPTION_THREADS:
+        simulator->threads = (unsigned)parse_number_option(state, "--threads", value, 1, MAX_THREADS);
+        break;
+    case OPTION_FAST_FORWARD:
+        simulator->fast_forward = parse_number_option(state, "--fast-forward", value, 0, INT64_MAX);
+        break;
+    case OPTION_OUT:
+        if (!value[0])
+            argp_error(state, "--out needs a folder");
+        options->out = value;
+        break;
+    case ARGP_KEY_END:
+        if (simulator->fast_forward && !simulator->is_timed)
+            argp_error(state, "--fast-forward leads into timing, so it cannot go with --mode functional");
+        break;
+    default: return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp run_parser = {
+    (const struct argp_option[]){
+        {"mode", OPTION_MODE, "timing|functional", 0, "cycle by cycle (the default), or for results only"},
+        {"threads", OPTION_THREADS, "N", 0, "host threads of the functional engine (default: OpenMP's)"},
+        {"fast-forward", OPTION_FAST_FORWARD, "N", 0, "run the first N launches functionally, then switch to timing"},
+        {"out", OPTION_OUT, "DIR", 0, "where the results go (default " DEFAULT_OUT ")"},
+        {0}},
+    parse_run_option, .children = (const struct argp_child[]){{&hardware_parser}, {0}}};
+
+bool load_hardware(const struct hardware_options *options, struct hardware *hardware, struct error *error)
+{
+    char folder[PATH_MAX];
+    find_hardware_folder(folder);
+    if (!hardware_load(hardware, options->gpu ? options->gpu : DEFAULT_GPU, folder, error))
+        return false;
+    for (size_t i = 0; i < options->setting_count; i++)
+        if (!hardware_set(hardware, options->settings[i], error))
+            return false;
+    return simulator_check_hardware(hardware, error);
+}

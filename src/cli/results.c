@@ -1,0 +1,165 @@
+/* stats.json, stats.txt and config.xml. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/cli.h"
+#include "config/parameter.h"
+#include "ptx/exec/explain.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+enum { RESULTS_FORMAT = 1 };
+
+static void set_number(json_t *object, const char *key, uint64_t value)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)value));
+}
+
+static void set_time(json_t *object, uint64_t cycles, double seconds)
+{
+    set_number(object, "cycles", cycles);
+    json_object_set_new(object, "seconds", json_real(seconds));
+}
+
+static void set_counters(json_t *object, const struct counters *counters, bool is_timed)
+{
+    for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
+        if (is_timed || !info->timed_only)
+            set_number(object, info->name, counter_value(counters, info));
+}
+
+static json_t *extent_json(struct extent extent)
+{
+    return json_pack("[III]", (json_int_t)extent.x, (json_int_t)extent.y, (json_int_t)extent.z);
+}
+
+static const char *mode_name(bool is_timed)
+{
+    return is_timed ? "timing" : "functional";
+}
+
+static json_t *kernel_json(const struct outcome *outcome, const struct kernel_record *record)
+{
+    char source_name[1024];
+    kernel_display_name(text_of(record->name), source_name, sizeof source_name);
+    json_t *kernel =
+        json_pack("{s:s, s:s, s:s, s:o, s:o}", "name", record->name, "source_name", source_name, "mode",
+                  mode_name(record->is_timed), "grid", extent_json(record->grid), "block", extent_json(record->block));
+    set_number(kernel, "context", record->context);
+    set_number(kernel, "stream", record->stream);
+    set_number(kernel, "registers", record->registers);
+    set_number(kernel, "shared_bytes", record->shared_bytes);
+    set_number(kernel, "ctas_per_sm", record->ctas_per_sm);
+    set_number(kernel, "launch_cycle", record->launch_cycle);
+    set_number(kernel, "start_cycle", record->start_cycle);
+    set_number(kernel, "end_cycle", record->end_cycle);
+    uint64_t cycles = record->end_cycle - record->start_cycle;
+    if (record->is_timed)
+        set_time(kernel, cycles, (double)cycles / (double)outcome->hardware->sm.hertz);
+    set_counters(kernel, &record->counters, record->is_timed);
+    return kernel;
+}
+
+static double simulated_seconds(const struct outcome *outcome)
+{
+    return (double)outcome->results->end_ps / (double)PS_PER_SECOND;
+}
+
+static void dump(FILE *stream, const char *before, json_t *value)
+{
+    fputs(before, stream);
+    json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_decref(value);
+}
+
+/* One kernel at a time, so that a run of a million launches needs no tree of them all. */
+static void write_json(FILE *stream, const void *subject)
+{
+    const struct outcome *outcome = subject;
+    json_t *total = json_object();
+    set_number(total, "kernels", outcome->totals.kernels);
+    if (outcome->is_timed)
+        set_time(total, outcome->totals.cycles, simulated_seconds(outcome));
+    set_counters(total, &outcome->totals.counters, outcome->is_timed);
+    dump(stream, "{\"format\": ", json_integer(RESULTS_FORMAT));
+    dump(stream, ", \"gpu\": ", json_string(outcome->hardware->name));
+    dump(stream, ", \"mode\": ", json_string(mode_name(outcome->is_timed)));
+    dump(stream, ", \"ran_unprompted\": ", json_boolean(outcome->results->ran_unprompted));
+    dump(stream, ",\n \"total\": ", total);
+    fputs(",\n \"kernels\": [", stream);
+    const char *separator = "\n  ";
+    FOR_EACH_ITEM(record, &outcome->results->records)
+        if ((*record)->completed) {
+            dump(stream, separator, kernel_json(outcome, *record));
+            separator = ",\n  ";
+        }
+    fputs("\n ]}\n", stream);
+}
+
+static void write_count(FILE *stream, const char *prefix, const char *name, uint64_t value, const char *description,
+                        const char *unit)
+{
+    fprintf(stream, "%s%-*s %12" PRIu64 "  # %s (%s)\n", prefix, 40 - (int)strlen(prefix), name, value, description,
+            unit);
+}
+
+static void write_seconds(FILE *stream, const char *name, double value, const char *description)
+{
+    fprintf(stream, "%-40s %12.9f  # %s (Second)\n", name, value, description);
+}
+
+/* Unlike getrusage's figure, this one starts afresh at exec. */
+static uint64_t peak_host_bytes(void)
+{
+    struct error ignored;
+    char *status = NULL;
+    size_t size = 0;
+    const char *line = file_read("/proc/self/status", &status, &size, &ignored) ? strstr(status, "VmHWM:") : NULL;
+    uint64_t bytes = line ? KIB * strtoull(line + strlen("VmHWM:"), NULL, 10) : 0;
+    free(status);
+    return bytes;
+}
+
+static void write_gem5(FILE *stream, const void *subject)
+{
+    static const char gpu[] = "system.gpu.";
+    const struct outcome *outcome = subject;
+    const struct counters *counters = &outcome->totals.counters;
+    uint64_t ticks = outcome->is_timed ? outcome->results->end_ps : 0;
+    fputs("\n---------- Begin Simulation Statistics ----------\n", stream);
+    write_seconds(stream, "simSeconds", (double)ticks / (double)PS_PER_SECOND,
+                  "simulated time, copies and gaps included");
+    write_count(stream, "", "simTicks", ticks, "the same in ticks", "Tick");
+    write_count(stream, "", "finalTick", ticks, "the tick at which the run ended", "Tick");
+    write_count(stream, "", "simFreq", PS_PER_SECOND, "ticks in a simulated second", "(Tick/Second)");
+    write_seconds(stream, "hostSeconds", outcome->host_seconds, "the host's time for the run");
+    write_count(stream, "", "hostMemory", peak_host_bytes(), "the simulator's peak, with the GPU's data", "Byte");
+    write_count(stream, "", "simInsts", counters->warp_instructions, "warp instructions executed", "Count");
+    write_count(stream, gpu, "kernels", outcome->totals.kernels, "kernels that ran to their end", "Count");
+    if (outcome->is_timed)
+        write_count(stream, gpu, "cycles", outcome->totals.cycles, "SM cycles in which any kernel ran", "Cycle");
+    for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
+        if (outcome->is_timed || !info->timed_only)
+            write_count(stream, gpu, info->name, counter_value(counters, info), info->description, "Count");
+    fputs("\n---------- End Simulation Statistics   ----------\n", stream);
+}
+
+bool write_results(const struct outcome *outcome, const char *folder, struct error *error)
+{
+    const struct {
+        const char *name;
+        file_writer *write;
+        const void *subject;
+    } files[] = {{"stats.json", write_json, outcome},
+                 {"stats.txt", write_gem5, outcome},
+                 {"config.xml", hardware_write, outcome->hardware}};
+    /* The program may have removed the folder, as `make clean` might. */
+    bool written = folder_create(folder, error);
+    for (size_t i = 0; i < COUNT_OF(files) && written; i++) {
+        char path[PATH_MAX + 16];
+        snprintf(path, sizeof path, "%s/%s", folder, files[i].name);
+        written = file_write_atomically(path, files[i].write, files[i].subject, error);
+    }
+    return written;
+}

@@ -1,0 +1,61 @@
+#include "cli/cli.h"
+#include "server/server.h"
+
+#include <stdlib.h>
+
+struct arguments {
+    struct run_options run;
+    char **program;
+};
+
+static error_t parse(int key, char *value, struct argp_state *state)
+{
+    (void)value;
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT: state->child_inputs[0] = &arguments->run; return 0;
+    case ARGP_KEY_NO_ARGS: argp_error(state, "which program?"); return 0;
+    case ARGP_KEY_ARG:
+        arguments->program = &state->argv[state->next - 1];
+        state->next = state->argc;
+        return 0;
+    default: return ARGP_ERR_UNKNOWN;
+    }
+}
+
+int run_command(int argc, char **argv)
+{
+    const struct argp parser = {
+        .parser = parse,
+        .args_doc = "-- PROGRAM [ARGUMENT...]",
+        .doc = "Runs a CUDA program, or a script that starts several, on a simulated GPU.\v"
+               "Build the program with \"nvcc -cudart shared\". Its output and exit status pass through; Heddle's own "
+               "messages go to standard error.",
+        .children = (const struct argp_child[]){{&run_parser}, {0}}};
+    struct arguments arguments = {0};
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+
+    struct simulation simulation;
+    int status = simulation_begin(&simulation, &arguments.run);
+    if (status)
+        return status;
+    char library_folder[PATH_MAX];
+    find_library_folder(library_folder);
+    struct server_options options = {arguments.program, library_folder, simulation_show_progress, simulation_report,
+                                     &simulation};
+    struct server_outcome outcome;
+    struct error error;
+    if (!server_run(simulation.device, &options, &outcome, &error))
+        simulation_report(&simulation, error.message);
+    if (!outcome.started) {
+        device_destroy(simulation.device);
+        return outcome.exit_status;
+    }
+    if (outcome.interruption || outcome.program_signal) {
+        error_write(&error, "%s by SIG%s; the results hold the kernels that had finished",
+                    outcome.interruption ? "interrupted" : "the program was killed",
+                    sigabbrev_np(outcome.interruption ? outcome.interruption : outcome.program_signal));
+        simulation_report(&simulation, error.message);
+    }
+    return simulation_end(&simulation) || outcome.exit_status ? outcome.exit_status : EXIT_FAILURE;
+}

@@ -1,0 +1,89 @@
+#include "base/file.h"
+#include "base/host_clock.h"
+#include "cli/cli.h"
+#include "ptx/exec/explain.h"
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define PROGRESS_DELAY_SECONDS 1.0
+#define PROGRESS_INTERVAL_SECONDS 0.25
+
+static void clear_progress(struct simulation *simulation)
+{
+    if (simulation->progress_is_showing)
+        fputs("\033[K", stderr);
+    simulation->progress_is_showing = false;
+}
+
+void simulation_report(void *simulation, const char *message)
+{
+    clear_progress(simulation);
+    fail(0, "%s", message);
+}
+
+/* The cursor stays at the start of the line, and the line goes when the GPU is idle, so the program's output is clean.
+ */
+void simulation_show_progress(void *listener)
+{
+    struct simulation *simulation = listener;
+    if (!simulation->on_terminal)
+        return;
+    struct device_progress progress = device_progress(simulation->device);
+    const struct grid *grid = progress.running;
+    double now = host_seconds();
+    if (!grid)
+        clear_progress(simulation);
+    if (!grid || now < simulation->progress_seconds)
+        return;
+    simulation->progress_seconds = now + PROGRESS_INTERVAL_SECONDS;
+    char name[40], cycle[40] = "", line[200];
+    kernel_display_name(grid->launch.kernel->function->name, name, sizeof name);
+    if (grid->record->is_timed)
+        snprintf(cycle, sizeof cycle, ", cycle %" PRIu64, progress.cycle);
+    snprintf(line, sizeof line, "heddle: %.0f s, kernel %" PRIu64 " (%s), %" PRIu64 " of %" PRIu64 " CTAs%s",
+             now - simulation->start_seconds, progress.kernels_done + 1, name, grid->record->counters.ctas,
+             grid->cta_count, cycle);
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    fprintf(stderr, "%.*s\033[K\r", window.ws_col ? window.ws_col - 1 : 79, line);
+    simulation->progress_is_showing = true;
+}
+
+int simulation_begin(struct simulation *simulation, const struct run_options *options)
+{
+    struct error error;
+    block_stop_signals();
+    simulation->options = options;
+    simulation->start_seconds = host_seconds();
+    simulation->progress_seconds = simulation->start_seconds + PROGRESS_DELAY_SECONDS;
+    simulation->on_terminal = isatty(STDERR_FILENO);
+    simulation->progress_is_showing = false;
+    if (!load_hardware(&options->hardware, &simulation->hardware, &error))
+        return fail(EXIT_USAGE, "%s", error.message);
+    if (!folder_create(options->out, &error))
+        return fail(EXIT_USAGE, "--out %s", error.message);
+    struct simulator_options simulator = options->simulator;
+    simulator.report = simulation_report;
+    simulator.listener = simulation;
+    simulation->device = simulator_create(&simulation->hardware, &simulator, &error);
+    return simulation->device ? 0 : fail(EXIT_FAILURE, "%s", error.message);
+}
+
+bool simulation_end(struct simulation *simulation)
+{
+    const struct results *results = device_results(simulation->device);
+    struct outcome outcome = {&simulation->hardware, results, results_total(results),
+                              simulation->options->simulator.is_timed, host_seconds() - simulation->start_seconds};
+    struct error error;
+    clear_progress(simulation);
+    bool written = write_results(&outcome, simulation->options->out, &error);
+    print_summary(&outcome, written ? simulation->options->out : NULL);
+    if (!written)
+        fail(0, "cannot write the results: %s", error.message);
+    device_destroy(simulation->device);
+    return written;
+}

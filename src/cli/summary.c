@@ -1,0 +1,102 @@
+/* The few lines that end a run. */
+#include "cli/cli.h"
+#include "ptx/exec/explain.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_ROWS = 5 };
+
+struct row {
+    const char *name;
+    uint64_t launches, cycles, warp_instructions;
+};
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->cycles != b->cycles)
+        return a->cycles < b->cycles ? 1 : -1;
+    return (a->warp_instructions < b->warp_instructions) - (a->warp_instructions > b->warp_instructions);
+}
+
+/* Gives one row for each kernel, summed over its launches. */
+static size_t tabulate(const struct results *results, struct row *rows)
+{
+    size_t launches = 0, count = 0;
+    FOR_EACH_ITEM(item, &results->records) {
+        const struct kernel_record *record = *item;
+        if (record->completed)
+            rows[launches++] =
+                (struct row){record->name, 1, record->is_timed ? record->end_cycle - record->start_cycle : 0,
+                             record->counters.warp_instructions};
+    }
+    qsort(rows, launches, sizeof *rows, by_name);
+    for (size_t i = 0; i < launches; i++) {
+        if (!count || rows[count - 1].name != rows[i].name) {
+            rows[count++] = rows[i];
+            continue;
+        }
+        rows[count - 1].launches++;
+        rows[count - 1].cycles += rows[i].cycles;
+        rows[count - 1].warp_instructions += rows[i].warp_instructions;
+    }
+    qsort(rows, count, sizeof *rows, costliest_first);
+    return count;
+}
+
+static void print_table(const struct outcome *outcome)
+{
+    struct row *rows = calloc(outcome->results->records.count + 1, sizeof *rows);
+    size_t count = rows ? tabulate(outcome->results, rows) : 0;
+    if (count)
+        fprintf(stderr, "  %-32s %9s %18s%s\n", "kernel", "launches", "warp instructions",
+                outcome->is_timed ? "        cycles" : "");
+    for (size_t i = 0; i < MIN(count, MOST_ROWS); i++) {
+        char name[33], cycles[32] = "";
+        kernel_display_name(text_of(rows[i].name), name, sizeof name);
+        if (outcome->is_timed)
+            snprintf(cycles, sizeof cycles, " %13" PRIu64, rows[i].cycles);
+        fprintf(stderr, "  %-32s %9" PRIu64 " %18" PRIu64 "%s\n", name, rows[i].launches, rows[i].warp_instructions,
+                cycles);
+    }
+    if (count > MOST_ROWS)
+        fprintf(stderr, "  and %zu more\n", count - MOST_ROWS);
+    free(rows);
+}
+
+static void print_hit_rate(const char *cache, uint64_t hits, uint64_t misses)
+{
+    if (hits + misses)
+        fprintf(stderr, " %.0f%% of reads hit the %s;", 100.0 * (double)hits / (double)(hits + misses), cache);
+}
+
+void print_summary(const struct outcome *outcome, const char *folder)
+{
+    const struct totals *totals = &outcome->totals;
+    const struct counters *counters = &totals->counters;
+    fprintf(stderr, "heddle: %s, %s mode: %" PRIu64 " kernel%s", outcome->hardware->name,
+            outcome->is_timed ? "timing" : "functional", totals->kernels, totals->kernels == 1 ? "" : "s");
+    if (outcome->is_timed)
+        fprintf(stderr, ", %" PRIu64 " cycles (%.3f us)", totals->cycles,
+                1e6 * (double)totals->cycles / (double)outcome->hardware->sm.hertz);
+    fprintf(stderr, ", simulated in %.2f s\n", outcome->host_seconds);
+    print_table(outcome);
+    if (totals->timed_kernels) {
+        fputc(' ', stderr);
+        print_hit_rate("L1", counters->l1_read_hits, counters->l1_read_misses);
+        print_hit_rate("L2", counters->l2_read_hits, counters->l2_read_misses);
+        fprintf(stderr, " DRAM moved %.3f MB\n",
+                (double)(counters->dram_reads + counters->dram_writes) * SECTOR_BYTES / 1e6);
+    }
+    if (outcome->results->ran_unprompted)
+        fputs("  some work ran while the program was silent, so its times may differ between runs\n", stderr);
+    if (folder)
+        fprintf(stderr, "  results are in %s\n", folder);
+}

@@ -1,0 +1,115 @@
+/* A GPU as its hardware file describes it. parameters.def declares each field, with its unit, range and meaning. The
+ * struct is plain data: it owns nothing and may be copied. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    HARDWARE_FORMAT = 1,
+    /* Coalescing, and so PTX's own performance rules, are defined in these terms on every GPU since Volta. */
+    SECTOR_BYTES = 32,
+    LINE_BYTES = 128,
+    NAME_BYTES = 64,
+};
+
+#define MAX_HERTZ UINT64_C(100000000000)
+
+enum {
+#define PARAMETER(...) +1
+    PARAMETER_COUNT = 0
+#include "config/parameters.def"
+#undef PARAMETER
+};
+
+enum arithmetic_unit { UNIT_INT, UNIT_FP32, UNIT_FP64, UNIT_SFU, ARITHMETIC_UNITS };
+
+struct size_list {
+    uint64_t count;
+    uint64_t bytes[32]; /* ascending */
+};
+
+struct sm_config {
+    uint64_t count, hertz, sub_cores, max_warps, max_ctas, registers, register_granule;
+    uint64_t cta_launch_cycles, branch_cycles, barrier_cycles, constant_cycles;
+    char scheduler[NAME_BYTES];
+    struct {
+        uint64_t lanes, latency_cycles;
+    } units[ARITHMETIC_UNITS];
+    struct {
+        uint64_t lanes, queue;
+    } lsu;
+    struct {
+        struct size_list carve_outs;
+        uint64_t reserved_bytes, granule_bytes, banks, latency_cycles;
+    } shared;
+    struct {
+        uint64_t size_bytes, ways, latency_cycles, miss_queue;
+        char replacement[NAME_BYTES];
+    } l1;
+};
+
+struct noc_config {
+    char topology[NAME_BYTES], routing[NAME_BYTES];
+    uint64_t radix; /* 0 sizes the topology to its endpoints */
+    uint64_t dimensions, concentration, flit_bytes, hertz, endpoint_queue, link_cycles;
+    struct {
+        char allocator[NAME_BYTES];
+        uint64_t vcs, vc_depth, input_speedup, output_speedup;
+        uint64_t routing_cycles, vc_alloc_cycles, sw_alloc_cycles, st_prepare_cycles, st_final_cycles, credit_cycles;
+    } router;
+};
+
+struct l2_config {
+    uint64_t size_bytes, slices, hertz, ways, width_bytes, latency_cycles, atomic_cycles, miss_queue;
+    char replacement[NAME_BYTES], mapping[NAME_BYTES];
+};
+
+struct dram_config {
+    uint64_t size_bytes, channels, hertz, width_bytes, banks, row_bytes, interleave_bytes, queue, latency_cycles;
+    char scheduler[NAME_BYTES], mapping[NAME_BYTES];
+    struct {
+        uint64_t cl, cwl, rcd, rp, ras, rrd, rtp, wr, wtr;
+    } timing;
+};
+
+struct hardware {
+    char name[NAME_BYTES];
+    uint64_t compute_capability; /* 80 is 8.0 */
+    uint64_t concurrent_kernels, launch_latency_ps;
+    char cta_scheduler[NAME_BYTES];
+    struct {
+        uint64_t call_ps, link_bytes_per_second, copy_latency_ps;
+    } host;
+    struct sm_config sm;
+    struct noc_config noc;
+    struct l2_config l2;
+    struct dram_config dram;
+
+    /* Where each parameter got its value, for messages, and a rank that is higher for those set later. */
+    struct origin {
+        char place[200];
+        unsigned rank;
+    } origins[PARAMETER_COUNT];
+    unsigned last_rank;
+};
+
+/* Reads a file, or the bundled file of that name in `bundled_folder`, with all that it extends. */
+bool hardware_load(struct hardware *hardware, const char *name_or_path, const char *bundled_folder,
+                   struct error *error);
+
+/* Applies one PATH=VALUE. */
+bool hardware_set(struct hardware *hardware, const char *assignment, struct error *error);
+
+/* Refuses missing parameters and impossible combinations. The layers above check the names of their policies. */
+bool hardware_check(const struct hardware *hardware, struct error *error);
+
+/* Writes an error that starts with the place where the latest of the space-separated `paths` was set. */
+void hardware_blame(const struct hardware *hardware, const char *paths, struct error *error, const char *format, ...)
+    PRINTF_LIKE(4);
+
+/* Finds the policy that the parameter at `path` names. `table` is a null-terminated array of pointers to structs whose
+ * first member is the name. Returns null, with an error, if there is none. */
+const void *hardware_policy(const struct hardware *hardware, const char *path, const void *table, struct error *error);
+
+/* The most shared memory that an SM can have. */
+uint64_t hardware_max_carve_out(const struct sm_config *sm);

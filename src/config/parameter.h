@@ -1,0 +1,51 @@
+/* The table of parameters, and their values as text. */
+#pragma once
+
+#include "base/text.h"
+#include "config/hardware.h"
+
+#include <stdio.h>
+
+enum parameter_kind {
+    KIND_TEXT,
+    KIND_POLICY,
+    KIND_VERSION,
+    KIND_COUNT,
+    KIND_COUNT_OR_AUTO,
+    KIND_CYCLES,
+    KIND_SIZE,
+    KIND_SIZES,
+    KIND_FREQUENCY,
+    KIND_TIME,
+    KIND_BANDWIDTH,
+};
+
+struct parameter {
+    const char *path;
+    size_t offset;
+    enum parameter_kind kind;
+    uint64_t least, most;
+    const char *description;
+};
+
+extern const struct parameter parameter_table[PARAMETER_COUNT];
+
+enum { VALUE_BYTES = 512 };
+
+const struct parameter *parameter_find(struct text path);
+
+/* The part of a path before its last dot (empty for the root's attributes), and the part after it. */
+struct text path_parent(struct text path);
+struct text path_leaf(struct text path);
+
+/* `place` says where the value was typed; an error starts with it. */
+bool parameter_assign(struct hardware *hardware, const struct parameter *parameter, struct text value,
+                      const char *place, struct error *error);
+void parameter_format(const struct hardware *hardware, const struct parameter *parameter, char out[VALUE_BYTES]);
+
+/* Numbers with units, such as "1.5 GHz". A value is in the kind's smallest unit: bytes, hertz, picoseconds. */
+bool quantity_parse(enum parameter_kind kind, struct text text, uint64_t *value, struct error *error);
+void quantity_format(enum parameter_kind kind, uint64_t value, char *out, size_t size);
+
+/* Writes a `struct hardware` as a file that stands alone. */
+void hardware_write(FILE *stream, const void *hardware);

@@ -1,0 +1,260 @@
+/* Reads a hardware file, and the files that it extends, against the table of parameters. */
+#include "base/file.h"
+#include "config/parameter.h"
+
+#include <ctype.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_EXTENDS_DEPTH = 16, MAX_FILE_BYTES = 8 << 20, PATH_BYTES = 256 };
+
+struct reader {
+    struct hardware *hardware;
+    const char *bundled_folder, *file;
+    struct text source;
+    unsigned depth;
+    unsigned first_rank; /* parameters of this rank or higher were set by this file */
+    bool malformed;
+    struct error *error;
+};
+
+static bool read_file(struct reader reader);
+
+/* libxml2 gives the line on which a start tag ends, and a tag may have an attribute on each of its lines. */
+static long attribute_line(const struct reader *reader, const xmlNode *element, const char *name)
+{
+    long end_line = xmlGetLineNo(element), found = end_line, line = 1;
+    char tag[PATH_BYTES];
+    snprintf(tag, sizeof tag, "<%s", (const char *)element->name);
+    size_t length = strlen(name);
+    for (const char *at = reader->source.start; *at && line <= end_line; line += *at++ == '\n') {
+        if (strncmp(at, tag, strlen(tag)) == 0)
+            found = end_line;
+        else if (isspace((unsigned char)*at) && strncmp(at + 1, name, length) == 0 &&
+                 at[1 + length + strspn(at + 1 + length, " \t")] == '=')
+            found = line + (*at == '\n');
+    }
+    return MIN(found, end_line);
+}
+
+/* The name directly below `element` on the way to a parameter; empty if the parameter lies elsewhere. */
+static struct text name_below(struct text element, const struct parameter *parameter, bool *is_attribute)
+{
+    struct text rest = text_of(parameter->path);
+    if (element.length &&
+        (strncmp(rest.start, element.start, element.length) != 0 || rest.start[element.length] != '.'))
+        return text_of("");
+    rest = text_after(rest, element.length ? element.length + 1 : 0);
+    struct text name = text_split(&rest, '.');
+    *is_attribute = rest.length == 0;
+    return name;
+}
+
+static bool has_child(struct text element, const char *name, bool as_attribute, struct nearest_name *nearest)
+{
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) {
+        bool is_attribute = false;
+        struct text below = name_below(element, &parameter_table[i], &is_attribute);
+        if (!below.length || is_attribute != as_attribute)
+            continue;
+        if (text_is(below, name))
+            return true;
+        nearest_name_offer(nearest, below);
+    }
+    return false;
+}
+
+static bool check_child(const struct reader *reader, const xmlNode *element, const char *path, const char *name,
+                        bool is_attribute, long line)
+{
+    struct nearest_name nearest = {.typed = text_of(name)};
+    if (has_child(text_of(path), name, is_attribute, &nearest))
+        return true;
+    if (is_attribute && !path[0]) {
+        nearest_name_offer(&nearest, text_of("extends"));
+        nearest_name_offer(&nearest, text_of("format"));
+    }
+    error_write(reader->error, "%s:%ld: <%s> has no %s \"%s\"", reader->file, line, (const char *)element->name,
+                is_attribute ? "attribute" : "element", name);
+    if (has_child(text_of(path), name, !is_attribute, &(struct nearest_name){.typed = nearest.typed}))
+        error_append(reader->error, "; write it as an %s", is_attribute ? "element" : "attribute");
+    else if (!nearest_name_suggest(&nearest, reader->error))
+        error_append(reader->error, "; \"heddle config show\" lists what there is");
+    return false;
+}
+
+static bool read_attribute(struct reader *reader, const xmlNode *element, const char *path, const xmlAttr *attribute)
+{
+    const char *name = (const char *)attribute->name;
+    if (attribute->ns || (!path[0] && (strcmp(name, "format") == 0 || strcmp(name, "extends") == 0)))
+        return true;
+    long line = attribute_line(reader, element, name);
+    if (!check_child(reader, element, path, name, true, line))
+        return false;
+
+    char full_path[2 * PATH_BYTES], place[PATH_MAX + 32];
+    snprintf(full_path, sizeof full_path, "%s%s%s", path, path[0] ? "." : "", name);
+    snprintf(place, sizeof place, "%s:%ld", reader->file, line);
+    const struct parameter *parameter = parameter_find(text_of(full_path));
+    const struct origin *origin = &reader->hardware->origins[parameter - parameter_table];
+    if (origin->rank >= reader->first_rank)
+        return error_set(reader->error, "%s: %s was already given at %s", place, full_path, origin->place);
+
+    xmlChar *value = xmlGetProp(element, attribute->name);
+    bool assigned =
+        parameter_assign(reader->hardware, parameter, text_of(value ? (char *)value : ""), place, reader->error);
+    xmlFree(value);
+    return assigned;
+}
+
+static bool read_element(struct reader *reader, const xmlNode *element, const char *path)
+{
+    for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next)
+        if (!read_attribute(reader, element, path, attribute))
+            return false;
+    for (const xmlNode *child = element->children; child; child = child->next) {
+        if (child->type == XML_COMMENT_NODE || child->type == XML_PI_NODE || xmlIsBlankNode(child))
+            continue;
+        if (child->type != XML_ELEMENT_NODE)
+            return error_set(reader->error, "%s:%ld: <%s> holds text; values go in attributes", reader->file,
+                             xmlGetLineNo(element), (const char *)element->name);
+        const char *name = (const char *)child->name;
+        char child_path[PATH_BYTES];
+        snprintf(child_path, sizeof child_path, "%s%s%s", path, path[0] ? "." : "", name);
+        if (!check_child(reader, element, path, name, false, xmlGetLineNo(child)) ||
+            !read_element(reader, child, child_path))
+            return false;
+    }
+    return true;
+}
+
+/* A name with no folder and no ".xml" is a bundled GPU. A path is relative to the file that holds it, if any. */
+static bool locate(const struct reader *reader, struct text name, char path[PATH_MAX])
+{
+    const char *slash = reader->file && name.start[0] != '/' ? strrchr(reader->file, '/') : NULL;
+    if (!memchr(name.start, '/', name.length) && !memchr(name.start, '.', name.length)) {
+        snprintf(path, PATH_MAX, "%s/%.*s.xml", reader->bundled_folder, (int)name.length, name.start);
+        for (char *letter = strrchr(path, '/'); letter && *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    snprintf(path, PATH_MAX, "%.*s%.*s", slash ? (int)(slash + 1 - reader->file) : 0, slash ? reader->file : "",
+             (int)name.length, name.start);
+    return access(path, F_OK) == 0 ||
+           error_set(reader->error, "\"%s\" is neither a file nor a bundled GPU; \"heddle config list\" names those",
+                     path);
+}
+
+static bool read_base(const struct reader *reader, const xmlNode *root, struct text name)
+{
+    char path[PATH_MAX];
+    if (reader->depth == MAX_EXTENDS_DEPTH) {
+        error_write(reader->error, "the files extend each other in a circle, or more than %d deep", MAX_EXTENDS_DEPTH);
+    } else if (locate(reader, name, path)) {
+        struct reader base = *reader;
+        base.file = path;
+        base.depth++;
+        return read_file(base);
+    }
+    error_prepend(reader->error, "%s:%ld: extends: ", reader->file, attribute_line(reader, root, "extends"));
+    return false;
+}
+
+static bool check_format(const struct reader *reader, const xmlNode *root)
+{
+    xmlChar *format = xmlGetProp(root, BAD_CAST "format");
+    uint64_t version = HARDWARE_FORMAT;
+    bool known = !format || (quantity_parse(KIND_COUNT, text_of((char *)format), &version, reader->error) &&
+                             version >= 1 && version <= HARDWARE_FORMAT);
+    if (!known)
+        error_write(reader->error, "%s:%ld: format=\"%s\" is unknown; this Heddle reads formats up to %d", reader->file,
+                    attribute_line(reader, root, "format"), (char *)format, HARDWARE_FORMAT);
+    xmlFree(format);
+    return known;
+}
+
+/* A file that gives no name is named after itself, not after what it extends. */
+static bool name_after_file(const struct reader *reader)
+{
+    const char *slash = strrchr(reader->file, '/');
+    struct text rest = text_of(slash ? slash + 1 : reader->file);
+    struct text stem = text_split(&rest, '.');
+    const struct parameter *name = parameter_find(text_of("name"));
+    return parameter_assign(reader->hardware, name, stem, reader->file, reader->error) ||
+           parameter_assign(reader->hardware, name, text_of("unnamed"), reader->file, reader->error);
+}
+
+static bool read_root(struct reader *reader, const xmlDoc *document)
+{
+    const xmlNode *root = xmlDocGetRootElement(document);
+    if (document->intSubset)
+        return error_set(reader->error, "%s: a hardware file cannot have a DOCTYPE", reader->file);
+    if (!xmlStrEqual(root->name, BAD_CAST "gpu"))
+        return error_set(reader->error, "%s:%ld: a hardware file starts with <gpu>, not <%s>", reader->file,
+                         xmlGetLineNo(root), (const char *)root->name);
+    if (!check_format(reader, root))
+        return false;
+    xmlChar *base = xmlGetProp(root, BAD_CAST "extends");
+    bool base_read = !base || read_base(reader, root, text_trim(text_of((char *)base)));
+    xmlFree(base);
+    if (!base_read || !name_after_file(reader))
+        return false;
+    reader->first_rank = reader->hardware->last_rank + 1;
+    return read_element(reader, root, "");
+}
+
+/* Later errors follow from the first. The pointer's constness differs between releases of libxml2. */
+static void keep_first_error(void *context, const xmlError *cause)
+{
+    struct reader *reader = ((xmlParserCtxt *)context)->_private;
+    if (reader->malformed || cause->level < XML_ERR_ERROR)
+        return;
+    reader->malformed = true;
+    struct text message = text_trim(text_of(cause->message ? cause->message : "malformed XML"));
+    error_write(reader->error, "%s:%d: %.*s", reader->file, cause->line, TEXT_ARGUMENTS(message));
+}
+
+static bool parse(struct reader *reader)
+{
+    if (reader->source.length > MAX_FILE_BYTES)
+        return error_set(reader->error, "%s: a hardware file is at most %d MiB", reader->file, MAX_FILE_BYTES >> 20);
+    xmlParserCtxt *parser = xmlNewParserCtxt();
+    if (!parser)
+        return error_set(reader->error, "out of memory");
+    parser->_private = reader;
+    parser->sax->serror = (xmlStructuredErrorFunc)keep_first_error;
+    error_write(reader->error, "%s:1: the file is empty", reader->file);
+    xmlDoc *document = xmlCtxtReadMemory(parser, reader->source.start, (int)reader->source.length, reader->file, NULL,
+                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES);
+    bool read = document && !reader->malformed && read_root(reader, document);
+    xmlFreeDoc(document);
+    xmlFreeParserCtxt(parser);
+    return read;
+}
+
+static bool read_file(struct reader reader)
+{
+    char *data = NULL;
+    size_t size = 0;
+    if (!file_read(reader.file, &data, &size, reader.error))
+        return false;
+    reader.source = (struct text){data, size};
+    bool read = parse(&reader);
+    free(data);
+    return read;
+}
+
+bool hardware_load(struct hardware *hardware, const char *name_or_path, const char *bundled_folder, struct error *error)
+{
+    memset(hardware, 0, sizeof *hardware);
+    struct reader reader = {.hardware = hardware, .bundled_folder = bundled_folder, .error = error};
+    char path[PATH_MAX];
+    if (!locate(&reader, text_of(name_or_path), path))
+        return false;
+    reader.file = path;
+    return read_file(reader);
+}

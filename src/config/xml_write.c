@@ -1,0 +1,39 @@
+/* Writes hardware with every parameter spelt out, so that the file depends on no other. */
+#include "config/parameter.h"
+
+#include <libxml/tree.h>
+
+static xmlNode *element_at(xmlNode *root, struct text path)
+{
+    xmlNode *element = root;
+    while (element && path.length) {
+        char name[NAME_BYTES];
+        struct text step = text_split(&path, '.');
+        snprintf(name, sizeof name, "%.*s", TEXT_ARGUMENTS(step));
+        /* The table keeps an element's parameters together, so only the newest child can be the one. */
+        bool exists = element->last && xmlStrEqual(element->last->name, BAD_CAST name);
+        element = exists ? element->last : xmlNewChild(element, NULL, BAD_CAST name, NULL);
+    }
+    return element;
+}
+
+void hardware_write(FILE *stream, const void *hardware)
+{
+    char value[VALUE_BYTES];
+    xmlDoc *document = xmlNewDoc(BAD_CAST "1.0");
+    xmlNode *root = xmlNewDocNode(document, NULL, BAD_CAST "gpu", NULL);
+    xmlDocSetRootElement(document, root);
+    snprintf(value, sizeof value, "%d", HARDWARE_FORMAT);
+    xmlNewProp(root, BAD_CAST "format", BAD_CAST value);
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) {
+        struct text path = text_of(parameter_table[i].path);
+        parameter_format(hardware, &parameter_table[i], value);
+        xmlNewProp(element_at(root, path_parent(path)), BAD_CAST path_leaf(path).start, BAD_CAST value);
+    }
+    xmlChar *text = NULL;
+    int length = 0;
+    xmlDocDumpFormatMemoryEnc(document, &text, &length, "UTF-8", 1);
+    fwrite(text, 1, (size_t)length, stream);
+    xmlFree(text);
+    xmlFreeDoc(document);
+}

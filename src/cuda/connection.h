@@ -1,0 +1,33 @@
+/* A process's one connection to the device. It is made on first use, and any thread may use it. */
+#pragma once
+
+#include "protocol/command.h"
+
+/* Connects if need be. Gives the context's error once a kernel has failed. */
+enum status connection_open(void);
+
+/* The context's error, without connecting. */
+enum status connection_status(void);
+
+/* Waits for the context's work and leaves it; the next call gets a new context. */
+void connection_close(void);
+
+/* Changes whenever the context does, so that what was cached from an earlier one can be told. Never 0. */
+uint32_t connection_generation(void);
+
+/* Both need an open connection. */
+const struct device_description *connection_device(void);
+enum address_class { ADDRESS_PAGEABLE, ADDRESS_DEVICE, ADDRESS_HOST_VISIBLE };
+enum address_class connection_classify(const void *pointer);
+
+/* Sends a command and waits for its reply. `reply` may be null. */
+enum status device_call(struct command command, const void *payload, struct reply *reply);
+
+/* The same, for a reply with a payload, which the caller frees. */
+enum status device_fetch(struct command command, const void *payload, struct reply *reply, void **reply_payload);
+
+/* Sends a command that needs no reply. */
+enum status device_post(struct command command, const void *payload);
+
+/* Says something to the user, on standard error. */
+void complain(const char *format, ...) PRINTF_LIKE(1);

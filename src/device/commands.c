@@ -1,0 +1,129 @@
+/* The command decoder, and the commands that concern only memory or the hardware's description. */
+#include "device/internal.h"
+
+static enum status describe(struct request *request)
+{
+    const struct hardware *hardware = request->context->device->options.hardware;
+    const struct sm_config *sm = &hardware->sm;
+    struct device_description *description = &request->context->device->description;
+    *description = (struct device_description){
+        .major = hardware->compute_capability / 10,
+        .minor = hardware->compute_capability % 10,
+        .sm_count = sm->count,
+        .sm_khz = sm->hertz / 1000,
+        .memory_khz = hardware->dram.hertz / 1000,
+        .memory_bytes = hardware->dram.size_bytes,
+        .memory_bus_bits = hardware->dram.channels * hardware->dram.width_bytes * 8 / 2,
+        .l2_bytes = MIN(hardware->l2.size_bytes, INT32_MAX),
+        .sm_threads = sm->max_warps * WARP_SIZE,
+        .sm_ctas = sm->max_ctas,
+        .sm_registers = sm->registers,
+        .sm_shared_bytes = hardware_max_carve_out(sm),
+        .cta_threads = max_cta_threads(sm),
+        .cta_shared_bytes = MIN(max_cta_shared_bytes(sm), DEFAULT_SHARED_LIMIT),
+        .cta_shared_opt_in_bytes = max_cta_shared_bytes(sm),
+        .cta_reserved_shared_bytes = sm->shared.reserved_bytes,
+        .single_to_double_ratio = sm->units[UNIT_FP32].lanes / sm->units[UNIT_FP64].lanes,
+    };
+    snprintf(description->name, sizeof description->name, "%s", hardware->name);
+    request->reply_payload = description;
+    request->reply.payload_bytes = sizeof *description;
+    return STATUS_OK;
+}
+
+static enum status memory_info(struct request *request)
+{
+    const struct device *device = request->context->device;
+    request->reply.values[0] = device->physical.device_pages_left * PAGE_BYTES;
+    request->reply.values[1] = device->options.hardware->dram.size_bytes;
+    return STATUS_OK;
+}
+
+static enum status allocate(struct request *request)
+{
+    const struct command *command = request->command;
+    if (!is_power_of_two(command->memory.kind) || command->memory.kind >= MEMORY_MODULE)
+        return STATUS_INVALID_VALUE;
+    struct range *range = memory_allocate(&request->context->memory, command->memory.bytes, 1, command->memory.kind);
+    if (!range)
+        return STATUS_OUT_OF_MEMORY;
+    range->flags = command->memory.flags;
+    request->reply.values[0] = range->start;
+    return STATUS_OK;
+}
+
+static enum status release(struct request *request)
+{
+    const struct command *command = request->command;
+    struct range *range = memory_find(&request->context->memory, command->memory.address);
+    if (!range || range->start != command->memory.address || range->kind & MEMORY_MODULE ||
+        !(range->kind & command->memory.kind))
+        return STATUS_INVALID_VALUE;
+    memory_free(&request->context->memory, range);
+    return STATUS_OK;
+}
+
+static enum status find_memory(struct request *request)
+{
+    const struct range *range = memory_find(&request->context->memory, request->command->memory.address);
+    if (range)
+        memcpy(request->reply.values, (uint64_t[]){range->kind, range->start, range->requested_bytes, range->flags},
+               sizeof request->reply.values);
+    return STATUS_OK;
+}
+
+static const struct {
+    command_handler *handle;
+    bool outlives_failure; /* it still works in a context whose kernel has failed */
+    bool is_free;          /* the runtime's own business, which costs the program no time */
+} commands[COMMAND_KINDS] = {
+    [COMMAND_DESCRIBE] = {describe, true, true},
+    [COMMAND_MEMORY_INFO] = {memory_info},
+    [COMMAND_ALLOCATE] = {allocate},
+    [COMMAND_FREE] = {release},
+    [COMMAND_FIND_MEMORY] = {find_memory, false, true},
+    [COMMAND_COPY] = {queue_transfer},
+    [COMMAND_FILL] = {queue_transfer},
+    [COMMAND_LOAD_MODULE] = {load_module, false, true},
+    [COMMAND_FIND_KERNEL] = {find_kernel, false, true},
+    [COMMAND_FIND_VARIABLE] = {find_variable, false, true},
+    [COMMAND_OCCUPANCY] = {query_occupancy},
+    [COMMAND_LAUNCH] = {queue_launch},
+    [COMMAND_CREATE_STREAM] = {create_stream},
+    [COMMAND_DESTROY_STREAM] = {destroy_stream},
+    [COMMAND_CREATE_EVENT] = {create_event},
+    [COMMAND_DESTROY_EVENT] = {destroy_event},
+    [COMMAND_RECORD_EVENT] = {record_event},
+    [COMMAND_AWAIT_EVENT] = {await_event},
+    [COMMAND_EVENT_TIME] = {event_time},
+    [COMMAND_WAIT_CONTEXT] = {wait_for_context},
+    [COMMAND_WAIT_STREAM] = {wait_for_stream},
+    [COMMAND_WAIT_EVENT] = {wait_for_event},
+    [COMMAND_LIMIT] = {access_limit},
+    [COMMAND_TAKE_OUTPUT] = {take_output, true, true},
+};
+
+static enum status decode(struct request *request)
+{
+    struct context *context = request->context;
+    unsigned kind = request->command->kind;
+    if (kind >= COMMAND_KINDS)
+        return STATUS_NOT_SUPPORTED;
+    if (context->status != STATUS_OK && !commands[kind].outlives_failure)
+        return context->status;
+    if (!commands[kind].is_free)
+        context->clock_ps += context->device->options.hardware->host.call_ps;
+    struct results *results = &context->device->results;
+    results->end_ps = MAX(results->end_ps, context->clock_ps);
+    return commands[kind].handle(request);
+}
+
+void device_execute(struct context *context, const struct command *command, const void *payload)
+{
+    struct request request = {context, command, {payload ? payload : "", command->payload_bytes}};
+    request.reply.status = decode(&request);
+    if (command->reply_slot && !request.deferred)
+        context_answer(context, command->reply_slot, request.reply, request.reply_payload);
+    else if (request.reply.status != STATUS_OK)
+        context_fail(context, request.reply.status);
+}

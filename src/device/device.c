@@ -1,0 +1,253 @@
+/* The device and its contexts, and the loop that moves their streams along. */
+#include "base/clock.h"
+#include "device/internal.h"
+
+#include <stdlib.h>
+
+struct device *device_create(const struct device_options *options)
+{
+    struct device *device = calloc(1, sizeof *device);
+    if (!device)
+        return NULL;
+    device->options = *options;
+    device->engine = options->timed && !options->fast_forward ? options->timed : options->functional;
+    device->physical.device_pages_left = options->hardware->dram.size_bytes / PAGE_BYTES;
+    return device;
+}
+
+void device_report(const struct device *device, const char *format, ...)
+{
+    struct error text = {""};
+    va_list arguments;
+    va_start(arguments, format);
+    error_append_list(&text, format, arguments);
+    va_end(arguments);
+    device->options.report(device->options.listener, text.message);
+}
+
+static void free_context(struct context *context)
+{
+    for (struct stream *stream = context->busy_streams; stream; stream = stream->next_busy)
+        for (struct work *work = stream->first, *next = NULL; work; work = next) {
+            next = work->next;
+            if (work->kind == WORK_KERNEL)
+                grid_destroy(work->launch.grid);
+            free(work);
+        }
+    for (struct waiter *waiter = context->waiters, *next = NULL; waiter; waiter = next) {
+        next = waiter->next;
+        free(waiter);
+    }
+    handles_free(&context->streams, free);
+    handles_free(&context->events, free);
+    handles_free(&context->kernels, loaded_kernel_destroy);
+    handles_free(&context->modules, loaded_module_destroy);
+    services_destroy(context);
+    memory_destroy(&context->memory);
+    free(context);
+}
+
+void device_destroy(struct device *device)
+{
+    device->options.functional->destroy(device->options.functional);
+    if (device->options.timed)
+        device->options.timed->destroy(device->options.timed);
+    for (struct context *context = device->contexts, *next = NULL; context; context = next) {
+        next = context->next;
+        free_context(context);
+    }
+    results_free(&device->results);
+    free(device->physical.returned);
+    free(device);
+}
+
+struct context *device_open_context(struct device *device, struct client *client, struct error *error)
+{
+    struct context *context = calloc(1, sizeof *context);
+    if (!context) {
+        error_write(error, "out of memory");
+        return NULL;
+    }
+    services_init(context);
+    if (!memory_init(&context->memory, &device->physical, device->options.hardware->dram.size_bytes, error)) {
+        free_context(context);
+        return NULL;
+    }
+    context->device = device;
+    context->client = client;
+    context->number = device->contexts_opened++;
+    context->clock_ps = MAX(device->engine->now_ps, device->results.end_ps);
+    struct context **last = &device->contexts;
+    while (*last)
+        last = &(*last)->next;
+    return *last = context;
+}
+
+const struct address_space *context_address_space(const struct context *context)
+{
+    return &context->memory.space;
+}
+
+int context_host_visible_fd(const struct context *context)
+{
+    return context->memory.host_visible_fd;
+}
+
+void context_answer(struct context *context, uint32_t slot, struct reply reply, const void *payload)
+{
+    reply.context_status = context->status;
+    reply.has_output = services_have_output(context);
+    if (context->client)
+        context->client->answer(context->client, slot, &reply, payload);
+}
+
+void context_fail(struct context *context, enum status status)
+{
+    if (context->status != STATUS_OK)
+        return;
+    context->status = status;
+    for (struct stream *stream = context->busy_streams; stream; stream = stream->next_busy)
+        if (stream->first && stream->first->kind == WORK_KERNEL && stream->first->launch.grid)
+            grid_stop(context->device, stream->first->launch.grid);
+}
+
+static void free_closed_contexts(struct device *device)
+{
+    for (struct context **link = &device->contexts; *link;) {
+        struct context *context = *link;
+        if (context->client || context->busy_streams) {
+            link = &context->next;
+            continue;
+        }
+        *link = context->next;
+        free_context(context);
+    }
+}
+
+void device_close_context(struct context *context)
+{
+    struct device *device = context->device;
+    context->client = NULL;
+    context_fail(context, STATUS_UNLOADING);
+    free_closed_contexts(device);
+}
+
+/* Starts or ends the work at the head of a stream, if its time has come. Returns whether it is over; if not, and it
+ * waits only for time, lowers `next_ps` to when. */
+static bool pursue(struct context *context, struct stream *stream, uint64_t *next_ps)
+{
+    struct work *work = stream->first;
+    uint64_t now_ps = context->device->engine->now_ps;
+    if (work->kind == WORK_KERNEL && work->launch.grid) {
+        if (!grid_is_done(work->launch.grid))
+            return false;
+        launch_finish(context, work);
+        return true;
+    }
+    if (context->status != STATUS_OK)
+        return true;
+    if (!may_start(context, stream) || (work->kind == WORK_AWAIT && !mark_is_reached(context, work->awaited)))
+        return false;
+    if (work->due_ps <= now_ps && !work->started) {
+        work->started = true;
+        work->due_ps = work->kind == WORK_KERNEL ? now_ps + context->device->options.hardware->launch_latency_ps
+                       : work->kind == WORK_COPY || work->kind == WORK_FILL ? transfer_begin(context, work)
+                                                                            : now_ps;
+    }
+    if (work->due_ps > now_ps) {
+        *next_ps = MIN(*next_ps, work->due_ps);
+        return false;
+    }
+    struct event *event = work->kind == WORK_RECORD ? handles_find(&context->events, work->event) : NULL;
+    if (event && event->mark.order == work->order)
+        event->time_ps = now_ps;
+    if (work->kind == WORK_COPY || work->kind == WORK_FILL)
+        transfer_finish(context, work);
+    if (work->kind == WORK_KERNEL)
+        launch_begin(context, stream, work);
+    return work->kind != WORK_KERNEL || context->status != STATUS_OK;
+}
+
+/* Returns whether any work ended. */
+static bool pursue_streams(struct context *context, uint64_t *next_ps)
+{
+    bool moved = false;
+    for (struct stream **link = &context->busy_streams; *link;) {
+        struct stream *stream = *link;
+        while (stream->first && pursue(context, stream, next_ps)) {
+            struct work *work = stream->first;
+            stream->first = work->next;
+            free(work);
+            moved = true;
+        }
+        if (stream->first) {
+            link = &stream->next_busy;
+            continue;
+        }
+        *link = stream->next_busy;
+        if (stream->is_destroyed) {
+            handles_remove(&context->streams, stream->handle);
+            free(stream);
+        }
+    }
+    return moved;
+}
+
+/* Does all that can be done at the present time. Returns when something next can, and whether a wait has ended. */
+static uint64_t settle(struct device *device, bool *answered)
+{
+    uint64_t next_ps = NEVER;
+    for (bool moved = true; moved;) {
+        moved = false;
+        next_ps = NEVER;
+        for (struct context *context = device->contexts; context; context = context->next)
+            moved |= pursue_streams(context, &next_ps);
+    }
+    for (struct context *context = device->contexts; context; context = context->next) {
+        *answered |= answer_waiters(context);
+        for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
+            next_ps = MIN(next_ps, waiter->deadline_ps);
+    }
+    free_closed_contexts(device);
+    return next_ps;
+}
+
+enum device_need device_need(const struct device *device)
+{
+    enum device_need need = DEVICE_IDLE;
+    for (const struct context *context = device->contexts; context; context = context->next) {
+        if (context->waiters || (context->busy_streams && (!device->options.timed || !context->client)))
+            return DEVICE_MUST_RUN;
+        if (context->busy_streams)
+            need = MAX(need, context->memory.program_visible_count ? DEVICE_OWES_PROGRESS : DEVICE_HOLDS_WORK);
+    }
+    return need;
+}
+
+bool device_advance(struct device *device, struct error *error)
+{
+    device->results.ran_unprompted |= device_need(device) != DEVICE_MUST_RUN;
+    bool answered = false;
+    uint64_t next_ps = settle(device, &answered);
+    if (answered || (next_ps == NEVER && engine_is_drained(device->engine)))
+        return true;
+    device->engine->advance(device->engine, next_ps);
+    if (device->engine->has_failed)
+        return error_set(error, "the SystemC kernel has failed");
+    if (settle(device, &answered) == NEVER)
+        deadlock_watch(device);
+    return true;
+}
+
+struct device_progress device_progress(const struct device *device)
+{
+    return (struct device_progress){device->kernels_done,
+                                    ps_to_cycle(device->engine->now_ps, device->options.hardware->sm.hertz),
+                                    device->engine->grids};
+}
+
+const struct results *device_results(struct device *device)
+{
+    device->results.end_ps = MAX(device->results.end_ps, device->engine->now_ps);
+    return &device->results;
+}

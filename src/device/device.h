@@ -1,0 +1,61 @@
+/* The GPU as software sees it: contexts that send commands, and the engines that run their kernels. One thread drives
+ * it. Executing a command takes no simulated time; only `device_advance` moves the clock. */
+#pragma once
+
+#include "device/engine.h"
+#include "protocol/command.h"
+
+struct device;
+struct context;
+
+struct device_options {
+    const struct hardware *hardware; /* must outlive the device */
+    enum simd_level simd;
+    /* The device takes both. Without a timed one, everything runs functionally. */
+    struct engine *functional, *timed;
+    uint64_t fast_forward; /* launches to run functionally first */
+    /* Tells the user of a fault, or of something that was refused. */
+    void (*report)(void *listener, const char *message);
+    void *listener;
+};
+
+/* How a context's replies get back to whoever sent its commands. */
+struct client {
+    void (*answer)(struct client *client, uint32_t slot, const struct reply *reply, const void *payload);
+};
+
+/* Null when out of memory; the engines are then still the caller's. */
+struct device *device_create(const struct device_options *options);
+void device_destroy(struct device *device);
+
+struct context *device_open_context(struct device *device, struct client *client, struct error *error);
+
+/* Abandons the context's work. It is freed once its kernels have left the engine, and answers nothing more. */
+void device_close_context(struct context *context);
+
+/* The command and its payload may be anything at all. A reply comes at once, or from a later `device_advance`. */
+void device_execute(struct context *context, const struct command *command, const void *payload);
+
+enum device_need {
+    DEVICE_IDLE,
+    DEVICE_HOLDS_WORK,    /* nobody waits for it, and running it now would let the host's speed into the results */
+    DEVICE_OWES_PROGRESS, /* the same, but the program may be watching memory for its effects */
+    DEVICE_MUST_RUN,
+};
+
+enum device_need device_need(const struct device *device);
+
+/* Runs until a wait is answered, or for a slice of the host's time. False if the simulation itself has broken down. */
+bool device_advance(struct device *device, struct error *error);
+
+struct device_progress {
+    uint64_t kernels_done, cycle;
+    const struct grid *running; /* or null */
+};
+
+struct device_progress device_progress(const struct device *device);
+const struct results *device_results(struct device *device);
+
+/* For a transport: the context's addresses, and a descriptor of the part that its client may map. */
+const struct address_space *context_address_space(const struct context *context);
+int context_host_visible_fd(const struct context *context);

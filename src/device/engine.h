@@ -1,0 +1,79 @@
+/* What the device asks of an engine, and the grids that it hands over. An engine is never told to run a kernel to its
+ * end: it is given grids, and advanced. */
+#pragma once
+
+#include "device/occupancy.h"
+#include "device/results.h"
+#include "ptx/exec/progress.h"
+
+/* One launch, from its start to its end. The device owns it. */
+struct grid {
+    struct launch launch;
+    struct footprint footprint;
+    struct kernel_record *record;
+    int priority;
+    uint64_t cta_count, ctas_started, ctas_resident;
+    uint64_t longest_warp_cycles; /* for an engine that has no clock of its own */
+    struct cta *all_ctas, *spare_ctas;
+    bool retired_a_cta;
+
+    /* A stopped grid starts nothing more, and its engine abandons its resident CTAs. */
+    bool stopped;
+    enum fault_kind fault;
+    struct error message;
+
+    struct grid *next;
+};
+
+struct engine {
+    /* Takes a grid that has just joined `grids`, or that has been stopped. */
+    void (*submit)(struct engine *engine, struct grid *grid);
+    /* Runs until `limit_ps`, until a grid is done, or for some tens of the host's milliseconds. */
+    void (*advance)(struct engine *engine, uint64_t limit_ps);
+    /* Whether one of the grid's waiting CTAs could start now. */
+    bool (*has_room_for)(const struct engine *engine, const struct grid *grid);
+    void (*destroy)(struct engine *engine);
+    bool is_timed;
+    bool has_failed; /* it cannot go on, and nor can the device */
+    uint64_t now_ps;
+    struct grid *grids; /* the device's list: most urgent first, then oldest first */
+};
+
+/* An engine that has drained can be exchanged for another. */
+static inline bool engine_is_drained(const struct engine *engine)
+{
+    return !engine->grids;
+}
+
+static inline struct grid *grid_of(const struct cta *cta)
+{
+    return CONTAINER_OF(cta->launch, struct grid, launch);
+}
+
+static inline bool grid_has_waiting_ctas(const struct grid *grid)
+{
+    return !grid->stopped && grid->ctas_started < grid->cta_count;
+}
+
+static inline bool grid_is_done(const struct grid *grid)
+{
+    return !grid_has_waiting_ctas(grid) && !grid->ctas_resident;
+}
+
+/* True when its engine must retire it: it has finished, faulted or deadlocked, or its grid has been stopped. */
+static inline bool cta_is_over(const struct cta *cta)
+{
+    return !cta->running_warps || cta->fault || grid_of(cta)->stopped;
+}
+
+/* The next CTA in x, y, z order, not yet started. Null, with the grid stopped, when the host is out of memory. */
+struct cta *grid_take_cta(struct grid *grid, uint64_t *index);
+
+/* Stops the grid if the CTA has faulted or deadlocked. */
+void grid_check_cta(struct cta *cta);
+
+void grid_retire_cta(struct cta *cta);
+void grid_free_ctas(struct grid *grid);
+
+/* `threads` is 0 for OpenMP's choice. Null when out of memory. */
+struct engine *functional_engine_create(const struct hardware *hardware, unsigned threads);

@@ -1,0 +1,173 @@
+/* The functional engine: each host thread runs one CTA at a time, its warps in turn.
+ *
+ * A CTA that waits for another, or that is still going when the slice ends, is parked. Its thread then starts a new
+ * one, as long as the modelled GPU could hold them all, so whatever makes progress there does so here, even on one
+ * thread. Time is nominal: a grid takes a cycle for each instruction of its longest warp, or for each instruction of
+ * all its warps spread over the GPU's schedulers if that is more. */
+#include "base/clock.h"
+#include "device/engine.h"
+
+#include <omp.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { SLICE_INSTRUCTIONS = 1 << 21, TURN_COST = 16, SPIN_COST = 256, SPINS_BEFORE_YIELD = 1024 };
+
+struct functional_engine {
+    struct engine engine;
+    const struct hardware *hardware;
+    unsigned threads;
+    uint64_t slices;
+    _Atomic bool slice_over;
+    _Alignas(64) atomic_flag lock; /* over the grids and the parked CTAs */
+    struct cta *first_parked, *last_parked;
+};
+
+static void lock(struct functional_engine *self)
+{
+    for (unsigned spins = 1; atomic_flag_test_and_set_explicit(&self->lock, memory_order_acquire); spins++)
+        if (spins % SPINS_BEFORE_YIELD == 0)
+            sched_yield();
+}
+
+static void unlock(struct functional_engine *self)
+{
+    atomic_flag_clear_explicit(&self->lock, memory_order_release);
+}
+
+static bool has_room_for(const struct engine *engine, const struct grid *grid)
+{
+    const struct functional_engine *self = (const struct functional_engine *)engine;
+    return grid_has_waiting_ctas(grid) && grid->ctas_resident < grid->footprint.ctas_per_sm * self->hardware->sm.count;
+}
+
+static struct grid *grid_with_room(const struct functional_engine *self)
+{
+    for (struct grid *grid = self->engine.grids; grid; grid = grid->next)
+        if (has_room_for(&self->engine, grid))
+            return grid;
+    return NULL;
+}
+
+static void park(struct functional_engine *self, struct cta *cta)
+{
+    cta->next = NULL;
+    *(self->first_parked ? &self->last_parked->next : &self->first_parked) = cta;
+    self->last_parked = cta;
+}
+
+static void put_down(struct functional_engine *self, struct cta *cta)
+{
+    struct grid *grid = grid_of(cta);
+    for (uint32_t i = 0; i < grid->launch.warps_per_cta; i++)
+        grid->longest_warp_cycles =
+            MAX(grid->longest_warp_cycles,
+                cta->warps[i].clock_base - grid->record->start_cycle + cta->warps[i].warp_instructions);
+    if (!cta_is_over(cta)) {
+        park(self, cta);
+        return;
+    }
+    grid_retire_cta(cta);
+    if (grid->stopped || (grid_is_done(grid) && self->engine.grids->next))
+        self->slice_over = true;
+}
+
+/* Hands back the thread's last CTA, if any, and gives its next. New and parked CTAs take turns. */
+static struct cta *exchange(struct functional_engine *self, struct cta *last, bool wants_more, bool *took_new)
+{
+    struct cta *cta = NULL;
+    uint64_t index = 0;
+    lock(self);
+    if (last)
+        put_down(self, last);
+    struct grid *grid = grid_with_room(self);
+    if (wants_more && !self->slice_over) {
+        *took_new = grid && !(*took_new && self->first_parked);
+        cta = *took_new ? grid_take_cta(grid, &index) : self->first_parked;
+        if (cta && !*took_new)
+            self->first_parked = cta->next;
+    }
+    unlock(self);
+    if (cta && *took_new) {
+        cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
+        cta_start(cta, index, grid->record->start_cycle);
+    }
+    return cta;
+}
+
+/* Runs a CTA until it is over, all of it spins, or the budget is spent. Returns what it spent. */
+static uint64_t run_cta(const struct functional_engine *self, struct cta *cta, uint64_t budget)
+{
+    uint64_t spent = 0;
+    bool all_spin = false;
+    while (!cta_is_over(cta) && !all_spin && spent < budget && !self->slice_over) {
+        all_spin = true;
+        FOR_EACH_BIT(index, cta->running_warps) {
+            struct warp *warp = &cta->warps[index];
+            uint64_t before = warp->warp_instructions;
+            warp_run(warp);
+            spent += warp->warp_instructions - before + (warp->progress.spinning ? SPIN_COST : TURN_COST);
+            all_spin &= warp->progress.spinning;
+            if (cta->fault)
+                break;
+        }
+    }
+    return spent;
+}
+
+static void work(struct functional_engine *self, bool took_new)
+{
+    uint64_t spent = 0;
+    for (struct cta *cta = NULL; (cta = exchange(self, cta, spent < SLICE_INSTRUCTIONS, &took_new));) {
+        spent += run_cta(self, cta, SLICE_INSTRUCTIONS - spent);
+        if (spent >= SLICE_INSTRUCTIONS)
+            self->slice_over = true;
+    }
+}
+
+static void advance(struct engine *engine, uint64_t limit_ps)
+{
+    struct functional_engine *self = (struct functional_engine *)engine;
+    if (engine_is_drained(engine)) {
+        engine->now_ps = limit_ps;
+        return;
+    }
+    uint64_t ctas_left = 0;
+    for (const struct grid *grid = engine->grids; grid; grid = grid->next)
+        ctas_left += grid->cta_count - grid->record->counters.ctas;
+    self->slice_over = false;
+    /* Long CTAs are resumed first, so that they do not all become resident; now and then a new one goes first. */
+    bool resumes_first = ++self->slices % 4 != 0;
+#pragma omp parallel num_threads(self->threads) if (ctas_left > 1)
+    work(self, resumes_first);
+
+    const struct sm_config *sm = &self->hardware->sm;
+    for (const struct grid *grid = engine->grids; grid; grid = grid->next) {
+        uint64_t spread = ceil_div(grid->record->counters.warp_instructions, sm->count * sm->sub_cores);
+        uint64_t cycle = grid->record->start_cycle + MAX(spread, grid->longest_warp_cycles);
+        engine->now_ps = MAX(engine->now_ps, cycle_to_ps(cycle, sm->hertz));
+    }
+}
+
+static void submit(struct engine *engine, struct grid *grid)
+{
+    (void)engine, (void)grid; /* each slice looks at the list anew */
+}
+
+static void destroy(struct engine *engine)
+{
+    free(engine);
+}
+
+struct engine *functional_engine_create(const struct hardware *hardware, unsigned threads)
+{
+    struct functional_engine *self = aligned_alloc(_Alignof(struct functional_engine), sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (struct functional_engine){.engine = {submit, advance, has_room_for, destroy},
+                                       .hardware = hardware,
+                                       .threads = threads ? threads : (unsigned)omp_get_max_threads(),
+                                       .lock = ATOMIC_FLAG_INIT};
+    return &self->engine;
+}

@@ -1,0 +1,178 @@
+/* A kernel launch, from its command to its record. */
+#include "base/clock.h"
+#include "device/internal.h"
+#include "ptx/exec/explain.h"
+
+#include <stdlib.h>
+
+static struct footprint footprint(const struct device *device, const struct loaded_kernel *loaded,
+                                  const struct launch_command *shape)
+{
+    return footprint_of(&device->options.hardware->sm, loaded->kernel, extent_volume(shape->block),
+                        shape->dynamic_shared_bytes, MIN(shape->carve_out_percent, 100));
+}
+
+static uint64_t cycle_at(const struct device *device, uint64_t ps)
+{
+    return ps_to_cycle(ps, device->options.hardware->sm.hertz);
+}
+
+enum status query_occupancy(struct request *request)
+{
+    const struct loaded_kernel *kernel = handles_find(&request->context->kernels, request->command->handle);
+    if (!kernel)
+        return STATUS_INVALID_HANDLE;
+    const struct launch_command *shape = &request->command->launch;
+    bool allowed = extent_volume(shape->block) <= kernel->description->max_threads &&
+                   shape->dynamic_shared_bytes <= shape->dynamic_shared_limit;
+    request->reply.values[0] = allowed ? footprint(request->context->device, kernel, shape).ctas_per_sm : 0;
+    return STATUS_OK;
+}
+
+enum status queue_launch(struct request *request)
+{
+    struct context *context = request->context;
+    struct device *device = context->device;
+    const struct launch_command *shape = &request->command->launch;
+    const struct loaded_kernel *kernel = handles_find(&context->kernels, request->command->handle);
+    if (!kernel || request->payload.length != kernel->description->parameter_bytes)
+        return kernel ? STATUS_INVALID_VALUE : STATUS_INVALID_HANDLE;
+    struct error error;
+    enum status status = launch_check(kernel->description, shape, &error);
+    if (status != STATUS_OK) {
+        char name[256];
+        kernel_display_name(kernel->kernel->function->name, name, sizeof name);
+        device_report(device, "kernel %s cannot be launched: %s", name, error.message);
+        return status;
+    }
+    struct kernel_record *record = results_add(&device->results, kernel->kernel->function->name);
+    if (!record)
+        return STATUS_OUT_OF_MEMORY;
+    record->grid = shape->grid;
+    record->block = shape->block;
+    record->context = context->number;
+    record->stream = request->command->stream;
+    record->launch_cycle = cycle_at(device, context->clock_ps);
+    struct work *work = NULL;
+    return enqueue(request, (struct work){WORK_KERNEL, .launch = {kernel, *shape, record, ++device->launches}}, &work);
+}
+
+/* Returns whether the launch's engine is the one that runs. The device changes engine only once it has drained. */
+static bool select_engine(struct device *device, uint64_t launch_number)
+{
+    const struct device_options *options = &device->options;
+    struct engine *wanted =
+        options->timed && launch_number > options->fast_forward ? options->timed : options->functional;
+    if (wanted != device->engine && engine_is_drained(device->engine)) {
+        while (wanted->now_ps < device->engine->now_ps && !wanted->has_failed)
+            wanted->advance(wanted, device->engine->now_ps);
+        device->engine = wanted;
+    }
+    return wanted == device->engine;
+}
+
+static struct grid *create_grid(struct context *context, const struct work *work)
+{
+    const struct device *device = context->device;
+    const struct loaded_kernel *kernel = work->launch.kernel;
+    const struct launch_command *shape = &work->launch.shape;
+    struct grid *grid = calloc(1, sizeof *grid);
+    if (!grid)
+        return NULL;
+    grid->launch = (struct launch){.kernel = kernel->kernel,
+                                   .hardware = device->options.hardware,
+                                   .memory = &context->memory.space,
+                                   .services = &context->services,
+                                   .grid = shape->grid,
+                                   .block = shape->block,
+                                   .number = work->launch.number,
+                                   .dynamic_shared_bytes = (uint32_t)shape->dynamic_shared_bytes,
+                                   .stack_limit_bytes = (uint32_t)context->limits[LIMIT_STACK],
+                                   .constant_start = kernel->module->constant_start,
+                                   .constant_bytes = kernel->module->constant_bytes,
+                                   .parameters = work->payload};
+    grid->footprint = footprint(device, kernel, shape);
+    grid->record = work->launch.record;
+    grid->cta_count = extent_volume(shape->grid);
+    if (launch_prepare(&grid->launch))
+        return grid;
+    free(grid);
+    return NULL;
+}
+
+void launch_begin(struct context *context, const struct stream *stream, struct work *work)
+{
+    struct device *device = context->device;
+    if (device->grids_running == device->options.hardware->concurrent_kernels ||
+        !select_engine(device, work->launch.number))
+        return;
+    struct grid *grid = work->launch.grid = create_grid(context, work);
+    if (!grid) {
+        context_fail(context, STATUS_OUT_OF_MEMORY);
+        return;
+    }
+    struct engine *engine = device->engine;
+    struct kernel_record *record = grid->record;
+    record->is_timed = engine->is_timed;
+    record->registers = MIN(grid->launch.kernel->registers, grid->footprint.warp_registers / WARP_SIZE);
+    record->shared_bytes = grid->launch.shared_bytes;
+    record->ctas_per_sm = grid->footprint.ctas_per_sm;
+    record->start_cycle = cycle_at(device, engine->now_ps);
+
+    grid->priority = stream->priority;
+    struct grid **link = &engine->grids;
+    while (*link && (*link)->priority <= grid->priority)
+        link = &(*link)->next;
+    grid->next = *link;
+    *link = grid;
+    device->grids_running++;
+    deadlock_reset_watch(device);
+    engine->submit(engine, grid);
+}
+
+void grid_stop(struct device *device, struct grid *grid)
+{
+    grid->stopped = true;
+    device->engine->submit(device->engine, grid);
+}
+
+void grid_destroy(struct grid *grid)
+{
+    if (!grid)
+        return;
+    grid_free_ctas(grid);
+    launch_release(&grid->launch);
+    free(grid);
+}
+
+void launch_finish(struct context *context, struct work *work)
+{
+    static const enum status statuses[] = {
+        [FAULT_ILLEGAL_ADDRESS] = STATUS_ILLEGAL_ADDRESS,
+        [FAULT_MISALIGNED] = STATUS_MISALIGNED,
+        [FAULT_ADDRESS_SPACE] = STATUS_ADDRESS_SPACE,
+        [FAULT_ILLEGAL_INSTRUCTION] = STATUS_ILLEGAL_INSTRUCTION,
+        [FAULT_INVALID_PC] = STATUS_INVALID_PC,
+        [FAULT_STACK] = STATUS_ILLEGAL_ADDRESS,
+        [FAULT_TRAP] = STATUS_LAUNCH_FAILURE,
+        [FAULT_ASSERT] = STATUS_ASSERT,
+        [FAULT_DEADLOCK] = STATUS_TIMEOUT,
+        [FAULT_HOST_MEMORY] = STATUS_OUT_OF_MEMORY,
+    };
+    struct device *device = context->device;
+    struct grid *grid = work->launch.grid, **link = &device->engine->grids;
+    while (*link != grid)
+        link = &(*link)->next;
+    *link = grid->next;
+    work->launch.grid = NULL;
+    device->grids_running--;
+    device->kernels_done += !grid->stopped;
+    grid->record->completed = !grid->stopped;
+    grid->record->end_cycle = cycle_at(device, device->engine->now_ps);
+    if (grid->fault) {
+        device_report(device, "%s", grid->message.message);
+        context_fail(context, statuses[grid->fault]);
+    }
+    grid_destroy(grid);
+    deadlock_reset_watch(device);
+}

@@ -1,0 +1,165 @@
+#include "device/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Far from where Linux, and the sanitizers, put a program's own memory. */
+#define DEVICE_BASE UINT64_C(0x200000000000)
+#define HOST_VISIBLE_BYTES (256 * GIB)
+
+enum { ALLOCATION_GRANULE = 512 };
+
+static uint8_t *reserve(uint64_t bytes)
+{
+    uint8_t *start =
+        mmap(NULL, bytes + PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    size_t lead = PAGE_BYTES - (uintptr_t)start % PAGE_BYTES;
+    munmap(start, lead);
+    if (lead < PAGE_BYTES)
+        munmap(start + lead + bytes, PAGE_BYTES - lead);
+    return start + lead;
+}
+
+bool memory_init(struct memory *memory, struct physical_memory *physical, uint64_t device_bytes, struct error *error)
+{
+    /* Twice the addresses that can be in use at once, so that fragments do not run it out. */
+    uint64_t device_span = 2 * round_up(device_bytes, PAGE_BYTES), bytes = device_span + HOST_VISIBLE_BYTES;
+    *memory = (struct memory){.space = {DEVICE_BASE, bytes, DEVICE_BASE + device_span, reserve(bytes),
+                                        calloc(bytes / PAGE_BYTES, sizeof(uint32_t))},
+                              .physical = physical,
+                              .page_users = calloc(bytes / PAGE_BYTES, sizeof(uint32_t)),
+                              .host_visible_fd = memfd_create("heddle-memory", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    int fd = memory->host_visible_fd;
+    /* The seals keep a client from shrinking the file under the simulator. */
+    bool ready = memory->space.host && memory->space.pages && memory->page_users && fd >= 0 &&
+                 ftruncate(fd, HOST_VISIBLE_BYTES) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
+                 mmap(memory->space.host + device_span, HOST_VISIBLE_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) != MAP_FAILED &&
+                 ranges_init(&memory->device_ranges, DEVICE_BASE, device_span, ALLOCATION_GRANULE) &&
+                 ranges_init(&memory->host_ranges, DEVICE_BASE + device_span, HOST_VISIBLE_BYTES, ALLOCATION_GRANULE);
+    if (!ready)
+        return error_set(error, "cannot reserve addresses for a context's memory: %s", strerror(errno));
+    madvise(memory->space.host, bytes, MADV_DONTDUMP);
+    madvise(memory->space.host, bytes, MADV_NOHUGEPAGE);
+    return true;
+}
+
+static bool is_device_page(const struct memory *memory, uint64_t page)
+{
+    return memory->space.base + page * PAGE_BYTES < memory->space.host_visible_base;
+}
+
+static void map_page(struct memory *memory, uint64_t page)
+{
+    struct physical_memory *physical = memory->physical;
+    physical->device_pages_left -= is_device_page(memory, page);
+    memory->space.pages[page] =
+        physical->returned_count ? physical->returned[--physical->returned_count] : ++physical->next_new;
+}
+
+static void return_page(struct memory *memory, uint64_t page)
+{
+    struct physical_memory *physical = memory->physical;
+    physical->device_pages_left += is_device_page(memory, page);
+    if (physical->returned_count == physical->returned_capacity) {
+        uint32_t *larger = reallocarray(physical->returned, 2 * physical->returned_capacity + 64, sizeof *larger);
+        physical->returned = larger ? larger : physical->returned;
+        physical->returned_capacity = larger ? 2 * physical->returned_capacity + 64 : physical->returned_capacity;
+    }
+    if (physical->returned_count < physical->returned_capacity)
+        physical->returned[physical->returned_count++] = memory->space.pages[page];
+    memory->space.pages[page] = 0;
+}
+
+void memory_destroy(struct memory *memory)
+{
+    for (uint64_t page = memory->space.bytes / PAGE_BYTES; memory->space.pages && page-- > 0;)
+        if (memory->space.pages[page])
+            return_page(memory, page);
+    ranges_destroy(&memory->device_ranges);
+    ranges_destroy(&memory->host_ranges);
+    if (memory->space.host)
+        munmap(memory->space.host, memory->space.bytes);
+    if (memory->host_visible_fd >= 0)
+        close(memory->host_visible_fd);
+    free(memory->space.pages);
+    free(memory->page_users);
+}
+
+static uint64_t page_of(const struct memory *memory, uint64_t address)
+{
+    return (address - memory->space.base) / PAGE_BYTES;
+}
+
+static bool is_host_visible(uint32_t kind)
+{
+    return kind & (MEMORY_PINNED | MEMORY_MANAGED | MEMORY_STAGING);
+}
+
+struct range *memory_allocate(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind)
+{
+    struct ranges *ranges = is_host_visible(kind) ? &memory->host_ranges : &memory->device_ranges;
+    struct range *range = ranges_take(ranges, bytes, MAX(align, bytes >= PAGE_BYTES ? PAGE_BYTES : 1));
+    if (!range)
+        return NULL;
+    uint64_t first = page_of(memory, range->start), last = page_of(memory, range->start + range->bytes - 1),
+             unmapped = 0;
+    for (uint64_t page = first; page <= last; page++)
+        unmapped += !memory->page_users[page];
+    if (!is_host_visible(kind) && unmapped > memory->physical->device_pages_left) {
+        ranges_give_back(ranges, range);
+        return NULL;
+    }
+    for (uint64_t page = first; page <= last; page++)
+        if (memory->page_users[page]++ == 0)
+            map_page(memory, page);
+    range->kind = kind;
+    range->flags = 0;
+    memory->program_visible_count += (kind & (MEMORY_PINNED | MEMORY_MANAGED)) != 0;
+    return range;
+}
+
+void memory_free(struct memory *memory, struct range *range)
+{
+    uint64_t first = page_of(memory, range->start), lowest_unused = 0, unused = 0;
+    /* Highest first, so that the next allocation gets the physical pages back in order. */
+    for (uint64_t page = page_of(memory, range->start + range->bytes - 1) + 1; page-- > first;)
+        if (--memory->page_users[page] == 0) {
+            return_page(memory, page);
+            lowest_unused = page;
+            unused++;
+        }
+    uint8_t *host = memory->space.host + lowest_unused * PAGE_BYTES;
+    if (unused) {
+        madvise(host, unused * PAGE_BYTES, is_host_visible(range->kind) ? MADV_REMOVE : MADV_DONTNEED);
+        madvise(host, unused * PAGE_BYTES, MADV_NOHUGEPAGE);
+    }
+    memory->program_visible_count -= (range->kind & (MEMORY_PINNED | MEMORY_MANAGED)) != 0;
+    ranges_give_back(is_host_visible(range->kind) ? &memory->host_ranges : &memory->device_ranges, range);
+}
+
+struct range *memory_find(const struct memory *memory, uint64_t address)
+{
+    return ranges_find(address < memory->space.host_visible_base ? &memory->device_ranges : &memory->host_ranges,
+                       address);
+}
+
+uint8_t *memory_view(const struct memory *memory, uint64_t address, uint64_t bytes)
+{
+    const struct range *range = memory_find(memory, address);
+    if (!range || bytes > range->requested_bytes || address - range->start > range->requested_bytes - bytes)
+        return NULL;
+    return memory->space.host + (address - memory->space.base);
+}
+
+void memory_expect_dense(const struct memory *memory, uint64_t address, uint64_t bytes)
+{
+    uint64_t first = page_of(memory, address + PAGE_BYTES - 1), end = page_of(memory, address + bytes);
+    if (first < end)
+        madvise(memory->space.host + first * PAGE_BYTES, (end - first) * PAGE_BYTES, MADV_HUGEPAGE);
+}

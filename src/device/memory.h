@@ -1,0 +1,39 @@
+/* A context's memory. Device memory is private to the simulator; above it lie the pages that the program maps too, at
+ * the same addresses. All of it is one reservation of the host's, which costs nothing until it is touched. */
+#pragma once
+
+#include "device/ranges.h"
+#include "protocol/command.h"
+#include "ptx/exec/launch.h"
+
+/* The GPU's physical pages, which all contexts share. They exist only as numbers, for the timing models. */
+struct physical_memory {
+    uint64_t device_pages_left;
+    uint32_t next_new;
+    uint32_t *returned;
+    size_t returned_count, returned_capacity;
+};
+
+struct memory {
+    struct address_space space;
+    struct physical_memory *physical;
+    struct ranges device_ranges, host_ranges;
+    uint32_t *page_users;
+    int host_visible_fd;
+    size_t program_visible_count; /* pinned and managed allocations */
+};
+
+/* After a failure, the memory must still be destroyed. */
+bool memory_init(struct memory *memory, struct physical_memory *physical, uint64_t device_bytes, struct error *error);
+void memory_destroy(struct memory *memory);
+
+/* `kind` is a mask of enum memory_kind. Null when there is no room. */
+struct range *memory_allocate(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind);
+void memory_free(struct memory *memory, struct range *range);
+struct range *memory_find(const struct memory *memory, uint64_t address);
+
+/* The host's view of bytes that lie within one allocation; else null. */
+uint8_t *memory_view(const struct memory *memory, uint64_t address, uint64_t bytes);
+
+/* Says that all of these bytes are about to be written, so that huge pages would waste nothing. */
+void memory_expect_dense(const struct memory *memory, uint64_t address, uint64_t bytes);

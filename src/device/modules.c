@@ -1,0 +1,205 @@
+/* Loads modules into a context, and compiles their kernels when they are first asked for. */
+#include "device/internal.h"
+#include "protocol/fat_binary.h"
+#include "ptx/exec/explain.h"
+#include "ptx/image/image.h"
+
+#include <stdlib.h>
+
+void loaded_module_destroy(void *object)
+{
+    struct loaded_module *loaded = object;
+    module_free(&loaded->module);
+    free(loaded->kernel_handles);
+    free(loaded);
+}
+
+void loaded_kernel_destroy(void *object)
+{
+    struct loaded_kernel *loaded = object;
+    kernel_free(loaded->kernel);
+    free(loaded->description);
+    free(loaded);
+}
+
+/* Variables of one kind share an allocation. */
+enum section { SECTION_GLOBAL, SECTION_CONSTANT, SECTION_MANAGED, SECTIONS };
+
+static enum section section_of(const struct variable *variable)
+{
+    return variable->is_managed ? SECTION_MANAGED : variable->space == SPACE_CONST ? SECTION_CONSTANT : SECTION_GLOBAL;
+}
+
+static bool place_section(struct context *context, struct loaded_module *loaded, enum section section)
+{
+    uint64_t bytes = 0, align = 1;
+    FOR_EACH_ITEM(item, &loaded->module.variables)
+        if (section_of(*item) == section) {
+            /* Programs rely on the generous alignment that the driver gives to global arrays. */
+            uint64_t own_align = MAX((*item)->align, section == SECTION_CONSTANT ? 1
+                                                     : (*item)->bytes >= 256     ? 256
+                                                                                 : 16);
+            (*item)->address = round_up(bytes, own_align);
+            bytes = MIN((*item)->address + MAX((*item)->bytes, 1), UINT64_MAX / 2);
+            align = MAX(align, own_align);
+        }
+    if (!bytes)
+        return true;
+    uint32_t kind = MEMORY_MODULE | (section == SECTION_MANAGED ? MEMORY_MANAGED : MEMORY_DEVICE);
+    const struct range *range = memory_allocate(&context->memory, bytes, align, kind);
+    if (!range)
+        return false;
+    /* Whole pages come zeroed, and stay untouched; only those at the ends can have been used before. */
+    uint8_t *host = memory_view(&context->memory, range->start, bytes);
+    uint64_t edge = MIN(bytes, PAGE_BYTES);
+    memset(host, 0, edge);
+    memset(host + bytes - edge, 0, edge);
+    FOR_EACH_ITEM(item, &loaded->module.variables)
+        (*item)->address += section_of(*item) == section ? range->start : 0;
+    if (section == SECTION_CONSTANT) {
+        loaded->constant_start = range->start;
+        loaded->constant_bytes = bytes;
+    }
+    return true;
+}
+
+static enum status build_module(struct context *context, struct loaded_module *loaded, const char *name,
+                                struct text image, struct error *error)
+{
+    struct module *module = &loaded->module;
+    if (!image_load(module, name, image, (unsigned)context->device->options.hardware->compute_capability, error))
+        return module->units.count ? STATUS_INVALID_PTX : STATUS_INVALID_IMAGE;
+    if (!module->units.count) {
+        error_write(error, "%s " ADVICE_NO_PTX, name);
+        return STATUS_NO_IMAGE;
+    }
+    error_write(error, "%s: there is no memory for its variables", name);
+    for (enum section section = 0; section < SECTIONS; section++)
+        if (!place_section(context, loaded, section))
+            return STATUS_OUT_OF_MEMORY;
+    FOR_EACH_ITEM(item, &module->variables)
+        if (!module_initial_value(module, *item, memory_view(&context->memory, (*item)->address, (*item)->bytes),
+                                  error))
+            return STATUS_INVALID_PTX;
+    loaded->kernel_handles = calloc(module->functions.count + 1, sizeof *loaded->kernel_handles);
+    return loaded->kernel_handles ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+}
+
+enum status load_module(struct request *request)
+{
+    struct context *context = request->context;
+    size_t bytes = request->command->memory.bytes;
+    const uint8_t *shared = memory_view(&context->memory, request->command->memory.address, bytes);
+    if (!shared)
+        return STATUS_INVALID_VALUE;
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", TEXT_ARGUMENTS(request->payload));
+    /* The client could change the image while it is being read. */
+    char *image = malloc(bytes + 1);
+    struct loaded_module *loaded = calloc(1, sizeof *loaded);
+    struct error error = {"out of memory"};
+    enum status status = STATUS_OUT_OF_MEMORY;
+    if (image && loaded)
+        status = build_module(context, loaded, name, (struct text){memcpy(image, shared, bytes), bytes}, &error);
+    free(image);
+    if (status == STATUS_OK && (request->reply.values[0] = handles_add(&context->modules, loaded)))
+        return STATUS_OK;
+    if (loaded)
+        loaded_module_destroy(loaded);
+    device_report(context->device, "%s", error.message);
+    return status == STATUS_OK ? STATUS_OUT_OF_MEMORY : status;
+}
+
+static size_t description_bytes(size_t parameter_count)
+{
+    return sizeof(struct kernel_description) + parameter_count * sizeof(struct parameter_place);
+}
+
+static struct kernel_description *describe_kernel(const struct sm_config *sm, const struct loaded_kernel *loaded)
+{
+    const struct kernel *kernel = loaded->kernel;
+    const struct function *function = kernel->function;
+    const variable_list *parameters = &function->signature.parameters;
+    struct kernel_description *description = malloc(description_bytes(parameters->count));
+    if (!description)
+        return NULL;
+    *description = (struct kernel_description){
+        .max_threads = MIN(max_cta_threads(sm), function->max_threads ? function->max_threads : UINT32_MAX),
+        .required_block = function->required_block,
+        .static_shared_bytes = kernel->dynamic_shared_start,
+        .max_shared_bytes = max_cta_shared_bytes(sm),
+        .registers = kernel->registers,
+        .local_bytes = kernel->routines.items[0]->frame_bytes,
+        .constant_bytes = (uint32_t)loaded->module->constant_bytes,
+        .ptx_target = function->unit->target,
+        .parameter_bytes = (uint32_t)function->signature.bytes,
+        .parameter_count = (uint32_t)parameters->count,
+    };
+    for (size_t i = 0; i < parameters->count; i++)
+        description->parameters[i] =
+            (struct parameter_place){(uint32_t)parameters->items[i]->offset, (uint32_t)parameters->items[i]->bytes};
+    return description;
+}
+
+static enum status compile(struct context *context, struct loaded_module *module, const struct function *function)
+{
+    const struct device_options *options = &context->device->options;
+    struct compile_target target = {(unsigned)options->hardware->compute_capability, options->simd};
+    struct error error = {"it has too many parameters"};
+    bool describable = description_bytes(function->signature.parameters.count) <= MAX_PAYLOAD_BYTES;
+    struct kernel *kernel = describable ? kernel_compile(&module->module, function, target, &error) : NULL;
+    if (!kernel) {
+        char name[256];
+        kernel_display_name(function->name, name, sizeof name);
+        device_report(context->device, "kernel %s cannot run: %s", name, error.message);
+        return STATUS_INVALID_PTX;
+    }
+    struct loaded_kernel *loaded = malloc(sizeof *loaded);
+    if (!loaded) {
+        kernel_free(kernel);
+        return STATUS_OUT_OF_MEMORY;
+    }
+    *loaded = (struct loaded_kernel){module, kernel};
+    loaded->description = describe_kernel(&options->hardware->sm, loaded);
+    if (!loaded->description || !(loaded->description->handle = handles_add(&context->kernels, loaded))) {
+        loaded_kernel_destroy(loaded);
+        return STATUS_OUT_OF_MEMORY;
+    }
+    module->kernel_handles[function->index] = loaded->description->handle;
+    return STATUS_OK;
+}
+
+enum status find_kernel(struct request *request)
+{
+    struct context *context = request->context;
+    struct loaded_module *module = handles_find(&context->modules, request->command->handle);
+    if (!module)
+        return STATUS_INVALID_HANDLE;
+    const struct symbol *symbol = module_find(&module->module, request->payload);
+    if (!symbol || !symbol->function || !symbol->function->is_kernel) {
+        device_report(context->device, "%s has no kernel \"%.*s\"", module->module.units.items[0]->name,
+                      TEXT_ARGUMENTS(request->payload));
+        return STATUS_NOT_FOUND;
+    }
+    const uint32_t *handle = &module->kernel_handles[symbol->function->index];
+    enum status status = *handle ? STATUS_OK : compile(context, module, symbol->function);
+    if (status != STATUS_OK)
+        return status;
+    const struct loaded_kernel *kernel = handles_find(&context->kernels, *handle);
+    request->reply_payload = kernel->description;
+    request->reply.payload_bytes = (uint32_t)description_bytes(kernel->description->parameter_count);
+    return STATUS_OK;
+}
+
+enum status find_variable(struct request *request)
+{
+    const struct loaded_module *module = handles_find(&request->context->modules, request->command->handle);
+    if (!module)
+        return STATUS_INVALID_HANDLE;
+    const struct symbol *symbol = module_find(&module->module, request->payload);
+    if (!symbol || !symbol->variable || symbol->variable->space == SPACE_SHARED)
+        return STATUS_NOT_FOUND;
+    request->reply.values[0] = symbol->variable->address;
+    request->reply.values[1] = symbol->variable->bytes;
+    return STATUS_OK;
+}

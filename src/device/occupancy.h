@@ -1,0 +1,19 @@
+/* What a CTA takes of an SM, and so how many fit. */
+#pragma once
+
+#include "ptx/kernel.h"
+
+struct footprint {
+    uint32_t warps;
+    uint32_t warp_registers; /* of its sub-core's file */
+    uint32_t shared_bytes;
+    uint32_t carve_out_bytes; /* the split of the L1 that the kernel asks for */
+    uint32_t ctas_per_sm;     /* 0 if it cannot run */
+};
+
+/* `carve_out_percent` is the program's preference, or negative to leave the choice to the device. */
+struct footprint footprint_of(const struct sm_config *sm, const struct kernel *kernel, uint64_t threads,
+                              uint64_t dynamic_shared_bytes, int carve_out_percent);
+
+uint32_t max_cta_threads(const struct sm_config *sm);
+uint32_t max_cta_shared_bytes(const struct sm_config *sm);

@@ -1,0 +1,31 @@
+/* Hands out pieces of a range of addresses. The same requests always get the same answers. */
+#pragma once
+
+#include "base/util.h"
+
+struct range {
+    uint64_t start, bytes;
+    uint64_t requested_bytes;
+    uint32_t kind, flags; /* the owner's */
+    bool in_use;
+    struct range *before, *after;            /* by address */
+    struct range *previous_free, *next_free; /* in its bin */
+};
+
+struct ranges {
+    struct range *first;
+    struct range *bins[64]; /* free pieces, by the logarithm of their size */
+    void *used;             /* a search tree */
+    uint64_t granule;
+};
+
+/* False when out of memory. A zeroed struct may be destroyed, and has nothing to give. */
+bool ranges_init(struct ranges *ranges, uint64_t start, uint64_t bytes, uint64_t granule);
+void ranges_destroy(struct ranges *ranges);
+
+/* Null if there is no room. */
+struct range *ranges_take(struct ranges *ranges, uint64_t bytes, uint64_t align);
+void ranges_give_back(struct ranges *ranges, struct range *range);
+
+/* The piece in use that holds an address, or null. */
+struct range *ranges_find(const struct ranges *ranges, uint64_t address);

@@ -1,0 +1,119 @@
+/* What a context provides to its kernels (the buffers behind printf, and the heap behind malloc), and their limits. */
+#include "device/internal.h"
+
+#include <stdlib.h>
+
+/* Hardware overwrites old output once its buffer is full. Here nothing is lost until this much is waiting. */
+#define MAX_OUTPUT_BYTES (128 * MIB)
+
+enum { HEAP_GRANULE = 16 };
+
+static void append(struct context *context, struct output *output, const char *text, size_t length)
+{
+    if (output->length + length > output->capacity) {
+        size_t capacity = 2 * (output->length + length);
+        char *larger = output->length + length <= MAX_OUTPUT_BYTES ? realloc(output->text, capacity) : NULL;
+        context->output_overflowed |= !larger;
+        if (!larger)
+            return;
+        output->text = larger;
+        output->capacity = capacity;
+    }
+    memcpy(output->text + output->length, text, length);
+    output->length += length;
+}
+
+static void print(struct kernel_services *services, bool is_error, const char *text, size_t length)
+{
+    struct context *context = CONTAINER_OF(services, struct context, services);
+    pthread_mutex_lock(&context->services_lock);
+    if (length)
+        append(context, &context->outputs[is_error], text, length);
+    pthread_mutex_unlock(&context->services_lock);
+}
+
+static uint64_t allocate(struct kernel_services *services, uint64_t bytes)
+{
+    struct context *context = CONTAINER_OF(services, struct context, services);
+    pthread_mutex_lock(&context->services_lock);
+    if (!context->heap.first) {
+        const struct range *whole =
+            memory_allocate(&context->memory, context->limits[LIMIT_HEAP], 1, MEMORY_DEVICE | MEMORY_MODULE);
+        if (whole)
+            ranges_init(&context->heap, whole->start, whole->bytes, HEAP_GRANULE);
+    }
+    const struct range *range = ranges_take(&context->heap, bytes, HEAP_GRANULE);
+    uint64_t address = range ? range->start : 0;
+    pthread_mutex_unlock(&context->services_lock);
+    return address;
+}
+
+static bool release(struct kernel_services *services, uint64_t address)
+{
+    struct context *context = CONTAINER_OF(services, struct context, services);
+    pthread_mutex_lock(&context->services_lock);
+    struct range *range = ranges_find(&context->heap, address);
+    bool valid = range && range->start == address;
+    if (valid)
+        ranges_give_back(&context->heap, range);
+    pthread_mutex_unlock(&context->services_lock);
+    return valid;
+}
+
+void services_init(struct context *context)
+{
+    context->services = (struct kernel_services){print, allocate, release};
+    pthread_mutex_init(&context->services_lock, NULL);
+    /* CUDA's defaults. */
+    context->limits[LIMIT_STACK] = KIB;
+    context->limits[LIMIT_PRINT_BUFFER] = MIB;
+    context->limits[LIMIT_HEAP] = 8 * MIB;
+}
+
+void services_destroy(struct context *context)
+{
+    pthread_mutex_destroy(&context->services_lock);
+    ranges_destroy(&context->heap);
+    free(context->outputs[0].text);
+    free(context->outputs[1].text);
+}
+
+bool services_have_output(const struct context *context)
+{
+    return context->outputs[0].length || context->outputs[1].length;
+}
+
+enum status take_output(struct request *request)
+{
+    struct context *context = request->context;
+    if (context->output_overflowed)
+        device_report(context->device, "kernels printed more than %d MiB between two waits; the rest was dropped",
+                      (int)(MAX_OUTPUT_BYTES / MIB));
+    context->output_overflowed = false;
+    bool is_error = !context->outputs[0].length;
+    struct output *output = &context->outputs[is_error];
+    size_t bytes = MIN(output->length - output->taken, MAX_PAYLOAD_BYTES);
+    request->reply.values[0] = is_error;
+    request->reply.payload_bytes = (uint32_t)bytes;
+    request->reply_payload = bytes ? output->text + output->taken : NULL;
+    output->taken += bytes;
+    if (output->taken == output->length)
+        output->taken = output->length = 0;
+    return STATUS_OK;
+}
+
+enum status access_limit(struct request *request)
+{
+    struct context *context = request->context;
+    uint32_t which = request->command->limit.which;
+    uint64_t value = request->command->limit.value;
+    if (which >= LIMIT_COUNT)
+        return STATUS_UNSUPPORTED_LIMIT;
+    if (request->command->limit.changes) {
+        if ((which == LIMIT_HEAP && context->heap.first) || (which == LIMIT_STACK && value > MAX_LOCAL_BYTES))
+            return STATUS_INVALID_VALUE;
+        context->limits[which] = value;
+    }
+    request->reply.values[0] = context->limits[which];
+    return STATUS_OK;
+}

@@ -1,0 +1,88 @@
+#include "gpu/dispatcher.h"
+
+static void on_change(struct sm_environment *environment, unsigned sm, struct grid *grid)
+{
+    struct dispatcher *dispatcher = CONTAINER_OF(environment, struct dispatcher, environment);
+    bitset_add(dispatcher->may_have_room, sm);
+    dispatcher->grids_changed |= grid->stopped;
+    *dispatcher->grid_is_done |= grid_is_done(grid);
+    clocked_wake_at(&dispatcher->clocked, 0);
+}
+
+static bool has_waiting_ctas(const struct dispatcher *dispatcher)
+{
+    for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next)
+        if (grid_has_waiting_ctas(grid))
+            return true;
+    return false;
+}
+
+static bool offer_cta(struct dispatcher *dispatcher, struct sm *sm, uint64_t cycle)
+{
+    for (struct grid *grid = *dispatcher->grids; grid; grid = grid->next) {
+        if (!grid_has_waiting_ctas(grid) || !sm_has_room(sm, &grid->footprint))
+            continue;
+        uint64_t index = 0;
+        struct cta *cta = grid_take_cta(grid, &index);
+        if (cta)
+            sm_place_cta(sm, cta, index, cycle);
+        else
+            on_change(&dispatcher->environment, sm->index, grid);
+        return true;
+    }
+    return false;
+}
+
+static void review_grids(struct dispatcher *dispatcher)
+{
+    bool any_stopped = false;
+    for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next)
+        any_stopped |= grid->stopped;
+    dispatcher->grids_changed = false;
+    for (uint64_t sm = 0; sm < dispatcher->environment.hardware->sm.count; sm++) {
+        bitset_add(dispatcher->may_have_room, sm);
+        if (any_stopped)
+            sm_review_ctas(&dispatcher->sms[sm]);
+    }
+}
+
+/* All its work touches the SMs, so it is done at the cycle's end, after theirs. */
+static void tick(struct clocked *clocked, uint64_t cycle)
+{
+    (void)cycle;
+    clocked_request_commit(clocked);
+}
+
+static void commit(struct clocked *clocked, uint64_t cycle)
+{
+    struct dispatcher *dispatcher = (struct dispatcher *)clocked;
+    const struct cta_scheduler *scheduler = dispatcher->environment.policies.cta_scheduler;
+    if (dispatcher->grids_changed)
+        review_grids(dispatcher);
+    unsigned candidates = 0;
+    for (size_t word = 0; word < dispatcher->words; word++)
+        candidates += count_bits(dispatcher->unasked[word] = dispatcher->may_have_room[word]);
+    for (; candidates && has_waiting_ctas(dispatcher); candidates--) {
+        unsigned sm = scheduler->pick(dispatcher->scheduler_state, dispatcher->unasked,
+                                      (unsigned)dispatcher->environment.hardware->sm.count);
+        bitset_remove(dispatcher->unasked, sm);
+        if (offer_cta(dispatcher, &dispatcher->sms[sm], cycle))
+            clocked_wake_at(clocked, cycle + 1);
+        else
+            bitset_remove(dispatcher->may_have_room, sm);
+    }
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, struct arena *arena, struct sm *sms, struct grid *const *grids,
+                     bool *grid_is_done)
+{
+    dispatcher->clocked = (struct clocked){.kind = "dispatcher", .tick = tick, .commit = commit};
+    dispatcher->environment.on_change = on_change;
+    dispatcher->sms = sms;
+    dispatcher->grids = grids;
+    dispatcher->grid_is_done = grid_is_done;
+    dispatcher->scheduler_state = arena_array(arena, 1, dispatcher->environment.policies.cta_scheduler->state_size);
+    dispatcher->words = bitset_words(dispatcher->environment.hardware->sm.count);
+    dispatcher->may_have_room = ARENA_NEW(arena, uint64_t, dispatcher->words);
+    dispatcher->unasked = ARENA_NEW(arena, uint64_t, dispatcher->words);
+}

@@ -1,0 +1,20 @@
+/* Gives waiting CTAs to SMs that have room: at most one to each SM in a cycle, from the most urgent grid that fits. */
+#pragma once
+
+#include "gpu/sm/sm.h"
+
+struct dispatcher {
+    struct clocked clocked;
+    struct sm_environment environment;
+    struct sm *sms;
+    struct grid *const *grids;
+    bool *grid_is_done;
+    void *scheduler_state;
+    size_t words;
+    uint64_t *may_have_room, *unasked; /* sets of SMs */
+    bool grids_changed;
+};
+
+/* The environment's hardware and policies must be set. */
+void dispatcher_init(struct dispatcher *dispatcher, struct arena *arena, struct sm *sms, struct grid *const *grids,
+                     bool *grid_is_done);

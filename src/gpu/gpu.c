@@ -1,0 +1,127 @@
+/* Builds the models and wires them together. */
+#include "gpu/gpu.h"
+
+#include "gpu/dispatcher.h"
+#include "gpu/memory/l2.h"
+
+#include <stdlib.h>
+
+struct gpu {
+    struct arena arena;
+    struct clock_domain domains[DOMAIN_COUNT];
+    struct dispatcher dispatcher;
+};
+
+static bool plan(const struct hardware *hardware, struct policies *policies, struct network_plan *network,
+                 struct error *error)
+{
+    return policies_find(hardware, policies, error) &&
+           network_plan(hardware, (uint32_t)(hardware->sm.count + hardware->l2.slices), network, error);
+}
+
+bool gpu_check(const struct hardware *hardware, struct error *error)
+{
+    struct policies policies;
+    struct network_plan network;
+    return plan(hardware, &policies, &network, error);
+}
+
+static struct dram_controller *build_dram(struct gpu *gpu, const struct sm_environment *environment)
+{
+    const struct dram_config *config = &environment->hardware->dram;
+    struct dram_controller *controllers = ARENA_NEW(&gpu->arena, struct dram_controller, config->channels);
+    for (uint64_t i = 0; i < config->channels; i++) {
+        dram_init(&controllers[i], &gpu->arena, config, &environment->policies);
+        clock_add(&gpu->domains[DOMAIN_DRAM], &gpu->arena, &controllers[i].clocked);
+    }
+    return controllers;
+}
+
+/* The slices are spread evenly among the SMs, so that on a mesh neither kind crowds one side. */
+static struct sm *build_endpoints(struct gpu *gpu, const struct network_plan *network)
+{
+    struct arena *arena = &gpu->arena;
+    struct sm_environment *environment = &gpu->dispatcher.environment;
+    const struct hardware *hardware = environment->hardware;
+    struct network *requests = network_create(network, arena, &gpu->domains[DOMAIN_NOC]);
+    struct network *replies = network_create(network, arena, &gpu->domains[DOMAIN_NOC]);
+    struct dram_controller *controllers = build_dram(gpu, environment);
+    struct sm *sms = ARENA_NEW(arena, struct sm, hardware->sm.count);
+    uint32_t *slice_endpoints = ARENA_NEW(arena, uint32_t, hardware->l2.slices);
+    environment->slice_endpoints = slice_endpoints;
+    for (uint32_t endpoint = 0, slices = 0; endpoint < network->endpoints; endpoint++) {
+        if ((endpoint + 1) * hardware->l2.slices / network->endpoints > slices) {
+            struct l2_slice *slice = ARENA_NEW(arena, struct l2_slice, 1);
+            l2_init(slice, arena, hardware, &environment->policies, controllers, network_entrance(replies, endpoint));
+            network_set_exit(requests, endpoint, &slice->requests);
+            clock_add(&gpu->domains[DOMAIN_L2], arena, &slice->clocked);
+            slice_endpoints[slices++] = endpoint;
+        } else {
+            struct sm *sm = &sms[endpoint - slices];
+            sm_init(sm, arena, environment, endpoint - slices, endpoint, network_entrance(requests, endpoint));
+            network_set_exit(replies, endpoint, &sm->lsu.replies);
+            clock_add(&gpu->domains[DOMAIN_SM], arena, &sm->clocked);
+        }
+    }
+    return sms;
+}
+
+static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
+                  struct error *error)
+{
+    struct network_plan network;
+    if (!plan(hardware, &gpu->dispatcher.environment.policies, &network, error))
+        return false;
+    struct escape escape = {.error = error};
+    if (setjmp(escape.target))
+        return false;
+    gpu->arena.escape = &escape;
+    gpu->dispatcher.environment.hardware = hardware;
+    clock_init(&gpu->domains[DOMAIN_SM], "sm", hardware->sm.hertz);
+    clock_init(&gpu->domains[DOMAIN_NOC], "noc", hardware->noc.hertz);
+    clock_init(&gpu->domains[DOMAIN_L2], "l2", hardware->l2.hertz);
+    clock_init(&gpu->domains[DOMAIN_DRAM], "dram", hardware->dram.hertz);
+    dispatcher_init(&gpu->dispatcher, &gpu->arena, build_endpoints(gpu, &network), grids, grid_is_done);
+    clock_add(&gpu->domains[DOMAIN_SM], &gpu->arena, &gpu->dispatcher.clocked);
+    for (int i = 0; i < DOMAIN_COUNT; i++)
+        clock_seal(&gpu->domains[i], &gpu->arena);
+    gpu->arena.escape = NULL;
+    return true;
+}
+
+struct gpu *gpu_create(const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
+                       struct error *error)
+{
+    error_write(error, "out of memory");
+    struct gpu *gpu = calloc(1, sizeof *gpu);
+    if (gpu && build(gpu, hardware, grids, grid_is_done, error))
+        return gpu;
+    gpu_destroy(gpu);
+    return NULL;
+}
+
+void gpu_destroy(struct gpu *gpu)
+{
+    if (gpu)
+        arena_free(&gpu->arena);
+    free(gpu);
+}
+
+struct clock_domain *gpu_domains(struct gpu *gpu)
+{
+    return gpu->domains;
+}
+
+void gpu_notice_grids(struct gpu *gpu, uint64_t now_ps)
+{
+    gpu->dispatcher.grids_changed = true;
+    clocked_wake_after(&gpu->dispatcher.clocked, now_ps);
+}
+
+bool gpu_has_room_for(const struct gpu *gpu, const struct grid *grid)
+{
+    for (uint64_t i = 0; i < gpu->dispatcher.environment.hardware->sm.count && grid_has_waiting_ctas(grid); i++)
+        if (sm_has_room(&gpu->dispatcher.sms[i], &grid->footprint))
+            return true;
+    return false;
+}

@@ -1,0 +1,24 @@
+/* The timing model of a whole GPU: its SMs, networks, L2 slices and memory controllers, in their clock domains, and the
+ * dispatcher that gives CTAs to the SMs. Something above must drive the clocks. */
+#pragma once
+
+#include "base/clock.h"
+#include "device/engine.h"
+
+enum { DOMAIN_SM, DOMAIN_NOC, DOMAIN_L2, DOMAIN_DRAM, DOMAIN_COUNT };
+
+struct gpu;
+
+/* Checks what `hardware_check` cannot: the names of policies, and that the network holds its endpoints. */
+bool gpu_check(const struct hardware *hardware, struct error *error);
+
+/* The GPU runs the grids of the list at `grids`, and sets `*grid_is_done` at the end of a cycle in which one is. */
+struct gpu *gpu_create(const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
+                       struct error *error);
+void gpu_destroy(struct gpu *gpu);
+
+struct clock_domain *gpu_domains(struct gpu *gpu);
+
+/* A grid has joined the list, or has been stopped. */
+void gpu_notice_grids(struct gpu *gpu, uint64_t now_ps);
+bool gpu_has_room_for(const struct gpu *gpu, const struct grid *grid);

@@ -1,0 +1,56 @@
+/* The tags of a sectored, set-associative cache, and its table of misses. The L1 and the L2 are both built from them.
+ * A line is a physical address divided by LINE_BYTES, and sectors are a mask of its four quarters. No data is kept. */
+#pragma once
+
+#include "base/pool.h"
+#include "gpu/policy/policy.h"
+
+struct cache {
+    struct cache_line *lines;
+    uint32_t sets, ways;
+    uint32_t stride; /* it holds one of each run of this many lines, as an L2 slice does */
+    const struct replacement *replacement;
+    const struct mapping *mapping;
+};
+
+void cache_init(struct cache *cache, struct arena *arena, uint64_t bytes, uint64_t ways, uint64_t stride,
+                const struct replacement *replacement, const struct mapping *mapping);
+
+/* Empties the cache and gives it a size of at most its first, which may be none. */
+void cache_reset(struct cache *cache, uint64_t bytes);
+
+/* Null on a miss; a hit counts as a use. The result holds until the next call. */
+struct cache_line *cache_find(struct cache *cache, uint64_t line);
+
+/* Finds the line or makes room for it, leaving what it replaced in `evicted`. The cache must have a set. */
+struct cache_line *cache_claim(struct cache *cache, uint64_t line, struct cache_line *evicted);
+
+/* Part of whatever waits for a miss. */
+struct miss_waiter {
+    struct miss_waiter *next;
+    unsigned sectors; /* those that it still needs */
+};
+
+struct miss {
+    struct miss *next;
+    uint64_t line;
+    unsigned sectors; /* on their way */
+    struct miss_waiter *first, *last;
+};
+
+struct miss_table {
+    struct miss **buckets;
+    uint64_t bucket_mask;
+    struct pool misses;
+};
+
+/* It has room for a line for each request that its owner can have in flight. */
+void miss_table_init(struct miss_table *table, struct arena *arena, uint64_t requests);
+
+unsigned miss_table_pending(const struct miss_table *table, uint64_t line);
+
+/* The owner must send a request for any of the waiter's sectors that were not pending. */
+void miss_table_wait(struct miss_table *table, uint64_t line, struct miss_waiter *waiter);
+
+/* Returns the list of waiters that now have all their sectors, oldest first. */
+struct miss_waiter *miss_table_fill(struct miss_table *table, uint64_t line, unsigned sectors);

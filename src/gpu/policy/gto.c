@@ -1,0 +1,16 @@
+/* Greedy-then-oldest: stay on one warp until it stalls, which keeps its lines in the L1. */
+#include "gpu/policy/policy.h"
+
+static unsigned pick(void *state, const struct warp_pool *pool)
+{
+    unsigned *current = state;
+    if (pool->ready >> *current & 1)
+        return *current;
+    *current = lowest_bit(pool->ready);
+    FOR_EACH_BIT(warp, pool->ready)
+        if (pool->ages[warp] < pool->ages[*current])
+            *current = (unsigned)warp;
+    return *current;
+}
+
+const struct warp_scheduler gto_scheduler = {.name = "gto", .state_size = sizeof(unsigned), .pick = pick};

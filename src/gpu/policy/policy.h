@@ -1,0 +1,71 @@
+/* The GPU's named choices. To add one, write a file in this folder and list it in policy.c. */
+#pragma once
+
+#include "config/hardware.h"
+
+/* The warps of one sub-core, by their slot in it. */
+struct warp_pool {
+    uint64_t ready;       /* those that can issue in this cycle; never empty */
+    const uint64_t *ages; /* lower for a warp that came to the SM earlier */
+};
+
+struct warp_scheduler {
+    const char *name;
+    size_t state_size; /* each sub-core has this much, zeroed */
+    unsigned (*pick)(void *state, const struct warp_pool *pool);
+};
+
+struct cta_scheduler {
+    const char *name;
+    size_t state_size;
+    /* Picks the next SM to be offered a CTA, from a set that is not empty. */
+    unsigned (*pick)(void *state, const uint64_t *candidates, unsigned sm_count);
+};
+
+struct cache_line {
+    uint64_t tag : 48; /* the line's number plus one; 0 if the way is empty */
+    uint64_t valid : 4, dirty : 4;
+    uint64_t policy_state : 8;
+};
+
+/* A policy may reorder the ways of a set, so each function returns where the line now is. */
+struct replacement {
+    const char *name;
+    struct cache_line *(*on_hit)(struct cache_line *set, unsigned ways, unsigned way);
+    /* The way that a new line will overwrite. */
+    struct cache_line *(*make_room)(struct cache_line *set, unsigned ways);
+};
+
+/* Spreads consecutive blocks over `count` bins. Blocks in one bin must differ in `block / count`. */
+struct mapping {
+    const char *name;
+    uint32_t (*bin)(uint64_t block, uint32_t count);
+};
+
+struct dram_choice {
+    uint64_t arrival; /* lower for an older request */
+    bool row_is_open;
+};
+
+struct dram_scheduler {
+    const char *name;
+    /* Orders the requests of a bank, and then the banks whose next command could issue. */
+    bool (*goes_before)(struct dram_choice a, struct dram_choice b);
+};
+
+extern const struct warp_scheduler gto_scheduler, lrr_scheduler, *const warp_schedulers[];
+extern const struct cta_scheduler round_robin_cta_scheduler, *const cta_schedulers[];
+extern const struct replacement lru_replacement, fifo_replacement, *const replacements[];
+extern const struct mapping hashed_mapping, linear_mapping, *const mappings[];
+extern const struct dram_scheduler fr_fcfs_scheduler, fcfs_scheduler, *const dram_schedulers[];
+
+/* Those that a hardware file has chosen. */
+struct policies {
+    const struct warp_scheduler *warp_scheduler;
+    const struct cta_scheduler *cta_scheduler;
+    const struct replacement *l1_replacement, *l2_replacement;
+    const struct mapping *l2_mapping, *dram_mapping;
+    const struct dram_scheduler *dram_scheduler;
+};
+
+bool policies_find(const struct hardware *hardware, struct policies *policies, struct error *error);

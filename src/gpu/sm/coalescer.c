@@ -1,0 +1,79 @@
+#include "gpu/sm/coalescer.h"
+
+enum { BANK_BYTES = 4, MAX_BANKS = 128 };
+
+struct line_set {
+    struct touched_line *lines;
+    size_t count;
+    uint64_t filter; /* a bit for each line's hash, so that a new line seldom needs a search */
+};
+
+static struct touched_line *find_or_add(struct line_set *set, uint64_t line, bool is_local)
+{
+    uint64_t hash = bit_at(line * UINT64_C(0x9e3779b97f4a7c15) >> 58);
+    for (size_t i = set->filter & hash ? set->count : 0; i-- > 0;)
+        if (set->lines[i].line == line)
+            return &set->lines[i];
+    set->filter |= hash;
+    set->lines[set->count] = (struct touched_line){.line = line, .is_local = is_local};
+    return &set->lines[set->count++];
+}
+
+static void mark(struct touched_line *line, uint64_t address, unsigned bytes)
+{
+    line->bytes[address % LINE_BYTES / SECTOR_BYTES] |= (uint32_t)(low_bits(bytes) << address % SECTOR_BYTES);
+    line->pieces++;
+}
+
+size_t coalesce(const struct access *access, const struct address_space *memory, uint64_t local_base,
+                struct touched_line lines[MAX_TOUCHED_LINES])
+{
+    struct line_set set = {lines};
+    struct touched_line *line = NULL;
+    uint64_t virtual_line = NEVER;
+    FOR_EACH_BIT(lane, access->global_lanes) {
+        uint64_t address = access->addresses[lane];
+        if (address / LINE_BYTES != virtual_line) {
+            virtual_line = address / LINE_BYTES;
+            bool mapped = address_translate(memory, address);
+            line = mapped ? find_or_add(&set, address_physical(memory, address) / LINE_BYTES, false) : NULL;
+        }
+        if (line)
+            mark(line, address, access->bytes);
+    }
+    FOR_EACH_BIT(lane, access->local_lanes)
+        for (unsigned done = 0; done < access->bytes; done += BANK_BYTES) {
+            uint64_t offset = (uint32_t)access->addresses[lane] + (uint64_t)done;
+            uint64_t address = local_base + offset / BANK_BYTES * LINE_BYTES + lane * BANK_BYTES + offset % BANK_BYTES;
+            mark(find_or_add(&set, address / LINE_BYTES, true), address, MIN(access->bytes, BANK_BYTES));
+        }
+    return set.count;
+}
+
+/* An element wider than a bank takes a group of neighbouring banks, and so conflicts as a whole. */
+struct bank_passes count_bank_passes(const struct access *access, unsigned banks, bool is_atomic)
+{
+    unsigned element_bytes = MAX(access->bytes, BANK_BYTES), row_bytes = banks * BANK_BYTES;
+    unsigned groups = MAX(row_bytes / element_bytes, 1), distinct = 0, deepest = 0, shift = lowest_bit(element_bytes);
+    uint32_t elements[WARP_SIZE], lanes_in_group[MAX_BANKS], previous = 0;
+    uint8_t depth[MAX_BANKS] = {0};
+    FOR_EACH_BIT(lane, access->shared_lanes) {
+        uint32_t element = elements[lane] = (uint32_t)access->addresses[lane] >> shift;
+        if (distinct && element == previous && !is_atomic)
+            continue;
+        previous = element;
+        unsigned group = is_power_of_two(groups) ? element & (groups - 1) : element % groups;
+        uint32_t earlier = depth[group] ? lanes_in_group[group] : 0;
+        bool is_new = true;
+        FOR_EACH_BIT(other, is_atomic ? 0 : earlier)
+            is_new &= elements[other] != element;
+        if (!is_new)
+            continue;
+        lanes_in_group[group] = earlier | lane_bits[lane];
+        distinct++;
+        depth[group]++;
+        deepest = MAX(deepest, depth[group]);
+    }
+    unsigned passes_each = (element_bytes + row_bytes - 1) / row_bytes;
+    return (struct bank_passes){deepest * passes_each, (distinct + groups - 1) / groups * passes_each};
+}

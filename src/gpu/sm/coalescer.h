@@ -1,0 +1,26 @@
+/* What a warp's addresses cost: the lines that they touch, and the passes through shared memory's banks. */
+#pragma once
+
+#include "ptx/exec/memory.h"
+
+struct touched_line {
+    uint64_t line;
+    uint32_t bytes[LINE_BYTES / SECTOR_BYTES]; /* a mask for each sector */
+    uint32_t pieces;                           /* how many lanes touched it */
+    bool is_local;
+};
+
+/* Each lane of the widest local access can touch a line for each of its words. */
+enum { MAX_TOUCHED_LINES = WARP_SIZE * 8 };
+
+/* Physical lines, in the order of the first lane to touch each. Local memory starts at `local_base`, and is interleaved
+ * so that the lanes' words at one offset share a line. Unmapped addresses, which will fault, are left out. */
+size_t coalesce(const struct access *access, const struct address_space *memory, uint64_t local_base,
+                struct touched_line lines[MAX_TOUCHED_LINES]);
+
+struct bank_passes {
+    unsigned needed, least; /* the least is what the same data would take with no conflict */
+};
+
+/* Lanes that read or write one address share a pass; those of an atomic do not. */
+struct bank_passes count_bank_passes(const struct access *access, unsigned banks, bool is_atomic);

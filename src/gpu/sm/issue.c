@@ -1,0 +1,155 @@
+/* Issue. After a warp issues, the scoreboard tells when its next instruction's operands will be ready, and the warp
+ * goes on a wheel until then. So a cycle looks only at warps that could go. */
+#include "gpu/sm/sm.h"
+
+static uint64_t *scoreboard_entry(const struct resident_warp *warp, uint32_t frame, const struct operand *operand)
+{
+    return &warp->scoreboard[(frame + operand->index) % SCOREBOARD_SLOTS];
+}
+
+/* A register of several slots is always written whole, so its first slot speaks for it. */
+void scoreboard_set(struct resident_warp *warp, const struct op *op, uint32_t frame, uint64_t ready_cycle)
+{
+    for (unsigned i = 0; i < op->out_count; i++)
+        *scoreboard_entry(warp, frame, &op->out[i]) = ready_cycle;
+}
+
+static uint64_t operands_ready_cycle(const struct resident_warp *warp, const struct op *op)
+{
+    if (op->timing == TIMING_FENCE && !op_has(op, MOD_cta) && warp->accesses)
+        return NEVER;
+    uint64_t ready = 0;
+    for (const struct operand *in = op->in; in < op->in + op_read_count(op); in++)
+        if (in->file == FILE_FRAME)
+            ready = MAX(ready, *scoreboard_entry(warp, warp->warp->frame, in));
+    /* Results of fixed latency arrive in order; one from memory could overwrite a later one. */
+    for (unsigned i = 0; i < op->out_count && warp->accesses; i++)
+        if (*scoreboard_entry(warp, warp->warp->frame, &op->out[i]) == NEVER)
+            return NEVER;
+    return ready;
+}
+
+static void put_on_wheel(struct sm *sm, const struct resident_warp *warp, uint64_t cycle)
+{
+    uint64_t due = MIN(warp->earliest_cycle, cycle + ISSUE_WHEEL_CYCLES - 1);
+    warp->sub_core->wheel[due % ISSUE_WHEEL_CYCLES] |= bit_at(warp->slot);
+    clocked_wake_at(&sm->clocked, due);
+}
+
+void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
+{
+    const struct op *op = warp->warp->next;
+    uint64_t ready = operands_ready_cycle(warp, op);
+    warp->waits_for_memory = ready == NEVER;
+    if (warp->waits_for_memory)
+        return;
+    warp->earliest_cycle = MAX(MAX(warp->earliest_cycle, ready), cycle + 1);
+    warp->pipe = op->cost.pipe;
+    put_on_wheel(sm, warp, cycle);
+}
+
+void issue_withdraw(struct resident_warp *warp)
+{
+    struct sub_core *sub_core = warp->sub_core;
+    warp->waits_for_memory = false;
+    for (size_t i = 0; i < ISSUE_WHEEL_CYCLES; i++)
+        sub_core->wheel[i] &= ~bit_at(warp->slot);
+    if (!(sub_core->ready[warp->pipe] &= ~bit_at(warp->slot)))
+        sub_core->wanted_pipes &= ~(1U << warp->pipe);
+}
+
+/* Schedules the warps that a barrier has let go, and forgets those that have stopped. */
+static void follow_cta(struct sm *sm, struct resident_cta *resident, uint64_t cycle)
+{
+    const struct cta *cta = resident->cta;
+    FOR_EACH_BIT(index, cta->running_warps & ~resident->scheduled_warps) {
+        resident->warps[index]->earliest_cycle = cycle + sm->config->barrier_cycles;
+        issue_schedule(sm, resident->warps[index], cycle);
+    }
+    resident->scheduled_warps = cta->running_warps;
+    if (!cta->running_warps)
+        sm_request_review(sm);
+}
+
+void issue_perform(struct sm *sm, struct resident_warp *resident, uint64_t cycle)
+{
+    struct warp *warp = resident->warp;
+    const struct cta *cta = warp->cta;
+    const struct op *op = warp->next;
+    uint64_t clock_base = warp->clock_base = cycle - warp->warp_instructions - op->counted;
+    warp_step(warp);
+    if (cta->fault) {
+        sm_request_review(sm);
+        return;
+    }
+    uint64_t pause = op->timing == TIMING_BARRIER ? sm->config->barrier_cycles
+                     : op->timing == TIMING_SLEEP ? warp->clock_base - clock_base
+                     : warp->next != op + 1       ? sm->config->branch_cycles
+                                                  : op->cost.issues;
+    resident->earliest_cycle = cycle + pause;
+    if (cta->running_warps != resident->cta->scheduled_warps)
+        follow_cta(sm, resident->cta, cycle);
+    if (cta->running_warps >> warp->index & 1)
+        issue_schedule(sm, resident, cycle);
+}
+
+static uint64_t result_cycle(struct sm *sm, struct resident_warp *warp, const struct op *op, uint64_t cycle)
+{
+    if (op->cost.pipe == PIPE_LSU)
+        return lsu_issue(sm, warp, cycle);
+    if (op->cost.pipe == PIPE_CONTROL)
+        return cycle + (op->timing == TIMING_CONSTANT_LOAD ? sm->config->constant_cycles : 1);
+    return cycle + op->cost.chain * sm->config->units[op->cost.pipe].latency_cycles;
+}
+
+static void issue(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp, uint64_t cycle)
+{
+    const struct op *op = warp->warp->next;
+    if (!(sub_core->ready[warp->pipe] &= ~bit_at(warp->slot)))
+        sub_core->wanted_pipes &= ~(1U << warp->pipe);
+    sub_core->pipe_free_cycle[warp->pipe] = cycle + (uint64_t)op->cost.issues * sm->pipe_interval[warp->pipe];
+    scoreboard_set(warp, op, warp->warp->frame, result_cycle(sm, warp, op, cycle));
+    if (!op->acts_outside_sm) {
+        issue_perform(sm, warp, cycle);
+        return;
+    }
+    sm->deferred[sm->deferred_count++] = warp;
+    clocked_request_commit(&sm->clocked);
+}
+
+static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64_t cycle)
+{
+    uint64_t *spoke = &sub_core->wheel[cycle % ISSUE_WHEEL_CYCLES], due = *spoke;
+    *spoke = 0;
+    FOR_EACH_BIT(slot, due) {
+        const struct resident_warp *warp = &sub_core->warps[slot];
+        if (warp->earliest_cycle > cycle) {
+            put_on_wheel(sm, warp, cycle);
+            continue;
+        }
+        sub_core->ready[warp->pipe] |= bit_at(slot);
+        sub_core->wanted_pipes |= 1U << warp->pipe;
+    }
+}
+
+static uint64_t pipe_free_cycle(const struct sub_core *sub_core, uint64_t pipe, uint64_t lsu_cycle)
+{
+    return MAX(sub_core->pipe_free_cycle[pipe], pipe == PIPE_LSU ? lsu_cycle : 0);
+}
+
+void issue_step(struct sm *sm, uint64_t cycle)
+{
+    const struct warp_scheduler *scheduler = sm->environment->policies.warp_scheduler;
+    uint64_t lsu_cycle = lsu_accepts_at(sm), next = NEVER;
+    for (struct sub_core *sub_core = sm->sub_cores; sub_core < sm->sub_cores + sm->config->sub_cores; sub_core++) {
+        collect_ready_warps(sm, sub_core, cycle);
+        struct warp_pool pool = {0, sub_core->ages};
+        FOR_EACH_BIT(pipe, sub_core->wanted_pipes)
+            pool.ready |= pipe_free_cycle(sub_core, pipe, lsu_cycle) <= cycle ? sub_core->ready[pipe] : 0;
+        if (pool.ready)
+            issue(sm, sub_core, &sub_core->warps[scheduler->pick(sub_core->scheduler_state, &pool)], cycle);
+        FOR_EACH_BIT(pipe, sub_core->wanted_pipes)
+            next = MIN(next, pipe_free_cycle(sub_core, pipe, lsu_cycle));
+    }
+    clocked_wake_at(&sm->clocked, next);
+}

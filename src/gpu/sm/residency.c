@@ -1,0 +1,102 @@
+/* CTAs coming to an SM and leaving it, within its limits on CTAs, warps, registers and shared memory. */
+#include "gpu/sm/sm.h"
+
+static uint64_t warps_that_fit(const struct sub_core *sub_core, const struct footprint *footprint)
+{
+    return MIN(count_bits(sub_core->free_slots), sub_core->free_registers / footprint->warp_registers);
+}
+
+/* The split between L1 and shared memory can change only while the SM is empty. */
+bool sm_has_room(const struct sm *sm, const struct footprint *footprint)
+{
+    if (sm->cta_count == sm->config->max_ctas ||
+        (sm->cta_count && sm->shared_bytes_used + footprint->shared_bytes > sm->carve_out_bytes))
+        return false;
+    uint64_t warps = 0;
+    for (uint64_t i = 0; i < sm->config->sub_cores; i++)
+        warps += warps_that_fit(&sm->sub_cores[i], footprint);
+    return warps >= footprint->warps;
+}
+
+static struct resident_warp *take_warp_slot(struct sm *sm, const struct footprint *footprint)
+{
+    struct sub_core *emptiest = sm->sub_cores;
+    for (struct sub_core *other = emptiest + 1; other < sm->sub_cores + sm->config->sub_cores; other++)
+        if (other->free_slots && other->free_registers >= footprint->warp_registers &&
+            (emptiest->free_registers < footprint->warp_registers ||
+             count_bits(other->free_slots) > count_bits(emptiest->free_slots)))
+            emptiest = other;
+    unsigned slot = lowest_bit(emptiest->free_slots);
+    emptiest->free_slots &= ~bit_at(slot);
+    emptiest->free_registers -= footprint->warp_registers;
+    emptiest->ages[slot] = sm->warps_launched++;
+    return &emptiest->warps[slot];
+}
+
+/* The L1 is not coherent, so each new kernel finds it empty. */
+static void prepare_l1(struct sm *sm, const struct grid *grid)
+{
+    uint64_t carve_out = sm->cta_count ? sm->carve_out_bytes : grid->footprint.carve_out_bytes;
+    if (carve_out != sm->carve_out_bytes || grid->launch.number > sm->newest_launch)
+        cache_reset(&sm->lsu.l1, sm->config->l1.size_bytes - carve_out);
+    sm->carve_out_bytes = carve_out;
+    sm->newest_launch = MAX(sm->newest_launch, grid->launch.number);
+}
+
+void sm_place_cta(struct sm *sm, struct cta *cta, uint64_t index_in_grid, uint64_t cycle)
+{
+    const struct grid *grid = grid_of(cta);
+    prepare_l1(sm, grid);
+    sm->cta_count++;
+    sm->shared_bytes_used += grid->footprint.shared_bytes;
+    cta->sm_index = sm->index;
+    cta_start(cta, index_in_grid, cycle);
+
+    struct resident_cta *resident = sm->ctas;
+    while (resident->cta)
+        resident++;
+    *resident = (struct resident_cta){.cta = cta, .scheduled_warps = cta->running_warps};
+    for (uint32_t i = 0; i < grid->footprint.warps; i++) {
+        struct resident_warp *warp = resident->warps[i] = take_warp_slot(sm, &grid->footprint);
+        warp->warp = &cta->warps[i];
+        warp->warp->hardware_slot =
+            (uint32_t)(warp->slot * sm->config->sub_cores + (uint64_t)(warp->sub_core - sm->sub_cores));
+        warp->cta = resident;
+        warp->earliest_cycle = cycle + sm->config->cta_launch_cycles;
+        issue_schedule(sm, warp, cycle);
+    }
+}
+
+static void retire(struct sm *sm, struct resident_cta *resident)
+{
+    const struct footprint *footprint = &grid_of(resident->cta)->footprint;
+    for (uint32_t i = 0; i < footprint->warps; i++) {
+        resident->warps[i]->sub_core->free_slots |= bit_at(resident->warps[i]->slot);
+        resident->warps[i]->sub_core->free_registers += footprint->warp_registers;
+    }
+    sm->shared_bytes_used -= footprint->shared_bytes;
+    sm->cta_count--;
+    grid_retire_cta(resident->cta);
+    resident->cta = NULL;
+}
+
+void sm_review_ctas(struct sm *sm)
+{
+    sm->has_cta_to_review = false;
+    uint64_t left = sm->cta_count;
+    for (struct resident_cta *resident = sm->ctas; left; resident++) {
+        struct cta *cta = resident->cta;
+        left -= cta != NULL;
+        if (!cta || !cta_is_over(cta) || (resident->is_over && resident->accesses))
+            continue;
+        FOR_EACH_BIT(index, resident->scheduled_warps)
+            issue_withdraw(resident->warps[index]);
+        resident->scheduled_warps = 0;
+        resident->is_over = true;
+        grid_check_cta(cta);
+        if (!resident->accesses)
+            retire(sm, resident);
+        if (!resident->cta || grid_of(cta)->stopped)
+            sm->environment->on_change(sm->environment, sm->index, grid_of(cta));
+    }
+}

@@ -1,0 +1,111 @@
+/* A streaming multiprocessor. Its sub-cores issue instructions, which the warp executor performs at once; the model
+ * only decides when. Its load-store unit holds the L1 and shared memory, and talks to the network.
+ *
+ *   issue.c       the scoreboard, the schedulers and the units      lsu.c   accesses, the L1 and its misses
+ *   residency.c   CTAs coming and going                             sm.c    the tick
+ */
+#pragma once
+
+#include "device/engine.h"
+#include "gpu/memory/request.h"
+
+enum { SUB_CORE_WARPS = 64, ISSUE_WHEEL_CYCLES = 64, SCOREBOARD_SLOTS = 256 };
+
+struct resident_cta {
+    struct cta *cta; /* null if the place is free */
+    struct resident_warp *warps[MAX_CTA_THREADS / WARP_SIZE];
+    uint32_t scheduled_warps; /* those that the SM knows to be running */
+    uint32_t accesses;        /* in flight; the CTA stays until they are done */
+    bool is_over;
+};
+
+struct resident_warp {
+    struct warp *warp;
+    struct resident_cta *cta;
+    struct sub_core *sub_core;
+    uint64_t earliest_cycle; /* for its next instruction */
+    uint32_t accesses;
+    uint8_t slot; /* in its sub-core */
+    uint8_t pipe; /* of its next instruction */
+    bool waits_for_memory;
+    uint64_t *scoreboard; /* the cycle at which each register slot is ready; NEVER while a load is out */
+};
+
+struct sub_core {
+    uint64_t ready[PIPE_COUNT]; /* warps whose operands are ready, by the pipe that they need */
+    uint64_t pipe_free_cycle[PIPE_COUNT];
+    uint32_t wanted_pipes;
+    void *scheduler_state;
+    uint64_t free_slots, free_registers;
+    struct resident_warp *warps;
+    uint64_t ages[SUB_CORE_WARPS];
+    uint64_t wheel[ISSUE_WHEEL_CYCLES]; /* warps whose operands become ready in each coming cycle */
+};
+
+struct lsu {
+    struct line_access *first_queued, *last_queued;
+    uint64_t queued;
+    uint64_t data_free_cycle; /* the L1 and shared memory move one line's worth a cycle between them */
+    struct pool accesses, lines, requests;
+    struct cache l1;
+    struct miss_table misses;
+    struct mailbox replies, *to_network;
+};
+
+/* What all the SMs of a GPU have in common. */
+struct sm_environment {
+    const struct hardware *hardware;
+    struct policies policies;
+    const uint32_t *slice_endpoints;
+    /* Called from an SM's commit when one of its CTAs has left, or has stopped its grid. */
+    void (*on_change)(struct sm_environment *environment, unsigned sm, struct grid *grid);
+};
+
+struct sm {
+    struct clocked clocked;
+    struct sm_environment *environment;
+    const struct sm_config *config;
+    uint32_t index, endpoint;
+    struct sub_core *sub_cores;
+    uint8_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
+    struct lsu lsu;
+
+    struct resident_warp **deferred; /* issued in this cycle, and to be performed at its end */
+    unsigned deferred_count;
+    bool has_cta_to_review;
+
+    struct resident_cta *ctas;
+    uint64_t cta_count, warps_launched, newest_launch;
+    uint64_t shared_bytes_used, carve_out_bytes;
+};
+
+void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
+             struct mailbox *to_network);
+
+/* residency.c; all but the first only from a commit. */
+bool sm_has_room(const struct sm *sm, const struct footprint *footprint);
+void sm_place_cta(struct sm *sm, struct cta *cta, uint64_t index_in_grid, uint64_t cycle);
+/* Abandons CTAs that are over, and retires those with nothing in flight. */
+void sm_review_ctas(struct sm *sm);
+
+static inline void sm_request_review(struct sm *sm)
+{
+    sm->has_cta_to_review = true;
+    clocked_request_commit(&sm->clocked);
+}
+
+/* issue.c */
+void issue_step(struct sm *sm, uint64_t cycle);
+void issue_perform(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
+/* Finds when the warp's next instruction can issue. */
+void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
+void issue_withdraw(struct resident_warp *warp);
+void scoreboard_set(struct resident_warp *warp, const struct op *op, uint32_t frame, uint64_t ready_cycle);
+
+/* lsu.c */
+void lsu_init(struct sm *sm, struct arena *arena, struct mailbox *to_network);
+void lsu_step(struct sm *sm, uint64_t cycle);
+/* The first cycle in which it takes another instruction; NEVER until it has made progress. */
+uint64_t lsu_accepts_at(const struct sm *sm);
+/* Takes the warp's next instruction. Returns the cycle at which its result is ready, or NEVER if it will say later. */
+uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle);

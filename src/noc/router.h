@@ -1,0 +1,105 @@
+/* A router, and the terminals through which its endpoints reach it. A virtual channel is numbered port × vcs + vc. */
+#pragma once
+
+#include "base/delay_line.h"
+#include "noc/network.h"
+
+/* A flit is its packet and a tag, which holds its virtual channel and this mark. */
+enum { FLIT_IS_TAIL = 1 << 8, FLIT_VC_MASK = FLIT_IS_TAIL - 1 };
+
+struct flit {
+    struct packet *packet;
+    uint32_t tag;
+};
+
+struct flit_queue {
+    struct flit *flits;
+    uint16_t head, count, capacity;
+};
+
+struct input_vc {
+    struct flit_queue buffer;
+    bool is_busy; /* with the packet at its head, from routing until the tail leaves */
+    bool has_output_vc;
+    uint8_t vc, output_vc;
+    uint8_t switch_lane; /* which of the port's switch inputs it feeds */
+    uint16_t port, output_port;
+};
+
+/* One end of a pair of channels: flits leave for the peer, and so do credits for the flits that came from it. */
+struct port {
+    struct router *peer;
+    uint32_t peer_slot;
+    uint32_t free_vcs; /* downstream channels that no packet holds */
+    uint16_t *credits; /* by downstream channel */
+    uint8_t last_granted_vc;
+    uint8_t switch_lane;      /* which of an output's switch outputs this input reaches */
+    struct flit_queue output; /* past the switch, which may be faster than the link */
+};
+
+struct terminal {
+    struct mailbox entrance, *exit;
+    struct packet *sending;
+    uint32_t flits_sent, vc;
+    uint16_t *credits;
+    struct flit_queue arrived; /* tails whose packets wait for room in `exit` */
+};
+
+struct network {
+    struct network_plan plan;
+    struct router *routers;
+    struct place {
+        uint32_t router, port;
+    } * places; /* by endpoint */
+};
+
+struct router {
+    struct clocked clocked;
+    const struct network *network;
+    uint32_t index, port_count, terminal_count, vcs;
+    struct port *ports;
+    struct input_vc *inputs;
+    struct terminal *terminals;
+
+    /* The channels that end here. Slot p is port p, and the slots after the ports are the terminals. */
+    struct delay_line flits_in, credits_in;
+    /* The stages. The first two have a slot for each input channel, and the last for each switch output. */
+    struct delay_line routing, vc_allocation, crossing;
+
+    struct allocator vc_allocator, switch_allocator;
+    struct allocation_request *requests;
+    /* Sets, so that a tick visits only what has work. */
+    size_t vc_words, port_words;
+    uint64_t *wants_vc, *wants_switch, *has_output, *terminal_sends, *terminal_delivers;
+};
+
+void router_init(struct router *router, struct arena *arena, const struct network *network, uint32_t index);
+
+/* terminal.c */
+void terminal_receive(struct router *router, uint32_t terminal, struct flit flit, uint64_t cycle);
+/* Returns whether any has more to send. */
+bool terminals_step(struct router *router, uint64_t cycle);
+
+static inline void flit_push(struct flit_queue *queue, struct flit flit)
+{
+    unsigned tail = queue->head + queue->count++;
+    queue->flits[tail < queue->capacity ? tail : tail - queue->capacity] = flit;
+}
+
+static inline struct flit flit_pop(struct flit_queue *queue)
+{
+    struct flit flit = queue->flits[queue->head];
+    queue->head = --queue->count && queue->head + 1 < queue->capacity ? queue->head + 1 : 0;
+    return flit;
+}
+
+static inline void send_flit(struct router *to, uint32_t slot, struct flit flit, uint64_t cycle)
+{
+    clocked_wake_at(&to->clocked, delay_line_write(&to->flits_in, cycle, slot, flit.packet, flit.tag));
+}
+
+/* A credit wakes nobody: a router that waits for one is awake. */
+static inline void send_credit(struct router *to, uint32_t slot, uint32_t vc, uint64_t cycle)
+{
+    delay_line_write(&to->credits_in, cycle, slot, NULL, vc);
+}

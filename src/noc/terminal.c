@@ -1,0 +1,70 @@
+/* A terminal cuts an endpoint's packets into flits, one a cycle, and hands it those that arrive whole. Terminal t is at
+ * the other end of its router's port t. */
+#include "noc/router.h"
+
+void terminal_receive(struct router *router, uint32_t index, struct flit flit, uint64_t cycle)
+{
+    if (!(flit.tag & FLIT_IS_TAIL)) {
+        send_credit(router, index, flit.tag & FLIT_VC_MASK, cycle);
+        return;
+    }
+    flit_push(&router->terminals[index].arrived, flit);
+    bitset_add(router->terminal_delivers, index);
+}
+
+/* A tail's credit is held until its packet is taken, which is how a slow endpoint holds the network back. */
+static void deliver(struct router *router, uint32_t index, uint64_t cycle)
+{
+    struct terminal *terminal = &router->terminals[index];
+    while (terminal->arrived.count && mailbox_has_room(terminal->exit, &router->clocked)) {
+        struct flit tail = flit_pop(&terminal->arrived);
+        tail.packet->latency_cycles = (uint32_t)(cycle - tail.packet->injected_cycle);
+        mailbox_put(terminal->exit, &router->clocked, tail.packet);
+        send_credit(router, index, tail.tag & FLIT_VC_MASK, cycle);
+    }
+    if (!terminal->arrived.count)
+        bitset_remove(router->terminal_delivers, index);
+}
+
+static void begin_sending(struct router *router, struct terminal *terminal, uint64_t cycle)
+{
+    for (uint32_t tried = 0, vc = terminal->vc; tried < router->vcs && mailbox_peek(&terminal->entrance); tried++) {
+        vc = vc + 1 < router->vcs ? vc + 1 : 0;
+        if (!terminal->credits[vc])
+            continue;
+        terminal->vc = vc;
+        terminal->flits_sent = 0;
+        terminal->sending = mailbox_take(&terminal->entrance);
+        terminal->sending->hops = 0;
+        terminal->sending->injected_cycle = cycle;
+        return;
+    }
+}
+
+/* Returns whether it has more to send. */
+static bool inject(struct router *router, uint32_t index, uint64_t cycle)
+{
+    struct terminal *terminal = &router->terminals[index];
+    if (!terminal->sending)
+        begin_sending(router, terminal, cycle);
+    if (terminal->sending && terminal->credits[terminal->vc]) {
+        bool is_tail = ++terminal->flits_sent == terminal->sending->flits;
+        terminal->credits[terminal->vc]--;
+        send_flit(router, index, (struct flit){terminal->sending, terminal->vc | (is_tail ? FLIT_IS_TAIL : 0)}, cycle);
+        terminal->sending = is_tail ? NULL : terminal->sending;
+    }
+    if (terminal->sending || terminal->entrance.count)
+        return true;
+    bitset_remove(router->terminal_sends, index);
+    return false;
+}
+
+bool terminals_step(struct router *router, uint64_t cycle)
+{
+    bool busy = false;
+    FOR_EACH_MEMBER(index, router->terminal_delivers, router->port_words)
+        deliver(router, (uint32_t)index, cycle);
+    FOR_EACH_MEMBER(index, router->terminal_sends, router->port_words)
+        busy |= inject(router, (uint32_t)index, cycle);
+    return busy;
+}

@@ -1,0 +1,48 @@
+#include "protocol/command.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define REFUSE(status, ...) (error_write(error, __VA_ARGS__), status)
+
+uint32_t default_dynamic_shared_limit(const struct kernel_description *kernel)
+{
+    uint32_t limit = MIN(kernel->max_shared_bytes, DEFAULT_SHARED_LIMIT);
+    return limit - MIN(limit, kernel->static_shared_bytes);
+}
+
+static bool fits(struct extent extent, uint32_t x, uint32_t y, uint32_t z)
+{
+    return extent.x - 1 < x && extent.y - 1 < y && extent.z - 1 < z;
+}
+
+enum status launch_check(const struct kernel_description *kernel, const struct launch_command *launch,
+                         struct error *error)
+{
+    struct extent grid = launch->grid, block = launch->block, required = kernel->required_block;
+    if (!fits(grid, MAX_GRID_X, MAX_GRID_YZ, MAX_GRID_YZ))
+        return REFUSE(STATUS_INVALID_CONFIGURATION, "a grid of (%u,%u,%u) is outside (1,1,1) to (%d,%d,%d)", grid.x,
+                      grid.y, grid.z, MAX_GRID_X, MAX_GRID_YZ, MAX_GRID_YZ);
+    if (!fits(block, MAX_BLOCK_XY, MAX_BLOCK_XY, MAX_BLOCK_Z) || extent_volume(block) > MAX_BLOCK_XY)
+        return REFUSE(STATUS_INVALID_CONFIGURATION,
+                      "a block of (%u,%u,%u) is impossible; it has 1 to %d threads, and at most %d along z", block.x,
+                      block.y, block.z, MAX_BLOCK_XY, MAX_BLOCK_Z);
+    if (extent_volume(block) > kernel->max_threads)
+        return REFUSE(STATUS_OUT_OF_RESOURCES,
+                      "a block of %" PRIu64 " threads is more than the %u that it can have here", extent_volume(block),
+                      kernel->max_threads);
+    if (required.x && memcmp(&required, &block, sizeof block) != 0)
+        return REFUSE(STATUS_INVALID_VALUE, "it requires a block of (%u,%u,%u), not (%u,%u,%u)", required.x, required.y,
+                      required.z, block.x, block.y, block.z);
+    if (kernel->static_shared_bytes > kernel->max_shared_bytes ||
+        launch->dynamic_shared_bytes > kernel->max_shared_bytes - kernel->static_shared_bytes)
+        return REFUSE(STATUS_INVALID_VALUE,
+                      "%u bytes of static and %" PRIu64 " of dynamic shared memory are more than this GPU's %u",
+                      kernel->static_shared_bytes, launch->dynamic_shared_bytes, kernel->max_shared_bytes);
+    if (launch->dynamic_shared_bytes > launch->dynamic_shared_limit)
+        return REFUSE(STATUS_INVALID_VALUE,
+                      "%" PRIu64 " bytes of dynamic shared memory are more than its limit of %u; raise that with "
+                      "cudaFuncAttributeMaxDynamicSharedMemorySize",
+                      launch->dynamic_shared_bytes, launch->dynamic_shared_limit);
+    return STATUS_OK;
+}

@@ -1,0 +1,124 @@
+/* The commands through which all software reaches the device. They are plain data: handles are integers, and memory is
+ * named by its address in the context, where the pages that both sides see have addresses too. */
+#pragma once
+
+#include "base/error.h"
+#include "base/geometry.h"
+#include "protocol/status.h"
+
+enum { MAX_PAYLOAD_BYTES = 66 * 1024, DEFAULT_STREAM = 0 };
+
+enum command_kind {
+    COMMAND_DESCRIBE,      /* gives a struct device_description */
+    COMMAND_MEMORY_INFO,   /* gives free and total bytes */
+    COMMAND_ALLOCATE,      /* `memory` gives an address */
+    COMMAND_FREE,          /* `memory`; `kind` is a mask of the kinds that may be freed */
+    COMMAND_FIND_MEMORY,   /* `memory` gives the kind, start, size and flags of the allocation that holds the address */
+    COMMAND_COPY,          /* `copy`; with a payload, from that */
+    COMMAND_FILL,          /* `copy`, with the byte in `from` */
+    COMMAND_LOAD_MODULE,   /* `memory` holds the image, and the payload is its name; gives a handle */
+    COMMAND_FIND_KERNEL,   /* module `handle`, and a name; gives a struct kernel_description */
+    COMMAND_FIND_VARIABLE, /* module `handle`, and a name; gives an address and a size */
+    COMMAND_OCCUPANCY,     /* `launch` gives the CTAs that fit an SM */
+    COMMAND_LAUNCH,        /* `launch`, and the parameters */
+    COMMAND_CREATE_STREAM, /* `new_stream` gives a handle */
+    COMMAND_DESTROY_STREAM, /* its queued work still runs */
+    COMMAND_CREATE_EVENT,   /* gives a handle */
+    COMMAND_DESTROY_EVENT,  /* event `handle` */
+    COMMAND_RECORD_EVENT,   /* event `handle` */
+    COMMAND_AWAIT_EVENT,    /* the stream waits for event `handle` */
+    COMMAND_EVENT_TIME,     /* event `handle` gives picoseconds */
+    COMMAND_WAIT_CONTEXT,
+    COMMAND_WAIT_STREAM,
+    COMMAND_WAIT_EVENT,  /* event `handle` */
+    COMMAND_LIMIT,       /* `limit` gives its value */
+    COMMAND_TAKE_OUTPUT, /* gives some of what kernels have printed, and whether it is for standard error */
+    COMMAND_KINDS
+};
+
+enum command_flags {
+    COMMAND_WAITS = 1, /* a copy or a fill replies when it is done, not when it is queued */
+    COMMAND_POLLS = 2, /* a wait replies STATUS_NOT_READY instead of blocking */
+    COMMAND_ALONE = 4, /* the process has no other thread, so nothing else can act while this waits */
+};
+
+/* Staging memory is the runtime's own, for copies; the program never sees it. */
+enum memory_kind { MEMORY_DEVICE = 1, MEMORY_PINNED = 2, MEMORY_MANAGED = 4, MEMORY_STAGING = 8, MEMORY_MODULE = 16 };
+
+/* In CUDA's order. */
+enum limit { LIMIT_STACK, LIMIT_PRINT_BUFFER, LIMIT_HEAP, LIMIT_COUNT };
+
+struct launch_command {
+    struct extent grid, block;
+    uint64_t dynamic_shared_bytes;
+    uint32_t dynamic_shared_limit; /* what the program has opted in to */
+    int32_t carve_out_percent;     /* its preference for shared memory, or -1 */
+};
+
+struct copy_command {
+    uint64_t to, from, row_bytes, rows, to_pitch, from_pitch;
+};
+
+struct command {
+    uint16_t kind, flags;
+    uint32_t reply_slot; /* 0 asks for no reply; a failure then becomes the context's error */
+    uint32_t payload_bytes;
+    uint32_t stream, handle;
+    union {
+        struct {
+            uint64_t address, bytes;
+            uint32_t kind, flags;
+        } memory;
+        struct copy_command copy;
+        struct launch_command launch;
+        struct {
+            int32_t priority;        /* lower is more urgent */
+            uint32_t is_independent; /* of the default stream */
+        } new_stream;
+        struct {
+            uint32_t which, changes;
+            uint64_t value;
+        } limit;
+    };
+};
+
+struct reply {
+    uint32_t status;
+    uint32_t context_status; /* once a kernel has failed, every later call fails with it */
+    uint32_t has_output;
+    uint32_t payload_bytes;
+    uint64_t values[4];
+};
+
+struct device_description {
+    char name[64];
+    uint64_t major, minor, sm_count, sm_khz, memory_khz, memory_bytes, memory_bus_bits, l2_bytes;
+    uint64_t sm_threads, sm_ctas, sm_registers, sm_shared_bytes;
+    uint64_t cta_threads, cta_shared_bytes, cta_shared_opt_in_bytes, cta_reserved_shared_bytes;
+    uint64_t single_to_double_ratio;
+};
+
+struct parameter_place {
+    uint32_t offset, bytes;
+};
+
+struct kernel_description {
+    uint32_t handle;
+    uint32_t max_threads;
+    struct extent required_block;                   /* or zeros */
+    uint32_t static_shared_bytes, max_shared_bytes; /* the limit is on static and dynamic together */
+    uint32_t registers, local_bytes, constant_bytes, ptx_target;
+    uint32_t parameter_bytes, parameter_count;
+    struct parameter_place parameters[];
+};
+
+/* The same on every GPU that Heddle models; they are part of CUDA's programming model. */
+enum { MAX_BLOCK_XY = 1024, MAX_BLOCK_Z = 64, MAX_GRID_X = INT32_MAX, MAX_GRID_YZ = 65535 };
+enum { DEFAULT_SHARED_LIMIT = 48 * 1024, CONSTANT_MEMORY_BYTES = 64 * 1024 };
+
+/* The device checks every launch. A client checks first, so that a valid one needs no reply. */
+enum status launch_check(const struct kernel_description *kernel, const struct launch_command *launch,
+                         struct error *error);
+
+/* The dynamic shared memory that a kernel may have without opting in to more. */
+uint32_t default_dynamic_shared_limit(const struct kernel_description *kernel);

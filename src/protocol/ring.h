@@ -1,0 +1,60 @@
+/* The ring that carries commands from one client to the device, and the slots that carry replies back. It lies in
+ * memory that both map. The device trusts nothing in it. */
+#pragma once
+
+#include "protocol/command.h"
+
+#include <stdatomic.h>
+
+enum { PROTOCOL_VERSION = 1, RING_BYTES = 1 << 20, REPLY_SLOTS = 256 };
+
+enum slot_state { SLOT_FREE, SLOT_AWAITED, SLOT_SLEPT_ON, SLOT_ANSWERED };
+
+struct reply_slot {
+    _Atomic uint32_t state;
+    struct reply reply;
+    _Alignas(8) uint8_t payload[MAX_PAYLOAD_BYTES];
+};
+
+struct ring {
+    _Alignas(64) _Atomic uint64_t written; /* bytes, ever */
+    _Alignas(64) _Atomic uint64_t consumed;
+    _Atomic uint32_t device_sleeps; /* so the writer must ring the doorbell */
+    _Alignas(64) uint8_t bytes[RING_BYTES];
+    struct reply_slot slots[REPLY_SLOTS]; /* the first is never used */
+};
+
+/* False if there is no room yet. */
+bool ring_write(struct ring *ring, const struct command *command, const void *payload);
+
+enum ring_result { RING_EMPTY, RING_COMMAND, RING_CORRUPT };
+
+/* Copies the next command out. `consumed` is the reader's own count; `payload` holds MAX_PAYLOAD_BYTES. */
+enum ring_result ring_read(struct ring *ring, uint64_t *consumed, struct command *command, void *payload);
+
+void ring_answer(struct ring *ring, uint32_t slot, const struct reply *reply, const void *payload);
+
+/* Waits for a while, and says whether the answer has come. */
+bool ring_await_answer(struct reply_slot *slot);
+
+/* The local transport. The server names an abstract socket in this variable, and greets each connection with a
+ * struct greeting and two descriptors: the ring's, and that of the memory which both sides see. After that the socket
+ * is only the doorbell, and tells each side when the other has gone. */
+#define SOCKET_VARIABLE "HEDDLE_SOCKET"
+
+struct greeting {
+    uint64_t version;
+    uint64_t device_base, host_visible_base, end; /* the context's addresses */
+};
+
+union descriptor_message {
+    char space[64];
+    size_t alignment;
+};
+
+static inline void relax_cpu(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}

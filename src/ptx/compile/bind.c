@@ -1,0 +1,318 @@
+/* Turns a function's instructions into operations on virtual registers. */
+#include "ptx/compile/compiler.h"
+#include "ptx/exec/memory.h"
+#include "ptx/isa/special.h"
+
+enum { MAX_ACCESS_BYTES = 32 };
+
+static struct op *add_op(struct draft *draft, size_t out_count, const struct operand *out, size_t in_count,
+                         const struct operand *in)
+{
+    struct kernel *kernel = draft->compiler->kernel;
+    struct op *op = LIST_PUSH(&draft->compiler->scratch, &kernel->ops);
+    op->out = ARENA_NEW(&kernel->arena, struct operand, out_count + in_count + 1);
+    op->in = op->out + out_count;
+    op->out_count = (uint8_t)out_count;
+    op->in_count = (uint8_t)in_count;
+    for (size_t i = 0; i < out_count + in_count; i++)
+        op->out[i] = i < out_count ? out[i] : in[i - out_count];
+    op->unit = draft->function->unit;
+    op->ptx_line = draft->instruction->position.line;
+    op->source = draft->instruction->source;
+    return op;
+}
+
+struct op *emit(struct draft *draft, const char *opcode_text, const struct operand *out, size_t in_count,
+                const struct operand *in)
+{
+    struct text rest = text_of(opcode_text), words[MAX_OPCODE_WORDS];
+    struct opcode opcode = {text_split(&rest, '.'), words};
+    while (rest.length)
+        words[opcode.word_count++] = text_split(&rest, '.');
+    struct op *op = add_op(draft, out != NULL, out, in_count, in);
+    form_decode(form_next_match(&(struct form_cursor){0}, &opcode), &opcode, draft->compiler->target.simd, op);
+    return op;
+}
+
+void apply_guard(struct draft *draft, struct op *op)
+{
+    const struct term *guard = draft->instruction->guard;
+    if (!guard)
+        return;
+    const struct variable *declared = find_register(draft, guard);
+    if (!declared || declared->type != TYPE_pred)
+        draft_fail(draft, guard->position, "\"%.*s\" is not a predicate register", TEXT_ARGUMENTS(guard->name));
+    op->guard = guard->negated ? GUARD_UNLESS : GUARD_IF;
+    op->in[op->in_count] = register_operand(draft, find_local(draft, guard), 0);
+}
+
+struct op *emit_instruction(struct draft *draft, const struct form *form, size_t out_count, const struct operand *out,
+                            size_t in_count, const struct operand *in)
+{
+    struct op *op = add_op(draft, out_count, out, in_count, in);
+    form_decode(form, &draft->instruction->opcode, draft->compiler->target.simd, op);
+    apply_guard(draft, op);
+    op->counted = 1;
+    draft->compiler->kernel->has_stack |= (form->flags & USES_STACK) != 0;
+    return op;
+}
+
+static struct operand named_register(struct draft *draft, const struct term *term, unsigned component)
+{
+    struct local *local = find_local(draft, term);
+    if (term->suffix.length) {
+        static const char letters[] = "xyzwrgba";
+        const char *letter = term->suffix.length == 1 ? strchr(letters, term->suffix.start[0]) : NULL;
+        component = letter ? (unsigned)(letter - letters) % 4 : UINT32_MAX;
+    }
+    if (component >= local->variable->vector || term->indexed)
+        draft_fail(draft, term->position, "\"%.*s\" has no such element", TEXT_ARGUMENTS(term->name));
+    return register_operand(draft, local, component);
+}
+
+static const struct special_register *find_special(struct draft *draft, const struct term *term)
+{
+    const struct special_register *special =
+        term->kind == TERM_NAME && !find_local(draft, term) ? special_register_named(term->name, term->suffix) : NULL;
+    if (special && special->least_target > draft->compiler->target.compute_capability)
+        draft_fail(draft, term->position, "%s needs compute capability %u.%u", special->name,
+                   special->least_target / 10, special->least_target % 10);
+    return special;
+}
+
+static struct op *emit_special(struct draft *draft, const struct special_register *special, struct operand out)
+{
+    struct op *op = add_op(draft, 1, &out, 0, NULL);
+    form_decode(&special_register_form, &(struct opcode){0}, draft->compiler->target.simd, op);
+    op->detail = special;
+    op->timing = special->reads_time ? TIMING_CLOCK : TIMING_MOVE;
+    return op;
+}
+
+static struct operand bind_constant(struct draft *draft, const struct term *term, enum ptx_type type)
+{
+    uint64_t bits = 0;
+    if (!constant_as(term->constant, type, &bits))
+        draft_fail(draft, term->position, "this constant cannot be a .%s", ptx_types[type].name);
+    return constant_operand(draft->compiler, bits, 2);
+}
+
+/* A name that is not a register stands for an address. */
+static struct operand address_value(struct draft *draft, const struct term *term)
+{
+    struct address address = bind_address(draft, term);
+    struct operand offset = constant_operand(draft->compiler, (uint64_t)address.offset, 2);
+    if (address.base.file == FILE_CONSTANTS && address.base.slots == 2)
+        return offset;
+    struct operand sum = new_register(draft, TYPE_u64), one = constant_operand(draft->compiler, 1, 1);
+    emit(draft, "mad.wide.u32", &sum, 3, (struct operand[]){address.base, one, offset});
+    return sum;
+}
+
+static struct operand register_value(struct draft *draft, const struct term *term, unsigned component)
+{
+    struct operand value = named_register(draft, term, component);
+    if (!term->negated && !term->constant.bits)
+        return value;
+    enum ptx_type type = find_register(draft, term)->type;
+    if (term->negated != (type == TYPE_pred) || value.slots > 2)
+        draft_fail(draft, term->position, "only a predicate can be negated, and only an integer can have an offset");
+    struct operand changed = new_register(draft, type);
+    struct operand sources[] = {value, constant_operand(draft->compiler, term->constant.bits, value.slots)};
+    emit(draft,
+         term->negated      ? "not.pred"
+         : value.slots == 2 ? "add.u64"
+                            : "add.u32",
+         &changed, 2 - term->negated, sources);
+    return changed;
+}
+
+struct operand bind_input(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component)
+{
+    const struct special_register *special = find_special(draft, term);
+    struct operand value;
+    if (term->kind == TERM_CONSTANT) {
+        value = bind_constant(draft, term, type);
+    } else if (term->kind != TERM_NAME) {
+        draft_fail(draft, term->position, "expected a register or a constant");
+    } else if (special) {
+        value = new_register(draft, TYPE_u64);
+        emit_special(draft, special, value);
+    } else {
+        value = find_register(draft, term) ? register_value(draft, term, component) : address_value(draft, term);
+    }
+    if (value.slots < type_slots(type))
+        draft_fail(draft, term->position, "this operand is narrower than .%s", ptx_types[type].name);
+    value.slots = type_slots(type);
+    return value;
+}
+
+struct operand bind_output(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component)
+{
+    if (text_is(term->name, "_"))
+        return new_register(draft, type);
+    const struct variable *declared = find_register(draft, term);
+    if (!declared || term->negated || term->constant.bits || type_slots(declared->type) < type_slots(type))
+        draft_fail(draft, term->position, "\"%.*s\" is not a declared register that can take a .%s",
+                   TEXT_ARGUMENTS(term->name), ptx_types[type].name);
+    return named_register(draft, term, component);
+}
+
+/* An instruction's index, until `resolve_labels` makes it an operation's. */
+static uint32_t label_instruction(struct draft *draft, const struct term *term)
+{
+    const struct local *label = find_local(draft, term);
+    if (!label || label->kind != LOCAL_LABEL)
+        draft_fail(draft, term->position, "there is no label \"%.*s\"", TEXT_ARGUMENTS(term->name));
+    return (uint32_t)label->instruction;
+}
+
+static struct jump_table *bind_jump_table(struct draft *draft, const struct term *term)
+{
+    const struct local *list = find_local(draft, term);
+    if (!list || list->kind != LOCAL_TARGETS)
+        draft_fail(draft, term->position, "there are no .branchtargets \"%.*s\"", TEXT_ARGUMENTS(term->name));
+    size_t count = list->targets.items.count;
+    struct jump_table *table =
+        arena_array(&draft->compiler->kernel->arena, 1, sizeof *table + count * sizeof(uint32_t));
+    for (table->count = 0; table->count < count; table->count++)
+        table->targets[table->count] = label_instruction(draft, &list->targets.items.items[table->count]);
+    return table;
+}
+
+static void finish_access(struct draft *draft, struct op *op, struct address address)
+{
+    if (op_access_bytes(op) > MAX_ACCESS_BYTES)
+        draft_fail(draft, draft->instruction->position, "an access moves at most %d bytes", MAX_ACCESS_BYTES);
+    op->offset = address.offset;
+    if (op->space == SPACE_GENERIC)
+        op->space = address.space;
+    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC;
+    if (writes && op->space == SPACE_CONST)
+        draft_fail(draft, draft->instruction->position, "constant memory cannot be written");
+    op->acts_outside_sm = writes && (op->space == SPACE_GENERIC || op->space == SPACE_GLOBAL);
+    op->may_poll = op_has(op, MOD_volatile) || op_has(op, MOD_relaxed) || op_has(op, MOD_acquire) ||
+                   op_has(op, MOD_cv) || op_has(op, MOD_cg);
+}
+
+static struct operand carry_flag(struct draft *draft)
+{
+    if (!draft->carry)
+        draft->carry = new_register(draft, TYPE_pred).index;
+    return (struct operand){draft->carry, FILE_FRAME, 1};
+}
+
+static bool sets_carry(const struct opcode *opcode)
+{
+    for (size_t i = 0; i < opcode->word_count; i++)
+        if (text_is(opcode->words[i], "cc"))
+            return true;
+    return false;
+}
+
+static void bind_leaves(struct draft *draft, const struct match *match)
+{
+    struct operand out[MAX_LEAVES], in[MAX_LEAVES];
+    size_t out_count = 0, in_count = 0;
+    struct address address = {0};
+    const struct term *label = NULL, *address_term = NULL;
+    for (const struct leaf *leaf = match->leaves; leaf < match->leaves + match->leaf_count; leaf++)
+        switch (leaf->role) {
+        case LEAF_OUTPUT: out[out_count++] = bind_output(draft, leaf->term, leaf->type, leaf->component); break;
+        case LEAF_INPUT: in[in_count++] = bind_input(draft, leaf->term, leaf->type, leaf->component); break;
+        case LEAF_LABEL: label = leaf->term; break;
+        case LEAF_ADDRESS:
+            address_term = leaf->term;
+            address = bind_address(draft, address_term);
+            in[in_count++] = address.base;
+        }
+    if (match->form->flags & USES_CARRY)
+        in[in_count++] = carry_flag(draft);
+    if (sets_carry(&draft->instruction->opcode))
+        out[out_count++] = carry_flag(draft);
+
+    struct op *op = emit_instruction(draft, match->form, out_count, out, in_count, in);
+    if (address_term)
+        finish_access(draft, op, address);
+    if (label && op->flow == FLOW_TABLE)
+        op->detail = bind_jump_table(draft, label);
+    else if (label)
+        op->target = label_instruction(draft, label);
+}
+
+static void bind_instruction(struct draft *draft)
+{
+    struct match match;
+    match_instruction(draft, &match);
+    if (match.form->flow == FLOW_CALL) {
+        bind_call(draft, match.form);
+        return;
+    }
+    const struct leaf *leaves = match.leaves;
+    bool is_plain_move = text_is(draft->instruction->opcode.name, "mov") && match.leaf_count == 2;
+    const struct special_register *special = is_plain_move ? find_special(draft, leaves[1].term) : NULL;
+    if (special && type_slots(leaves[0].type) <= 2) {
+        struct op *op = emit_special(draft, special, bind_output(draft, leaves[0].term, leaves[0].type, 0));
+        apply_guard(draft, op);
+        op->counted = 1;
+        return;
+    }
+    if (match.form->flow == FLOW_RETURN)
+        bind_register_parameters(draft, true);
+    bind_leaves(draft, &match);
+}
+
+static void resolve_labels(struct draft *draft, const uint32_t *first_ops)
+{
+    struct op *ops = draft->compiler->kernel->ops.items;
+    for (struct op *op = ops + draft->routine->entry; op < ops + draft->routine->end; op++) {
+        if (op->flow == FLOW_BRANCH)
+            op->target = first_ops[op->target];
+        struct jump_table *table = op->flow == FLOW_TABLE ? (struct jump_table *)op->detail : NULL;
+        for (size_t i = 0; table && i < table->count; i++)
+            table->targets[i] = first_ops[table->targets[i]];
+    }
+}
+
+/* The body lives only as long as the compiler, so each source line that it names is copied to the kernel. */
+static void keep_source_lines(struct draft *draft)
+{
+    const struct source_place *original = NULL, *copy = NULL;
+    FOR_EACH_ITEM(instruction, &draft->body.instructions) {
+        if (instruction->source != original)
+            copy = arena_copy(&draft->compiler->kernel->arena, instruction->source, sizeof *copy);
+        original = instruction->source;
+        instruction->source = copy;
+    }
+}
+
+void bind_function(struct draft *draft)
+{
+    struct compiler *compiler = draft->compiler;
+    const struct function *function = draft->function;
+    parse_body(&compiler->scratch, function, &draft->body);
+    keep_source_lines(draft);
+    for (int i = 0; i < LINKAGE_SLOTS; i++)
+        new_register(draft, TYPE_u32);
+    draft->routine->entry = (uint32_t)compiler->kernel->ops.count;
+    draft->routine->frame_bytes = function->is_kernel ? 0 : (uint32_t)function->signature.bytes;
+
+    struct instruction frame = {.position = function->position, .scope = draft->body.parameters};
+    size_t count = draft->body.instructions.count;
+    uint32_t *first_ops = ARENA_NEW(&compiler->scratch, uint32_t, count + 1);
+    draft->instruction = &frame;
+    bind_register_parameters(draft, false);
+    for (size_t i = 0; i < count; i++) {
+        first_ops[i] = (uint32_t)compiler->kernel->ops.count;
+        draft->instruction = &draft->body.instructions.items[i];
+        bind_instruction(draft);
+    }
+    /* A function may run off its end. */
+    first_ops[count] = (uint32_t)compiler->kernel->ops.count;
+    draft->instruction = &frame;
+    bind_register_parameters(draft, true);
+    emit(draft, "ret", NULL, 0, NULL);
+    draft->instruction = NULL;
+    draft->routine->end = (uint32_t)compiler->kernel->ops.count;
+    resolve_labels(draft, first_ops);
+}

@@ -1,0 +1,111 @@
+/* The stages that turn a kernel's text into operations, and the state that they share. For each function:
+ *   bind       instructions to operations on virtual registers      bind.c, match.c, names.c, calls.c
+ *   flow       basic blocks, their instruction counts, and joins    flow.c
+ *   lower      operations to what the hardware would run            lower.c
+ *   pack       virtual registers to slots, by liveness              registers.c
+ * Any failure takes the arenas' escape. */
+#pragma once
+
+#include "ptx/isa/form.h"
+
+struct virtual_register {
+    uint8_t slots;
+    bool is_predicate;
+};
+
+struct block {
+    uint32_t first, end; /* operations */
+    LIST(uint32_t) successors, predecessors;
+};
+
+/* A routine while it is being compiled. */
+struct draft {
+    struct compiler *compiler;
+    struct routine *routine;
+    const struct function *function;
+    struct body body;
+    const struct instruction *instruction; /* the one being bound */
+    LIST(struct virtual_register) registers;
+    uint32_t carry;            /* the carry flag's virtual register, or 0 */
+    LIST(struct block) blocks; /* the last is an empty one that stands for the exit */
+};
+
+struct compiler {
+    struct arena scratch;
+    struct kernel *kernel;
+    const struct module *module;
+    struct compile_target target;
+    LIST(struct draft *) drafts;
+    LIST(uint64_t) constants; /* two slots each; the first is where dynamic shared memory starts */
+    struct text_map constant_slots, shared_offsets;
+    uint64_t dynamic_shared_align;
+};
+
+#define draft_fail(draft, position, ...) \
+    source_fail(&(draft)->compiler->scratch, (draft)->function->unit, position, __VA_ARGS__)
+
+/* kernel.c: a function's routine, which is compiled in its turn. */
+struct routine *compiler_need_routine(struct compiler *compiler, const struct function *function);
+
+/* bind.c */
+void bind_function(struct draft *draft);
+/* Adds an operation that stands for no PTX instruction of its own. */
+struct op *emit(struct draft *draft, const char *opcode, const struct operand *out, size_t in_count,
+                const struct operand *in);
+struct op *emit_instruction(struct draft *draft, const struct form *form, size_t out_count, const struct operand *out,
+                            size_t in_count, const struct operand *in);
+/* Gives an operation the current instruction's guard. */
+void apply_guard(struct draft *draft, struct op *op);
+struct operand bind_input(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component);
+struct operand bind_output(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component);
+
+/* match.c: one register, constant, address or label of an instruction, with what its form expects there. */
+struct leaf {
+    const struct term *term;
+    enum { LEAF_INPUT, LEAF_OUTPUT, LEAF_ADDRESS, LEAF_LABEL } role;
+    enum ptx_type type;
+    unsigned component; /* of a vector register that is named whole */
+};
+
+enum { MAX_LEAVES = 32 };
+
+struct match {
+    const struct form *form;
+    struct leaf leaves[MAX_LEAVES];
+    size_t leaf_count;
+};
+
+void match_instruction(struct draft *draft, struct match *match);
+
+/* names.c */
+struct address {
+    struct operand base;
+    int64_t offset;
+    enum space space; /* of the variable named, if one is */
+};
+
+struct operand constant_operand(struct compiler *compiler, uint64_t bits, unsigned slots);
+struct operand new_register(struct draft *draft, enum ptx_type type);
+struct local *find_local(struct draft *draft, const struct term *term);
+/* The declaration of the register that a term names, or null if it names something else. */
+const struct variable *find_register(struct draft *draft, const struct term *term);
+struct operand register_operand(struct draft *draft, struct local *local, unsigned component);
+struct address bind_address(struct draft *draft, const struct term *term);
+struct address frame_address(struct draft *draft, uint64_t offset);
+uint32_t reserve_in_frame(struct draft *draft, uint64_t bytes, uint64_t align);
+uint32_t frame_offset(struct draft *draft, struct local *local);
+
+static inline uint8_t type_slots(enum ptx_type type)
+{
+    return (uint8_t)ceil_div(type_bits(type), 32);
+}
+
+/* calls.c */
+void bind_call(struct draft *draft, const struct form *form);
+/* Moves the function's own `.reg` parameters out of its frame, or its `.reg` results into it. */
+void bind_register_parameters(struct draft *draft, bool results);
+
+void build_flow_graph(struct draft *draft);
+void lower_function(struct draft *draft);
+/* Returns the most registers, other than predicates, that are live at once. */
+uint32_t pack_registers(struct draft *draft);

@@ -1,0 +1,113 @@
+/* Compiles a kernel and all that it calls, and lays out what they share. */
+#include "ptx/compile/compiler.h"
+
+#include <stdlib.h>
+
+struct routine *compiler_need_routine(struct compiler *compiler, const struct function *function)
+{
+    struct kernel *kernel = compiler->kernel;
+    FOR_EACH_ITEM(routine, &kernel->routines)
+        if ((*routine)->function == function)
+            return *routine;
+    struct routine *routine = ARENA_NEW(&kernel->arena, struct routine, 1);
+    routine->function = function;
+    *LIST_PUSH(&kernel->arena, &kernel->routines) = routine;
+    struct draft draft = {.compiler = compiler, .routine = routine, .function = function};
+    *LIST_PUSH(&compiler->scratch, &compiler->drafts) = arena_copy(&compiler->scratch, &draft, sizeof draft);
+    return routine;
+}
+
+/* The compiler spills what does not fit the kernel's directives, so they bound the estimate. */
+static uint32_t estimate_registers(const struct function *function, uint32_t most_live)
+{
+    enum { LEAST = 16, TEMPORARIES = 4 };
+    uint32_t limit = function->max_registers ? function->max_registers : MAX_THREAD_REGISTERS;
+    return MIN(MAX(most_live + TEMPORARIES, LEAST), MIN(limit, MAX_THREAD_REGISTERS));
+}
+
+static void lay_out_constants(struct compiler *compiler)
+{
+    struct kernel *kernel = compiler->kernel;
+    kernel->dynamic_shared_start = (uint32_t)round_up(kernel->static_shared_bytes, compiler->dynamic_shared_align);
+    compiler->constants.items[0] = kernel->dynamic_shared_start;
+    kernel->constants = ARENA_NEW(&kernel->arena, uint32_t, compiler->constants.count * 2 * WARP_SIZE);
+    for (size_t slot = 0; slot < 2 * compiler->constants.count; slot++)
+        for (size_t lane = 0; lane < WARP_SIZE; lane++)
+            kernel->constants[slot * WARP_SIZE + lane] =
+                (uint32_t)(compiler->constants.items[slot / 2] >> slot % 2 * 32);
+}
+
+static void index_routines(struct compiler *compiler)
+{
+    struct kernel *kernel = compiler->kernel;
+    kernel->function_count = compiler->module->functions.count;
+    kernel->routine_of = ARENA_NEW(&kernel->arena, const struct routine *, kernel->function_count);
+    FOR_EACH_ITEM(routine, &kernel->routines)
+        kernel->routine_of[(*routine)->function->index] = *routine;
+}
+
+static void compile(struct compiler *compiler)
+{
+    struct kernel *kernel = compiler->kernel;
+    const struct function *function = kernel->function;
+    if (function->unsupported_directive)
+        source_fail(&compiler->scratch, function->unit, function->position, "unsupported directive \"%s\"",
+                    function->unsupported_directive);
+    *LIST_PUSH(&compiler->scratch, &compiler->constants) = 0;
+    compiler_need_routine(compiler, function);
+    /* Binding a call adds its callee to the list. */
+    for (size_t i = 0; i < compiler->drafts.count; i++)
+        bind_function(compiler->drafts.items[i]);
+    kernel->ops.items = arena_copy(&kernel->arena, kernel->ops.items, kernel->ops.count * sizeof(struct op));
+
+    uint32_t most_live = 0;
+    FOR_EACH_ITEM(item, &compiler->drafts) {
+        struct draft *draft = *item;
+        build_flow_graph(draft);
+        lower_function(draft);
+        uint32_t live = pack_registers(draft);
+        most_live = MAX(most_live, live);
+        kernel->all_frames_bytes +=
+            draft->routine->frame_bytes + kernel->frame_align + draft->routine->frame_slots * sizeof(uint32_t);
+    }
+    kernel->registers = estimate_registers(function, most_live);
+    lay_out_constants(compiler);
+    if (kernel->routines.count > 1)
+        index_routines(compiler);
+}
+
+static bool try_compile(struct compiler *compiler, struct error *error)
+{
+    struct escape escape = {.error = error};
+    if (setjmp(escape.target))
+        return false;
+    compiler->scratch.escape = compiler->kernel->arena.escape = &escape;
+    compile(compiler);
+    compiler->scratch.escape = compiler->kernel->arena.escape = NULL;
+    return true;
+}
+
+struct kernel *kernel_compile(const struct module *module, const struct function *function,
+                              struct compile_target target, struct error *error)
+{
+    struct kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel) {
+        error_write(error, "out of memory");
+        return NULL;
+    }
+    *kernel = (struct kernel){.function = function, .simd = target.simd, .frame_align = 16};
+    struct compiler compiler = {.kernel = kernel, .module = module, .target = target, .dynamic_shared_align = 1};
+    bool compiled = try_compile(&compiler, error);
+    arena_free(&compiler.scratch);
+    if (compiled)
+        return kernel;
+    kernel_free(kernel);
+    return NULL;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    if (kernel)
+        arena_free(&kernel->arena);
+    free(kernel);
+}

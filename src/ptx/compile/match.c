@@ -1,0 +1,166 @@
+/* Finds the row of the instruction table that an instruction's opcode and operands fit. */
+#include "ptx/compile/compiler.h"
+
+enum { MAX_SPECS = 8 };
+
+/* One operand of a form's syntax (form.h). */
+struct spec {
+    enum { SPEC_SCALAR, SPEC_VECTOR, SPEC_PIECES, SPEC_ADDRESS, SPEC_LABEL } kind;
+    bool is_output, optional, may_be_pair;
+    enum ptx_type type;
+};
+
+struct matcher {
+    struct draft *draft;
+    struct match *match;
+    struct op op; /* what the opcode says */
+    struct error why_not;
+    struct position where_not;
+};
+
+static struct spec parse_spec(struct text text, const struct op *op)
+{
+    struct spec spec = {.type = op->type, .optional = text.start[text.length - 1] == '?'};
+    text.length -= spec.optional;
+    struct text name = text_split(&text, ':');
+    spec.kind = name.start[0] == '{'   ? SPEC_VECTOR
+                : name.start[0] == '<' ? SPEC_PIECES
+                : name.start[0] == '[' ? SPEC_ADDRESS
+                : name.start[0] == 'L' ? SPEC_LABEL
+                                       : SPEC_SCALAR;
+    if (spec.kind == SPEC_VECTOR || spec.kind == SPEC_PIECES)
+        name = (struct text){name.start + 1, name.length - 2};
+    struct text first = text_split(&name, '|');
+    spec.may_be_pair = name.length > 0;
+    spec.is_output = text_is(first, "d") || text_is(first, "p");
+    if (text_is(text, "wide"))
+        spec.type = type_with(ptx_types[op->type].class, 2 * type_bits(op->type));
+    else if (text.length)
+        spec.type = text_is(text, "last") ? op->last_type : type_named(text);
+    else if (text_is(first, "p"))
+        spec.type = TYPE_pred;
+    else if (text_is(first, "m") || spec.type == TYPE_NONE)
+        spec.type = TYPE_b32;
+    return spec;
+}
+
+#define reject(matcher, term, ...) \
+    ((matcher)->where_not = (term)->position, error_set(&(matcher)->why_not, __VA_ARGS__))
+
+static bool check_register(struct matcher *matcher, const struct leaf *leaf, const struct variable *declared)
+{
+    unsigned allowed = leaf->role == LEAF_OUTPUT ? WIDER_RESULTS : WIDER_SOURCES;
+    unsigned has = type_bits(declared->type), needs = type_bits(leaf->type);
+    if (has == needs || (has > needs && has <= 64 && matcher->match->form->flags & allowed))
+        return true;
+    return reject(matcher, leaf->term, "%.*s is .%s, but this operand is .%s", TEXT_ARGUMENTS(leaf->term->name),
+                  ptx_types[declared->type].name, ptx_types[leaf->type].name);
+}
+
+static bool add_leaf(struct matcher *matcher, struct leaf leaf, bool is_component)
+{
+    const struct term *term = leaf.term;
+    matcher->match->leaves[matcher->match->leaf_count++] = leaf;
+    if (leaf.role == LEAF_ADDRESS)
+        return (term->kind == TERM_ADDRESS && !term->items.count) || (term->kind == TERM_NAME && term->indexed) ||
+               reject(matcher, term, "expected an address in brackets");
+    if (leaf.role == LEAF_LABEL)
+        return term->kind == TERM_NAME || reject(matcher, term, "expected a label");
+    if (term->kind != TERM_NAME && (term->kind != TERM_CONSTANT || leaf.role == LEAF_OUTPUT))
+        return reject(matcher, term, "expected a register%s", leaf.role == LEAF_OUTPUT ? "" : " or a constant");
+    const struct variable *declared = find_register(matcher->draft, term);
+    if (declared && declared->vector > 1 && !term->suffix.length && !is_component)
+        return reject(matcher, term, "%.*s is a vector, but this operand is not", TEXT_ARGUMENTS(term->name));
+    return !declared || check_register(matcher, &leaf, declared);
+}
+
+/* A list in braces, or a vector register named whole; else 1. */
+static size_t vector_length(struct matcher *matcher, const struct term *term)
+{
+    const struct variable *declared = find_register(matcher->draft, term);
+    return term->kind == TERM_VECTOR ? term->items.count : declared && !term->suffix.length ? declared->vector : 1;
+}
+
+static bool add_operand(struct matcher *matcher, const struct spec *spec, const struct term *term)
+{
+    struct leaf leaf = {term,
+                        spec->kind == SPEC_ADDRESS ? LEAF_ADDRESS
+                        : spec->kind == SPEC_LABEL ? LEAF_LABEL
+                        : spec->is_output          ? LEAF_OUTPUT
+                                                   : LEAF_INPUT,
+                        spec->type};
+    if (spec->may_be_pair && term->kind == TERM_PAIR) {
+        leaf.term = &term->items.items[0];
+        return add_leaf(matcher, leaf, false) &&
+               add_leaf(matcher, (struct leaf){&term->items.items[1], LEAF_OUTPUT, TYPE_pred}, false);
+    }
+    size_t length = vector_length(matcher, term);
+    if (spec->kind == SPEC_PIECES) {
+        leaf.type = length == 2 || length == 4 ? type_with(CLASS_BITS, type_bits(spec->type) / length) : TYPE_NONE;
+        if (leaf.type == TYPE_NONE)
+            return false;
+    } else if (spec->kind != SPEC_VECTOR || matcher->op.vector == 1) {
+        return add_leaf(matcher, leaf, false);
+    } else if (length != matcher->op.vector) {
+        return reject(matcher, term, "expected a vector of %u", matcher->op.vector);
+    }
+    for (unsigned i = 0; i < length; i++) {
+        leaf.term = term->kind == TERM_VECTOR ? &term->items.items[i] : term;
+        leaf.component = term->kind == TERM_VECTOR ? 0 : i;
+        if (!add_leaf(matcher, leaf, term->kind != TERM_VECTOR))
+            return false;
+    }
+    return true;
+}
+
+static bool operands_fit(struct matcher *matcher)
+{
+    const struct instruction *instruction = matcher->draft->instruction;
+    struct spec specs[MAX_SPECS];
+    size_t spec_count = 0, required = 0, given = instruction->terms.count;
+    for (struct text rest = form_operands(matcher->match->form); rest.length;) {
+        specs[spec_count] = parse_spec(text_trim(text_split(&rest, ',')), &matcher->op);
+        required += !specs[spec_count++].optional;
+    }
+    if (given < required || given > spec_count)
+        return reject(matcher, instruction, "expected %zu operands, not %zu", given < required ? required : spec_count,
+                      given);
+    matcher->match->leaf_count = 0;
+    size_t spare = given - required, next = 0;
+    for (const struct spec *spec = specs; spec < specs + spec_count; spec++) {
+        if (spec->optional && !spare)
+            continue;
+        spare -= spec->optional;
+        if (!add_operand(matcher, spec, &instruction->terms.items[next++]))
+            return false;
+    }
+    return true;
+}
+
+void match_instruction(struct draft *draft, struct match *match)
+{
+    const struct instruction *instruction = draft->instruction;
+    unsigned capability = draft->compiler->target.compute_capability, needed = 0;
+    struct matcher matcher;
+    matcher.draft = draft;
+    matcher.match = match;
+    matcher.where_not = (struct position){0};
+    for (struct form_cursor cursor = {0}; (match->form = form_next_match(&cursor, &instruction->opcode));) {
+        matcher.op = (struct op){0};
+        form_decode(match->form, &instruction->opcode, SIMD_PORTABLE, &matcher.op);
+        if (match->form->flow != FLOW_CALL && !operands_fit(&matcher))
+            continue;
+        if (match->form->least_target <= capability)
+            return;
+        needed = needed ? needed : match->form->least_target;
+    }
+    struct error name = {""};
+    opcode_append(&instruction->opcode, &name);
+    if (needed)
+        draft_fail(draft, instruction->position, "\"%s\" needs compute capability %u.%u, and this GPU has %u.%u",
+                   name.message, needed / 10, needed % 10, capability / 10, capability % 10);
+    if (matcher.where_not.line)
+        draft_fail(draft, matcher.where_not, "%s: %s", name.message, matcher.why_not.message);
+    form_explain_mismatch(&instruction->opcode, &name);
+    draft_fail(draft, instruction->position, "%s", name.message);
+}

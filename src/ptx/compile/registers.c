@@ -1,0 +1,133 @@
+/* Packs virtual registers into slots. Each register gets one interval of the code that covers everywhere it is live,
+ * and a linear scan gives registers whose intervals do not meet the same slots. Operation i reads at point 2i and
+ * writes at 2i + 1, so a result may take the place of an operand. */
+#include "ptx/compile/compiler.h"
+
+enum { WIDEST_SLOTS = 4 };
+
+struct lifetime {
+    uint32_t start, end;
+    bool is_used;
+    uint32_t last_written_in, last_exposed_in; /* blocks, counted from 1 */
+    LIST(uint32_t) written_in, exposed_in;     /* blocks that overwrite it; blocks that read an earlier value */
+    uint32_t slot;
+    struct lifetime *next_starting, *next_ending;
+};
+
+static void cover(struct lifetime *life, uint32_t point)
+{
+    life->start = life->is_used ? MIN(life->start, point) : point;
+    life->end = MAX(life->end, point);
+    life->is_used = true;
+}
+
+static bool is_virtual(const struct operand *operand)
+{
+    return operand->file == FILE_FRAME && operand->index >= LINKAGE_SLOTS;
+}
+
+static void scan_block(struct draft *draft, uint32_t index, struct lifetime *lives)
+{
+    struct arena *arena = &draft->compiler->scratch;
+    const struct block *block = &draft->blocks.items[index];
+    for (uint32_t i = block->first; i < block->end; i++) {
+        const struct op *op = &draft->compiler->kernel->ops.items[i];
+        for (const struct operand *in = op->in; in < op->in + op_read_count(op); in++) {
+            struct lifetime *life = is_virtual(in) ? &lives[in->index] : NULL;
+            if (!life)
+                continue;
+            cover(life, 2 * i);
+            if (life->last_written_in != index + 1 && life->last_exposed_in != index + 1)
+                *LIST_PUSH(arena, &life->exposed_in) = index;
+            life->last_exposed_in = index + 1;
+        }
+        for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
+            struct lifetime *life = &lives[out->index];
+            cover(life, 2 * i + 1);
+            /* A guarded write may leave the earlier value in place. */
+            if (op->guard == GUARD_NONE && life->last_written_in != index + 1) {
+                *LIST_PUSH(arena, &life->written_in) = index;
+                life->last_written_in = index + 1;
+            }
+        }
+    }
+}
+
+/* Walks backwards from each block that needs a register's earlier value, as far as the blocks that write it. */
+static void spread_liveness(struct draft *draft, struct lifetime *lives)
+{
+    struct arena *arena = &draft->compiler->scratch;
+    const struct block *blocks = draft->blocks.items;
+    uint32_t *stops_for = ARENA_NEW(arena, uint32_t, draft->blocks.count);
+    uint32_t *pending = ARENA_NEW(arena, uint32_t, draft->blocks.count);
+    for (uint32_t id = LINKAGE_SLOTS; id < draft->registers.count; id++) {
+        struct lifetime *life = &lives[id];
+        size_t count = 0;
+        FOR_EACH_ITEM(block, &life->written_in)
+            stops_for[*block] = id;
+        FOR_EACH_ITEM(block, &life->exposed_in) {
+            stops_for[*block] = id;
+            pending[count++] = *block;
+        }
+        while (count) {
+            const struct block *block = &blocks[pending[--count]];
+            cover(life, 2 * block->first);
+            FOR_EACH_ITEM(predecessor, &block->predecessors) {
+                cover(life, 2 * blocks[*predecessor].end - 1);
+                if (stops_for[*predecessor] != id)
+                    pending[count++] = *predecessor;
+                stops_for[*predecessor] = id;
+            }
+        }
+    }
+}
+
+static uint32_t assign_slots(struct draft *draft, struct lifetime *lives)
+{
+    struct arena *arena = &draft->compiler->scratch;
+    struct routine *routine = draft->routine;
+    uint32_t origin = 2 * routine->entry, points = 2 * routine->end - origin, live = 0, most_live = 0;
+    struct lifetime **starting = ARENA_NEW(arena, struct lifetime *, points);
+    struct lifetime **ending = ARENA_NEW(arena, struct lifetime *, points);
+    for (struct lifetime *life = lives; life < lives + draft->registers.count; life++) {
+        if (!life->is_used)
+            continue;
+        life->next_starting = starting[life->start - origin];
+        life->next_ending = ending[life->end - origin];
+        starting[life->start - origin] = ending[life->end - origin] = life;
+    }
+
+    LIST(uint32_t) vacant[WIDEST_SLOTS + 1] = {0};
+    routine->frame_slots = draft->compiler->kernel->has_stack ? LINKAGE_SLOTS : 0;
+    for (uint32_t point = 0; point < points; point++) {
+        for (struct lifetime *life = starting[point]; life; life = life->next_starting) {
+            struct virtual_register kind = draft->registers.items[life - lives];
+            bool reuses = vacant[kind.slots].count > 0;
+            life->slot = reuses ? vacant[kind.slots].items[--vacant[kind.slots].count] : routine->frame_slots;
+            routine->frame_slots += reuses ? 0 : kind.slots;
+            live += kind.is_predicate ? 0 : kind.slots;
+        }
+        most_live = MAX(most_live, live);
+        for (struct lifetime *life = ending[point]; life; life = life->next_ending) {
+            struct virtual_register kind = draft->registers.items[life - lives];
+            *LIST_PUSH(arena, &vacant[kind.slots]) = life->slot;
+            live -= kind.is_predicate ? 0 : kind.slots;
+        }
+    }
+    return most_live;
+}
+
+uint32_t pack_registers(struct draft *draft)
+{
+    struct lifetime *lives = ARENA_NEW(&draft->compiler->scratch, struct lifetime, draft->registers.count);
+    for (uint32_t block = 0; block < draft->blocks.count; block++)
+        scan_block(draft, block, lives);
+    spread_liveness(draft, lives);
+    uint32_t most_live = assign_slots(draft, lives);
+    struct op *ops = draft->compiler->kernel->ops.items;
+    for (struct op *op = ops + draft->routine->entry; op < ops + draft->routine->end; op++)
+        for (struct operand *operand = op->out; operand < op->in + op_read_count(op); operand++)
+            if (is_virtual(operand))
+                operand->index = lives[operand->index].slot;
+    return most_live;
+}

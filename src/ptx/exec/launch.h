@@ -1,0 +1,58 @@
+/* What the executor needs to know about one launch, and the interfaces through which a kernel reaches the layers above.
+ * The device owns all of it, and none of it changes while a warp runs. */
+#pragma once
+
+#include "ptx/kernel.h"
+
+enum { PAGE_BITS = 21 };
+#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
+
+/* A context's memory: one range of addresses, which is one range of the host's too. */
+struct address_space {
+    uint64_t base, bytes;
+    uint64_t host_visible_base; /* from here up, the program sees the same pages */
+    uint8_t *host;
+    uint32_t *pages; /* each page's physical number, plus one; 0 where nothing is mapped */
+};
+
+static inline uint8_t *address_translate(const struct address_space *space, uint64_t address)
+{
+    uint64_t offset = address - space->base;
+    return offset < space->bytes && space->pages[offset >> PAGE_BITS] ? space->host + offset : NULL;
+}
+
+/* The address must be mapped. */
+static inline uint64_t address_physical(const struct address_space *space, uint64_t address)
+{
+    uint64_t offset = address - space->base;
+    return (uint64_t)(space->pages[offset >> PAGE_BITS] - 1) << PAGE_BITS | offset % PAGE_BYTES;
+}
+
+/* Several host threads may call these at once. */
+struct kernel_services {
+    void (*print)(struct kernel_services *services, bool is_error, const char *text, size_t length);
+    uint64_t (*allocate)(struct kernel_services *services, uint64_t bytes); /* 0 when the heap is full */
+    bool (*release)(struct kernel_services *services, uint64_t address);
+};
+
+struct launch {
+    const struct kernel *kernel;
+    const struct hardware *hardware;
+    const struct address_space *memory;
+    struct kernel_services *services;
+    struct extent grid, block;
+    uint64_t number;
+    uint32_t dynamic_shared_bytes;
+    uint32_t stack_limit_bytes;
+    uint64_t constant_start, constant_bytes; /* the module's constant variables */
+    const uint8_t *parameters;               /* aligned to 16 bytes */
+
+    /* Set by launch_prepare. */
+    uint32_t warps_per_cta;
+    uint32_t shared_bytes;                      /* static and dynamic */
+    uint32_t (*thread_positions)[3][WARP_SIZE]; /* %tid, by warp and axis */
+};
+
+/* False when out of memory. */
+bool launch_prepare(struct launch *launch);
+void launch_release(struct launch *launch);

@@ -1,0 +1,57 @@
+#include "ptx/exec/memory.h"
+
+#include <inttypes.h>
+
+static bool refuse(struct warp *warp, const struct op *op, unsigned lane, enum fault_kind kind, enum space space,
+                   const char *problem)
+{
+    const char *verb = op->timing == TIMING_ATOMIC ? "atomic" : op->out_count ? "load" : "store";
+    uint64_t address = lane_address(warp, op, lane);
+    warp_fault(warp, op, lane, kind, "%u-byte %s at 0x%" PRIx64 " %s", op_access_bytes(op), verb,
+               space_window(space) ? (uint32_t)address : address, problem);
+    return false;
+}
+
+bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
+                 struct places *places)
+{
+    static const char *const outside[SPACE_COUNT] = {
+        [SPACE_GLOBAL] = "is outside device memory",
+        [SPACE_CONST] = "is outside constant memory",
+        [SPACE_SHARED] = "is outside the CTA's shared memory",
+        [SPACE_LOCAL] = "is outside the thread's local memory",
+        [SPACE_PARAM] = "is outside the parameters, or writes to a kernel's",
+    };
+    places->shape = SHAPE_SCATTERED;
+    FOR_EACH_BIT(lane, mask) {
+        uint64_t address = lane_address(warp, op, lane);
+        enum space space = op->space == SPACE_GENERIC ? space_of(address) : op->space;
+        if (space != places->space)
+            places->space = SPACE_GENERIC;
+        if (address & (bytes - 1))
+            return refuse(warp, op, lane, FAULT_MISALIGNED, space, "is misaligned");
+        if (space == SPACE_LOCAL && op->timing == TIMING_ATOMIC)
+            return refuse(warp, op, lane, FAULT_ADDRESS_SPACE, space, "is in local memory");
+        if (!(places->lane[lane] = translate(warp, space, lane, address, bytes, writes)))
+            return refuse(warp, op, lane, FAULT_ILLEGAL_ADDRESS, space, outside[space]);
+    }
+    return true;
+}
+
+void warp_next_access(const struct warp *warp, struct access *access)
+{
+    const struct op *op = warp->next;
+    uint32_t lanes[SPACE_COUNT] = {0};
+    lanes[op->space] = warp_next_lanes(warp);
+    FOR_EACH_LANE(lane)
+        access->addresses[lane] = lane_address(warp, op, lane);
+    FOR_EACH_BIT(lane, lanes[SPACE_GENERIC])
+        lanes[space_of(access->addresses[lane])] |= lane_bits[lane];
+    FOR_EACH_BIT(lane, lanes[SPACE_LOCAL])
+        if ((uint32_t)access->addresses[lane] >= KERNEL_PARAM_START)
+            lanes[SPACE_LOCAL] &= ~lane_bits[lane];
+    access->global_lanes = lanes[SPACE_GLOBAL];
+    access->shared_lanes = lanes[SPACE_SHARED];
+    access->local_lanes = lanes[SPACE_LOCAL];
+    access->bytes = op_access_bytes(op);
+}

@@ -1,0 +1,131 @@
+/* From the addresses that an instruction forms to places in the host's memory. Every access is checked: against the
+ * page table, or against the size of the CTA's shared memory or the thread's local memory. */
+#pragma once
+
+#include "ptx/exec/progress.h"
+
+struct places {
+    enum { SHAPE_UNIFORM, SHAPE_CONSECUTIVE, SHAPE_SCATTERED } shape;
+    enum space space; /* SPACE_GENERIC if the lanes' differ */
+    uint8_t *start;
+    uint8_t *lane[WARP_SIZE]; /* only if scattered, and only for the mask's lanes */
+};
+
+static inline unsigned op_access_bytes(const struct op *op)
+{
+    return type_bytes(op->type) * op->vector;
+}
+
+static inline uint64_t space_window(enum space space)
+{
+    return space == SPACE_SHARED ? SHARED_WINDOW : space == SPACE_LOCAL || space == SPACE_PARAM ? LOCAL_WINDOW : 0;
+}
+
+static inline enum space space_of(uint64_t generic_address)
+{
+    uint64_t window = generic_address & ~low_bits(32);
+    return window == SHARED_WINDOW ? SPACE_SHARED : window == LOCAL_WINDOW ? SPACE_LOCAL : SPACE_GLOBAL;
+}
+
+ALWAYS_INLINE uint64_t lane_address(const struct warp *warp, const struct op *op, unsigned lane)
+{
+    const uint32_t *base = input(warp, op, 0);
+    return (base[lane] | (op->in[0].slots > 1 ? (uint64_t)base[WARP_SIZE + lane] << 32 : 0)) + (uint64_t)op->offset;
+}
+
+ALWAYS_INLINE uint8_t *place_of(const struct places *places, unsigned lane, unsigned bytes)
+{
+    return places->shape == SHAPE_SCATTERED
+               ? places->lane[lane]
+               : places->start + (places->shape == SHAPE_CONSECUTIVE ? (size_t)lane * bytes : 0);
+}
+
+/* Null if the bytes, which must lie within one page, are not all there. `space` is not generic. */
+ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
+                                 unsigned bytes, bool writes)
+{
+    const struct launch *launch = warp->cta->launch;
+    uint64_t offset = (uint32_t)address;
+    if (space == SPACE_GLOBAL || space == SPACE_CONST)
+        return address_translate(launch->memory, address);
+    if (space == SPACE_SHARED)
+        return offset + bytes <= warp->cta->shared_limit ? warp->cta->shared + offset : NULL;
+    if (offset + bytes <= warp->local_bytes)
+        return warp->local + (size_t)lane * warp->local_bytes + offset;
+    offset = (uint32_t)(offset - KERNEL_PARAM_START);
+    bool is_parameter = offset + bytes <= launch->kernel->function->signature.bytes;
+    return is_parameter && !writes ? (uint8_t *)launch->parameters + offset : NULL;
+}
+
+/* Any addresses at all, lane by lane. False after a fault. */
+bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
+                 struct places *places);
+
+/* Aligned addresses that are scattered within one space. False if one is not there. */
+ALWAYS_INLINE bool locate_scattered(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
+                                    struct places *places)
+{
+    const uint32_t *low = input(warp, op, 0);
+    places->shape = SHAPE_SCATTERED;
+    if (places->space == SPACE_SHARED) {
+        uint32_t highest = 0, offset = (uint32_t)op->offset;
+        uint8_t *shared = warp->cta->shared;
+        FOR_EACH_LANE(lane) {
+            uint32_t address = (low[lane] + offset) & lane_select(mask, lane);
+            highest = MAX(highest, address);
+            places->lane[lane] = shared + address;
+        }
+        return (uint64_t)highest + bytes <= warp->cta->shared_limit;
+    }
+    const struct address_space memory = *warp->cta->launch->memory;
+    uint64_t above_low = lane_address(warp, op, lowest_bit(mask)) - low[lowest_bit(mask)];
+    FOR_EACH_BIT(lane, mask)
+        if (!(places->lane[lane] = address_translate(&memory, above_low + low[lane])))
+            return false;
+    return true;
+}
+
+/* Finds each lane's place, by the cheapest way that its addresses allow. False after a fault. */
+ALWAYS_INLINE bool locate(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
+                          struct places *places)
+{
+    const uint32_t *low = input(warp, op, 0), *high = low + (op->in[0].slots > 1 ? WARP_SIZE : 0);
+    unsigned first = lowest_bit(mask);
+    uint64_t address = lane_address(warp, op, first);
+    uint32_t varies = 0, high_varies = 0, off_stride = 0;
+    if (op->in[0].file == FILE_FRAME) {
+        uint32_t first_low = low[first], first_high = high[first];
+        FOR_EACH_LANE(lane) {
+            varies |= (low[lane] ^ first_low) & lane_select(mask, lane);
+            high_varies |= (high[lane] ^ first_high) & lane_select(mask, lane);
+            off_stride |= low[lane] ^ (first_low + lane * bytes);
+        }
+    }
+    enum space space = places->space = op->space == SPACE_GENERIC ? space_of(address) : op->space;
+    bool per_thread = space_window(space) == LOCAL_WINDOW && (varies || (uint32_t)address < KERNEL_PARAM_START);
+    if (per_thread || (high_varies && high != low) || (address | varies) & (bytes - 1))
+        return locate_each(warp, op, mask, bytes, writes, places);
+
+    places->shape = SHAPE_UNIFORM;
+    places->start = translate(warp, space, first, address, bytes, writes);
+    if (places->start && !varies)
+        return true;
+    if (places->start && !off_stride && mask == ALL_LANES && low[0] < low[WARP_SIZE - 1]) {
+        places->shape = SHAPE_CONSECUTIVE;
+        size_t span = (size_t)(WARP_SIZE - 1) * bytes;
+        if (translate(warp, space, first, address + span, bytes, writes) == places->start + span)
+            return true;
+    } else if (places->start && locate_scattered(warp, op, mask, bytes, places)) {
+        return true;
+    }
+    return locate_each(warp, op, mask, bytes, writes, places);
+}
+
+/* The access that a warp's next operation will make, for a model of the memory system. */
+struct access {
+    uint32_t global_lanes, shared_lanes, local_lanes;
+    unsigned bytes;
+    uint64_t addresses[WARP_SIZE]; /* shared and local ones in their low 32 bits */
+};
+
+void warp_next_access(const struct warp *warp, struct access *access);

@@ -1,0 +1,182 @@
+/* The warp executor. A CTA owns its warps and their memory; an engine owns the CTA and decides which warp steps next.
+ * Nothing here knows about time. */
+#pragma once
+
+#include "ptx/exec/launch.h"
+
+#define ALL_LANES UINT32_MAX
+#define FOR_EACH_LANE(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+
+#if defined(__x86_64__)
+#define TARGET_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,lzcnt,popcnt")))
+#define TARGET_AVX512 __attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma,bmi,bmi2,lzcnt,popcnt")))
+#else
+#define TARGET_AVX2
+#define TARGET_AVX512
+#endif
+
+enum { CTA_BARRIERS = 16 };
+
+enum __attribute__((packed)) wait { WAIT_NOTHING, WAIT_MEMBERS, WAIT_BARRIER };
+
+/* Lanes that are at the same operation, but not running. */
+struct path {
+    uint32_t op, lanes, frame;
+    enum wait wait;
+    uint8_t barrier;
+};
+
+/* A place where lanes that have parted will meet again. */
+struct join {
+    uint32_t op, frame, members, arrived;
+};
+
+/* Evidence of whether a warp is getting anywhere (progress.c). */
+struct progress {
+    uint32_t loops, stale_polls;
+    bool lap_due, saw_stale_poll;
+    bool spinning; /* on its last lap, it seemed to wait for another thread */
+    bool changed_something, repeated_itself, polls_host_memory;
+    uint32_t recent_polls[4], next_poll;
+    uint64_t laps, watched_laps, saved_state, instructions_when_watched;
+};
+
+struct warp {
+    const struct op *next;
+    const struct op *stop_at; /* the operation before which the paths need attention */
+    uint32_t *files[2];       /* by enum register_file */
+    uint32_t active, live;
+    uint32_t frame; /* the running path's first slot */
+    bool interrupted;
+    uint8_t index; /* in its CTA */
+    uint8_t path_count, join_count;
+    uint64_t warp_instructions, thread_instructions;
+    struct cta *cta;
+    const struct op *code;
+
+    uint64_t clock_base; /* %clock is this plus the instructions executed; the engine sets it */
+    uint32_t hardware_slot;
+    uint32_t barrier_threads, barrier_votes;
+    const uint32_t *gathered; /* while a collective instruction spans paths: every member's operand */
+    uint32_t gathered_lanes;
+
+    uint32_t *registers, register_slots;
+    uint8_t *local; /* one piece of `local_bytes` for each lane */
+    uint32_t local_bytes;
+
+    struct progress progress;
+    struct path paths[WARP_SIZE];
+    struct join joins[WARP_SIZE];
+};
+
+enum fault_kind {
+    FAULT_NONE,
+    FAULT_ILLEGAL_ADDRESS,
+    FAULT_MISALIGNED,
+    FAULT_ADDRESS_SPACE,
+    FAULT_ILLEGAL_INSTRUCTION,
+    FAULT_INVALID_PC,
+    FAULT_STACK,
+    FAULT_TRAP,
+    FAULT_ASSERT,
+    FAULT_DEADLOCK,
+    FAULT_HOST_MEMORY,
+};
+
+struct barrier {
+    uint32_t arrivals, expected_warps; /* none expected means all that are alive */
+    uint32_t waiting_warps, voters, ayes;
+};
+
+struct cta {
+    const struct launch *launch;
+    uint8_t *shared;
+    uint32_t shared_limit;              /* hardware faults only beyond the rounded-up allocation */
+    uint32_t live_warps, running_warps; /* masks; a warp that is alive but not running waits for others */
+    struct extent position;
+    uint32_t sm_index;
+    struct barrier barriers[CTA_BARRIERS];
+
+    /* The first fault, after which the engine must stop the grid. */
+    enum fault_kind fault;
+    struct {
+        const struct op *op;
+        unsigned thread;
+        char text[200];
+    } fault_detail;
+
+    struct cta *next, *sibling; /* for its owners' lists */
+    struct warp warps[];
+};
+
+/* Null when out of memory. A CTA may be started any number of times. */
+struct cta *cta_create(const struct launch *launch);
+void cta_start(struct cta *cta, uint64_t index_in_grid, uint64_t cycle);
+void cta_destroy(struct cta *cta);
+
+void warp_fault(struct warp *warp, const struct op *op, unsigned lane, enum fault_kind kind, const char *format, ...)
+    PRINTF_LIKE(5);
+
+/* Steps a running warp until it stops running, faults or ends a lap. */
+void warp_run(struct warp *warp);
+
+void paths_settle(struct warp *warp);
+
+ALWAYS_INLINE uint32_t *frame_slot(const struct warp *warp, uint32_t slot)
+{
+    return warp->files[FILE_FRAME] + (size_t)slot * WARP_SIZE;
+}
+
+ALWAYS_INLINE const uint32_t *input(const struct warp *warp, const struct op *op, unsigned index)
+{
+    return warp->files[op->in[index].file] + (size_t)op->in[index].index * WARP_SIZE;
+}
+
+ALWAYS_INLINE uint32_t *output(const struct warp *warp, const struct op *op, unsigned index)
+{
+    return frame_slot(warp, op->out[index].index);
+}
+
+/* A table, because not every instruction set can shift each element of a vector by a different amount. */
+#define EIGHT_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n), 16U << (n), 32U << (n), 64U << (n), 128U << (n)
+static const uint32_t lane_bits[WARP_SIZE] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGHT_BITS(16), EIGHT_BITS(24)};
+
+/* All ones if the lane is in the mask. */
+ALWAYS_INLINE uint32_t lane_select(uint32_t mask, unsigned lane)
+{
+    return mask & lane_bits[lane] ? UINT32_MAX : 0;
+}
+
+ALWAYS_INLINE uint32_t lanes_equal_to(const uint32_t *slot, uint32_t value)
+{
+    uint32_t lanes = 0;
+    FOR_EACH_LANE(lane)
+        lanes |= lane_bits[lane] & (slot[lane] == value ? UINT32_MAX : 0);
+    return lanes;
+}
+
+/* The lanes that will perform the warp's next operation. */
+ALWAYS_INLINE uint32_t warp_next_lanes(const struct warp *warp)
+{
+    const struct op *op = warp->next;
+    if (op->guard == GUARD_NONE)
+        return warp->active;
+    uint32_t false_lanes = lanes_equal_to(input(warp, op, op->in_count), 0);
+    return warp->active & (op->guard == GUARD_IF ? ~false_lanes : false_lanes);
+}
+
+/* Performs a running warp's next operation. */
+ALWAYS_INLINE void warp_step(struct warp *warp)
+{
+    const struct op *op = warp->next;
+    if (op->counted) {
+        warp->warp_instructions += op->counted;
+        warp->thread_instructions += (uint64_t)op->counted * count_bits(warp->active);
+    }
+    uint32_t lanes = warp_next_lanes(warp);
+    warp->next = op + 1;
+    if (lanes)
+        op->run(warp, op, lanes);
+    if (warp->next == warp->stop_at)
+        paths_settle(warp);
+}

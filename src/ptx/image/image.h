@@ -1,0 +1,26 @@
+/* The PTX inside what nvcc builds: fat binaries, the cubins in them, and the programs and libraries that hold them.
+ * All of it is untrusted input. */
+#pragma once
+
+#include "ptx/module.h"
+
+/* Adds a module's PTX from an image: fat binaries that are to be linked together, a cubin, or PTX text. From each fat
+ * binary it takes the PTX for the highest target that `compute_capability` covers or, if none, the lowest. An image
+ * with only machine code adds no unit. */
+bool image_load(struct module *module, const char *name, struct text image, unsigned compute_capability,
+                struct error *error);
+
+/* Takes the next fat binary off a series of them. False at the end, where anything left in `rest` is malformed. */
+bool image_next_fat_binary(struct text *rest, struct text *fat_binary);
+
+/* A section's contents, within the file's; empty if there is no such section or the file is not ELF. */
+struct text elf_section(struct text file, const char *name_prefix);
+
+bool elf_is_cubin(struct text file);
+/* Whether a program or a library that has CUDA code gets its runtime from somewhere other than libcudart.so. */
+bool elf_has_static_runtime(struct text file);
+
+static inline bool is_elf(struct text file)
+{
+    return file.length >= 4 && memcmp(file.start, "\177ELF", 4) == 0;
+}

@@ -1,0 +1,120 @@
+/* Atomic operations. Lanes go in order. Global memory is shared with other host threads; shared memory is not. */
+#include "ptx/exec/memory.h"
+#include "ptx/isa/lanes.h"
+
+typedef u64 combiner(const struct op *op, bool in_global, u64 old, u64 b, u64 c);
+
+#define DEFINE_UPDATE(T)                                                                                            \
+    ALWAYS_INLINE u64 update_##T(const struct op *op, void *place, bool in_global, combiner *combine, u64 b, u64 c, \
+                                 bool *changed)                                                                     \
+    {                                                                                                               \
+        T old = __atomic_load_n((T *)place, __ATOMIC_ACQUIRE), fresh = 0;                                           \
+        do {                                                                                                        \
+            fresh = (T)combine(op, in_global, old, b, c);                                                           \
+            if (!in_global)                                                                                         \
+                *(T *)place = fresh;                                                                                \
+        } while (in_global && fresh != old &&                                                                       \
+                 !__atomic_compare_exchange_n((T *)place, &old, fresh, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));  \
+        *changed |= fresh != old;                                                                                   \
+        return old;                                                                                                 \
+    }
+DEFINE_UPDATE(u16)
+DEFINE_UPDATE(u32)
+DEFINE_UPDATE(u64)
+
+ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask, combiner *combine)
+{
+    unsigned element_bytes = type_bytes(op->type), bytes = op_access_bytes(op);
+    struct places places;
+    if (!locate(warp, op, mask, bytes, true, &places))
+        return;
+    bool changed = false;
+    FOR_EACH_BIT(lane, mask) {
+        u8 *place = place_of(&places, lane, bytes);
+        bool in_global = place < warp->cta->shared || place >= warp->cta->shared + warp->cta->shared_limit;
+        u64 old[8] = {0};
+        for (unsigned i = 0; i < op->vector; i++, place += element_bytes) {
+            u64 b = input_bits(warp, op, 1 + i, lane), c = input_bits(warp, op, 2, lane);
+            old[i] = element_bytes == 4   ? update_u32(op, place, in_global, combine, b, c, &changed)
+                     : element_bytes == 8 ? update_u64(op, place, in_global, combine, b, c, &changed)
+                                          : update_u16(op, place, in_global, combine, b, c, &changed);
+        }
+        for (unsigned i = 0; i < op->out_count; i++)
+            output_bits(warp, op, i, lane, old[i]);
+        if (lane == lowest_bit(mask) && op->out_count)
+            warp_note_poll(warp, op, place - bytes, (u32)old[0]);
+    }
+    warp->progress.changed_something |= changed;
+}
+
+#define ATOMIC_MEANING(name, expression)                                                                           \
+    ALWAYS_INLINE u64 name##_value(__attribute__((unused)) const struct op *op,                                    \
+                                   __attribute__((unused)) bool in_global, __attribute__((unused)) u64 old, u64 b, \
+                                   __attribute__((unused)) u64 c)                                                  \
+    {                                                                                                              \
+        return expression;                                                                                         \
+    }                                                                                                              \
+    static void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                                     \
+    {                                                                                                              \
+        update_lanes(warp, op, mask, name##_value);                                                                \
+    }                                                                                                              \
+    PLAIN_MEANING(name)
+
+static bool is_less(enum ptx_type type, u64 a, u64 b)
+{
+    return type_is_signed(type) ? (s64)type_extend(type, a) < (s64)type_extend(type, b) : a < b;
+}
+
+/* The L2's f32 adder flushes subnormals; shared memory's, and every other type's, keeps them. */
+static u64 combine_floats(const struct op *op, bool in_global, u64 old, u64 b)
+{
+    enum ptx_type format = ptx_types[op->type].element;
+    bool flushes = format == TYPE_f32 && in_global;
+    u64 packed = 0;
+    for (unsigned i = 0; i < type_elements(op->type); i++) {
+        double x = element_value(op, op->type, flushes ? float_flush(format, old) : old, i);
+        double y = element_value(op, op->type, flushes ? float_flush(format, b) : b, i);
+        double value = op_has(op, MOD_add) ? x + y : op_has(op, MOD_min) ? fmin(x, y) : fmax(x, y);
+        packed |= float_finish(op, format, value, flushes) << i * type_bits(format);
+    }
+    return packed;
+}
+
+ATOMIC_MEANING(add, old + b)
+ATOMIC_MEANING(bit_and, (old & b))
+ATOMIC_MEANING(bit_or, old | b)
+ATOMIC_MEANING(bit_xor, old ^ b)
+ATOMIC_MEANING(minimum, is_less(op->type, b, old) ? b : old)
+ATOMIC_MEANING(maximum, is_less(op->type, old, b) ? b : old)
+ATOMIC_MEANING(increment, old >= b ? 0 : old + 1)
+ATOMIC_MEANING(decrement, old == 0 || old > b ? b : old - 1)
+ATOMIC_MEANING(exchange, b)
+ATOMIC_MEANING(compare_and_swap, old == type_extend(op->type, b) ? c : old)
+ATOMIC_MEANING(on_floats, combine_floats(op, in_global, old, b))
+
+#define ORDER "{.relaxed|acquire|release|acq_rel}{.$scope}{.global|$shared}{.L2::cache_hint}"
+
+// clang-format off
+#define ATOMIC_FORMS(operation, meaning, target) \
+    {"atom" ORDER operation " {d}, [a], {b}, policy:b64?", meaning, TIMING_ATOMIC, target}, \
+    {"red" ORDER operation " [a], {b}, policy:b64?", meaning, TIMING_ATOMIC, target}
+// clang-format on
+
+const struct form atomic_forms[] = {
+    ATOMIC_FORMS(".add.$word", add, 0),
+    ATOMIC_FORMS(".and.b32|b64", bit_and, 0),
+    ATOMIC_FORMS(".or.b32|b64", bit_or, 0),
+    ATOMIC_FORMS(".xor.b32|b64", bit_xor, 0),
+    ATOMIC_FORMS(".min.$word", minimum, 0),
+    ATOMIC_FORMS(".max.$word", maximum, 0),
+    ATOMIC_FORMS(".inc.u32", increment, 0),
+    ATOMIC_FORMS(".dec.u32", decrement, 0),
+    ATOMIC_FORMS(".add.$float", on_floats, 0),
+    ATOMIC_FORMS(".add.noftz.$half", on_floats, 0),
+    ATOMIC_FORMS(".add.noftz.$bfloat", on_floats, 90),
+    ATOMIC_FORMS(".add.v2|v4.f32", on_floats, 90),
+    ATOMIC_FORMS(".add|min|max.noftz.v2|v4|v8.$half|$bfloat", on_floats, 90),
+    {"atom" ORDER ".exch.b32|b64 d, [a], b, policy:b64?", exchange, TIMING_ATOMIC},
+    {"atom" ORDER ".cas.$bits d, [a], b, c", compare_and_swap, TIMING_ATOMIC},
+    {0},
+};

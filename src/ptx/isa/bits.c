@@ -1,0 +1,132 @@
+/* Logic, shifts and bit fields. */
+#include "ptx/isa/lanes.h"
+
+#define WIDTH(value) (8 * sizeof(value))
+#define SHIFT(T, name, expression) LANEWISE(name##_##T, T, 2, T, u32, u32, expression)
+#define COUNTING(T, name, expression) LANEWISE(name##_##T, u32, 1, T, T, T, expression)
+
+MEANING(bit_and, UNSIGNED, BINARY, (a & b))
+MEANING(bit_or, UNSIGNED, BINARY, a | b)
+MEANING(bit_xor, UNSIGNED, BINARY, a ^ b)
+MEANING(bit_not, UNSIGNED, UNARY, ~a)
+MEANING(logical_not, UNSIGNED, UNARY, a == 0)
+MEANING(population, UNSIGNED, COUNTING, count_bits(a))
+MEANING(leading_zeros, UNSIGNED, COUNTING, a ? WIDTH(a) - 64 + (unsigned)__builtin_clzll(a) : WIDTH(a))
+MEANING(shift_left, UNSIGNED, SHIFT, b < WIDTH(a) ? a << (b & (WIDTH(a) - 1)) : 0)
+/* The second step takes an unsigned value to zero, and leaves a signed one as its sign. */
+MEANING(shift_right, INTEGERS, SHIFT, a >> MIN(b, (u32)WIDTH(a) - 1) >> (b >= WIDTH(a) ? 1 : 0))
+
+static u32 funnel_amount(const struct op *op, u64 amount)
+{
+    return op_has(op, MOD_clamp) ? (u32)MIN(amount, 32) : amount & 31;
+}
+
+GENERAL_MEANING(funnel_left, (b << 32 | a) << funnel_amount(op, c) >> 32)
+GENERAL_MEANING(funnel_right, (b << 32 | a) >> funnel_amount(op, c))
+
+static u64 truth_table(u64 a, u64 b, u64 c, u64 table)
+{
+    u64 result = 0;
+    FOR_EACH_BIT(row, table & 0xff)
+        result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+    return result;
+}
+
+static u64 reversed(u64 value, unsigned width)
+{
+    u64 result = 0;
+    FOR_EACH_BIT(bit, value)
+        result |= bit_at(width - 1 - bit);
+    return result;
+}
+
+static u64 find_top_bit(const struct op *op, u64 bits)
+{
+    u64 value = type_extend(op->type, bits);
+    if (type_is_signed(op->type) && (s64)value < 0)
+        value = ~value;
+    if (!value)
+        return UINT32_MAX;
+    unsigned top = 63 - (unsigned)__builtin_clzll(value);
+    return op_has(op, MOD_shiftamt) ? type_bits(op->type) - 1 - top : top;
+}
+
+static u64 find_nth_bit(u64 mask, u64 base, s32 offset)
+{
+    if (offset == 0)
+        return base < 32 && (mask >> base & 1) ? base : UINT32_MAX;
+    s64 left = offset < 0 ? -(s64)offset : offset;
+    for (u64 bit = base; bit < 32; bit += offset < 0 ? UINT64_MAX : 1)
+        if ((mask >> bit & 1) && --left == 0)
+            return bit;
+    return UINT32_MAX;
+}
+
+static u64 extract_field(const struct op *op, u64 bits, u64 start, u64 length)
+{
+    wide_s64 value = type_is_signed(op->type) ? (wide_s64)(s64)type_extend(op->type, bits) : (wide_s64)bits;
+    u64 field = (u64)(value >> MIN(start, 127)) & low_bits(length);
+    bool negative = type_is_signed(op->type) && length && (field >> (MIN(length, 64) - 1) & 1);
+    return negative ? field | ~low_bits(length) : field;
+}
+
+static u64 insert_field(u64 field, u64 into, u64 start, u64 length)
+{
+    return start >= 64 ? into : into ^ ((into ^ field << start) & low_bits(length) << start);
+}
+
+static u64 permute_bytes(const struct op *op, u64 bytes, u64 selector)
+{
+    /* Each mode is four selectors of the general form, chosen by the two low bits. */
+    static const struct {
+        enum modifier mode;
+        u16 selectors[4];
+    } modes[] = {
+        {MOD_f4e, {0x3210, 0x4321, 0x5432, 0x6543}}, {MOD_b4e, {0x5670, 0x6701, 0x7012, 0x0123}},
+        {MOD_rc8, {0x0000, 0x1111, 0x2222, 0x3333}}, {MOD_ecl, {0x3210, 0x3211, 0x3222, 0x3333}},
+        {MOD_ecr, {0x0000, 0x1110, 0x2210, 0x3210}}, {MOD_rc16, {0x1010, 0x3232, 0x1010, 0x3232}},
+    };
+    for (size_t i = 0; i < COUNT_OF(modes); i++)
+        if (op_has(op, modes[i].mode))
+            selector = modes[i].selectors[selector & 3];
+    u64 result = 0;
+    for (unsigned i = 0; i < 4; i++, selector >>= 4) {
+        u8 byte = (u8)(bytes >> 8 * (selector & 7));
+        result |= (u64)(selector & 8 ? (u8)((s8)byte >> 7) : byte) << 8 * i;
+    }
+    return result;
+}
+
+GENERAL_MEANING(three_input_logic, truth_table(a, b, c, e))
+GENERAL_MEANING(reverse, reversed(a, type_bits(op->type)))
+GENERAL_MEANING(find_top, find_top_bit(op, a))
+GENERAL_MEANING(find_nth, find_nth_bit(a, b, (s32)c))
+GENERAL_MEANING(extract, extract_field(op, a, b & 0xff, c & 0xff))
+GENERAL_MEANING(insert, insert_field(a, b, c & 0xff, e & 0xff))
+GENERAL_MEANING(extend_field, extract_field(op, a, 0, funnel_amount(op, b)))
+GENERAL_MEANING(field_mask, low_bits(funnel_amount(op, b)) << funnel_amount(op, a))
+GENERAL_MEANING(permute, permute_bytes(op, b << 32 | a, c))
+
+const struct form bit_forms[] = {
+    {"and.$bits|pred d, a, b", bit_and, TIMING_INTEGER},
+    {"or.$bits|pred d, a, b", bit_or, TIMING_INTEGER},
+    {"xor.$bits|pred d, a, b", bit_xor, TIMING_INTEGER},
+    {"not.$bits|pred d, a", bit_not, TIMING_INTEGER},
+    {"cnot.$bits d, a", logical_not, TIMING_INTEGER},
+    {"lop3.b32 d, a, b, c, e", three_input_logic, TIMING_INTEGER},
+    {"shl.$bits d, a, b:u32", shift_left, TIMING_INTEGER},
+    {"shr.$bits|$int d, a, b:u32", shift_right, TIMING_INTEGER},
+    {"shf.l.clamp|wrap.b32 d, a, b, c", funnel_left, TIMING_INTEGER},
+    {"shf.r.clamp|wrap.b32 d, a, b, c", funnel_right, TIMING_INTEGER},
+    {"popc.b32|b64 d:u32, a", population, TIMING_SPECIAL},
+    {"clz.b32|b64 d:u32, a", leading_zeros, TIMING_SPECIAL},
+    {"brev.b32|b64 d, a", reverse, TIMING_SPECIAL},
+    {"bfind{.shiftamt}.$word d:u32, a", find_top, TIMING_SPECIAL},
+    {"fns.b32 d, a, b, c", find_nth, TIMING_DIVIDE},
+    {"bfe.$word d, a, b:u32, c:u32", extract, TIMING_INTEGER},
+    {"bfi.b32|b64 d, a, b, c:u32, e:u32", insert, TIMING_INTEGER},
+    {"szext.clamp|wrap.u32|s32 d, a, b", extend_field, TIMING_INTEGER},
+    {"bmsk.clamp|wrap.b32 d, a, b", field_mask, TIMING_INTEGER},
+    {"prmt{.f4e|b4e|rc8|ecl|ecr|rc16}.b32 d, a, b, c", permute, TIMING_INTEGER},
+    {0},
+};

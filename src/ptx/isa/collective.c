@@ -1,0 +1,137 @@
+/* Instructions that the lanes of a member mask perform together: shuffles, votes, matches and reductions. The mask is
+ * each form's last operand. Members that are on other paths are waited for (paths.h), and may arrive at another
+ * instruction of the same kind. */
+#include "ptx/exec/paths.h"
+#include "ptx/isa/lanes.h"
+
+/* Each lane's first operand: its own registers where the warp has not diverged, else what `paths` has gathered. */
+ALWAYS_INLINE const u32 *meet(struct warp *warp, const struct op *op, u32 mask)
+{
+    if (warp->gathered)
+        return warp->gathered;
+    const u32 *members = input(warp, op, op->in_count - 1);
+    u32 absent = warp->live & ~warp->active, wanted = 0;
+    if (absent)
+        FOR_EACH_LANE(lane)
+            wanted |= members[lane] & lane_select(mask, lane);
+    if (!(wanted & absent))
+        return input(warp, op, 0);
+    paths_wait(warp, op, mask, WAIT_MEMBERS, 0);
+    return NULL;
+}
+
+ALWAYS_INLINE void shuffle_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    const u32 *values = meet(warp, op, mask), *b = input(warp, op, 1), *c = input(warp, op, 2);
+    if (!values)
+        return;
+    s32 up = -(s32)op_has(op, MOD_up), down = -(s32)op_has(op, MOD_down), butterfly = -(s32)op_has(op, MOD_bfly);
+    s32 indexed = ~(up | down | butterfly);
+    u32 source[WARP_SIZE], in_range[WARP_SIZE], result[WARP_SIZE];
+    FOR_EACH_LANE(lane) {
+        s32 own = (s32)lane, step = (s32)(b[lane] & 31), segment = (s32)(c[lane] >> 8 & 31);
+        s32 first = own & segment, bound = first | ((s32)(c[lane] & 31) & ~segment);
+        s32 other = (up & (own - step)) | (down & (own + step)) | (butterfly & (own ^ step)) |
+                    (indexed & (first | (step & ~segment)));
+        in_range[lane] = (u32)((up & -(other >= bound)) | (~up & -(other <= bound)));
+        source[lane] = in_range[lane] ? (u32)other : lane;
+    }
+    FOR_EACH_LANE(lane)
+        result[lane] = values[source[lane]];
+    write_slots(output(warp, op, 0), result, 1, mask);
+    if (op->out_count > 1)
+        write_slots(output(warp, op, 1), in_range, 1, mask);
+}
+SIMD_MEANING(shuffle)
+
+/* The expression sees every lane's `values`, and `members`: the lanes that take part with this `lane`. */
+#define COLLECTIVE_MEANING(name, expression)                                                       \
+    static void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                     \
+    {                                                                                              \
+        const u32 *values = meet(warp, op, mask);                                                  \
+        if (!values)                                                                               \
+            return;                                                                                \
+        u32 present = warp->gathered ? warp->gathered_lanes : mask, results[2][WARP_SIZE] = {{0}}; \
+        __attribute__((unused)) u32 ayes = ~lanes_equal_to(values, 0);                             \
+        FOR_EACH_BIT(lane, mask) {                                                                 \
+            u32 members = input(warp, op, op->in_count - 1)[lane] & present, second = 0;           \
+            results[0][lane] = expression;                                                         \
+            results[1][lane] = second;                                                             \
+        }                                                                                          \
+        for (unsigned i = 0; i < op->out_count; i++)                                               \
+            write_slots(output(warp, op, i), results[i], 1, mask);                                 \
+    }                                                                                              \
+    PLAIN_MEANING(name)
+
+static u32 vote_result(const struct op *op, u32 ayes, u32 members)
+{
+    if (op_has(op, MOD_ballot))
+        return ayes;
+    bool all = ayes == members;
+    return predicate_bits(op_has(op, MOD_all) ? all : op_has(op, MOD_any) ? ayes != 0 : all || !ayes);
+}
+
+static u32 matching(const struct op *op, const u32 *values, unsigned lane)
+{
+    u32 alike = lanes_equal_to(values, values[lane]);
+    return op->type == TYPE_b64 ? alike & lanes_equal_to(values + WARP_SIZE, values[WARP_SIZE + lane]) : alike;
+}
+
+static u32 members_if_all(u32 alike, u32 members, u32 *all)
+{
+    *all = predicate_bits((alike & members) == members);
+    return *all & members;
+}
+
+static u32 reduction(const struct op *op, const u32 *values, u32 members)
+{
+    u32 flip = type_is_signed(op->type) ? 0x80000000 : 0;
+    u32 sum = 0, all = UINT32_MAX, any = 0, odd = 0, least = UINT32_MAX, most = 0;
+    FOR_EACH_BIT(lane, members) {
+        sum += values[lane];
+        all &= values[lane];
+        any |= values[lane];
+        odd ^= values[lane];
+        least = MIN(least, values[lane] ^ flip);
+        most = MAX(most, values[lane] ^ flip);
+    }
+    return op_has(op, MOD_add)   ? sum
+           : op_has(op, MOD_and) ? all
+           : op_has(op, MOD_or)  ? any
+           : op_has(op, MOD_xor) ? odd
+                                 : (op_has(op, MOD_min) ? least : most) ^ flip;
+}
+
+static u32 leader(u32 members, unsigned lane, u32 *elected)
+{
+    u32 first = members ? lowest_bit(members) : lane;
+    *elected = predicate_bits(first == lane);
+    return first;
+}
+
+COLLECTIVE_MEANING(vote, vote_result(op, ayes &members, members))
+COLLECTIVE_MEANING(match_any, matching(op, values, lane) & members)
+COLLECTIVE_MEANING(match_all, members_if_all(matching(op, values, lane), members, &second))
+COLLECTIVE_MEANING(reduce, reduction(op, values, members))
+COLLECTIVE_MEANING(elect, leader(members, lane, &second))
+GENERAL_MEANING(active_lanes, mask)
+
+static void converge_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    meet(warp, op, mask);
+}
+PLAIN_MEANING(converge)
+
+const struct form collective_forms[] = {
+    {"shfl.sync.up|down|bfly|idx.b32 d|p, a, b, c, m", shuffle, TIMING_SHUFFLE},
+    {"vote.sync.all|any|uni.pred p, a, m", vote, TIMING_VOTE},
+    {"vote.sync.ballot.b32 d, a:pred, m", vote, TIMING_VOTE},
+    {"match.any.sync.b32|b64 d:b32, a, m", match_any, TIMING_SHUFFLE},
+    {"match.all.sync.b32|b64 d|p:b32, a, m", match_all, TIMING_SHUFFLE},
+    {"redux.sync.add|min|max.u32|s32 d, a, m", reduce, TIMING_SHUFFLE, 80},
+    {"redux.sync.$bool.b32 d, a, m", reduce, TIMING_SHUFFLE, 80},
+    {"elect.sync d|p, m", elect, TIMING_VOTE, 90},
+    {"bar.warp.sync m", converge, TIMING_VOTE},
+    {"activemask.b32 d", active_lanes, TIMING_VOTE},
+    {0},
+};

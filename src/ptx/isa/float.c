@@ -1,0 +1,241 @@
+/* Floating-point arithmetic. The common forms of f32 and f64 are vector loops; every other format, rounding mode and
+ * qualifier goes through `each_element`. Approximate instructions give the correctly rounded result, or nearly, which
+ * is within the ISA's bounds. The build passes -ffp-contract=off, so only fma fuses. */
+#include "ptx/isa/lanes.h"
+
+#include <fenv.h>
+#include <float.h>
+
+// clang-format off
+#define FUSED(a, b, c) _Generic(a, f32: __builtin_fmaf, f64: __builtin_fma)(a, b, c)
+#define ROOT(a) _Generic(a, f32: __builtin_sqrtf, f64: __builtin_sqrt)(a)
+#define MAGNITUDE(a) _Generic(a, f32: __builtin_fabsf, f64: __builtin_fabs)(a)
+#define SIGN(a) _Generic(a, f32: __builtin_copysignf, f64: __builtin_copysign)(1, a)
+// clang-format on
+
+/* A NaN loses to a number, and -0 is less than +0. */
+#define LESSER(a, b) (isnan(a) | ((b) < (a)) | (((b) == (a)) & (SIGN(b) < 0)) ? (b) : (a))
+#define GREATER(a, b) (isnan(a) | ((b) > (a)) | (((b) == (a)) & (SIGN(b) > 0)) ? (b) : (a))
+
+ALWAYS_INLINE f32 flush(f32 value)
+{
+    u32 bits = bits_of_float(value);
+    return float_of_bits(bits & 0x7f800000 ? bits : bits & 0x80000000);
+}
+
+/* The fast division multiplies by a reciprocal that has underflowed to zero. */
+ALWAYS_INLINE f32 quick_quotient(f32 a, f32 b)
+{
+    return fabsf(b) > 0x1p126F ? a * copysignf(0, b) : a / b;
+}
+
+MEANING(add, FLOATS, BINARY, a + b)
+MEANING(subtract, FLOATS, BINARY, a - b)
+MEANING(multiply, FLOATS, BINARY, (a * b))
+MEANING(fuse, FLOATS, TERNARY, FUSED(a, b, c))
+MEANING(divide, FLOATS, BINARY, a / b)
+MEANING(divide_quickly, SINGLE, BINARY, quick_quotient(a, b))
+MEANING(reciprocal, FLOATS, UNARY, 1 / a)
+MEANING(root, FLOATS, UNARY, ROOT(a))
+MEANING(reciprocal_root, FLOATS, UNARY, 1 / ROOT(a))
+MEANING(negate, FLOATS, UNARY, -a)
+MEANING(absolute, FLOATS, UNARY, MAGNITUDE(a))
+MEANING(minimum, FLOATS, BINARY, LESSER(a, b))
+MEANING(maximum, FLOATS, BINARY, GREATER(a, b))
+
+MEANING(add_flushing, SINGLE, BINARY, flush(flush(a) + flush(b)))
+MEANING(subtract_flushing, SINGLE, BINARY, flush(flush(a) - flush(b)))
+MEANING(multiply_flushing, SINGLE, BINARY, flush(flush(a) * flush(b)))
+MEANING(fuse_flushing, SINGLE, TERNARY, flush(__builtin_fmaf(flush(a), flush(b), flush(c))))
+MEANING(divide_quickly_flushing, SINGLE, BINARY, flush(quick_quotient(flush(a), flush(b))))
+MEANING(reciprocal_root_flushing, SINGLE, UNARY, 1 / __builtin_sqrtf(flush(a)))
+
+enum operation { ADD, SUBTRACT, MULTIPLY, FUSE, DIVIDE, RECIPROCAL, SQUARE_ROOT, OTHER };
+
+typedef double float_function(const struct op *op, double a, double b);
+
+static double in_host_arithmetic(enum operation operation, double a, double b, double c)
+{
+    switch (operation) {
+    case ADD: return a + b;
+    case SUBTRACT: return a - b;
+    case MULTIPLY: return a * b;
+    case FUSE: return fma(a, b, c);
+    case DIVIDE: return a / b;
+    case RECIPROCAL: return 1 / a;
+    default: return sqrt(a);
+    }
+}
+
+/* The volatile objects pin the arithmetic between the two changes of mode. */
+static double rounded_double(enum operation operation, enum rounding rounding, double a, double b, double c)
+{
+    volatile double x = a, y = b, z = c;
+    fesetround(rounding == ROUND_DOWN      ? FE_DOWNWARD
+               : rounding == ROUND_UP      ? FE_UPWARD
+               : rounding == ROUND_TO_ZERO ? FE_TOWARDZERO
+                                           : FE_TONEAREST);
+    volatile double result = in_host_arithmetic(operation, x, y, z);
+    fesetround(FE_TONEAREST);
+    return result;
+}
+
+/* A double has more than twice the bits of the narrower formats, so their products are exact in it, and their
+ * quotients and roots survive a second rounding. Only sums need care. */
+static double before_rounding(const struct op *op, enum operation operation, double a, double b, double c)
+{
+    if (op->type == TYPE_f64)
+        return rounded_double(operation, op_rounding(op), a, b, c);
+    switch (operation) {
+    case ADD: return fused_for_narrowing(a, 1, b, op_rounding(op));
+    case SUBTRACT: return fused_for_narrowing(a, 1, -b, op_rounding(op));
+    case FUSE: return fused_for_narrowing(a, b, c, op_rounding(op));
+    default: return in_host_arithmetic(operation, a, b, c);
+    }
+}
+
+static u64 each_element(const struct op *op, enum operation operation, float_function *other, u64 a, u64 b, u64 c)
+{
+    enum ptx_type format = ptx_types[op->type].element;
+    u64 packed = 0;
+    for (unsigned i = 0; i < type_elements(op->type); i++) {
+        double x = element_value(op, op->type, a, i), y = element_value(op, op->type, b, i);
+        double value =
+            other ? other(op, x, y) : before_rounding(op, operation, x, y, element_value(op, op->type, c, i));
+        packed |= float_finish(op, format, value, op_has(op, MOD_ftz)) << i * type_bits(format);
+    }
+    return packed;
+}
+
+#define ROUNDED_MEANING(name, operation) GENERAL_MEANING(name, each_element(op, operation, NULL, a, b, c))
+#define FUNCTION_MEANING(name, expression)                                            \
+    static double name##_value(__attribute__((unused)) const struct op *op, double a, \
+                               __attribute__((unused)) double b)                      \
+    {                                                                                 \
+        return expression;                                                            \
+    }                                                                                 \
+    GENERAL_MEANING(name, each_element(op, OTHER, name##_value, a, b, c))
+
+static double extreme(const struct op *op, double a, double b, bool greatest)
+{
+    if (op_has(op, MOD_NaN) && (isnan(a) || isnan(b)))
+        return NAN;
+    if (!op_has(op, MOD_xorsign))
+        return greatest ? GREATER(a, b) : LESSER(a, b);
+    double x = fabs(a), y = fabs(b);
+    return (greatest ? GREATER(x, y) : LESSER(x, y)) * SIGN(a) * SIGN(b);
+}
+
+ROUNDED_MEANING(add_any, ADD)
+ROUNDED_MEANING(subtract_any, SUBTRACT)
+ROUNDED_MEANING(multiply_any, MULTIPLY)
+ROUNDED_MEANING(fuse_any, FUSE)
+ROUNDED_MEANING(divide_any, DIVIDE)
+ROUNDED_MEANING(reciprocal_any, RECIPROCAL)
+ROUNDED_MEANING(root_any, SQUARE_ROOT)
+FUNCTION_MEANING(negate_any, -a)
+FUNCTION_MEANING(absolute_any, fabs(a))
+FUNCTION_MEANING(minimum_any, extreme(op, a, b, false))
+FUNCTION_MEANING(maximum_any, extreme(op, a, b, true))
+FUNCTION_MEANING(sine, sin(a))
+FUNCTION_MEANING(cosine, cos(a))
+FUNCTION_MEANING(logarithm, log2(a))
+FUNCTION_MEANING(power_of_two, exp2(a))
+FUNCTION_MEANING(hyperbolic_tangent, tanh(a))
+
+/* The gross approximations of f64 see only the upper word of their operand, and give only that of their result. */
+static u64 from_upper_word(u64 bits, bool takes_root)
+{
+    const u64 upper = ~low_bits(32);
+    double value = double_of_bits(float_flush(TYPE_f64, bits) & upper);
+    value = 1 / (takes_root ? sqrt(value) : value);
+    if (isnan(value) || isnan(double_of_bits(bits)))
+        return (u64)CANONICAL_NAN_F32 << 32;
+    return float_flush(TYPE_f64, bits_of_double(value)) & upper;
+}
+
+static bool has_property(const struct op *op, u64 bits)
+{
+    double value = float_decode(op->type, bits);
+    bool subnormal = float_flush(op->type, bits) != bits;
+    return op_has(op, MOD_finite)       ? isfinite(value)
+           : op_has(op, MOD_infinite)   ? isinf(value)
+           : op_has(op, MOD_number)     ? !isnan(value)
+           : op_has(op, MOD_notanumber) ? isnan(value)
+           : op_has(op, MOD_subnormal)  ? subnormal
+                                        : isfinite(value) && !subnormal;
+}
+
+GENERAL_MEANING(gross_reciprocal, from_upper_word(a, false))
+GENERAL_MEANING(gross_reciprocal_root, from_upper_word(a, true))
+GENERAL_MEANING(test_property, predicate_bits(has_property(op, a)))
+GENERAL_MEANING(copy_sign, b ^ ((a ^ b) & bit_at(type_bits(op->type) - 1)))
+
+// clang-format off
+#define SUM_FORMS(name, meaning) \
+    {name "{.rn}.$float d, a, b", meaning, TIMING_FLOAT}, \
+    {name "{.rn}.ftz.f32 d, a, b", meaning##_flushing, TIMING_FLOAT}, \
+    {name "{.$rnd}{.ftz}{.sat}.f32 d, a, b", meaning##_any, TIMING_FLOAT}, \
+    {name ".$rnd.f64 d, a, b", meaning##_any, TIMING_FLOAT}, \
+    {name "{.rn}{.ftz}{.sat}.$half d, a, b", meaning##_any, TIMING_FLOAT}, \
+    {name "{.rn}.$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 90}
+#define FUSED_FORMS(name) \
+    {name ".rn.$float d, a, b, c", fuse, TIMING_FLOAT}, \
+    {name ".rn.ftz.f32 d, a, b, c", fuse_flushing, TIMING_FLOAT}, \
+    {name ".$rnd{.ftz}{.sat}.f32 d, a, b, c", fuse_any, TIMING_FLOAT}, \
+    {name ".$rnd.f64 d, a, b, c", fuse_any, TIMING_FLOAT}
+#define SIGN_FORMS(name, meaning) \
+    {name ".$float d, a", meaning, TIMING_FLOAT}, \
+    {name "{.ftz}.f32|$half d, a", meaning##_any, TIMING_FLOAT}, \
+    {name ".$bfloat d, a", meaning##_any, TIMING_FLOAT, 80}
+#define EXTREME_FORMS(name, meaning) \
+    {name ".$float d, a, b", meaning, TIMING_FLOAT}, \
+    {name ".ftz.f32 d, a, b", meaning##_any, TIMING_FLOAT}, \
+    {name "{.ftz}{.NaN}.f32|$half|$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 80}, \
+    {name "{.ftz}{.NaN}.xorsign.abs.f32|$half|$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 86}
+#define ROOT_FORMS(name, meaning) \
+    {name ".rn.$float d, a", meaning, TIMING_FLOAT_DIVIDE}, \
+    {name ".approx.f32 d, a", meaning, TIMING_SPECIAL}, \
+    {name ".approx.ftz.f32 d, a", meaning##_any, TIMING_SPECIAL}, \
+    {name ".$rnd{.ftz}.f32 d, a", meaning##_any, TIMING_FLOAT_DIVIDE}, \
+    {name ".$rnd.f64 d, a", meaning##_any, TIMING_FLOAT_DIVIDE}
+// clang-format on
+
+const struct form float_forms[] = {
+    SUM_FORMS("add", add),
+    SUM_FORMS("sub", subtract),
+    SUM_FORMS("mul", multiply),
+    FUSED_FORMS("fma"),
+    FUSED_FORMS("mad"),
+    {"fma.rn{.ftz}{.sat}.$half d, a, b, c", fuse_any, TIMING_FLOAT},
+    {"fma.rn{.ftz}{.relu}.$half|$bfloat d, a, b, c", fuse_any, TIMING_FLOAT, 80},
+    SIGN_FORMS("neg", negate),
+    SIGN_FORMS("abs", absolute),
+    EXTREME_FORMS("min", minimum),
+    EXTREME_FORMS("max", maximum),
+    ROOT_FORMS("sqrt", root),
+    ROOT_FORMS("rcp", reciprocal),
+    {"rcp.approx.ftz.f64 d, a", gross_reciprocal, TIMING_SPECIAL},
+    {"div.rn.$float d, a, b", divide, TIMING_FLOAT_DIVIDE},
+    {"div.full.f32 d, a, b", divide, TIMING_SPECIAL},
+    {"div.full.ftz.f32 d, a, b", divide_any, TIMING_SPECIAL},
+    {"div.approx.f32 d, a, b", divide_quickly, TIMING_SPECIAL},
+    {"div.approx.ftz.f32 d, a, b", divide_quickly_flushing, TIMING_SPECIAL},
+    {"div.$rnd{.ftz}.f32 d, a, b", divide_any, TIMING_FLOAT_DIVIDE},
+    {"div.$rnd.f64 d, a, b", divide_any, TIMING_FLOAT_DIVIDE},
+    {"rsqrt.approx.f32 d, a", reciprocal_root, TIMING_SPECIAL},
+    {"rsqrt.approx.f64 d, a", reciprocal_root, TIMING_FLOAT_DIVIDE},
+    {"rsqrt.approx.ftz.f32 d, a", reciprocal_root_flushing, TIMING_SPECIAL},
+    {"rsqrt.approx.ftz.f64 d, a", gross_reciprocal_root, TIMING_SPECIAL},
+    {"sin.approx{.ftz}.f32 d, a", sine, TIMING_SPECIAL},
+    {"cos.approx{.ftz}.f32 d, a", cosine, TIMING_SPECIAL},
+    {"lg2.approx{.ftz}.f32 d, a", logarithm, TIMING_SPECIAL},
+    {"ex2.approx{.ftz}.f32 d, a", power_of_two, TIMING_SPECIAL},
+    {"ex2.approx.$half d, a", power_of_two, TIMING_SPECIAL, 75},
+    {"ex2.approx.ftz.$bfloat d, a", power_of_two, TIMING_SPECIAL, 90},
+    {"tanh.approx.f32|$half d, a", hyperbolic_tangent, TIMING_SPECIAL, 75},
+    {"tanh.approx.$bfloat d, a", hyperbolic_tangent, TIMING_SPECIAL, 90},
+    {"testp.finite|infinite|number|notanumber|normal|subnormal.$float p, a", test_property, TIMING_INTEGER},
+    {"copysign.$float d, a, b", copy_sign, TIMING_INTEGER},
+    {0},
+};

@@ -1,0 +1,172 @@
+#include "ptx/isa/form.h"
+
+const struct form *const form_tables[] = {move_forms,   load_store_forms, integer_forms, float_forms,
+                                          bit_forms,    compare_forms,    convert_forms, control_forms,
+                                          atomic_forms, collective_forms, NULL};
+
+static const struct {
+    const char *name, *words;
+} groups[] = {
+    {"$int", "s32|u32|s64|u64|s16|u16"},
+    {"$word", "s32|u32|s64|u64"},
+    {"$bits", "b32|b64|b16"},
+    {"$float", "f32|f64"},
+    {"$half", "f16|f16x2"},
+    {"$bfloat", "bf16|bf16x2"},
+    {"$any", "$int|$bits|$float"},
+    {"$memory", "$any|b8|u8|s8"},
+    {"$rnd", "rn|rz|rm|rp"},
+    {"$irnd", "rni|rzi|rmi|rpi"},
+    {"$bool", "and|or|xor"},
+    {"$icmp", "eq|ne|lt|le|gt|ge|lo|ls|hi|hs"},
+    {"$fcmp", "eq|ne|lt|le|gt|ge|equ|neu|ltu|leu|gtu|geu|num|nan"},
+    {"$shared", "shared|shared::cta|shared::cluster"},
+    {"$space", "global|$shared|local|const|param|param::entry|param::func"},
+    {"$scope", "cta|cluster|gpu|sys"},
+    {"$evict1", "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"},
+    {"$evict2", "L2::evict_normal|L2::evict_first|L2::evict_last"},
+    {"$prefetch", "L2::64B|L2::128B|L2::256B"},
+};
+
+enum modifier modifier_named(struct text word)
+{
+    static const struct text names[] = {
+#define X(name) {#name, sizeof #name - 1},
+        MODIFIERS(X)
+#undef X
+    };
+    enum modifier modifier = 0;
+    while (modifier < MODIFIER_COUNT && !text_equals(word, names[modifier]))
+        modifier++;
+    return modifier;
+}
+
+static bool is_among(struct text word, struct text choices)
+{
+    while (choices.length) {
+        struct text choice = text_split(&choices, '|');
+        if (choice.start[0] != '$') {
+            if (text_equals(choice, word))
+                return true;
+            continue;
+        }
+        for (size_t i = 0; i < COUNT_OF(groups); i++)
+            if (text_is(choice, groups[i].name) && is_among(word, text_of(groups[i].words)))
+                return true;
+    }
+    return false;
+}
+
+static struct text form_name(const struct form *form)
+{
+    return (struct text){form->syntax, strcspn(form->syntax, ".{ ")};
+}
+
+struct text form_operands(const struct form *form)
+{
+    return text_trim(text_of(form->syntax + strcspn(form->syntax, " ")));
+}
+
+static bool has_name(const struct form *form, const struct opcode *opcode)
+{
+    return form->syntax[0] == opcode->name.start[0] && text_equals(form_name(form), opcode->name);
+}
+
+/* Each place in the syntax takes the first word left that fits it. Returns whether every required place found one. */
+static bool place_words(const struct form *form, const struct opcode *opcode, uint64_t *words_left)
+{
+    uint64_t types = 0;
+    for (size_t i = 0; i < opcode->word_count; i++)
+        types |= type_named(opcode->words[i]) != TYPE_NONE ? bit_at(i) : 0;
+    bool complete = true;
+    *words_left = low_bits(opcode->word_count);
+    for (const char *at = form->syntax + opcode->name.length; *at && *at != ' ';) {
+        bool optional = *at == '{', found = false;
+        at += optional + 1;
+        struct text choices = {at, strcspn(at, ".{} ")};
+        at += choices.length + optional;
+        uint64_t later_types = *words_left & types & ((*words_left & types) - 1);
+        FOR_EACH_BIT(i, *words_left & ~later_types) {
+            found = is_among(opcode->words[i], choices);
+            if (found) {
+                *words_left &= ~bit_at(i);
+                break;
+            }
+        }
+        complete &= found || optional;
+    }
+    return complete;
+}
+
+const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode)
+{
+    for (; form_tables[cursor->table]; cursor->table++, cursor->row = 0)
+        while (form_tables[cursor->table][cursor->row].syntax) {
+            const struct form *form = &form_tables[cursor->table][cursor->row++];
+            uint64_t words_left = 0;
+            if (has_name(form, opcode) && place_words(form, opcode, &words_left) && !words_left)
+                return form;
+        }
+    return NULL;
+}
+
+void form_decode(const struct form *form, const struct opcode *opcode, enum simd_level simd, struct op *op)
+{
+    op->form = form;
+    op->timing = form->timing;
+    op->flow = form->flow;
+    op->vector = 1;
+    op->join = NO_JOIN;
+    for (size_t i = 0; i < opcode->word_count; i++) {
+        struct text word = opcode->words[i];
+        enum modifier modifier = modifier_named(word);
+        if (type_named(word) != TYPE_NONE) {
+            op->last_type = type_named(word);
+            op->type = op->type == TYPE_NONE ? op->last_type : op->type;
+        } else if (is_among(word, text_of("v2|v4|v8"))) {
+            op->vector = (uint8_t)(word.start[1] - '0');
+        } else if (modifier != MODIFIER_COUNT) {
+            bitset_add(op->modifiers, modifier);
+        } else if (op->space == SPACE_GENERIC) {
+            op->space = space_named(word);
+        }
+    }
+    const struct meaning *meaning = form->meaning;
+    while (meaning->run[0] && meaning->type != TYPE_NONE && meaning->type != ptx_types[op->last_type].element)
+        meaning++;
+    op->run = meaning->run[simd];
+}
+
+void opcode_append(const struct opcode *opcode, struct error *error)
+{
+    error_append(error, "%.*s", TEXT_ARGUMENTS(opcode->name));
+    for (size_t i = 0; i < opcode->word_count; i++)
+        error_append(error, ".%.*s", TEXT_ARGUMENTS(opcode->words[i]));
+}
+
+void form_explain_mismatch(const struct opcode *opcode, struct error *error)
+{
+    struct nearest_name nearest = {.typed = opcode->name};
+    uint64_t never_placed = low_bits(opcode->word_count);
+    bool known = false;
+    for (const struct form *const *table = form_tables; *table; table++)
+        for (const struct form *form = *table; form->syntax; form++) {
+            nearest_name_offer(&nearest, form_name(form));
+            if (!has_name(form, opcode))
+                continue;
+            uint64_t words_left = 0;
+            place_words(form, opcode, &words_left);
+            never_placed &= words_left;
+            known = true;
+        }
+    error_write(error, "unsupported instruction \"");
+    opcode_append(opcode, error);
+    error_append(error, "\"");
+    if (!known && nearest.distance == 1)
+        nearest_name_suggest(&nearest, error);
+    else if (known && never_placed)
+        error_append(error, ": %.*s takes no .%.*s here", TEXT_ARGUMENTS(opcode->name),
+                     TEXT_ARGUMENTS(opcode->words[lowest_bit(never_placed)]));
+    else if (known)
+        error_append(error, ": a qualifier or a type is missing, or these do not go together");
+}

@@ -1,0 +1,66 @@
+/* The instruction table. A row gives a form's syntax, meaning, timing class and least target; each file of this folder
+ * holds the rows of one chapter of the PTX ISA. The first row that fits an instruction wins, so a fast special case
+ * stands before the general form.
+ *
+ * Syntax, as in "setp.lt|lo{.ftz}.$int p, a, b":
+ *   .x|y    one of these words          {.x}   optional          $name   a group of words, listed in form.c
+ *   Words may come in any order; types keep theirs.
+ * Operands:
+ *   d p q   written; p and q are predicates          other names are read; m is a member mask
+ *   :u32    its type, if not the opcode's first      :last   the opcode's last      :wide   twice as wide
+ *   d|p     may write a second result                a?      may be left out
+ *   [a]     an address                               L       a label, or a list of labels
+ *   {d}     as many registers as .v2 or .v4 say      <d>     two or four pieces of the type
+ */
+#pragma once
+
+#include "ptx/kernel.h"
+#include "ptx/parse/body.h"
+
+/* A list of these, ended by one with no handler. TYPE_NONE serves every type; otherwise the opcode's last type picks.
+ */
+struct meaning {
+    enum ptx_type type;
+    op_handler *run[SIMD_LEVELS];
+};
+
+enum form_flags {
+    WIDER_SOURCES = 1, /* a register may be wider than its type */
+    WIDER_RESULTS = 2,
+    WIDER_REGISTERS = WIDER_SOURCES | WIDER_RESULTS,
+    USES_CARRY = 4, /* the carry flag is a last, hidden input; any form with .cc has it as a hidden result */
+    USES_STACK = 8,
+};
+
+struct form {
+    const char *syntax;
+    const struct meaning *meaning;
+    enum timing_class timing;
+    uint8_t least_target; /* 0 for all that Heddle models */
+    uint8_t flags;
+    enum flow flow;
+};
+
+/* Each ends with an empty row. */
+extern const struct form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[], move_forms[],
+    load_store_forms[], atomic_forms[], control_forms[], collective_forms[];
+
+/* Null-terminated. */
+extern const struct form *const form_tables[];
+
+/* Walks the rows whose name and words fit an opcode. Start from a zeroed cursor. */
+struct form_cursor {
+    size_t table, row;
+};
+
+const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode);
+
+struct text form_operands(const struct form *form);
+
+/* Fills what an operation takes from its opcode and its form. */
+void form_decode(const struct form *form, const struct opcode *opcode, enum simd_level simd, struct op *op);
+
+/* Says why no row fits. */
+void form_explain_mismatch(const struct opcode *opcode, struct error *error);
+
+void opcode_append(const struct opcode *opcode, struct error *error);

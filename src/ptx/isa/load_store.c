@@ -1,0 +1,189 @@
+/* Loads and stores. Addresses that are all equal, or consecutive, avoid the gather and the scatter. */
+#include "ptx/exec/memory.h"
+#include "ptx/isa/lanes.h"
+
+enum { MAX_WORDS = 8 };
+
+typedef u32 quad __attribute__((vector_size(16)));
+
+/* What each lane moves, as slots: word w of lane l is at [w][l]. */
+typedef u32 lane_words[MAX_WORDS][WARP_SIZE];
+
+/* Up to 16 bytes move in one host access, so that another thread never sees them half written. */
+ALWAYS_INLINE void read_lane(lane_words words, unsigned lane, const u8 *from, unsigned bytes)
+{
+    if (bytes <= 4) {
+        words[0][lane] = bytes == 1 ? *from : bytes == 2 ? *(const u16 *)from : *(const u32 *)from;
+    } else if (bytes == 8) {
+        put_wide((u32 *)words, lane, *(const volatile u64 *)from);
+    } else {
+        for (unsigned word = 0; word < bytes / 4; word += 4) {
+            quad value = ((const volatile quad *)from)[word / 4];
+            for (unsigned i = 0; i < 4; i++)
+                words[word + i][lane] = value[i];
+        }
+    }
+}
+
+ALWAYS_INLINE void write_lane(lane_words words, unsigned lane, u8 *to, unsigned bytes)
+{
+    if (bytes == 1)
+        *to = (u8)words[0][lane];
+    else if (bytes == 2)
+        *(u16 *)to = (u16)words[0][lane];
+    else if (bytes == 4)
+        *(u32 *)to = words[0][lane];
+    else if (bytes == 8)
+        *(volatile u64 *)to = get_wide((const u32 *)words, lane);
+    else
+        for (unsigned word = 0; word < bytes / 4; word += 4)
+            ((volatile quad *)to)[word / 4] =
+                (quad){words[word][lane], words[word + 1][lane], words[word + 2][lane], words[word + 3][lane]};
+}
+
+ALWAYS_INLINE void gather(lane_words words, const struct places *places, u32 mask, unsigned bytes)
+{
+    if (places->shape == SHAPE_UNIFORM) {
+        read_lane(words, 0, places->start, bytes);
+        for (unsigned word = 0; word < (bytes + 3) / 4; word++) {
+            u32 value = words[word][0];
+            FOR_EACH_LANE(lane)
+                words[word][lane] = value;
+        }
+    } else if (places->shape == SHAPE_CONSECUTIVE) {
+        FOR_EACH_LANE(lane)
+            read_lane(words, lane, places->start + (size_t)lane * bytes, bytes);
+    } else if (mask == ALL_LANES) {
+        FOR_EACH_LANE(lane)
+            read_lane(words, lane, places->lane[lane], bytes);
+    } else {
+        FOR_EACH_BIT(lane, mask)
+            read_lane(words, lane, places->lane[lane], bytes);
+    }
+}
+
+ALWAYS_INLINE void scatter(lane_words words, const struct places *places, u32 mask, unsigned bytes)
+{
+    if (places->shape == SHAPE_UNIFORM) {
+        write_lane(words, lowest_bit(mask), places->start, bytes);
+    } else if (places->shape == SHAPE_CONSECUTIVE) {
+        FOR_EACH_LANE(lane)
+            write_lane(words, lane, places->start + (size_t)lane * bytes, bytes);
+    } else {
+        FOR_EACH_BIT(lane, mask)
+            write_lane(words, lane, places->lane[lane], bytes);
+    }
+}
+
+/* Calls a function with a constant size, so that each size gets its own loops. */
+#define WITH_CONSTANT_SIZE(function, bytes, ...) \
+    ((bytes) == 4    ? function(__VA_ARGS__, 4)  \
+     : (bytes) == 8  ? function(__VA_ARGS__, 8)  \
+     : (bytes) == 16 ? function(__VA_ARGS__, 16) \
+     : (bytes) == 1  ? function(__VA_ARGS__, 1)  \
+     : (bytes) == 2  ? function(__VA_ARGS__, 2)  \
+                     : function(__VA_ARGS__, 32))
+
+/* An element narrower than its register is extended to fill it. */
+ALWAYS_INLINE void deliver_extended(struct warp *warp, const struct op *op, unsigned index, lane_words words, u32 mask)
+{
+    unsigned bits = type_bits(op->type), start = index * bits, above = 32 - start % 32 - bits;
+    u32 sign = type_is_signed(op->type) ? (u32)bit_at(bits - 1) : 0, value[WARP_SIZE];
+    FOR_EACH_LANE(lane)
+        value[lane] = ((words[start / 32][lane] << above >> (32 - bits)) ^ sign) - sign;
+    write_slots(output(warp, op, index), value, 1, mask);
+    if (op->out[index].slots == 1)
+        return;
+    FOR_EACH_LANE(lane)
+        value[lane] = sign && value[lane] >> 31 ? UINT32_MAX : 0;
+    write_slots(output(warp, op, index) + WARP_SIZE, value, 1, mask);
+}
+
+static void order_accesses(const struct op *op)
+{
+    if (op_has(op, MOD_acquire) || op_has(op, MOD_release))
+        __atomic_thread_fence(__ATOMIC_ACQ_REL);
+}
+
+ALWAYS_INLINE void load_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    unsigned element_slots = type_bits(op->type) / 32, bytes = op_access_bytes(op);
+    struct places places;
+    lane_words words;
+    if (!locate(warp, op, mask, bytes, false, &places))
+        return;
+    WITH_CONSTANT_SIZE(gather, bytes, words, &places, mask);
+    if (op->may_poll) {
+        order_accesses(op);
+        warp_note_poll(warp, op, place_of(&places, lowest_bit(mask), bytes), words[0][lowest_bit(mask)]);
+    }
+    for (unsigned i = 0; i < op->out_count; i++) {
+        if (op->out[i].slots != element_slots)
+            deliver_extended(warp, op, i, words, mask);
+        else
+            for (unsigned slot = 0; slot < element_slots; slot++)
+                write_slots(output(warp, op, i) + (size_t)slot * WARP_SIZE, words[i * element_slots + slot], 1, mask);
+    }
+}
+SIMD_MEANING(load)
+
+ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    unsigned bits = type_bits(op->type), bytes = op_access_bytes(op);
+    struct places places;
+    lane_words words;
+    if (!locate(warp, op, mask, bytes, true, &places))
+        return;
+    for (unsigned start = 0; start < 8 * bytes; start += MIN(bits, 32)) {
+        const u32 *from = input(warp, op, 1 + start / bits) + (size_t)(start % bits / 32) * WARP_SIZE;
+        u32 *to = words[start / 32], shift = start % 32;
+        if (shift == 0)
+            memcpy(to, from, sizeof words[0]);
+        else
+            FOR_EACH_LANE(lane)
+                to[lane] = (to[lane] & (u32)low_bits(shift)) | from[lane] << shift;
+    }
+    order_accesses(op);
+    WITH_CONSTANT_SIZE(scatter, bytes, words, &places, mask);
+    warp_note_store(warp, places.space);
+}
+SIMD_MEANING(store)
+
+static void fence_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    (void)warp, (void)mask;
+    if (!op_has(op, MOD_cta))
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+PLAIN_MEANING(fence)
+
+/* The ISA lets an implementation ignore these; they never change a result. */
+static void hint_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    (void)warp, (void)op, (void)mask;
+}
+PLAIN_MEANING(hint)
+
+#define HINTS "{.$evict1}{.$evict2}{.L2::cache_hint}"
+#define DATA "{.v2|v4|v8}.$memory|b128"
+
+const struct form load_store_forms[] = {
+    {"ld{.weak|volatile}{.$space}{.ca|cg|cs|lu|cv}{.nc}" HINTS "{.$prefetch}" DATA " {d}, [a], policy:b64?", load,
+     TIMING_LOAD, 0, WIDER_REGISTERS},
+    {"ld.relaxed|acquire.$scope{.mmio}{.$space}" HINTS "{.$prefetch}" DATA " {d}, [a], policy:b64?", load, TIMING_LOAD,
+     0, WIDER_REGISTERS},
+    {"ldu{.global}" DATA " {d}, [a]", load, TIMING_LOAD, 0, WIDER_REGISTERS},
+    {"st{.weak|volatile}{.$space}{.wb|cg|cs|wt}" HINTS DATA " [a], {b}, policy:b64?", store, TIMING_STORE, 0,
+     WIDER_REGISTERS},
+    {"st.relaxed|release.$scope{.mmio}{.$space}" HINTS DATA " [a], {b}, policy:b64?", store, TIMING_STORE, 0,
+     WIDER_REGISTERS},
+    {"membar.cta|gl|sys", fence, TIMING_FENCE},
+    {"fence{.sc|acq_rel|acquire|release}.$scope", fence, TIMING_FENCE},
+    {"prefetch{.global|local}.L1|L2|$evict2 [a]", hint, TIMING_MOVE},
+    {"prefetchu.L1 [a]", hint, TIMING_MOVE},
+    {"applypriority{.global}.L2::evict_normal [a], b:u32", hint, TIMING_MOVE, 80},
+    {"discard{.global}.L2 [a], b:u32", hint, TIMING_MOVE, 80},
+    {"createpolicy.fractional.$evict2|L2::evict_unchanged{.L2::evict_first|L2::evict_unchanged}.b64 d, a:f32?", hint,
+     TIMING_MOVE, 80},
+    {0},
+};

@@ -1,0 +1,104 @@
+/* Moves between registers, and conversions between address spaces. */
+#include "ptx/isa/lanes.h"
+#include "ptx/isa/special.h"
+
+#include "ptx/exec/memory.h"
+
+enum { MAX_SLOTS = 4 };
+
+/* Packing may give a result slots that its sources had, so each move reads everything before it writes. */
+ALWAYS_INLINE void move_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    u32 copy[8 * MAX_SLOTS][WARP_SIZE];
+    unsigned slots = op->out[0].slots;
+    if (op->out_count == 1 && slots == 1) {
+        memcpy(copy, input(warp, op, 0), sizeof copy[0]);
+        write_slots(output(warp, op, 0), copy[0], 1, mask);
+        return;
+    }
+    for (unsigned i = 0; i < op->out_count; i++)
+        for (unsigned slot = 0; slot < slots; slot++)
+            memcpy(copy[i * slots + slot], input(warp, op, i) + (size_t)slot * WARP_SIZE, sizeof copy[0]);
+    for (unsigned i = 0; i < op->out_count; i++)
+        for (unsigned slot = 0; slot < slots; slot++)
+            write_slots(output(warp, op, i) + (size_t)slot * WARP_SIZE, copy[i * slots + slot], 1, mask);
+}
+SIMD_MEANING(move)
+
+static void pack_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    u32 whole[MAX_SLOTS * WARP_SIZE] = {0};
+    unsigned width = type_bits(op->type) / op->in_count;
+    for (unsigned bit = 0; bit < type_bits(op->type); bit += MIN(width, 32)) {
+        const u32 *piece = input(warp, op, bit / width) + (size_t)(bit % width / 32) * WARP_SIZE;
+        FOR_EACH_LANE(lane)
+            whole[bit / 32 * WARP_SIZE + lane] |= (piece[lane] & (u32)low_bits(width)) << bit % 32;
+    }
+    write_slots(output(warp, op, 0), whole, op->out[0].slots, mask);
+}
+PLAIN_MEANING(pack)
+
+static void unpack_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    u32 whole[MAX_SLOTS * WARP_SIZE], piece[WARP_SIZE];
+    unsigned width = type_bits(op->type) / op->out_count;
+    memcpy(whole, input(warp, op, 0), op->in[0].slots * sizeof piece);
+    for (unsigned bit = 0; bit < type_bits(op->type); bit += MIN(width, 32)) {
+        FOR_EACH_LANE(lane)
+            piece[lane] = whole[bit / 32 * WARP_SIZE + lane] >> bit % 32 & (u32)low_bits(width);
+        write_slots(output(warp, op, bit / width) + (size_t)(bit % width / 32) * WARP_SIZE, piece, 1, mask);
+    }
+}
+PLAIN_MEANING(unpack)
+
+ALWAYS_INLINE void read_special_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    u32 value[2 * WARP_SIZE];
+    const struct special_register *special = op->detail;
+    if (special->per_lane) {
+        special->per_lane(warp, special->axis, value);
+        FOR_EACH_LANE(lane)
+            value[WARP_SIZE + lane] = 0;
+    } else {
+        u64 same = special->uniform(warp, special->axis);
+        FOR_EACH_LANE(lane)
+            put_wide(value, lane, same);
+    }
+    write_slots(output(warp, op, 0), value, 1, mask);
+    if (op->out[0].slots == 2)
+        write_slots(output(warp, op, 0) + WARP_SIZE, value + WARP_SIZE, 1, mask);
+}
+SIMD_MEANING(read_special)
+
+const struct form special_register_form = {"mov.u64 d", read_special, TIMING_MOVE};
+
+static bool lies_in(enum space space, u64 address)
+{
+    enum space found = space_of(address);
+    if (found == SPACE_LOCAL && (u32)address >= KERNEL_PARAM_START)
+        return space == SPACE_PARAM || space == SPACE_GLOBAL;
+    return space == found;
+}
+
+static bool is_constant(const struct warp *warp, u64 address)
+{
+    const struct launch *launch = warp->cta->launch;
+    return address - launch->constant_start < launch->constant_bytes;
+}
+
+MEANING(to_generic, UNSIGNED, UNARY, (u32)a + space_window(op->space))
+MEANING(from_generic, UNSIGNED, UNARY, (u32)a)
+GENERAL_MEANING(is_in_space, predicate_bits(is_constant(warp, a) ? op->space == SPACE_CONST : lies_in(op->space, a)))
+
+#define WINDOWED "$shared|local|param|param::entry"
+
+const struct form move_forms[] = {
+    {"mov{.v2|v4}.$any|pred|b128 {d}, {a}", move, TIMING_MOVE},
+    {"mov.$bits|b128|u32|u64 d, <a>", pack, TIMING_MOVE},
+    {"mov.$bits|b128|u32|u64 <d>, a", unpack, TIMING_MOVE},
+    {"cvta{.to}.global|const.u64 d, a", move, TIMING_MOVE},
+    {"cvta." WINDOWED ".u64 d, a", to_generic, TIMING_MOVE},
+    {"cvta.to." WINDOWED ".u64|u32 d, a", from_generic, TIMING_MOVE},
+    {"isspacep.global|const|" WINDOWED " p, a:u64", is_in_space, TIMING_INTEGER},
+    {0},
+};

@@ -1,0 +1,39 @@
+/* A kernel, compiled: its operations, with those of every function that it can call. It is read-only once made, and
+ * must not outlive its module. */
+#pragma once
+
+#include "ptx/module.h"
+#include "ptx/op.h"
+
+enum simd_level { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_LEVELS };
+
+struct compile_target {
+    unsigned compute_capability;
+    enum simd_level simd;
+};
+
+struct kernel {
+    struct arena arena;
+    const struct function *function;
+    LIST(struct op) ops;
+    LIST(struct routine *) routines;   /* the kernel's own is the first */
+    const struct routine **routine_of; /* by function index, for calls through registers */
+    size_t function_count;
+    uint32_t *constants; /* slots, as registers are */
+    uint32_t static_shared_bytes;
+    uint32_t dynamic_shared_start;
+    uint32_t frame_align;
+    uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
+    enum simd_level simd;
+    uint32_t registers; /* an estimate of what a thread needs on hardware */
+    bool has_stack;     /* so its frames have the linkage slots */
+};
+
+/* The module's variables must have their addresses. Returns null on failure. */
+struct kernel *kernel_compile(const struct module *module, const struct function *function,
+                              struct compile_target target, struct error *error);
+void kernel_free(struct kernel *kernel);
+
+/* The widest vector code that this host runs, or the one that HEDDLE_SIMD names. */
+bool simd_level_choose(enum simd_level *level, struct error *error);
+enum simd_level simd_level_widest(void);

@@ -1,0 +1,46 @@
+#include "ptx/module.h"
+
+void module_free(struct module *module)
+{
+    arena_free(&module->arena);
+    *module = (struct module){0};
+}
+
+const struct symbol *module_resolve(const struct module *module, const struct unit *unit, struct text name)
+{
+    const struct symbol *own = text_map_find(&unit->symbols, name);
+    const struct symbol *exported = text_map_find(&module->exports, name);
+    if (!own || !exported)
+        return own;
+    /* A weak definition gives way to the exported one; a static one is unrelated to it. */
+    return symbol_is_definition(own) && !own->is_exported ? own : exported;
+}
+
+const struct symbol *module_find(const struct module *module, struct text name)
+{
+    const struct symbol *symbol = text_map_find(&module->exports, name);
+    for (size_t i = 0; i < module->units.count && !symbol_is_definition(symbol); i++)
+        symbol = text_map_find(&module->units.items[i]->symbols, name);
+    return symbol_is_definition(symbol) ? symbol : NULL;
+}
+
+bool module_initial_value(const struct module *module, const struct variable *variable, uint8_t *memory,
+                          struct error *error)
+{
+    if (variable->initial.count)
+        memcpy(memory, variable->initial.items, variable->initial.count);
+    FOR_EACH_ITEM(relocation, &variable->relocations) {
+        const struct symbol *symbol = module_resolve(module, variable->unit, relocation->symbol);
+        if (!symbol || (symbol->variable && symbol->variable->is_extern))
+            return error_set(error, "%s:%u:%u: \"%.*s\" is not defined", variable->unit->name,
+                             relocation->position.line, relocation->position.column,
+                             TEXT_ARGUMENTS(relocation->symbol));
+        /* Tables of virtual functions name pure ones that nothing defines; a call through their null address faults. */
+        uint64_t address = !symbol_is_definition(symbol) ? 0
+                           : symbol->function            ? function_address(symbol->function)
+                                                         : symbol->variable->address;
+        address = (address + relocation->addend) >> relocation->shift;
+        memcpy(memory + relocation->offset, &address, relocation->bytes);
+    }
+    return true;
+}

@@ -1,0 +1,105 @@
+/* A module: one or more PTX texts, linked by name. Loading reads only declarations and initialisers; a function's
+ * body is read when a kernel that reaches it is compiled (kernel.h). The module owns its texts and all below. */
+#pragma once
+
+#include "base/geometry.h"
+#include "ptx/types.h"
+
+struct position {
+    uint32_t line, column;
+};
+
+/* An address, or one byte of it, inside an initialiser. */
+struct relocation {
+    struct position position;
+    struct text symbol;
+    uint64_t offset, addend;
+    unsigned bytes, shift;
+};
+
+struct variable {
+    struct text name;
+    struct position position;
+    const struct unit *unit;
+    enum space space;
+    enum ptx_type type;
+    unsigned vector;     /* 1, 2, 4 or 8 */
+    uint32_t name_count; /* N in `%r<N>`, else 0 */
+    bool is_array, is_extern, is_managed;
+    uint64_t bytes, align;
+    uint64_t offset;  /* of a parameter, among its function's */
+    uint64_t address; /* of a global or constant variable; the module's owner sets it */
+    LIST(uint8_t) initial;
+    LIST(struct relocation) relocations;
+};
+
+typedef LIST(struct variable *) variable_list;
+
+/* Results lie before parameters, each at its alignment. */
+struct signature {
+    variable_list results, parameters;
+    uint64_t bytes;
+};
+
+struct function {
+    struct text name;
+    struct position position;
+    const struct unit *unit;
+    uint32_t index; /* in the module's list of definitions */
+    bool is_kernel;
+    struct signature signature;
+    const char *body; /* its "{", or null for a declaration */
+    struct position body_position;
+    struct extent required_block; /* .reqntid, or zeros */
+    uint32_t max_threads, min_ctas, max_registers;
+    const char *unsupported_directive;
+};
+
+/* A variable or a function. */
+struct symbol {
+    struct variable *variable;
+    struct function *function;
+    bool is_exported;
+};
+
+static inline bool symbol_is_definition(const struct symbol *symbol)
+{
+    return symbol && (symbol->function ? symbol->function->body != NULL : !symbol->variable->is_extern);
+}
+
+struct unit {
+    const char *name;
+    struct text source;
+    unsigned version, target; /* 90 is PTX 9.0; 75 is sm_75 */
+    struct text_map symbols;
+    struct text_map source_files; /* by their number as written */
+};
+
+struct module {
+    struct arena arena;
+    LIST(struct unit *) units;
+    struct text_map exports;
+    LIST(struct function *) functions; /* definitions, kernels among them */
+    variable_list variables;           /* definitions in global and constant memory */
+};
+
+/* A zeroed struct is an empty module. `name` is the file's, for messages. */
+bool module_add_text(struct module *module, const char *name, struct text source, struct error *error);
+void module_free(struct module *module);
+
+/* What a name means inside a unit: its definition where there is one, else its declaration, else null. */
+const struct symbol *module_resolve(const struct module *module, const struct unit *unit, struct text name);
+
+/* A definition by its name from outside, whether or not it is visible to other units. */
+const struct symbol *module_find(const struct module *module, struct text name);
+
+/* Writes a variable's first value into zeroed memory, once every variable has its address. */
+bool module_initial_value(const struct module *module, const struct variable *variable, uint8_t *memory,
+                          struct error *error);
+
+enum { FUNCTION_SPACING = 16 };
+
+static inline uint64_t function_address(const struct function *function)
+{
+    return FUNCTION_WINDOW + FUNCTION_SPACING * (uint64_t)function->index;
+}

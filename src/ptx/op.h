@@ -1,0 +1,129 @@
+/* An operation: one instruction, decoded. Both engines step the same array of them.
+ *
+ * A register is one or more slots, and a slot is one 32-bit word for each lane. A 64-bit value has its low words in
+ * one slot and its high words in the next; a predicate is 0 or all ones. So a lane never touches another lane's words,
+ * and paths that have diverged can reuse a slot as they like. */
+#pragma once
+
+#include "base/geometry.h"
+#include "config/hardware.h"
+#include "ptx/isa/modifiers.h"
+#include "ptx/types.h"
+
+struct warp;
+struct op;
+
+/* Performs an operation for the lanes of `mask`, which is never empty. */
+typedef void op_handler(struct warp *warp, const struct op *op, uint32_t mask);
+
+enum __attribute__((packed)) register_file { FILE_FRAME, FILE_CONSTANTS };
+
+struct operand {
+    uint32_t index; /* a slot; in the frame, a virtual register until registers are packed */
+    enum register_file file;
+    uint8_t slots;
+};
+
+/* The first slots of every frame, in a kernel that has calls. They have the same numbers as virtual registers. */
+enum { SLOT_RETURN, SLOT_FRAME_BASE, SLOT_STACK_TOP, LINKAGE_SLOTS };
+
+enum __attribute__((packed)) guard { GUARD_NONE, GUARD_IF, GUARD_UNLESS };
+
+enum __attribute__((packed)) flow { FLOW_NEXT, FLOW_BRANCH, FLOW_TABLE, FLOW_CALL, FLOW_RETURN, FLOW_EXIT, FLOW_TRAP };
+
+/* What kind of work an instruction is. Lowering turns it into a cost. */
+enum __attribute__((packed)) timing_class {
+    TIMING_MOVE,
+    TIMING_INTEGER,
+    TIMING_MULTIPLY,
+    TIMING_DIVIDE,
+    TIMING_FLOAT,
+    TIMING_FLOAT_DIVIDE,
+    TIMING_SPECIAL,
+    TIMING_CONVERT,
+    TIMING_CLOCK,
+    TIMING_SHUFFLE,
+    TIMING_VOTE,
+    TIMING_LOAD,
+    TIMING_CONSTANT_LOAD,
+    TIMING_STORE,
+    TIMING_ATOMIC,
+    TIMING_FENCE,
+    TIMING_BARRIER,
+    TIMING_SLEEP,
+    TIMING_BRANCH,
+    TIMING_CALL,
+    TIMING_CLASSES
+};
+
+/* The arithmetic units (config/hardware.h) come first. */
+enum { PIPE_LSU = ARITHMETIC_UNITS, PIPE_CONTROL, PIPE_COUNT };
+
+/* The machine instructions that an operation stands for. */
+struct cost {
+    uint8_t pipe;
+    uint8_t issues; /* how many there are */
+    uint8_t chain;  /* how many of them depend on each other in a row */
+};
+
+struct op {
+    op_handler *run;
+    struct operand *in, *out; /* the guard's predicate follows the last input */
+    uint32_t counted;         /* the PTX instructions of the basic block that starts here, else 0 */
+    enum guard guard;
+    uint8_t in_count, out_count;
+    enum ptx_type type, last_type; /* the first and the last in the opcode */
+    enum space space;
+    uint8_t vector;
+    enum flow flow;
+    enum timing_class timing;
+    struct cost cost;
+    bool acts_outside_sm; /* so the timed engine performs it at the cycle's end */
+    bool may_poll;        /* a read that another thread's write is meant to reach */
+    int64_t offset;       /* added to an address */
+    uint32_t target;      /* of a branch; like `join`, an index into the kernel's operations */
+    uint32_t join;        /* where paths that part here meet again, or NO_JOIN */
+    const void *detail;   /* a call's struct call_site, a jump's struct jump_table, a struct special_register */
+    uint64_t modifiers[(MODIFIER_COUNT + 63) / 64];
+    const struct form *form;
+    const struct unit *unit;
+    const struct source_place *source;
+    uint32_t ptx_line;
+};
+
+#define NO_JOIN UINT32_MAX
+
+static inline bool op_has(const struct op *op, enum modifier modifier)
+{
+    return bitset_has(op->modifiers, modifier);
+}
+
+static inline unsigned op_read_count(const struct op *op)
+{
+    return op->in_count + (op->guard != GUARD_NONE);
+}
+
+struct jump_table {
+    size_t count;
+    uint32_t targets[];
+};
+
+/* One parameter or result, between the caller's frame and the callee's. */
+struct transfer {
+    uint32_t caller_offset, callee_offset, bytes;
+};
+
+struct call_site {
+    const struct routine *callee; /* null for a call through a register, or to a system function */
+    const struct system_function *system;
+    uint32_t signature_bytes;
+    const struct routine *caller;
+    LIST(struct transfer) arguments, results;
+};
+
+/* A function, as compiled into one kernel. */
+struct routine {
+    const struct function *function;
+    uint32_t entry, end;
+    uint32_t frame_slots, frame_bytes;
+};

@@ -1,0 +1,265 @@
+#include "ptx/parse/body.h"
+
+#include "ptx/parse/declaration.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+struct parser {
+    struct lexer lexer;
+    struct body *body;
+    struct scope *scope;
+    const struct source_place *source;
+};
+
+static struct local *local_in_range(struct scope *scope, struct arena *arena, struct text name)
+{
+    enum { MAX_DIGITS = 10 };
+    for (size_t digits = 1; digits < name.length && digits <= MAX_DIGITS; digits++) {
+        const char *number = name.start + name.length - digits;
+        if (!isdigit((unsigned char)*number))
+            break;
+        struct variable *range = text_map_find(&scope->ranges, (struct text){name.start, name.length - digits});
+        if (range && strtoull(number, NULL, 10) < range->name_count) {
+            struct local *local = arena_copy(arena, &(struct local){.variable = range}, sizeof *local);
+            text_map_put(&scope->names, arena, name, local);
+            return local;
+        }
+    }
+    return NULL;
+}
+
+struct local *scope_find(struct scope *scope, struct arena *arena, struct text name)
+{
+    struct local *local = NULL;
+    for (; scope && !local; scope = scope->parent) {
+        local = text_map_find(&scope->names, name);
+        if (!local)
+            local = local_in_range(scope, arena, name);
+    }
+    return local;
+}
+
+static void declare(struct parser *parser, struct text name, struct position position, struct local local)
+{
+    struct arena *arena = parser->lexer.arena;
+    if (text_map_find(&parser->scope->names, name))
+        lexer_fail(&parser->lexer, position, "\"%.*s\" is declared twice", TEXT_ARGUMENTS(name));
+    text_map_put(&parser->scope->names, arena, name, arena_copy(arena, &local, sizeof local));
+}
+
+static void declare_variables(struct parser *parser, const variable_list *variables, bool are_parameters)
+{
+    FOR_EACH_ITEM(item, variables) {
+        struct variable *variable = *item;
+        if (variable->name_count && !are_parameters)
+            text_map_put(&parser->scope->ranges, parser->lexer.arena, variable->name, variable);
+        else
+            declare(parser, variable->name, variable->position,
+                    (struct local){.variable = variable, .is_parameter = are_parameters});
+    }
+}
+
+static struct term parse_term(struct lexer *lexer, bool in_call);
+
+static void parse_items(struct lexer *lexer, struct term *term, const char *closing)
+{
+    lexer_descend(lexer);
+    while (!lexer_at(lexer, closing)) {
+        if (term->items.count && !lexer_accept(lexer, ","))
+            break;
+        struct term item = parse_term(lexer, false);
+        *LIST_PUSH(lexer->arena, &term->items) = item;
+    }
+    lexer_expect(lexer, closing);
+    lexer->depth--;
+}
+
+static bool at_name(const struct lexer *lexer)
+{
+    return lexer->token.kind == TOKEN_NAME && !lexer_at(lexer, "WARP_SZ");
+}
+
+static void parse_name(struct lexer *lexer, struct term *term)
+{
+    term->name = lexer_expect_kind(lexer, TOKEN_NAME, "a name").text;
+    if (lexer->token.kind == TOKEN_DOTTED)
+        term->suffix = lexer_take(lexer).text;
+    term->indexed = lexer_accept(lexer, "[");
+    if (term->indexed || lexer_at(lexer, "+") || lexer_at(lexer, "-"))
+        term->constant.bits = parse_integer(lexer);
+    if (term->indexed)
+        lexer_expect(lexer, "]");
+}
+
+static void parse_address(struct lexer *lexer, struct term *term)
+{
+    term->kind = TERM_ADDRESS;
+    if (at_name(lexer))
+        parse_name(lexer, term);
+    else
+        term->constant.bits = parse_integer(lexer);
+    if (lexer_accept(lexer, ","))
+        parse_items(lexer, term, "]");
+    else
+        lexer_expect(lexer, "]");
+}
+
+static struct term parse_single_term(struct lexer *lexer, bool in_call)
+{
+    struct term term = {.kind = TERM_NAME, .position = lexer->token.position};
+    if (lexer_accept(lexer, "[")) {
+        parse_address(lexer, &term);
+    } else if (lexer_accept(lexer, "{")) {
+        term.kind = TERM_VECTOR;
+        parse_items(lexer, &term, "}");
+        if (term.items.count == 1)
+            return term.items.items[0];
+    } else if (in_call && lexer_accept(lexer, "(")) {
+        term.kind = TERM_LIST;
+        parse_items(lexer, &term, ")");
+    } else if (at_name(lexer) || lexer_at(lexer, "!")) {
+        term.negated = lexer_accept(lexer, "!");
+        parse_name(lexer, &term);
+    } else {
+        if (lexer->token.kind != TOKEN_NUMBER && !strchr("(+-~W", lexer->token.text.start[0]))
+            lexer_unexpected(lexer, "an operand");
+        term.kind = TERM_CONSTANT;
+        term.constant = parse_constant(lexer);
+    }
+    return term;
+}
+
+static struct term parse_term(struct lexer *lexer, bool in_call)
+{
+    struct term first = parse_single_term(lexer, in_call);
+    if (!lexer_accept(lexer, "|"))
+        return first;
+    struct term pair = {.kind = TERM_PAIR, .position = first.position};
+    struct term second = parse_single_term(lexer, false);
+    *LIST_PUSH(lexer->arena, &pair.items) = first;
+    *LIST_PUSH(lexer->arena, &pair.items) = second;
+    return pair;
+}
+
+static void parse_instruction(struct parser *parser, struct term *guard, struct token name)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct text words[MAX_OPCODE_WORDS];
+    struct instruction instruction = {.position = name.position,
+                                      .source = parser->source,
+                                      .scope = parser->scope,
+                                      .guard = guard,
+                                      .opcode.name = name.text};
+    while (lexer->token.kind == TOKEN_DOTTED && instruction.opcode.word_count < MAX_OPCODE_WORDS)
+        words[instruction.opcode.word_count++] = lexer_take(lexer).text;
+    instruction.opcode.words = arena_copy(lexer->arena, words, instruction.opcode.word_count * sizeof words[0]);
+    if (!lexer_at(lexer, ";"))
+        do {
+            struct term term = parse_term(lexer, text_is(name.text, "call"));
+            *LIST_PUSH(lexer->arena, &instruction.terms) = term;
+        } while (lexer_accept(lexer, ","));
+    lexer_expect(lexer, ";");
+    *LIST_PUSH(lexer->arena, &parser->body->instructions) = instruction;
+}
+
+static void parse_labelled(struct parser *parser, struct token name)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct local local = {.kind = LOCAL_LABEL, .instruction = parser->body->instructions.count};
+    if (lexer_accept(lexer, ".callprototype")) {
+        local.kind = LOCAL_PROTOTYPE;
+        parse_signature(lexer, &local.prototype);
+        lexer_accept(lexer, ".noreturn");
+        lexer_expect(lexer, ";");
+    } else if (lexer_accept(lexer, ".branchtargets") || lexer_accept(lexer, ".calltargets")) {
+        local.kind = LOCAL_TARGETS;
+        parse_items(lexer, &local.targets, ";");
+    }
+    declare(parser, name.text, name.position, local);
+}
+
+static struct source_line parse_source_line(struct lexer *lexer)
+{
+    struct text number = lexer_expect_kind(lexer, TOKEN_NUMBER, "a file's number").text;
+    struct source_line place = {text_map_find(&lexer->unit->source_files, number),
+                                (uint32_t)parse_count(lexer, UINT32_MAX)};
+    parse_count(lexer, UINT32_MAX);
+    return place;
+}
+
+static void parse_location(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct source_place place = {.own = parse_source_line(lexer)};
+    while (lexer_accept(lexer, ",")) {
+        if (lexer_accept(lexer, "inlined_at")) {
+            place.inlined_at = parse_source_line(lexer);
+            continue;
+        }
+        lexer_expect(lexer, "function_name");
+        lexer_take(lexer);
+        if (lexer_accept(lexer, "+"))
+            parse_count(lexer, UINT32_MAX);
+    }
+    if (place.own.line)
+        parser->source = arena_copy(lexer->arena, &place, sizeof place);
+}
+
+static void parse_block(struct parser *parser);
+
+static void parse_statement(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    if (lexer_at(lexer, "{")) {
+        parse_block(parser);
+    } else if (lexer_accept(lexer, ".loc")) {
+        parse_location(parser);
+    } else if (lexer_accept(lexer, ".pragma")) {
+        skip_pragma(lexer);
+    } else if (at_state_space(lexer) || lexer_at(lexer, ".extern")) {
+        variable_list variables = {0};
+        parse_variables(lexer, lexer_accept(lexer, ".extern"), &variables);
+        declare_variables(parser, &variables, false);
+    } else if (lexer_accept(lexer, "@")) {
+        struct term *guard = ARENA_NEW(lexer->arena, struct term, 1);
+        guard->negated = lexer_accept(lexer, "!");
+        guard->position = lexer->token.position;
+        guard->name = lexer_expect_kind(lexer, TOKEN_NAME, "a predicate").text;
+        parse_instruction(parser, guard, lexer_expect_kind(lexer, TOKEN_NAME, "an instruction"));
+    } else if (!lexer_accept(lexer, ";")) {
+        struct token name = lexer_expect_kind(lexer, TOKEN_NAME, "an instruction, a label or a declaration");
+        if (lexer_accept(lexer, ":"))
+            parse_labelled(parser, name);
+        else
+            parse_instruction(parser, NULL, name);
+    }
+}
+
+static void open_scope(struct parser *parser)
+{
+    struct scope inner = {.parent = parser->scope};
+    parser->scope = arena_copy(parser->lexer.arena, &inner, sizeof inner);
+}
+
+static void parse_block(struct parser *parser)
+{
+    lexer_descend(&parser->lexer);
+    lexer_expect(&parser->lexer, "{");
+    open_scope(parser);
+    while (!lexer_accept(&parser->lexer, "}"))
+        parse_statement(parser);
+    parser->scope = parser->scope->parent;
+    parser->lexer.depth--;
+}
+
+void parse_body(struct arena *arena, const struct function *function, struct body *body)
+{
+    struct parser parser = {.body = body};
+    lexer_start(&parser.lexer, arena, function->unit, function->body, function->body_position);
+    open_scope(&parser);
+    *body = (struct body){.parameters = parser.scope};
+    declare_variables(&parser, &function->signature.results, true);
+    declare_variables(&parser, &function->signature.parameters, true);
+    parse_block(&parser);
+}

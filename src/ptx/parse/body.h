@@ -1,0 +1,75 @@
+/* A function's body as written: instructions whose names are not yet resolved, and the scopes that declare them. */
+#pragma once
+
+#include "ptx/parse/constant.h"
+
+/* An operand as written. */
+struct term {
+    enum {
+        TERM_NAME,     /* name, name.x, name+4, name[2], !name */
+        TERM_CONSTANT, /* 42 */
+        TERM_ADDRESS,  /* [name+4], [64]; with items for [name, {x, y}] */
+        TERM_VECTOR,   /* {a, b} */
+        TERM_LIST,     /* (a, b) in a call */
+        TERM_PAIR,     /* d|p */
+    } kind;
+    struct position position;
+    struct text name, suffix;
+    bool negated, indexed;
+    struct constant constant; /* or the offset, or the index */
+    LIST(struct term) items;
+};
+
+/* What a name declared inside a function stands for. */
+struct local {
+    enum { LOCAL_VARIABLE, LOCAL_LABEL, LOCAL_PROTOTYPE, LOCAL_TARGETS } kind;
+    struct variable *variable;
+    size_t instruction; /* that follows a label */
+    struct signature prototype;
+    struct term targets;
+    bool is_parameter;
+    /* Set when the name is first used: a virtual register, or an offset in the frame. */
+    bool is_placed;
+    uint32_t place;
+};
+
+struct scope {
+    struct scope *parent;
+    struct text_map names;  /* to struct local */
+    struct text_map ranges; /* the `%r` of `%r<8>`, to struct variable */
+};
+
+struct source_line {
+    const char *file; /* null without line information */
+    uint32_t line;
+};
+
+struct source_place {
+    struct source_line own, inlined_at;
+};
+
+enum { MAX_OPCODE_WORDS = 16 };
+
+struct opcode {
+    struct text name;
+    struct text *words;
+    size_t word_count;
+};
+
+struct instruction {
+    struct position position;
+    const struct source_place *source;
+    struct scope *scope;
+    struct term *guard;
+    struct opcode opcode;
+    LIST(struct term) terms;
+};
+
+struct body {
+    struct scope *parameters;
+    LIST(struct instruction) instructions;
+};
+
+void parse_body(struct arena *arena, const struct function *function, struct body *body);
+
+struct local *scope_find(struct scope *scope, struct arena *arena, struct text name);

@@ -1,0 +1,223 @@
+#include "ptx/parse/declaration.h"
+
+#include "ptx/parse/constant.h"
+
+#define MAX_VARIABLE_BYTES (1024 * GIB)
+#define MAX_INITIALISED_BYTES (256 * MIB)
+
+enum { MAX_DIMENSIONS = 8, MAX_ALIGN = 1 << 21 };
+
+/* Outermost first. A vector is the innermost dimension. */
+struct shape {
+    unsigned dimensions;
+    uint64_t lengths[MAX_DIMENSIONS + 1]; /* the first is 0 where the initialiser decides it */
+};
+
+bool at_state_space(const struct lexer *lexer)
+{
+    return lexer->token.kind == TOKEN_DOTTED && space_named(lexer->token.text) != SPACE_GENERIC;
+}
+
+static uint64_t parse_alignment(struct lexer *lexer)
+{
+    struct position position = lexer->token.position;
+    uint64_t align = parse_count(lexer, MAX_ALIGN);
+    if (!is_power_of_two(align))
+        lexer_fail(lexer, position, "an alignment must be a power of two");
+    return align;
+}
+
+/* `.ptr.global.align 16` describes what a parameter points to, which changes nothing here. */
+static void skip_pointer_attributes(struct lexer *lexer)
+{
+    if (at_state_space(lexer))
+        lexer_take(lexer);
+    if (lexer_accept(lexer, ".align"))
+        parse_alignment(lexer);
+}
+
+static struct variable parse_qualifiers(struct lexer *lexer)
+{
+    if (!at_state_space(lexer))
+        lexer_unexpected(lexer, "a state space such as .param");
+    struct variable variable = {.unit = lexer->unit, .space = space_named(lexer_take(lexer).text), .vector = 1};
+    while (lexer->token.kind == TOKEN_DOTTED) {
+        struct token word = lexer_take(lexer);
+        if (text_is(word.text, "align")) {
+            variable.align = parse_alignment(lexer);
+        } else if (text_is(word.text, "v2") || text_is(word.text, "v4") || text_is(word.text, "v8")) {
+            variable.vector = (unsigned)(word.text.start[1] - '0');
+        } else if (text_is(word.text, "ptr")) {
+            skip_pointer_attributes(lexer);
+        } else if (text_is(word.text, "attribute")) {
+            lexer_expect(lexer, "(");
+            lexer_expect(lexer, ".managed");
+            lexer_expect(lexer, ")");
+            variable.is_managed = true;
+        } else if (variable.type == TYPE_NONE && type_named(word.text) != TYPE_NONE) {
+            variable.type = type_named(word.text);
+        } else {
+            lexer_fail(lexer, word.position, "unsupported type or qualifier \".%.*s\"", TEXT_ARGUMENTS(word.text));
+        }
+    }
+    if (variable.type == TYPE_NONE)
+        lexer_unexpected(lexer, "a type");
+    if (!variable.align)
+        variable.align = (uint64_t)type_bytes(variable.type) * variable.vector;
+    return variable;
+}
+
+static uint64_t bytes_below(const struct lexer *lexer, const struct variable *variable, const struct shape *shape,
+                            unsigned level)
+{
+    uint64_t bytes = type_bytes(variable->type);
+    for (unsigned i = level; i < shape->dimensions; i++)
+        if (__builtin_mul_overflow(bytes, shape->lengths[i], &bytes) || bytes > MAX_VARIABLE_BYTES)
+            lexer_fail(lexer, variable->position, "\"%.*s\" is too large", TEXT_ARGUMENTS(variable->name));
+    return bytes;
+}
+
+static void parse_address_value(struct lexer *lexer, struct variable *variable, struct relocation relocation)
+{
+    bool generic = lexer_accept(lexer, "generic");
+    if (generic)
+        lexer_expect(lexer, "(");
+    relocation.position = lexer->token.position;
+    relocation.symbol = lexer_expect_kind(lexer, TOKEN_NAME, "a name").text;
+    if (generic)
+        lexer_expect(lexer, ")");
+    if (lexer_at(lexer, "+") || lexer_at(lexer, "-"))
+        relocation.addend = parse_integer(lexer);
+    *LIST_PUSH(lexer->arena, &variable->relocations) = relocation;
+}
+
+static void parse_element(struct lexer *lexer, struct variable *variable, uint64_t offset)
+{
+    struct position position = lexer->token.position;
+    struct relocation relocation = {.offset = offset, .bytes = MIN(type_bytes(variable->type), 8)};
+    if (lexer->token.kind == TOKEN_NAME && !lexer_at(lexer, "WARP_SZ")) {
+        parse_address_value(lexer, variable, relocation);
+        return;
+    }
+    uint64_t bits = 0;
+    if (!constant_as(parse_constant(lexer), variable->type, &bits))
+        lexer_fail(lexer, position, "this constant cannot be a .%s", ptx_types[variable->type].name);
+    /* 0xFF00(symbol) picks one byte of an address, in a packed structure. */
+    if (bits && lexer_accept(lexer, "(")) {
+        relocation.shift = lowest_bit(bits);
+        relocation.bytes = 1;
+        parse_address_value(lexer, variable, relocation);
+        lexer_expect(lexer, ")");
+        return;
+    }
+    if (offset >= MAX_INITIALISED_BYTES)
+        lexer_fail(lexer, position, "an initialiser covers at most %d MiB", (int)(MAX_INITIALISED_BYTES / MIB));
+    while (variable->initial.count < offset + relocation.bytes)
+        *LIST_PUSH(lexer->arena, &variable->initial) = 0;
+    memcpy(variable->initial.items + offset, &bits, relocation.bytes);
+}
+
+static void parse_initialiser(struct lexer *lexer, struct variable *variable, struct shape *shape, unsigned level,
+                              uint64_t offset)
+{
+    if (level == shape->dimensions) {
+        parse_element(lexer, variable, offset);
+        return;
+    }
+    uint64_t stride = bytes_below(lexer, variable, shape, level + 1), count = 0;
+    lexer_expect(lexer, "{");
+    while (!lexer_at(lexer, "}")) {
+        if (count == shape->lengths[level] && count)
+            lexer_fail(lexer, lexer->token.position, "more values than \"%.*s\" holds", TEXT_ARGUMENTS(variable->name));
+        parse_initialiser(lexer, variable, shape, level + 1, offset + count++ * stride);
+        if (!lexer_accept(lexer, ","))
+            break;
+    }
+    lexer_expect(lexer, "}");
+    if (!shape->lengths[level])
+        shape->lengths[level] = count;
+}
+
+static struct shape parse_shape(struct lexer *lexer, struct variable *variable)
+{
+    struct shape shape = {0};
+    while (lexer_at(lexer, "[")) {
+        struct position position = lexer_take(lexer).position;
+        uint64_t length = lexer_at(lexer, "]") ? 0 : parse_integer(lexer);
+        lexer_expect(lexer, "]");
+        if (variable->space == SPACE_REG)
+            lexer_fail(lexer, position, "a register cannot be an array");
+        if (shape.dimensions == MAX_DIMENSIONS || (shape.dimensions && !length))
+            lexer_fail(lexer, position, "an array has at most %d dimensions, and only the first may be empty",
+                       MAX_DIMENSIONS);
+        shape.lengths[shape.dimensions++] = length;
+        variable->is_array = true;
+    }
+    if (variable->vector > 1)
+        shape.lengths[shape.dimensions++] = variable->vector;
+    return shape;
+}
+
+static struct variable *parse_declarator(struct lexer *lexer, const struct variable *qualifiers)
+{
+    struct variable *variable = arena_copy(lexer->arena, qualifiers, sizeof *qualifiers);
+    variable->position = lexer->token.position;
+    variable->name = lexer_expect_kind(lexer, TOKEN_NAME, "a name").text;
+    if (lexer_accept(lexer, "<")) {
+        variable->name_count = (uint32_t)parse_count(lexer, INT32_MAX);
+        lexer_expect(lexer, ">");
+    }
+    struct shape shape = parse_shape(lexer, variable);
+    if (lexer_accept(lexer, "=")) {
+        if (variable->space != SPACE_GLOBAL && variable->space != SPACE_CONST)
+            lexer_fail(lexer, variable->position, "only global and constant variables have initialisers");
+        parse_initialiser(lexer, variable, &shape, 0, 0);
+    }
+    variable->bytes = bytes_below(lexer, variable, &shape, 0);
+    return variable;
+}
+
+void parse_variables(struct lexer *lexer, bool is_extern, variable_list *variables)
+{
+    struct variable qualifiers = parse_qualifiers(lexer);
+    qualifiers.is_extern = is_extern;
+    do {
+        struct variable *variable = parse_declarator(lexer, &qualifiers);
+        *LIST_PUSH(lexer->arena, variables) = variable;
+    } while (lexer_accept(lexer, ","));
+    lexer_expect(lexer, ";");
+}
+
+static void parse_parameters(struct lexer *lexer, struct signature *signature, variable_list *list)
+{
+    if (!lexer_accept(lexer, "(") || lexer_accept(lexer, ")"))
+        return;
+    do {
+        struct variable qualifiers = parse_qualifiers(lexer);
+        struct variable *parameter = parse_declarator(lexer, &qualifiers);
+        if (parameter->space != SPACE_PARAM && parameter->space != SPACE_REG)
+            lexer_fail(lexer, parameter->position, "a parameter must be .param or .reg");
+        parameter->offset = round_up(signature->bytes, parameter->align);
+        signature->bytes = parameter->offset + parameter->bytes;
+        if (signature->bytes > MAX_LOCAL_BYTES)
+            lexer_fail(lexer, parameter->position, "the parameters take more than %d bytes", MAX_LOCAL_BYTES);
+        *LIST_PUSH(lexer->arena, list) = parameter;
+    } while (lexer_accept(lexer, ","));
+    lexer_expect(lexer, ")");
+}
+
+struct token parse_signature(struct lexer *lexer, struct signature *signature)
+{
+    parse_parameters(lexer, signature, &signature->results);
+    struct token name = lexer_expect_kind(lexer, TOKEN_NAME, "the function's name");
+    parse_parameters(lexer, signature, &signature->parameters);
+    return name;
+}
+
+void skip_pragma(struct lexer *lexer)
+{
+    do
+        lexer_expect_kind(lexer, TOKEN_STRING, "a string");
+    while (lexer_accept(lexer, ","));
+    lexer_expect(lexer, ";");
+}

@@ -1,0 +1,211 @@
+/* The top level of a PTX text: its header, variables and the heads of its functions. */
+#include "ptx/parse/constant.h"
+#include "ptx/parse/declaration.h"
+
+#include <stdlib.h>
+
+enum linkage { LINKAGE_STATIC, LINKAGE_EXTERN, LINKAGE_WEAK, LINKAGE_VISIBLE };
+
+struct parser {
+    struct lexer lexer;
+    struct module *module;
+    struct unit *unit;
+};
+
+static void parse_header(struct lexer *lexer, struct unit *unit)
+{
+    if (!lexer_accept(lexer, ".version"))
+        lexer_unexpected(lexer, "the .version directive that starts a PTX file");
+    const char *version = lexer_expect_kind(lexer, TOKEN_NUMBER, "a version").text.start;
+    unit->version = (unsigned)(MIN(strtod(version, NULL), 99) * 10 + 0.5);
+    lexer_expect(lexer, ".target");
+    do {
+        const char *target = lexer_expect_kind(lexer, TOKEN_NAME, "a target such as sm_75").text.start;
+        if (strncmp(target, "sm_", 3) == 0)
+            unit->target = (unsigned)strtoul(target + 3, NULL, 10);
+    } while (lexer_accept(lexer, ","));
+    struct position position = lexer->token.position;
+    if (lexer_accept(lexer, ".address_size") && parse_count(lexer, 64) != 64)
+        lexer_fail(lexer, position, "only .address_size 64 is supported");
+}
+
+static void define(struct parser *parser, struct text name, struct position position, struct symbol symbol,
+                   enum linkage linkage)
+{
+    struct arena *arena = &parser->module->arena;
+    const struct symbol *earlier = text_map_find(&parser->unit->symbols, name);
+    if (symbol_is_definition(earlier) && symbol_is_definition(&symbol))
+        lexer_fail(&parser->lexer, position, "\"%.*s\" is defined twice", TEXT_ARGUMENTS(name));
+    if (earlier && !symbol_is_definition(&symbol))
+        return;
+    symbol.is_exported = linkage != LINKAGE_STATIC;
+    struct symbol *kept = arena_copy(arena, &symbol, sizeof symbol);
+    text_map_put(&parser->unit->symbols, arena, name, kept);
+    if (!symbol_is_definition(kept))
+        return;
+    if (linkage == LINKAGE_VISIBLE || (linkage == LINKAGE_WEAK && !text_map_find(&parser->module->exports, name)))
+        text_map_put(&parser->module->exports, arena, name, kept);
+    if (symbol.function) {
+        symbol.function->index = (uint32_t)parser->module->functions.count;
+        *LIST_PUSH(arena, &parser->module->functions) = symbol.function;
+    } else if (symbol.variable->space != SPACE_SHARED) {
+        *LIST_PUSH(arena, &parser->module->variables) = symbol.variable;
+    }
+}
+
+static struct extent parse_extent(struct lexer *lexer)
+{
+    uint32_t lengths[3] = {1, 1, 1};
+    for (size_t i = 0; i < 3 && (i == 0 || lexer_accept(lexer, ",")); i++)
+        lengths[i] = (uint32_t)parse_count(lexer, 1 << 20);
+    return (struct extent){lengths[0], lengths[1], lengths[2]};
+}
+
+static void parse_function_directives(struct lexer *lexer, struct function *function)
+{
+    for (;;) {
+        if (lexer_accept(lexer, ".maxntid")) {
+            uint64_t threads = extent_volume(parse_extent(lexer));
+            function->max_threads = (uint32_t)MIN(threads, MAX_CTA_THREADS);
+        } else if (lexer_accept(lexer, ".reqntid")) {
+            function->required_block = parse_extent(lexer);
+        } else if (lexer_accept(lexer, ".minnctapersm") || lexer_accept(lexer, ".maxnctapersm")) {
+            function->min_ctas = (uint32_t)parse_count(lexer, INT32_MAX);
+        } else if (lexer_accept(lexer, ".maxnreg")) {
+            function->max_registers = (uint32_t)parse_count(lexer, INT32_MAX);
+        } else if (lexer_accept(lexer, ".maxclusterrank")) {
+            parse_count(lexer, INT32_MAX);
+        } else if (lexer_accept(lexer, ".reqnctapercluster")) {
+            parse_extent(lexer);
+            function->unsupported_directive = ".reqnctapercluster";
+        } else if (lexer_accept(lexer, ".explicitcluster")) {
+            function->unsupported_directive = ".explicitcluster";
+        } else if (lexer_accept(lexer, ".pragma")) {
+            skip_pragma(lexer);
+        } else if (!lexer_accept(lexer, ".noreturn")) {
+            return;
+        }
+    }
+}
+
+static void parse_function(struct parser *parser, bool is_kernel, enum linkage linkage)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct function *function = ARENA_NEW(lexer->arena, struct function, 1);
+    struct token name = parse_signature(lexer, &function->signature);
+    function->name = name.text;
+    function->position = name.position;
+    function->unit = parser->unit;
+    function->is_kernel = is_kernel;
+    if (is_kernel && (function->signature.results.count || function->signature.bytes > MAX_KERNEL_PARAM_BYTES))
+        lexer_fail(lexer, name.position, "a kernel has no result, and at most %d bytes of parameters",
+                   MAX_KERNEL_PARAM_BYTES);
+    parse_function_directives(lexer, function);
+    if (lexer_at(lexer, "{")) {
+        function->body = lexer->token.text.start;
+        function->body_position = lexer->token.position;
+        lexer_skip_block(lexer);
+    } else if (!lexer_accept(lexer, ";") && linkage != LINKAGE_EXTERN) {
+        lexer_unexpected(lexer, "\"{\" or \";\"");
+    }
+    define(parser, name.text, name.position, (struct symbol){.function = function}, linkage);
+}
+
+static void parse_module_variables(struct parser *parser, enum linkage linkage)
+{
+    variable_list variables = {0};
+    parse_variables(&parser->lexer, linkage == LINKAGE_EXTERN, &variables);
+    FOR_EACH_ITEM(item, &variables) {
+        struct variable *variable = *item;
+        if (variable->space != SPACE_GLOBAL && variable->space != SPACE_CONST && variable->space != SPACE_SHARED)
+            lexer_fail(&parser->lexer, variable->position, "a .%s variable belongs inside a function",
+                       space_names[variable->space]);
+        define(parser, variable->name, variable->position, (struct symbol){.variable = variable}, linkage);
+    }
+}
+
+static void parse_source_file(struct lexer *lexer, struct unit *unit)
+{
+    struct text number = lexer_expect_kind(lexer, TOKEN_NUMBER, "the file's number").text;
+    struct text path = lexer_expect_kind(lexer, TOKEN_STRING, "the file's name").text;
+    if (lexer->token.kind == TOKEN_STRING) /* clang gives the folder, then the name */
+        path = lexer_take(lexer).text;
+    text_map_put(&unit->source_files, lexer->arena, number, arena_string(lexer->arena, path.start, path.length));
+    while (lexer_accept(lexer, ","))
+        parse_count(lexer, UINT64_MAX);
+}
+
+static void parse_alias(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct text alias = lexer_expect_kind(lexer, TOKEN_NAME, "a name").text;
+    lexer_expect(lexer, ",");
+    struct symbol *symbol = text_map_find(&parser->unit->symbols, lexer->token.text);
+    if (!symbol || !symbol->function)
+        lexer_unexpected(lexer, "the name of a function");
+    lexer_take(lexer);
+    lexer_expect(lexer, ";");
+    text_map_put(&parser->unit->symbols, lexer->arena, alias, symbol);
+    if (symbol->is_exported && symbol_is_definition(symbol))
+        text_map_put(&parser->module->exports, lexer->arena, alias, symbol);
+}
+
+static void parse_declaration(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    enum linkage linkage = lexer_accept(lexer, ".visible")                                  ? LINKAGE_VISIBLE
+                           : lexer_accept(lexer, ".extern")                                 ? LINKAGE_EXTERN
+                           : lexer_accept(lexer, ".weak") || lexer_accept(lexer, ".common") ? LINKAGE_WEAK
+                                                                                            : LINKAGE_STATIC;
+    if (lexer_accept(lexer, ".entry"))
+        parse_function(parser, true, linkage);
+    else if (lexer_accept(lexer, ".func"))
+        parse_function(parser, false, linkage);
+    else if (at_state_space(lexer))
+        parse_module_variables(parser, linkage);
+    else
+        lexer_unexpected(lexer, "a kernel, a function or a variable");
+}
+
+static void parse_unit(struct module *module, const char *name, struct text source)
+{
+    struct arena *arena = &module->arena;
+    struct unit *unit = ARENA_NEW(arena, struct unit, 1);
+    if (source.length >= 3 && memcmp(source.start, "\xef\xbb\xbf", 3) == 0)
+        source = text_after(source, 3);
+    unit->name = arena_string(arena, name, strlen(name));
+    unit->source = (struct text){arena_string(arena, source.start, source.length), source.length};
+    *LIST_PUSH(arena, &module->units) = unit;
+
+    struct parser parser = {.module = module, .unit = unit};
+    struct lexer *lexer = &parser.lexer;
+    lexer_start(lexer, arena, unit, unit->source.start, (struct position){1, 1});
+    parse_header(lexer, unit);
+    while (lexer->token.kind != TOKEN_END) {
+        if (lexer_accept(lexer, ".file")) {
+            parse_source_file(lexer, unit);
+        } else if (lexer_accept(lexer, ".section")) {
+            lexer_take(lexer);
+            lexer_skip_block(lexer);
+        } else if (lexer_accept(lexer, ".pragma")) {
+            skip_pragma(lexer);
+        } else if (lexer_accept(lexer, ".alias")) {
+            parse_alias(&parser);
+        } else {
+            parse_declaration(&parser);
+        }
+    }
+}
+
+bool module_add_text(struct module *module, const char *name, struct text source, struct error *error)
+{
+    struct escape escape = {.error = error};
+    module->arena.escape = &escape;
+    if (setjmp(escape.target)) {
+        module->arena.escape = NULL;
+        return false;
+    }
+    parse_unit(module, name, source);
+    module->arena.escape = NULL;
+    return true;
+}

@@ -1,0 +1,119 @@
+/* PTX's data types and state spaces. */
+#pragma once
+
+#include "base/text.h"
+
+enum type_class { CLASS_BITS, CLASS_UNSIGNED, CLASS_SIGNED, CLASS_FLOAT, CLASS_PREDICATE };
+
+/* X(name, bits, class, the type of one packed element, or the type that computes alike) */
+#define PTX_TYPES(X)            \
+    X(pred, 1, PREDICATE, u32)  \
+    X(b8, 8, BITS, u8)          \
+    X(b16, 16, BITS, u16)       \
+    X(b32, 32, BITS, u32)       \
+    X(b64, 64, BITS, u64)       \
+    X(b128, 128, BITS, b128)    \
+    X(u8, 8, UNSIGNED, u8)      \
+    X(u16, 16, UNSIGNED, u16)   \
+    X(u32, 32, UNSIGNED, u32)   \
+    X(u64, 64, UNSIGNED, u64)   \
+    X(s8, 8, SIGNED, s8)        \
+    X(s16, 16, SIGNED, s16)     \
+    X(s32, 32, SIGNED, s32)     \
+    X(s64, 64, SIGNED, s64)     \
+    X(u16x2, 32, UNSIGNED, u16) \
+    X(s16x2, 32, SIGNED, s16)   \
+    X(f16, 16, FLOAT, f16)      \
+    X(f16x2, 32, FLOAT, f16)    \
+    X(bf16, 16, FLOAT, bf16)    \
+    X(bf16x2, 32, FLOAT, bf16)  \
+    X(e4m3, 8, FLOAT, e4m3)     \
+    X(e4m3x2, 16, FLOAT, e4m3)  \
+    X(e5m2, 8, FLOAT, e5m2)     \
+    X(e5m2x2, 16, FLOAT, e5m2)  \
+    X(tf32, 32, FLOAT, tf32)    \
+    X(f32, 32, FLOAT, f32)      \
+    X(f64, 64, FLOAT, f64)
+
+enum __attribute__((packed)) ptx_type {
+    TYPE_NONE,
+#define X(name, ...) TYPE_##name,
+    PTX_TYPES(X)
+#undef X
+        TYPE_COUNT
+};
+
+struct type_info {
+    const char *name;
+    unsigned bits;
+    enum type_class class;
+    enum ptx_type element;
+};
+
+extern const struct type_info ptx_types[TYPE_COUNT];
+
+enum ptx_type type_named(struct text name);
+enum ptx_type type_with(enum type_class class, unsigned bits);
+
+static inline unsigned type_bits(enum ptx_type type)
+{
+    return ptx_types[type].bits;
+}
+
+static inline unsigned type_bytes(enum ptx_type type)
+{
+    return (ptx_types[type].bits + 7) / 8;
+}
+
+static inline bool type_is_signed(enum ptx_type type)
+{
+    return ptx_types[type].class == CLASS_SIGNED;
+}
+
+static inline bool type_is_float(enum ptx_type type)
+{
+    return ptx_types[type].class == CLASS_FLOAT;
+}
+
+/* 2 for a packed type, else 1. */
+static inline unsigned type_elements(enum ptx_type type)
+{
+    return type_bits(type) > type_bits(ptx_types[type].element) ? 2 : 1;
+}
+
+/* The low bits of `bits` as a value of an integer type, extended by its sign or by zeros. */
+static inline uint64_t type_extend(enum ptx_type type, uint64_t bits)
+{
+    unsigned unused = 64 - MIN(type_bits(type), 64);
+    return type_is_signed(type) ? (uint64_t)((int64_t)(bits << unused) >> unused) : bits << unused >> unused;
+}
+
+enum __attribute__((packed)) space {
+    SPACE_GENERIC,
+    SPACE_GLOBAL,
+    SPACE_CONST,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+    SPACE_PARAM,
+    SPACE_REG,
+    SPACE_COUNT
+};
+
+extern const char *const space_names[SPACE_COUNT];
+
+/* SPACE_GENERIC if the word names no space. A "::" qualifier is ignored. */
+enum space space_named(struct text word);
+
+/* Where the spaces lie among generic addresses. Global and constant addresses are generic as they are. Each window
+ * is 4 GiB. A device function's parameters live in local memory, and a kernel's lie above it. */
+#define SHARED_WINDOW UINT64_C(0x1f0000000000)
+#define LOCAL_WINDOW UINT64_C(0x1e0000000000)
+#define FUNCTION_WINDOW UINT64_C(0x1d0000000000)
+#define KERNEL_PARAM_START UINT32_C(0x40000000)
+
+enum {
+    MAX_KERNEL_PARAM_BYTES = 32764,
+    MAX_LOCAL_BYTES = 512 * 1024,
+    MAX_CTA_THREADS = 1024,
+    MAX_THREAD_REGISTERS = 255,
+};

@@ -1,0 +1,84 @@
+#include "sc/clocked_module.hpp"
+
+#include <string>
+
+namespace heddle
+{
+
+ClockedModule::ClockedModule(const sc_core::sc_module_name &name, clocked *model) : sc_module(name), model(model)
+{
+    using SC_CURRENT_USER_MODULE = ClockedModule;
+    SC_METHOD(tick);
+    sensitive << edge;
+    dont_initialize();
+}
+
+void ClockedModule::tick()
+{
+    model->tick(model, model->domain->cycle);
+}
+
+DomainDriver::DomainDriver(const sc_core::sc_module_name &name, clock_domain *domain, RunLimits *limits, bool reversed)
+    : sc_module(name), domain(domain), limits(limits), reversed(reversed), modules(domain->models.count)
+{
+    using SC_CURRENT_USER_MODULE = DomainDriver;
+    SC_METHOD(drive);
+    sensitive << turn;
+    dont_initialize();
+    for (size_t i = 0; i < modules.size(); i++) {
+        clocked *model = domain->models.items[reversed ? modules.size() - 1 - i : i];
+        std::string module_name = std::string(model->kind) + "_" + std::to_string(model->index);
+        modules[model->index] = std::make_unique<ClockedModule>(module_name.c_str(), model);
+    }
+    domain->driver = this;
+    domain->reschedule = [](void *driver) { static_cast<DomainDriver *>(driver)->schedule(); };
+    schedule();
+}
+
+// The modules tick in the edge's first delta cycle, and commit in its second.
+void DomainDriver::drive()
+{
+    if (domain->in_cycle)
+        end_cycle();
+    else
+        begin_cycle();
+}
+
+void DomainDriver::begin_cycle()
+{
+    const uint64_t *due = clock_begin_cycle(domain, scheduled_ps);
+    uint64_t ticks = 0;
+    if (reversed) {
+        for (size_t i = modules.size(); i-- > 0;)
+            if (bitset_has(due, i)) {
+                modules[i]->edge.notify();
+                ticks++;
+            }
+    } else {
+        FOR_EACH_MEMBER(i, due, domain->words) {
+            modules[i]->edge.notify();
+            ticks++;
+        }
+    }
+    limits->ticks_left -= std::min(ticks, limits->ticks_left);
+    turn.notify(sc_core::SC_ZERO_TIME);
+}
+
+void DomainDriver::end_cycle()
+{
+    clock_end_cycle(domain);
+    schedule();
+    if (*limits->stop || limits->ticks_left == 0)
+        sc_core::sc_pause();
+}
+
+// An earlier notification replaces a later one.
+void DomainDriver::schedule()
+{
+    if (domain->next_cycle == NEVER)
+        return;
+    scheduled_ps = cycle_to_ps(domain->next_cycle, domain->hertz);
+    turn.notify(sc_core::sc_time::from_value(scheduled_ps) - simcontext()->time_stamp());
+}
+
+} // namespace heddle

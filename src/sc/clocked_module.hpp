@@ -1,0 +1,51 @@
+// The SystemC side of a clock domain. An sc_clock would cost time on every edge, awake or not; here a driver visits
+// only the edges at which some module has asked to run, and derives each one's time from its count.
+#pragma once
+
+#include "sc/platform.h"
+
+#include <memory>
+#include <systemc>
+#include <vector>
+
+namespace heddle
+{
+
+// An SM, a router, an L2 slice or a memory controller.
+class ClockedModule : public sc_core::sc_module
+{
+public:
+    ClockedModule(const sc_core::sc_module_name &name, clocked *model);
+    sc_core::sc_event edge;
+
+private:
+    void tick();
+    clocked *model;
+};
+
+// When a run should end; shared by all drivers.
+struct RunLimits {
+    const bool *stop = nullptr;
+    uint64_t ticks_left = 0;
+};
+
+class DomainDriver : public sc_core::sc_module
+{
+public:
+    DomainDriver(const sc_core::sc_module_name &name, clock_domain *domain, RunLimits *limits, bool reversed);
+
+private:
+    void drive();
+    void begin_cycle();
+    void end_cycle();
+    void schedule();
+
+    clock_domain *domain;
+    RunLimits *limits;
+    bool reversed;
+    uint64_t scheduled_ps = 0;
+    sc_core::sc_event turn;
+    std::vector<std::unique_ptr<ClockedModule>> modules;
+};
+
+} // namespace heddle
