@@ -6,7 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBXML2_CFLAGS) $(JANSSON_CFLAGS) 
 WARNINGS = -Wall -Wextra -Wno-missing-field-initializers
 # PTX's integers wrap, and its floating point fuses only where it says so.
 SEMANTICS = -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing
-AM_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow $(SEMANTICS) -fvisibility=hidden $(OPENMP_CFLAGS)
+AM_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow $(SEMANTICS) $(LANE_CFLAGS) -fvisibility=hidden $(OPENMP_CFLAGS)
 AM_CXXFLAGS = -std=gnu++17 $(WARNINGS) -fvisibility=hidden
 
 # The simulator
@@ -108,14 +108,14 @@ CLEANFILES = libcudart12.map libcudart13.map
 # CUDA programs: the workloads, and those that the tests run
 
 WORKLOADS = bfs bitonic histogram mandelbrot nbody reduce saxpy sgemm spmv stencil
-WORKLOAD_PROGRAMS = $(WORKLOADS:%=programs/%)
+BUILT_WORKLOADS = $(WORKLOADS:%=programs/%)
 # CUDA 12 and 13 keep libcudart in different places beside nvcc.
 NVCC_BUILD = $(AM_V_GEN)$(MKDIR_P) programs && \
 	$(or $(NVCC),$(error CUDA programs need nvcc, which configure did not find)) -O3 -L$(dir $(NVCC))../lib $< -o $@
 NVCC_USUAL = -arch=compute_75 -cudart shared
 
-workloads: $(WORKLOAD_PROGRAMS)
-$(WORKLOAD_PROGRAMS): programs/%: bench/workloads/%.cu bench/workloads/workload.h
+workloads: $(BUILT_WORKLOADS)
+$(BUILT_WORKLOADS): programs/%: bench/workloads/%.cu bench/workloads/workload.h
 	$(NVCC_BUILD) $(NVCC_USUAL) -Xcompiler -fopenmp,-march=native
 
 EXTRA_DIST += bench/run bench/workloads/workload.h $(WORKLOADS:%=bench/workloads/%.cu)

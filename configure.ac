@@ -15,6 +15,10 @@ AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
+dnl GCC otherwise turns the loops that copy a register into memcpy, whose narrow stores stall the next wide load.
+AX_CHECK_COMPILE_FLAG([-fno-tree-loop-distribute-patterns], [AC_SUBST([LANE_CFLAGS], [-fno-tree-loop-distribute-patterns])],
+                      [], [-Werror])
+
 HEDDLE_SYSTEMC
 HEDDLE_OPENMP
 HEDDLE_PACKAGE([LIBXML2], [libxml-2.0], [libxml2-dev])

@@ -30,9 +30,12 @@ static inline unsigned lowest_bit(uint64_t mask)
     return (unsigned)__builtin_ctzll(mask);
 }
 
+/* Compilers turn this into one instruction where the target has it; elsewhere it beats the builtin's library call. */
 static inline unsigned count_bits(uint64_t mask)
 {
-    return (unsigned)__builtin_popcountll(mask);
+    mask -= mask >> 1 & UINT64_C(0x5555555555555555);
+    mask = (mask & UINT64_C(0x3333333333333333)) + (mask >> 2 & UINT64_C(0x3333333333333333));
+    return (unsigned)(((mask + (mask >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f)) * UINT64_C(0x0101010101010101) >> 56);
 }
 
 static inline uint64_t bit_at(uint64_t index)

@@ -29,10 +29,15 @@ static uint64_t operands_ready_cycle(const struct resident_warp *warp, const str
     return ready;
 }
 
+static uint64_t *wheel_spoke(const struct sm *sm, const struct sub_core *sub_core, uint64_t cycle)
+{
+    return &sm->wheel[cycle % ISSUE_WHEEL_CYCLES * sm->config->sub_cores + sub_core->index];
+}
+
 static void put_on_wheel(struct sm *sm, const struct resident_warp *warp, uint64_t cycle)
 {
     uint64_t due = MIN(warp->earliest_cycle, cycle + ISSUE_WHEEL_CYCLES - 1);
-    warp->sub_core->wheel[due % ISSUE_WHEEL_CYCLES] |= bit_at(warp->slot);
+    *wheel_spoke(sm, warp->sub_core, due) |= bit_at(warp->slot);
     clocked_wake_at(&sm->clocked, due);
 }
 
@@ -48,14 +53,18 @@ void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
     put_on_wheel(sm, warp, cycle);
 }
 
-void issue_withdraw(struct resident_warp *warp)
+static void unready(const struct resident_warp *warp)
 {
-    struct sub_core *sub_core = warp->sub_core;
+    if (!(warp->sub_core->ready[warp->pipe] &= ~bit_at(warp->slot)))
+        warp->sub_core->wanted_pipes &= ~(1U << warp->pipe);
+}
+
+void issue_withdraw(struct sm *sm, struct resident_warp *warp)
+{
     warp->waits_for_memory = false;
     for (size_t i = 0; i < ISSUE_WHEEL_CYCLES; i++)
-        sub_core->wheel[i] &= ~bit_at(warp->slot);
-    if (!(sub_core->ready[warp->pipe] &= ~bit_at(warp->slot)))
-        sub_core->wanted_pipes &= ~(1U << warp->pipe);
+        *wheel_spoke(sm, warp->sub_core, i) &= ~bit_at(warp->slot);
+    unready(warp);
 }
 
 /* Schedules the warps that a barrier has let go, and forgets those that have stopped. */
@@ -105,8 +114,7 @@ static uint64_t result_cycle(struct sm *sm, struct resident_warp *warp, const st
 static void issue(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp, uint64_t cycle)
 {
     const struct op *op = warp->warp->next;
-    if (!(sub_core->ready[warp->pipe] &= ~bit_at(warp->slot)))
-        sub_core->wanted_pipes &= ~(1U << warp->pipe);
+    unready(warp);
     sub_core->pipe_free_cycle[warp->pipe] = cycle + (uint64_t)op->cost.issues * sm->pipe_interval[warp->pipe];
     scoreboard_set(warp, op, warp->warp->frame, result_cycle(sm, warp, op, cycle));
     if (!op->acts_outside_sm) {
@@ -119,7 +127,7 @@ static void issue(struct sm *sm, struct sub_core *sub_core, struct resident_warp
 
 static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64_t cycle)
 {
-    uint64_t *spoke = &sub_core->wheel[cycle % ISSUE_WHEEL_CYCLES], due = *spoke;
+    uint64_t *spoke = wheel_spoke(sm, sub_core, cycle), due = *spoke;
     *spoke = 0;
     FOR_EACH_BIT(slot, due) {
         const struct resident_warp *warp = &sub_core->warps[slot];

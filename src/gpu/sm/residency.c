@@ -60,7 +60,7 @@ void sm_place_cta(struct sm *sm, struct cta *cta, uint64_t index_in_grid, uint64
         struct resident_warp *warp = resident->warps[i] = take_warp_slot(sm, &grid->footprint);
         warp->warp = &cta->warps[i];
         warp->warp->hardware_slot =
-            (uint32_t)(warp->slot * sm->config->sub_cores + (uint64_t)(warp->sub_core - sm->sub_cores));
+            (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core->index);
         warp->cta = resident;
         warp->earliest_cycle = cycle + sm->config->cta_launch_cycles;
         issue_schedule(sm, warp, cycle);
@@ -90,7 +90,7 @@ void sm_review_ctas(struct sm *sm)
         if (!cta || !cta_is_over(cta) || (resident->is_over && resident->accesses))
             continue;
         FOR_EACH_BIT(index, resident->scheduled_warps)
-            issue_withdraw(resident->warps[index]);
+            issue_withdraw(sm, resident->warps[index]);
         resident->scheduled_warps = 0;
         resident->is_over = true;
         grid_check_cta(cta);

@@ -24,14 +24,16 @@ static void init_sub_core(struct sm *sm, struct arena *arena, uint64_t index)
     const struct sm_config *config = sm->config;
     struct sub_core *sub_core = &sm->sub_cores[index];
     uint64_t slots = config->max_warps / config->sub_cores + (index < config->max_warps % config->sub_cores);
-    uint64_t *scoreboards = ARENA_NEW(arena, uint64_t, slots * SCOREBOARD_SLOTS);
+    /* Most kernels use only the start of a scoreboard; the padding keeps those starts in different sets of the host's cache. */
+    uint64_t stride = SCOREBOARD_SLOTS + 24, *scoreboards = ARENA_NEW(arena, uint64_t, slots * stride);
+    sub_core->index = (uint32_t)index;
     sub_core->scheduler_state = arena_array(arena, 1, sm->environment->policies.warp_scheduler->state_size);
     sub_core->free_slots = low_bits(slots);
     sub_core->free_registers = config->registers / config->sub_cores;
     sub_core->warps = ARENA_NEW(arena, struct resident_warp, slots);
     for (uint64_t slot = 0; slot < slots; slot++)
         sub_core->warps[slot] = (struct resident_warp){
-            .sub_core = sub_core, .slot = (uint8_t)slot, .scoreboard = scoreboards + slot * SCOREBOARD_SLOTS};
+            .sub_core = sub_core, .slot = (uint8_t)slot, .scoreboard = scoreboards + slot * stride};
 }
 
 void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
@@ -44,6 +46,7 @@ void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environm
                       .index = index,
                       .endpoint = endpoint,
                       .sub_cores = ARENA_NEW(arena, struct sub_core, config->sub_cores),
+                      .wheel = ARENA_NEW(arena, uint64_t, ISSUE_WHEEL_CYCLES * config->sub_cores),
                       .deferred = ARENA_NEW(arena, struct resident_warp *, config->sub_cores),
                       .ctas = ARENA_NEW(arena, struct resident_cta, config->max_ctas)};
     for (int unit = 0; unit < ARITHMETIC_UNITS; unit++)

@@ -34,12 +34,12 @@ struct resident_warp {
 struct sub_core {
     uint64_t ready[PIPE_COUNT]; /* warps whose operands are ready, by the pipe that they need */
     uint64_t pipe_free_cycle[PIPE_COUNT];
-    uint32_t wanted_pipes;
+    uint32_t wanted_pipes, index;
     void *scheduler_state;
     uint64_t free_slots, free_registers;
     struct resident_warp *warps;
     uint64_t ages[SUB_CORE_WARPS];
-    uint64_t wheel[ISSUE_WHEEL_CYCLES]; /* warps whose operands become ready in each coming cycle */
+    
 };
 
 struct lsu {
@@ -67,6 +67,7 @@ struct sm {
     const struct sm_config *config;
     uint32_t index, endpoint;
     struct sub_core *sub_cores;
+    uint64_t *wheel; /* by coming cycle, then by sub-core: the warps whose operands become ready */
     uint8_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
     struct lsu lsu;
 
@@ -99,7 +100,7 @@ void issue_step(struct sm *sm, uint64_t cycle);
 void issue_perform(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
 /* Finds when the warp's next instruction can issue. */
 void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
-void issue_withdraw(struct resident_warp *warp);
+void issue_withdraw(struct sm *sm, struct resident_warp *warp);
 void scoreboard_set(struct resident_warp *warp, const struct op *op, uint32_t frame, uint64_t ready_cycle);
 
 /* lsu.c */

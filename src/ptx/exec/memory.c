@@ -22,7 +22,7 @@ bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned
         [SPACE_LOCAL] = "is outside the thread's local memory",
         [SPACE_PARAM] = "is outside the parameters, or writes to a kernel's",
     };
-    places->shape = SHAPE_SCATTERED;
+    places->shape = SHAPE_ANY;
     FOR_EACH_BIT(lane, mask) {
         uint64_t address = lane_address(warp, op, lane);
         enum space space = op->space == SPACE_GENERIC ? space_of(address) : op->space;

@@ -5,10 +5,11 @@
 #include "ptx/exec/progress.h"
 
 struct places {
-    enum { SHAPE_UNIFORM, SHAPE_CONSECUTIVE, SHAPE_SCATTERED } shape;
+    enum { SHAPE_UNIFORM, SHAPE_CONSECUTIVE, SHAPE_INDEXED, SHAPE_ANY } shape;
     enum space space; /* SPACE_GENERIC if the lanes' differ */
     uint8_t *start;
-    uint8_t *lane[WARP_SIZE]; /* only if scattered, and only for the mask's lanes */
+    uint32_t index[WARP_SIZE]; /* SHAPE_INDEXED: bytes from `start` */
+    uint8_t *lane[WARP_SIZE];  /* SHAPE_ANY, and only for the mask's lanes */
 };
 
 static inline unsigned op_access_bytes(const struct op *op)
@@ -33,10 +34,15 @@ ALWAYS_INLINE uint64_t lane_address(const struct warp *warp, const struct op *op
     return (base[lane] | (op->in[0].slots > 1 ? (uint64_t)base[WARP_SIZE + lane] << 32 : 0)) + (uint64_t)op->offset;
 }
 
+ALWAYS_INLINE uint8_t *scattered_place(const struct places *places, unsigned lane)
+{
+    return places->shape == SHAPE_INDEXED ? places->start + places->index[lane] : places->lane[lane];
+}
+
 ALWAYS_INLINE uint8_t *place_of(const struct places *places, unsigned lane, unsigned bytes)
 {
-    return places->shape == SHAPE_SCATTERED
-               ? places->lane[lane]
+    return places->shape >= SHAPE_INDEXED
+               ? scattered_place(places, lane)
                : places->start + (places->shape == SHAPE_CONSECUTIVE ? (size_t)lane * bytes : 0);
 }
 
@@ -61,28 +67,31 @@ ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsi
 bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                  struct places *places);
 
-/* Aligned addresses that are scattered within one space. False if one is not there. */
-ALWAYS_INLINE bool locate_scattered(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
-                                    struct places *places)
+/* Aligned addresses that differ only in their low words. They are all there if everything from the lowest to the
+ * highest is; false if not, or if that is too far to check. */
+ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
+                                  struct places *places)
 {
     const uint32_t *low = input(warp, op, 0);
-    places->shape = SHAPE_SCATTERED;
-    if (places->space == SPACE_SHARED) {
-        uint32_t highest = 0, offset = (uint32_t)op->offset;
-        uint8_t *shared = warp->cta->shared;
-        FOR_EACH_LANE(lane) {
-            uint32_t address = (low[lane] + offset) & lane_select(mask, lane);
-            highest = MAX(highest, address);
-            places->lane[lane] = shared + address;
-        }
-        return (uint64_t)highest + bytes <= warp->cta->shared_limit;
+    uint32_t lowest = UINT32_MAX, highest = 0;
+    FOR_EACH_LANE(lane) {
+        lowest = MIN(lowest, low[lane] | ~lane_select(mask, lane));
+        highest = MAX(highest, low[lane] & lane_select(mask, lane));
     }
-    const struct address_space memory = *warp->cta->launch->memory;
-    uint64_t above_low = lane_address(warp, op, lowest_bit(mask)) - low[lowest_bit(mask)];
-    FOR_EACH_BIT(lane, mask)
-        if (!(places->lane[lane] = address_translate(&memory, above_low + low[lane])))
+    FOR_EACH_LANE(lane)
+        places->index[lane] = low[lane] - lowest;
+    uint64_t address = lane_address(warp, op, lowest_bit(mask)) - low[lowest_bit(mask)] + lowest;
+    uint32_t span = highest - lowest;
+    places->shape = SHAPE_INDEXED;
+    if (span >= count_bits(mask) * PAGE_BYTES)
+        return false;
+    if (places->space == SPACE_SHARED)
+        return (places->start = translate(warp, SPACE_SHARED, 0, address, span + bytes, false));
+    const struct address_space *memory = warp->cta->launch->memory;
+    for (uint32_t ahead = span; ahead > 0; ahead -= MIN(ahead, PAGE_BYTES))
+        if (!address_translate(memory, address + ahead))
             return false;
-    return true;
+    return (places->start = address_translate(memory, address));
 }
 
 /* Finds each lane's place, by the cheapest way that its addresses allow. False after a fault. */
@@ -115,7 +124,7 @@ ALWAYS_INLINE bool locate(struct warp *warp, const struct op *op, uint32_t mask,
         size_t span = (size_t)(WARP_SIZE - 1) * bytes;
         if (translate(warp, space, first, address + span, bytes, writes) == places->start + span)
             return true;
-    } else if (places->start && locate_scattered(warp, op, mask, bytes, places)) {
+    } else if (places->start && locate_indexed(warp, op, mask, bytes, places)) {
         return true;
     }
     return locate_each(warp, op, mask, bytes, writes, places);

@@ -141,6 +141,13 @@ ALWAYS_INLINE uint32_t *output(const struct warp *warp, const struct op *op, uns
 #define EIGHT_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n), 16U << (n), 32U << (n), 64U << (n), 128U << (n)
 static const uint32_t lane_bits[WARP_SIZE] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGHT_BITS(16), EIGHT_BITS(24)};
 
+/* Not memcpy, which may store in narrower pieces than the next instruction loads, and so stall it. */
+ALWAYS_INLINE void copy_slot(uint32_t *restrict to, const uint32_t *restrict from)
+{
+    FOR_EACH_LANE(lane)
+        to[lane] = from[lane];
+}
+
 /* All ones if the lane is in the mask. */
 ALWAYS_INLINE uint32_t lane_select(uint32_t mask, unsigned lane)
 {

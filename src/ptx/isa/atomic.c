@@ -22,16 +22,31 @@ DEFINE_UPDATE(u16)
 DEFINE_UPDATE(u32)
 DEFINE_UPDATE(u64)
 
-ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask, combiner *combine)
+static bool is_global(const struct cta *cta, const u8 *place)
 {
-    unsigned element_bytes = type_bytes(op->type), bytes = op_access_bytes(op);
-    struct places places;
-    if (!locate(warp, op, mask, bytes, true, &places))
-        return;
+    return (uintptr_t)place - (uintptr_t)cta->shared >= cta->shared_limit;
+}
+
+/* Each of these two returns whether memory changed. This one is for the common case: one word, all in one space. */
+ALWAYS_INLINE bool update_words(struct warp *warp, const struct op *op, u32 mask, const struct places *places,
+                                bool in_global, combiner *combine)
+{
+    const u32 *b = input(warp, op, 1), *c = input(warp, op, op->in_count - 1);
+    u32 unwanted[WARP_SIZE], *old = op->out_count ? output(warp, op, 0) : unwanted;
+    bool changed = false;
+    FOR_EACH_BIT(lane, mask)
+        old[lane] = (u32)update_u32(op, place_of(places, lane, 4), in_global, combine, b[lane], c[lane], &changed);
+    return changed;
+}
+
+ALWAYS_INLINE bool update_elements(struct warp *warp, const struct op *op, u32 mask, const struct places *places,
+                                   combiner *combine)
+{
+    unsigned element_bytes = type_bytes(op->type);
     bool changed = false;
     FOR_EACH_BIT(lane, mask) {
-        u8 *place = place_of(&places, lane, bytes);
-        bool in_global = place < warp->cta->shared || place >= warp->cta->shared + warp->cta->shared_limit;
+        u8 *place = place_of(places, lane, op_access_bytes(op));
+        bool in_global = is_global(warp->cta, place);
         u64 old[8] = {0};
         for (unsigned i = 0; i < op->vector; i++, place += element_bytes) {
             u64 b = input_bits(warp, op, 1 + i, lane), c = input_bits(warp, op, 2, lane);
@@ -41,10 +56,22 @@ ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask
         }
         for (unsigned i = 0; i < op->out_count; i++)
             output_bits(warp, op, i, lane, old[i]);
-        if (lane == lowest_bit(mask) && op->out_count)
-            warp_note_poll(warp, op, place - bytes, (u32)old[0]);
-    }
-    warp->progress.changed_something |= changed;
+        }
+    return changed;
+}
+
+ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask, combiner *combine)
+{
+    unsigned bytes = op_access_bytes(op), first = lowest_bit(mask);
+    struct places places;
+    if (!locate(warp, op, mask, bytes, true, &places))
+        return;
+    bool is_word = bytes == 4 && op->vector == 1;
+    warp->progress.changed_something |= is_word && places.space == SPACE_SHARED   ? update_words(warp, op, mask, &places, false, combine)
+                                        : is_word && places.space == SPACE_GLOBAL ? update_words(warp, op, mask, &places, true, combine)
+                                                                                  : update_elements(warp, op, mask, &places, combine);
+    if (op->out_count)
+        warp_note_poll(warp, op, place_of(&places, first, bytes), output(warp, op, 0)[first]);
 }
 
 #define ATOMIC_MEANING(name, expression)                                                                           \
@@ -54,11 +81,11 @@ ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask
     {                                                                                                              \
         return expression;                                                                                         \
     }                                                                                                              \
-    static void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                                     \
+    ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                                     \
     {                                                                                                              \
         update_lanes(warp, op, mask, name##_value);                                                                \
     }                                                                                                              \
-    PLAIN_MEANING(name)
+    SIMD_MEANING(name)
 
 static bool is_less(enum ptx_type type, u64 a, u64 b)
 {

@@ -7,6 +7,8 @@
 #define TO_F32(T, name, expression) LANEWISE(name##_##T, f32, 1, T, T, T, expression)
 #define TO_F64(T, name, expression) LANEWISE(name##_##T, f64, 1, T, T, T, expression)
 
+HALVES_MEANING(sign_extend, 1, a, (u32)((s32)a >> 31))
+HALVES_MEANING(zero_extend, 1, a, 0)
 MEANING(to_64_bits, ALL_INTEGERS, TO_S64, a)
 MEANING(to_32_bits, ALL_INTEGERS, TO_S32, a)
 MEANING(to_single, NUMBERS, TO_F32, a)
@@ -90,6 +92,8 @@ GENERAL_MEANING(pack_integers, pack_clamped(op, a, b, c))
 #define ANY_WIDTH 0, WIDER_REGISTERS
 
 const struct form convert_forms[] = {
+    {"cvt.s64|u64.s32 d, a:last", sign_extend, TIMING_INTEGER, 0, WIDER_SOURCES},
+    {"cvt.s64|u64.u32 d, a:last", zero_extend, TIMING_INTEGER, 0, WIDER_SOURCES},
     {"cvt.s64|u64." INT " d, a:last", to_64_bits, TIMING_INTEGER, 0, WIDER_SOURCES},
     {"cvt.s32|u32|s16|u16." INT " d, a:last", to_32_bits, TIMING_MOVE, 0, WIDER_SOURCES},
     {"cvt.rn.f32.$int|f64 d, a:last", to_single, TIMING_CONVERT, 0, WIDER_SOURCES},

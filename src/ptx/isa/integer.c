@@ -1,7 +1,8 @@
 /* Integer arithmetic, carry chains and dot products. Signed arithmetic wraps: the build passes -fwrapv. */
 #include "ptx/isa/lanes.h"
 
-#define NARROW(X, ...) X(u16, __VA_ARGS__) X(s16, __VA_ARGS__) X(u32, __VA_ARGS__) X(s32, __VA_ARGS__)
+#define SHORTS(X, ...) X(u16, __VA_ARGS__) X(s16, __VA_ARGS__)
+#define NARROW(X, ...) SHORTS(X, __VA_ARGS__) X(u32, __VA_ARGS__) X(s32, __VA_ARGS__)
 #define WIDENING(T, name, expression) LANEWISE(name##_##T, wide_##T, 2, T, T, T, (wide_##T)expression)
 #define WIDENING_SUM(T, name, expression) LANEWISE(name##_##T, wide_##T, 3, T, T, wide_##T, (wide_##T)expression)
 #define HIGH_HALF(T, name, expression) BINARY(T, name, (wide_##T)expression >> 8 * sizeof(T))
@@ -10,13 +11,17 @@ MEANING(add, INTEGERS, BINARY, a + b)
 MEANING(subtract, INTEGERS, BINARY, a - b)
 MEANING(multiply, INTEGERS, BINARY, (a * b))
 MEANING(multiply_high, INTEGERS, HIGH_HALF, a *b)
-MEANING(multiply_wide, NARROW, WIDENING, a *b)
+MEANING(multiply_wide, SHORTS, WIDENING, a *b)
 MEANING(multiply_add, INTEGERS, TERNARY, (a * b + c))
 MEANING(multiply_add_wide, NARROW, WIDENING_SUM, a *b + c)
 MEANING(minimum, INTEGERS, BINARY, a < b ? a : b)
 MEANING(maximum, INTEGERS, BINARY, a > b ? a : b)
 MEANING(negate, SIGNED, UNARY, -a)
 MEANING(absolute, SIGNED, UNARY, a < 0 ? -a : a)
+
+HALVES_MEANING(add_64, 2, a + b, A_HIGH + B_HIGH + (a + b < a))
+HALVES_MEANING(multiply_wide_signed, 2, (a * b), (u32)((s64)(s32)a * (s32)b >> 32))
+HALVES_MEANING(multiply_wide_unsigned, 2, (a * b), (u32)((u64)a * b >> 32))
 
 /* The ISA leaves division by zero to the machine; here it gives all ones. Dividing by -1 is a negation, which the
  * host's divide would trap on. */
@@ -117,6 +122,7 @@ GENERAL_MEANING(dot_4, c + dot_product(op, a, b, 4))
 GENERAL_MEANING(dot_2, c + dot_product(op, a, op_has(op, MOD_hi) ? b >> 16 : b, 2))
 
 const struct form integer_forms[] = {
+    {"add.s64|u64 d, a, b", add_64, TIMING_INTEGER},
     {"add.$int d, a, b", add, TIMING_INTEGER},
     {"add.sat.s32 d, a, b", add_saturating, TIMING_INTEGER},
     {"add.u16x2|s16x2 d, a, b", add_packed, TIMING_INTEGER, 90},
@@ -128,7 +134,9 @@ const struct form integer_forms[] = {
     {"subc{.cc}.$word d, a, b", subtract_borrowing, TIMING_INTEGER, 0, USES_CARRY},
     {"mul.lo.$int d, a, b", multiply, TIMING_MULTIPLY},
     {"mul.hi.$int d, a, b", multiply_high, TIMING_MULTIPLY},
-    {"mul.wide.s32|u32|s16|u16 d:wide, a, b", multiply_wide, TIMING_MULTIPLY},
+    {"mul.wide.s32 d:wide, a, b", multiply_wide_signed, TIMING_MULTIPLY},
+    {"mul.wide.u32 d:wide, a, b", multiply_wide_unsigned, TIMING_MULTIPLY},
+    {"mul.wide.s16|u16 d:wide, a, b", multiply_wide, TIMING_MULTIPLY},
     {"mad.lo.$int d, a, b, c", multiply_add, TIMING_MULTIPLY},
     {"mad.hi.$int d, a, b, c", multiply_add_high, TIMING_MULTIPLY},
     {"mad.hi.sat.s32 d, a, b, c", multiply_add_high, TIMING_MULTIPLY},

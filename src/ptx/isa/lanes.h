@@ -71,13 +71,19 @@ ALWAYS_INLINE void put_double(u32 *slots, unsigned lane, f64 value)
 ALWAYS_INLINE void write_slots(u32 *restrict to, const u32 *restrict from, unsigned slots, u32 mask)
 {
     if (mask == ALL_LANES) {
-        for (unsigned i = 0; i < slots * WARP_SIZE; i++)
-            to[i] = from[i];
+        for (unsigned slot = 0; slot < slots; slot++)
+            copy_slot(to + (size_t)slot * WARP_SIZE, from + (size_t)slot * WARP_SIZE);
         return;
     }
     for (unsigned slot = 0; slot < slots; slot++, to += WARP_SIZE, from += WARP_SIZE)
         FOR_EACH_LANE(lane)
             to[lane] ^= (to[lane] ^ from[lane]) & lane_select(mask, lane);
+}
+
+ALWAYS_INLINE void broadcast(u32 *to, u32 value, u32 mask)
+{
+    FOR_EACH_LANE(lane)
+        to[lane] ^= (to[lane] ^ value) & lane_select(mask, lane);
 }
 
 /* Defines name_0, name_1 and name_2 from the inline function name_lanes, one for each SIMD level. */
@@ -112,6 +118,24 @@ ALWAYS_INLINE void write_slots(u32 *restrict to, const u32 *restrict from, unsig
         write_slots(output(warp, op, 0), result, SLOTS_OF(D), mask);                       \
     }                                                                                      \
     SIMD_HANDLERS(name)
+
+/* A 64-bit result as two expressions in the operands' 32-bit halves, which is how registers hold them. Address arithmetic
+ * is common enough to deserve it. The high half of a 32-bit operand must not be used. */
+#define HALVES_MEANING(name, inputs, low_expression, high_expression) \
+    ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask) \
+    { \
+        const u32 *in_a = input(warp, op, 0), *in_b = input(warp, op, (inputs)-1); \
+        u32 result[2 * WARP_SIZE]; \
+        FOR_EACH_LANE(lane) { \
+            __attribute__((unused)) u32 a = in_a[lane], b = in_b[lane]; \
+            result[lane] = low_expression; \
+            result[WARP_SIZE + lane] = high_expression; \
+        } \
+        write_slots(output(warp, op, 0), result, 2, mask); \
+    } \
+    SIMD_MEANING(name)
+#define A_HIGH in_a[WARP_SIZE + lane]
+#define B_HIGH in_b[WARP_SIZE + lane]
 
 /* Shapes: the types of the result and the operands, in terms of the instruction's type T. */
 #define UNARY(T, name, expression) LANEWISE(name##_##T, T, 1, T, T, T, expression)

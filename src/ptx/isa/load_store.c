@@ -53,12 +53,12 @@ ALWAYS_INLINE void gather(lane_words words, const struct places *places, u32 mas
     } else if (places->shape == SHAPE_CONSECUTIVE) {
         FOR_EACH_LANE(lane)
             read_lane(words, lane, places->start + (size_t)lane * bytes, bytes);
-    } else if (mask == ALL_LANES) {
+    } else if (places->shape == SHAPE_INDEXED && mask == ALL_LANES) {
         FOR_EACH_LANE(lane)
-            read_lane(words, lane, places->lane[lane], bytes);
+            read_lane(words, lane, places->start + places->index[lane], bytes);
     } else {
         FOR_EACH_BIT(lane, mask)
-            read_lane(words, lane, places->lane[lane], bytes);
+            read_lane(words, lane, scattered_place(places, lane), bytes);
     }
 }
 
@@ -71,7 +71,7 @@ ALWAYS_INLINE void scatter(lane_words words, const struct places *places, u32 ma
             write_lane(words, lane, places->start + (size_t)lane * bytes, bytes);
     } else {
         FOR_EACH_BIT(lane, mask)
-            write_lane(words, lane, places->lane[lane], bytes);
+            write_lane(words, lane, scattered_place(places, lane), bytes);
     }
 }
 
@@ -127,6 +127,23 @@ ALWAYS_INLINE void load_lanes(struct warp *warp, const struct op *op, u32 mask)
 }
 SIMD_MEANING(load)
 
+/* Every thread starts by reading its kernel's parameters by name, so that case skips all the looking. */
+ALWAYS_INLINE void load_parameter_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    unsigned slots = op->out[0].slots, bytes = 4 * slots;
+    u64 address = lane_address(warp, op, 0);
+    bool is_plain = op->in[0].file == FILE_CONSTANTS && (u32)address >= KERNEL_PARAM_START && !(address & (bytes - 1));
+    const u8 *place = is_plain ? translate(warp, SPACE_PARAM, 0, address, bytes, false) : NULL;
+    if (!place) {
+        load[0].run[warp->cta->launch->kernel->simd](warp, op, mask);
+        return;
+    }
+    broadcast(output(warp, op, 0), *(const u32 *)place, mask);
+    if (slots == 2)
+        broadcast(output(warp, op, 0) + WARP_SIZE, *(const u32 *)(place + 4), mask);
+}
+SIMD_MEANING(load_parameter)
+
 ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
     unsigned bits = type_bits(op->type), bytes = op_access_bytes(op);
@@ -138,7 +155,7 @@ ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
         const u32 *from = input(warp, op, 1 + start / bits) + (size_t)(start % bits / 32) * WARP_SIZE;
         u32 *to = words[start / 32], shift = start % 32;
         if (shift == 0)
-            memcpy(to, from, sizeof words[0]);
+            copy_slot(to, from);
         else
             FOR_EACH_LANE(lane)
                 to[lane] = (to[lane] & (u32)low_bits(shift)) | from[lane] << shift;
@@ -168,6 +185,7 @@ PLAIN_MEANING(hint)
 #define DATA "{.v2|v4|v8}.$memory|b128"
 
 const struct form load_store_forms[] = {
+    {"ld.param.$word|$float|b32|b64 d, [a]", load_parameter, TIMING_LOAD},
     {"ld{.weak|volatile}{.$space}{.ca|cg|cs|lu|cv}{.nc}" HINTS "{.$prefetch}" DATA " {d}, [a], policy:b64?", load,
      TIMING_LOAD, 0, WIDER_REGISTERS},
     {"ld.relaxed|acquire.$scope{.mmio}{.$space}" HINTS "{.$prefetch}" DATA " {d}, [a], policy:b64?", load, TIMING_LOAD,

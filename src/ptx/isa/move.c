@@ -11,14 +11,18 @@ ALWAYS_INLINE void move_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
     u32 copy[8 * MAX_SLOTS][WARP_SIZE];
     unsigned slots = op->out[0].slots;
-    if (op->out_count == 1 && slots == 1) {
-        memcpy(copy, input(warp, op, 0), sizeof copy[0]);
-        write_slots(output(warp, op, 0), copy[0], 1, mask);
+    if (op->out_count == 1 && slots <= 2) {
+        const u32 *from = input(warp, op, 0);
+        u32 *to = output(warp, op, 0);
+        if (from != to)
+            write_slots(to, from, 1, mask);
+        if (from != to && slots == 2)
+            write_slots(to + WARP_SIZE, from + WARP_SIZE, 1, mask);
         return;
     }
     for (unsigned i = 0; i < op->out_count; i++)
         for (unsigned slot = 0; slot < slots; slot++)
-            memcpy(copy[i * slots + slot], input(warp, op, i) + (size_t)slot * WARP_SIZE, sizeof copy[0]);
+            copy_slot(copy[i * slots + slot], input(warp, op, i) + (size_t)slot * WARP_SIZE);
     for (unsigned i = 0; i < op->out_count; i++)
         for (unsigned slot = 0; slot < slots; slot++)
             write_slots(output(warp, op, i) + (size_t)slot * WARP_SIZE, copy[i * slots + slot], 1, mask);
@@ -53,20 +57,15 @@ PLAIN_MEANING(unpack)
 
 ALWAYS_INLINE void read_special_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
-    u32 value[2 * WARP_SIZE];
+    u32 scratch[WARP_SIZE];
     const struct special_register *special = op->detail;
-    if (special->per_lane) {
-        special->per_lane(warp, special->axis, value);
-        FOR_EACH_LANE(lane)
-            value[WARP_SIZE + lane] = 0;
-    } else {
-        u64 same = special->uniform(warp, special->axis);
-        FOR_EACH_LANE(lane)
-            put_wide(value, lane, same);
-    }
-    write_slots(output(warp, op, 0), value, 1, mask);
+    u64 same = special->uniform ? special->uniform(warp, special->axis) : 0;
+    if (special->per_lane)
+        write_slots(output(warp, op, 0), special->per_lane(warp, special->axis, scratch), 1, mask);
+    else
+        broadcast(output(warp, op, 0), (u32)same, mask);
     if (op->out[0].slots == 2)
-        write_slots(output(warp, op, 0) + WARP_SIZE, value + WARP_SIZE, 1, mask);
+        broadcast(output(warp, op, 0) + WARP_SIZE, (u32)(same >> 32), mask);
 }
 SIMD_MEANING(read_special)
 

@@ -35,26 +35,29 @@ UNIFORM(dynamic_shared, warp->cta->launch->dynamic_shared_bytes)
 UNIFORM(total_shared, warp->cta->launch->shared_bytes)
 UNIFORM(constant, axis)
 
-static void thread_position(const struct warp *warp, unsigned axis, uint32_t *values)
+static const uint32_t *thread_position(const struct warp *warp, unsigned axis, uint32_t *scratch)
 {
-    memcpy(values, warp->cta->launch->thread_positions[warp->index][axis], WARP_SIZE * sizeof *values);
+    (void)scratch;
+    return warp->cta->launch->thread_positions[warp->index][axis];
 }
 
-static void lane_index(const struct warp *warp, unsigned axis, uint32_t *values)
+static const uint32_t *lane_index(const struct warp *warp, unsigned axis, uint32_t *values)
 {
     (void)warp, (void)axis;
     FOR_EACH_LANE(lane)
         values[lane] = lane;
+    return values;
 }
 
 enum { BELOW = 1, OWN = 2, ABOVE = 4 };
 
-static void lane_mask(const struct warp *warp, unsigned parts, uint32_t *values)
+static const uint32_t *lane_mask(const struct warp *warp, unsigned parts, uint32_t *values)
 {
     (void)warp;
     FOR_EACH_LANE(lane)
         values[lane] = (uint32_t)((parts & BELOW ? low_bits(lane) : 0) | (parts & OWN ? bit_at(lane) : 0) |
                                   (parts & ABOVE ? ~low_bits(lane + 1) : 0));
+    return values;
 }
 
 // clang-format off

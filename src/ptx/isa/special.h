@@ -7,7 +7,7 @@ struct special_register {
     const char *name, *suffix;
     /* One of the two. */
     uint64_t (*uniform)(struct warp *warp, unsigned axis);
-    void (*per_lane)(const struct warp *warp, unsigned axis, uint32_t *values);
+    const uint32_t *(*per_lane)(const struct warp *warp, unsigned axis, uint32_t *scratch);
     unsigned axis;
     bool reads_time;
     uint8_t least_target;
