@@ -119,3 +119,41 @@ $(BUILT_WORKLOADS): programs/%: bench/workloads/%.cu bench/workloads/workload.h
 	$(NVCC_BUILD) $(NVCC_USUAL) -Xcompiler -fopenmp,-march=native
 
 EXTRA_DIST += bench/run bench/workloads/workload.h $(WORKLOADS:%=bench/workloads/%.cu)
+
+# The manual
+
+dist_doc_DATA = README.md docs/architecture.md docs/commands.md docs/compatibility.md docs/development.md \
+	docs/hardware.md docs/performance.md docs/results.md docs/timing.md
+examplesdir = $(docdir)/examples
+dist_examples_DATA = examples/saxpy.ptx examples/small-mesh.xml
+
+check_PROGRAMS = docs/generate
+docs_generate_SOURCES = docs/generate.c
+docs_generate_LDADD = libsimulator.la
+nodist_EXTRA_docs_generate_SOURCES = none.cpp
+
+reference: docs/generate
+	docs/generate --write $(srcdir)
+
+# Checks
+
+CODE = $(shell cd $(srcdir) && find src tests docs -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu')
+COMPILED = $(filter %.c %.cpp,$(CODE))
+flags_for = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(TEST_CPPFLAGS) -DCUDA_MAJOR=12 $(WARNINGS) \
+	$(if $(filter %.c,$1),-std=gnu17 -Wshadow $(SEMANTICS) $(OPENMP_CFLAGS),-std=gnu++17)
+
+format:
+	cd $(srcdir) && clang-format -i $(CODE)
+format-check:
+	cd $(srcdir) && clang-format --dry-run -Werror $(CODE)
+lint: $(COMPILED:%=%.lint)
+%.lint:
+	clang-tidy --quiet $(abs_srcdir)/$* -- $(call flags_for,$*) 2>/dev/null
+warnings-check: $(addsuffix .warnings,$(filter src/%,$(COMPILED)))
+%.warnings:
+	$(if $(filter %.c,$*),$(CC),$(CXX)) $(call flags_for,$*) -O1 -Werror -S -o /dev/null $(srcdir)/$*
+compile_commands.json: Makefile
+	$(MAKE) mostlyclean && bear -- $(MAKE) all $(check_PROGRAMS)
+
+.PHONY: workloads reference format format-check lint warnings-check
+EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-tidy

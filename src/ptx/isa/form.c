@@ -57,7 +57,7 @@ static bool is_among(struct text word, struct text choices)
     return false;
 }
 
-static struct text form_name(const struct form *form)
+struct text form_name(const struct form *form)
 {
     return (struct text){form->syntax, strcspn(form->syntax, ".{ ")};
 }

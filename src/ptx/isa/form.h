@@ -55,6 +55,7 @@ struct form_cursor {
 
 const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode);
 
+struct text form_name(const struct form *form);
 struct text form_operands(const struct form *form);
 
 /* Fills what an operation takes from its opcode and its form. */

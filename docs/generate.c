@@ -1,0 +1,162 @@
+/* Keeps the schema, and the manual's tables, in step with the declarations in the code.
+ * Usage: generate --write|--check SOURCE_FOLDER */
+#include "base/file.h"
+#include "base/stats.h"
+#include "config/parameter.h"
+#include "gpu/policy/policy.h"
+#include "noc/policy.h"
+#include "ptx/isa/form.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *path;
+    const void *table;
+} policy_tables[] = {
+    {"cta-scheduler", cta_schedulers},
+    {"sm.scheduler", warp_schedulers},
+    {"sm.l1.replacement", replacements},
+    {"noc.topology", topologies},
+    {"noc.routing", routings},
+    {"noc.router.allocator", allocator_policies},
+    {"l2.replacement", replacements},
+    {"l2.mapping", mappings},
+    {"dram.scheduler", dram_schedulers},
+    {"dram.mapping", mappings},
+};
+
+static void write_values(FILE *out, const struct parameter *parameter)
+{
+    char least[VALUE_BYTES], most[VALUE_BYTES];
+    quantity_format(parameter->kind, parameter->least, least, sizeof least);
+    quantity_format(parameter->kind, parameter->most, most, sizeof most);
+    if (parameter->kind == KIND_TEXT)
+        fputs("text", out);
+    else if (parameter->kind != KIND_POLICY)
+        fprintf(out, "%s%s to %s%s", parameter->kind == KIND_SIZES ? "a list, each " : "", least, most,
+                parameter->kind == KIND_CYCLES ? " cycles" : "");
+    for (size_t i = 0; i < COUNT_OF(policy_tables); i++) {
+        const char *const *const *policies = policy_tables[i].table;
+        for (size_t j = 0; strcmp(policy_tables[i].path, parameter->path) == 0 && policies[j]; j++)
+            fprintf(out, "%s`%s`", j ? ", " : "", *policies[j]);
+    }
+}
+
+static void write_parameters(FILE *out)
+{
+    fputs("| path | values | meaning |\n|---|---|---|\n", out);
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++) {
+        fprintf(out, "| `%s` | ", parameter->path);
+        write_values(out, parameter);
+        fprintf(out, " | %s |\n", parameter->description);
+    }
+}
+
+static void write_counters(FILE *out)
+{
+    fputs("| name | modes | meaning |\n|---|---|---|\n", out);
+    for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
+        fprintf(out, "| `%s` | %s | %s |\n", info->name, info->timed_only ? "timing" : "both", info->description);
+}
+
+static void write_instructions(FILE *out)
+{
+    for (const struct form *const *table = form_tables; *table; table++) {
+        fputs("-", out);
+        for (const struct form *form = *table; form->syntax; form++) {
+            const struct form *first = *table;
+            while (!text_equals(form_name(first), form_name(form)))
+                first++;
+            if (first == form)
+                fprintf(out, " `%.*s`", TEXT_ARGUMENTS(form_name(form)));
+        }
+        fputs("\n", out);
+    }
+}
+
+static bool lies_below(struct text element, const char *path)
+{
+    return !element.length || (strncmp(path, element.start, element.length) == 0 && path[element.length] == '.');
+}
+
+/* Values are strings to the schema, since Heddle takes units in any spelling. */
+static void write_element(FILE *out, struct text element, int indent)
+{
+    struct text name = element.length ? path_leaf(element) : text_of("gpu"), previous = element;
+    fprintf(out, "%*s<xs:element name=\"%.*s\">\n", indent, "", TEXT_ARGUMENTS(name));
+    fprintf(out, "%*s  <xs:complexType>\n%*s    <xs:choice minOccurs=\"0\" maxOccurs=\"unbounded\">\n", indent, "", indent, "");
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++) {
+        struct text parent = path_parent(text_of(parameter->path));
+        if (!lies_below(element, parameter->path) || text_equals(parent, element))
+            continue;
+        while (!text_equals(path_parent(parent), element))
+            parent = path_parent(parent);
+        if (!text_equals(parent, previous))
+            write_element(out, parent, indent + 6);
+        previous = parent;
+    }
+    fprintf(out, "%*s    </xs:choice>\n", indent, "");
+    if (!element.length)
+        fputs("      <xs:attribute name=\"format\" type=\"xs:positiveInteger\"/>\n      <xs:attribute name=\"extends\"/>\n", out);
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++)
+        if (text_equals(path_parent(text_of(parameter->path)), element))
+            fprintf(out,
+                    "%*s    <xs:attribute name=\"%s\"><xs:annotation><xs:documentation>%s</xs:documentation>"
+                    "</xs:annotation></xs:attribute>\n",
+                    indent, "", path_leaf(text_of(parameter->path)).start, parameter->description);
+    fprintf(out, "%*s  </xs:complexType>\n%*s</xs:element>\n", indent, "", indent, "");
+}
+
+static void write_schema(FILE *out)
+{
+    write_element(out, text_of(""), 2);
+}
+
+static void write_text(FILE *out, const void *text)
+{
+    fputs(text, out);
+}
+
+/* Replaces what lies between the file's two markers. */
+static bool update(const char *path, void (*write)(FILE *out), bool only_checks, struct error *error)
+{
+    char *old = NULL, *fresh = NULL;
+    size_t size = 0;
+    if (!file_read(path, &old, &size, error))
+        return false;
+    const char *marker = strstr(old, "<!-- generated"), *end = marker ? strstr(marker, "\n<!-- end -->") : NULL;
+    FILE *out = end ? open_memstream(&fresh, &size) : NULL;
+    if (out) {
+        fwrite(old, 1, (size_t)(marker - old) + strcspn(marker, "\n") + 1, out);
+        write(out);
+        fputs(end + 1, out);
+        fclose(out);
+    }
+    error_write(error, "%s %s", path, fresh ? "is out of date; run \"make reference\"" : "has lost its markers");
+    bool current = fresh && (strcmp(old, fresh) == 0 || (!only_checks && file_write_atomically(path, write_text, fresh, error)));
+    free(fresh);
+    free(old);
+    return current;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *path;
+        void (*write)(FILE *out);
+    } files[] = {{"docs/hardware.md", write_parameters},
+                 {"docs/results.md", write_counters},
+                 {"docs/compatibility.md", write_instructions},
+                 {"xml/gpu.xsd", write_schema}};
+    struct error error = {"usage: generate --write|--check SOURCE_FOLDER"};
+    bool succeeded = argc == 3;
+    for (size_t i = 0; i < COUNT_OF(files) && succeeded; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", argv[2], files[i].path);
+        succeeded = update(path, files[i].write, strcmp(argv[1], "--write") != 0, &error);
+    }
+    if (!succeeded)
+        fprintf(stderr, "%s\n", error.message);
+    return !succeeded;
+}
