@@ -111,12 +111,12 @@ WORKLOADS = bfs bitonic histogram mandelbrot nbody reduce saxpy sgemm spmv stenc
 BUILT_WORKLOADS = $(WORKLOADS:%=programs/%)
 # CUDA 12 and 13 keep libcudart in different places beside nvcc.
 NVCC_BUILD = $(AM_V_GEN)$(MKDIR_P) programs && \
-	$(or $(NVCC),$(error CUDA programs need nvcc, which configure did not find)) -O3 -L$(dir $(NVCC))../lib $< -o $@
+	$(or $(NVCC),$(error CUDA programs need nvcc, which configure did not find)) -O3 -L$(dir $(NVCC))../lib -o $@
 NVCC_USUAL = -arch=compute_75 -cudart shared
 
 workloads: $(BUILT_WORKLOADS)
 $(BUILT_WORKLOADS): programs/%: bench/workloads/%.cu bench/workloads/workload.h
-	$(NVCC_BUILD) $(NVCC_USUAL) -Xcompiler -fopenmp,-march=native
+	$(NVCC_BUILD) $< $(NVCC_USUAL) -Xcompiler -fopenmp,-march=native
 
 EXTRA_DIST += bench/run bench/workloads/workload.h $(WORKLOADS:%=bench/workloads/%.cu)
 
@@ -137,7 +137,7 @@ reference: docs/generate
 
 # Checks
 
-CODE = $(shell cd $(srcdir) && find src tests docs -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu')
+CODE = $(shell cd $(srcdir) && find src tests docs -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
 COMPILED = $(filter %.c %.cpp,$(CODE))
 flags_for = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(TEST_CPPFLAGS) -DCUDA_MAJOR=12 $(WARNINGS) \
 	$(if $(filter %.c,$1),-std=gnu17 -Wshadow $(SEMANTICS) $(OPENMP_CFLAGS),-std=gnu++17)
@@ -157,3 +157,61 @@ compile_commands.json: Makefile
 
 .PHONY: workloads reference format format-check lint warnings-check
 EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-tidy
+
+# Tests
+
+TEST_CPPFLAGS = -I$(srcdir)/tests $(GTEST_CFLAGS) -DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"'
+TEST_FRAMEWORK = tests/support/test.h tests/support/test.c tests/support/shim.cpp
+
+tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(TEST_CPPFLAGS)
+tests_unit_CFLAGS = $(AM_CFLAGS)
+tests_unit_LDADD = libsimulator.la $(GTEST_LIBS)
+tests_unit_SOURCES = $(TEST_FRAMEWORK) tests/support/rig.h tests/support/rig.c tests/support/evaluate.h \
+	tests/support/evaluate.c \
+	tests/base/clock_test.c tests/base/delay_line_test.c \
+	tests/protocol/ring_test.c \
+	tests/config/hardware_test.c \
+	tests/ptx/executor_test.c tests/ptx/float_test.c tests/ptx/integer_test.c tests/ptx/reader_test.c \
+	tests/device/faults_test.c tests/device/memory_test.c tests/device/streams_test.c \
+	tests/noc/network_test.c \
+	tests/gpu/timing_test.c
+
+tests_system_CPPFLAGS = $(tests_unit_CPPFLAGS)
+tests_system_LDADD = $(tests_unit_LDADD)
+tests_system_SOURCES = $(TEST_FRAMEWORK) tests/support/shell.h tests/support/shell.c \
+	tests/cli/commands_test.c tests/cli/programs_test.c tests/cli/workloads_test.c
+
+# A test program is NAME or NAME-VARIANT, built from tests/programs/NAME.cu with its variant's flags.
+CUDA_TESTS = runtime runtime-per-thread trouble trouble-static trouble-no-ptx \
+	language language-debug language-linked language-uncompressed language-cubin
+NVCC_FOR_runtime_per_thread = $(NVCC_USUAL) --default-stream per-thread
+NVCC_FOR_trouble = $(NVCC_USUAL) -lineinfo
+NVCC_FOR_trouble_static = -arch=compute_75
+NVCC_FOR_trouble_no_ptx = -cudart shared -gencode arch=compute_80,code=sm_80
+NVCC_FOR_language_debug = $(NVCC_USUAL) -G
+NVCC_FOR_language_linked = -arch=sm_75 -cudart shared -rdc=true
+NVCC_FOR_language_uncompressed = $(NVCC_USUAL) --no-compress
+NVCC_FOR_language_cubin = $(NVCC_FOR_trouble_no_ptx) -lineinfo
+CUDA_TEST_FILES = tests/programs/check.cuh tests/programs/language.cu tests/programs/runtime.cu tests/programs/trouble.cu
+
+$(CUDA_TESTS:%=programs/%): programs/%: $(CUDA_TEST_FILES)
+	$(NVCC_BUILD) $(srcdir)/tests/programs/$(firstword $(subst -, ,$*)).cu $(or $(NVCC_FOR_$(subst -,_,$*)),$(NVCC_USUAL))
+
+if HAVE_NVCC
+check_DATA = $(BUILT_WORKLOADS) $(CUDA_TESTS:%=programs/%)
+endif
+
+if HAVE_GOOGLETEST
+check_PROGRAMS += tests/unit tests/system
+check-local: $(check_PROGRAMS) $(check_DATA)
+	tests/unit
+	tests/system
+else
+check-local:
+	@echo "The tests need googletest and MPFR, which configure did not find." >&2; exit 1
+endif
+
+clean-local:
+	rm -rf programs
+
+EXTRA_DIST += $(CUDA_TEST_FILES) tests/samples/hardware-1.xml tests/samples/stats-1.json

@@ -98,6 +98,13 @@ static bool place_words(const struct form *form, const struct opcode *opcode, ui
     return complete;
 }
 
+bool form_takes_last_type(const struct form *form, enum ptx_type type)
+{
+    struct text words = {form->syntax, strcspn(form->syntax, " ")};
+    const char *last = memrchr(words.start, '.', words.length);
+    return last && is_among(text_of(ptx_types[type].name), text_after(words, (size_t)(last + 1 - words.start)));
+}
+
 const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode)
 {
     for (; form_tables[cursor->table]; cursor->table++, cursor->row = 0)

@@ -56,6 +56,7 @@ struct form_cursor {
 const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode);
 
 struct text form_name(const struct form *form);
+bool form_takes_last_type(const struct form *form, enum ptx_type type);
 struct text form_operands(const struct form *form);
 
 /* Fills what an operation takes from its opcode and its form. */

@@ -1,0 +1,107 @@
+/* The CUDA programs of tests/programs. Those that check themselves do so against host code or CUDA's documentation. */
+#include "support/shell.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const modes[] = {"functional", "timing"};
+
+static void check_passes(const char *program)
+{
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        test_case("%s, %s", program, modes[i]);
+        struct finished run = shell("heddle run --mode %s -- %s", modes[i], program);
+        CHECK_STATUS(run, 0);
+        CHECK_CONTAINS(run.out, "PASS");
+    }
+}
+
+TEST(programs, see_the_runtime_behave_as_documented)
+{
+    check_passes("runtime");
+    check_passes("runtime-per-thread");
+}
+
+TEST(programs, compute_what_their_host_code_does_however_they_were_built)
+{
+    static const char *const builds[] = {"language", "language-debug", "language-linked", "language-uncompressed", "language-cubin"};
+    for (size_t i = 0; i < COUNT_OF(builds); i++)
+        check_passes(builds[i]);
+}
+
+TEST(programs, a_kernels_printf_keeps_its_place_in_the_programs_own_output)
+{
+    need_nvcc();
+    CHECK_STATUS(shell("heddle run -- sh -c 'trouble print >printed'"), 0);
+    CHECK_SAME_TEXT(shell("cat printed").out, "before\n[  -42|ff|1099511627776|2.50  |text|z|100%]\nafter\nat exit\n");
+}
+
+TEST(programs, that_cannot_run_are_told_how_to_rebuild)
+{
+    need_nvcc();
+    CHECK_CONTAINS(shell("heddle run -- trouble-static finish").err, "trouble-static links NVIDIA's CUDA runtime statically");
+    CHECK_CONTAINS(shell("heddle inspect \"$2\"/programs/trouble-static").out, "nvcc -cudart shared");
+    struct finished run = shell("heddle run -- trouble-no-ptx finish");
+    CHECK_CONTAINS(run.out, "cudaErrorNoKernelImageForDevice");
+    CHECK_CONTAINS(run.err, "nvcc -arch=compute_75");
+    CHECK_CONTAINS(shell("heddle inspect \"$2\"/programs/trouble-no-ptx").out, "machine code but no PTX");
+    CHECK_STATUS(shell("heddle inspect \"$2\"/programs/trouble \"$2\"/programs/language-linked"), 0);
+}
+
+TEST(programs, get_cudas_error_for_a_mistake_and_the_user_gets_the_reason)
+{
+    static const char *const cases[][3] = {
+        {"stray", "cudaErrorIllegalAddress", "kernel stray, CTA (1,0,0), thread (5,0,0): 4-byte store at 0x10 is outside device memory (trouble.cu:"},
+        {"assert", "cudaErrorAssert", "thread: [3,0,0] Assertion `threadIdx.x != 3` failed."},
+        {"deadlock", "cudaErrorLaunchTimeout", "kernel await, CTA (0,0,0): deadlock"},
+        {"oversize", "cudaErrorInvalidConfiguration", "kernel finish cannot be launched: a block of (2048,1,1)"},
+        {"unsupported", "cudaErrorNotSupported", "cudaIpcGetMemHandle is not supported"},
+    };
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(cases) * COUNT_OF(modes); i++) {
+        test_case("%s, %s", cases[i / 2][0], modes[i % 2]);
+        struct finished run = shell("heddle run --mode %s -- trouble %s", modes[i % 2], cases[i / 2][0]);
+        CHECK_SAME_TEXT(run.out, test_format("%s\nafter a reset: cudaSuccess\n", cases[i / 2][1]));
+        CHECK_CONTAINS(run.err, cases[i / 2][2]);
+    }
+}
+
+TEST(programs, a_crash_leaves_results_for_the_kernels_that_finished)
+{
+    need_nvcc();
+    CHECK_STATUS(shell("ulimit -c 0; heddle run -- trouble crash"), 128 + 11);
+    CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 1);
+}
+
+#define START_ENDLESS "heddle run --mode %s -- sh -c 'trouble endless >said' & until grep -qs started said; do sleep 0.05; done; "
+
+TEST(programs, ctrl_c_leaves_results_for_the_kernels_that_finished)
+{
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        CHECK_STATUS(shell("rm -rf said heddle-out; " START_ENDLESS "kill -INT $!; wait $!", modes[i]), 128 + 2);
+        CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 1);
+    }
+}
+
+TEST(programs, do_not_hang_when_heddle_dies)
+{
+    need_nvcc();
+    CHECK_STATUS(shell(START_ENDLESS "kill -KILL $!; until grep -q cudaErrorDevicesUnavailable said; do sleep 0.05; done", "timing"), 0);
+}
+
+TEST(programs, that_watch_pinned_memory_see_their_kernel_run_and_the_results_say_so)
+{
+    need_nvcc();
+    CHECK_STATUS(shell("heddle run -- trouble watch"), 0);
+    CHECK(json_is_true(json_object_get(read_stats("heddle-out"), "ran_unprompted")));
+}
+
+TEST(programs, pay_nothing_for_memory_that_they_do_not_touch)
+{
+    need_nvcc();
+    struct finished run = shell("heddle run -- trouble sparse >said && awk '$1 == \"hostMemory\" { print $2 }' heddle-out/stats.txt");
+    CHECK_CONTAINS(shell("cat said").out, "cudaSuccess\nafter");
+    CHECK_BETWEEN(strtod(run.out, NULL), 1, 100 << 20);
+}

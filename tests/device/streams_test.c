@@ -1,0 +1,112 @@
+#include "support/rig.h"
+
+static uint32_t new_stream(struct rig *rig, bool is_independent, int priority)
+{
+    return (uint32_t)rig_call(rig, (struct command){COMMAND_CREATE_STREAM, .new_stream = {priority, is_independent}});
+}
+
+static uint32_t record_event(struct rig *rig, uint32_t stream)
+{
+    uint32_t event = (uint32_t)rig_call(rig, (struct command){COMMAND_CREATE_EVENT});
+    rig_call(rig, (struct command){COMMAND_RECORD_EVENT, .stream = stream, .handle = event});
+    return event;
+}
+
+/* Each of its CTAs takes at least 50,000 cycles, which is far longer than the calls between launches. */
+static void queue_slow_kernel(struct rig *rig, uint32_t stream, struct shape shape)
+{
+    uint32_t kernel = 0;
+    CHECK_OK(rig, rig_compile(rig, kernel_text("", "nanosleep.u32 26000;"), &kernel));
+    shape.stream = stream;
+    CHECK_OK(rig, rig_queue(rig, kernel, shape, 0, 0));
+}
+
+static bool last_two_overlap(struct rig *rig)
+{
+    CHECK_OK(rig, rig_wait(rig));
+    return rig_record(rig, 0)->start_cycle < rig_record(rig, 1)->end_cycle;
+}
+
+TEST(streams, overlap_unless_cuda_orders_them)
+{
+    struct rig *rig = rig_open(SMALL_GPU, TIMED);
+    uint32_t a = new_stream(rig, false, 0), b = new_stream(rig, false, 0), loose = new_stream(rig, true, 0);
+    const uint32_t cases[][3] = {{a, a, false}, {a, b, true}, {a, DEFAULT_STREAM, false}, {DEFAULT_STREAM, a, false},
+                                 {DEFAULT_STREAM, loose, true}, {loose, DEFAULT_STREAM, true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("case %zu", i);
+        queue_slow_kernel(rig, cases[i][0], SHAPE(1, 32));
+        queue_slow_kernel(rig, cases[i][1], SHAPE(1, 32));
+        CHECK_EQ(last_two_overlap(rig), cases[i][2]);
+    }
+    queue_slow_kernel(rig, a, SHAPE(1, 32));
+    rig_call(rig, (struct command){COMMAND_AWAIT_EVENT, .stream = b, .handle = record_event(rig, a)});
+    queue_slow_kernel(rig, b, SHAPE(1, 32));
+    CHECK(!last_two_overlap(rig));
+}
+
+TEST(streams, total_cycles_count_overlapping_kernels_once)
+{
+    struct rig *rig = rig_open(SMALL_GPU, TIMED);
+    queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
+    queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
+    CHECK(last_two_overlap(rig));
+    CHECK_EQ(results_total(device_results(rig->device)).cycles, rig_record(rig, 0)->end_cycle - rig_record(rig, 1)->start_cycle);
+}
+
+TEST(streams, an_urgent_kernel_overtakes_the_waiting_ctas_of_an_earlier_one)
+{
+    struct rig *rig = rig_open(SMALL_GPU, TIMED);
+    queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(24, 1024));
+    queue_slow_kernel(rig, new_stream(rig, false, -1), SHAPE(6, 1024));
+    CHECK_OK(rig, rig_wait(rig));
+    CHECK(rig_record(rig, 0)->end_cycle < rig_record(rig, 1)->end_cycle);
+}
+
+TEST(streams, a_kernel_that_waits_for_one_in_another_stream_gets_it)
+{
+    FOR_EACH_ENGINE(rig) {
+        uint32_t waits = 0, sets = 0;
+        struct buffer flag = rig_buffer(rig, 8);
+        CHECK_OK(rig, rig_compile(rig, kernel_text("", "L: ld.volatile.u32 %r3, [%in]; setp.eq.u32 %p0, %r3, 0; @%p0 bra L; st.u32 [%in+4], %r3;"), &waits));
+        CHECK_OK(rig, rig_compile(rig, kernel_text("", "st.volatile.u32 [%in], 9;"), &sets));
+        rig_queue(rig, waits, (struct shape){{1, 1, 1}, {1, 1, 1}, 0, new_stream(rig, false, 0)}, 0, flag.address);
+        rig_queue(rig, sets, (struct shape){{1, 1, 1}, {1, 1, 1}, 0, new_stream(rig, false, 0)}, 0, flag.address);
+        CHECK_OK(rig, rig_wait(rig));
+        CHECK_EQ(flag.words[1], 9);
+    }
+}
+
+TEST(time, a_poll_advances_the_device_by_one_calls_time)
+{
+    struct rig *rig = rig_open(SMALL_GPU " host.call-time=1us launch-latency=0", TIMED);
+    queue_slow_kernel(rig, DEFAULT_STREAM, SHAPE(1, 32));
+    int polls = 1;
+    while (direct_call(&rig->direct, (struct command){COMMAND_WAIT_STREAM, COMMAND_POLLS}, NULL) == STATUS_NOT_READY)
+        polls++;
+    CHECK_EQ(polls, 27);
+}
+
+TEST(time, a_copy_takes_the_links_time_between_two_events)
+{
+    struct rig *rig = rig_open(SMALL_GPU " host.link-bandwidth=10GB/s host.copy-latency=3us host.call-time=1us", TIMED);
+    uint64_t host = direct_allocate(&rig->direct, MEMORY_PINNED, NULL, 1000000), device = rig_buffer(rig, 1000000).address;
+    uint32_t before = record_event(rig, DEFAULT_STREAM);
+    rig_call(rig, (struct command){COMMAND_COPY, .copy = {device, host, 1000000, 1}});
+    uint32_t after = record_event(rig, DEFAULT_STREAM);
+    CHECK_EQ(direct_call(&rig->direct, (struct command){COMMAND_EVENT_TIME, .handle = after}, NULL), STATUS_NOT_READY);
+    CHECK_OK(rig, rig_wait(rig));
+    uint64_t start_ps = rig_call(rig, (struct command){COMMAND_EVENT_TIME, .handle = before});
+    CHECK_EQ(rig_call(rig, (struct command){COMMAND_EVENT_TIME, .handle = after}) - start_ps, (1 + 100 + 3) * 1000000);
+}
+
+TEST(time, fast_forward_changes_engine_after_that_many_launches)
+{
+    struct rig *rig = rig_open(SMALL_GPU, (struct simulator_options){.is_timed = true, .fast_forward = 2});
+    for (int i = 0; i < 4; i++)
+        queue_slow_kernel(rig, DEFAULT_STREAM, SHAPE(2, 32));
+    CHECK_OK(rig, rig_wait(rig));
+    for (size_t age = 0; age < 4; age++)
+        CHECK(rig_record(rig, age)->completed && rig_record(rig, age)->is_timed == (age < 2));
+    CHECK(rig_record(rig, 1)->start_cycle >= rig_record(rig, 2)->end_cycle);
+}

@@ -1,0 +1,206 @@
+/* The timing model responds as the hardware that it describes would. */
+#include "support/rig.h"
+
+enum { LINE_WORDS = LINE_BYTES / 4 };
+
+/* One thread follows pointers through lines in random order. Gives the cycles for `steps` loads, after `warm_steps`. */
+static uint64_t chase(struct rig *rig, const char *load, uint32_t lines, uint32_t warm_steps, uint32_t steps)
+{
+    struct buffer ring = rig_buffer(rig, (size_t)lines * LINE_BYTES), out = rig_buffer(rig, 8);
+    uint32_t *order = test_alloc(lines * sizeof *order);
+    for (uint32_t i = 0; i < lines; i++) {
+        uint32_t other = (uint32_t)(scramble(i) % (i + 1));
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (uint32_t i = 0; i < lines; i++)
+        memcpy(&ring.words[(size_t)order[i] * LINE_WORDS], &(uint64_t){ring.address + (uint64_t)order[(i + 1) % lines] * LINE_BYTES}, 8);
+    const char *loop = test_format("{ L: %s.u64 %%in, [%%in]; sub.u32 %%r3, %%r3, 1; setp.ne.u32 %%p0, %%r3, 0; @%%p0 bra L; } "
+                                   "setp.eq.u64 %%p0, %%in, 0;", load);
+    const char *body = test_format("mov.u32 %%r3, %u; %s @!%%p0 mov.u64 %%d0, %%clock64; mov.u32 %%r3, %u; %s"
+                                   "@!%%p0 mov.u64 %%d1, %%clock64; sub.u64 %%d0, %%d1, %%d0; st.u64 [%%out], %%d0;",
+                                   warm_steps, loop, steps, loop);
+    CHECK_OK(rig, rig_run(rig, kernel_text("", body), SHAPE(1, 1), out.address, ring.address));
+    return out.words[0];
+}
+
+/* Measured on the cards by the authors of RRZE-HPC/gpu-benches (commit 1038c5d0); a GH200 stands for the H100. */
+TEST(timing, a_pointer_chase_takes_the_real_cards_latency_at_each_level)
+{
+    static const struct {
+        const char *gpu;
+        double l1, l2, dram;
+    } cards[] = {{"v100", 28.0, 212.1, 425.4}, {"a100", 33.2, 205.9, 515.8}, {"h100", 32.3, 280.5, 610.1}};
+    for (size_t i = 0; i < COUNT_OF(cards); i++) {
+        struct rig *rig = rig_open(cards[i].gpu, TIMED);
+        test_case("%s", cards[i].gpu);
+        CHECK_BETWEEN(chase(rig, "ld.global", 256, 256, 1000) / 1000.0, 0.97 * cards[i].l1, 1.03 * cards[i].l1);
+        CHECK_BETWEEN(chase(rig, "ld.global", 4096, 4096, 1000) / 1000.0, 0.97 * cards[i].l2, 1.03 * cards[i].l2);
+        CHECK_BETWEEN(chase(rig, "ld.global", 400000, 8000, 1000) / 1000.0, 0.97 * cards[i].dram, 1.03 * cards[i].dram);
+    }
+}
+
+TEST(timing, a_longer_router_pipeline_adds_exactly_its_delay_on_each_hop_there_and_back)
+{
+    static const char *const stages[] = {"routing-delay=3", "vc-alloc-delay=4", "sw-alloc-delay=4", "st-prepare-delay=3", "st-final-delay=4"};
+    enum { ADDED = 3, LINES = 64, STEPS = 2 * LINES };
+    for (int is_mesh = 0; is_mesh < 2; is_mesh++) {
+        const char *gpu = test_format("v100 sm.count=9 l2.slices=7 sm.clock=1GHz noc.clock=1GHz l2.clock=1GHz dram.clock=1GHz "
+                                      "noc.topology=%s", is_mesh ? "mesh" : "crossbar");
+        struct rig *base = rig_open(gpu, TIMED), *longer = rig_open(gpu, TIMED);
+        uint64_t cycles = chase(base, "ld.global.cg", LINES, LINES, STEPS);
+        chase(longer, "ld.global.cg", LINES, LINES, 2 * STEPS);
+        uint64_t hops = rig_record(longer, 0)->counters.noc_hops - rig_record(base, 0)->counters.noc_hops;
+        CHECK(is_mesh ? hops > 4 * STEPS : hops == 2 * STEPS);
+        for (size_t i = 0; i < COUNT_OF(stages); i++) {
+            test_case("%s %s", gpu, stages[i]);
+            struct rig *rig = rig_open(test_format("%s noc.router.%s", gpu, stages[i]), TIMED);
+            CHECK_EQ(chase(rig, "ld.global.cg", LINES, LINES, STEPS) - cycles, ADDED * hops);
+        }
+    }
+}
+
+static const char *repeated(const char *text, int count)
+{
+    return count ? test_format("%s%s", text, repeated(text, count - 1)) : "";
+}
+
+/* What one more copy of the text costs. */
+static double cycles_each(const char *gpu, const char *set_up, const char *text, struct shape shape)
+{
+    struct rig *rig = rig_open(gpu, TIMED);
+    rig_result(rig, "", test_format("%s%s", set_up, repeated(text, 50)), shape);
+    uint64_t fewer = rig_cycles(rig);
+    rig_result(rig, "", test_format("%s%s", set_up, repeated(text, 150)), shape);
+    return (double)(rig_cycles(rig) - fewer) / 100;
+}
+
+TEST(timing, dependent_instructions_take_a_units_latency_and_many_warps_its_rate)
+{
+    const char *gpu = "v100 sm.count=1 sm.fp32.latency=5 sm.scheduler=lrr";
+    CHECK_BETWEEN(cycles_each(gpu, "", "add.f32 %f0, %f0, 1.0;", SHAPE(1, 32)), 5, 5);
+    CHECK_BETWEEN(cycles_each(gpu, "", "add.f32 %f0, %f0, 1.0;", SHAPE(1, 1024)), 15.9, 16.1);
+    CHECK_BETWEEN(cycles_each(gpu, "", "add.f64 %d0, %d0, 1.0;", SHAPE(1, 1024)), 31.9, 32.1);
+    CHECK_BETWEEN(cycles_each(gpu, "", "add.f32 %f0, %f0, 1.0; xor.b32 %r3, %r3, 1;", SHAPE(1, 1024)), 15.9, 17.5);
+}
+
+TEST(timing, shared_memory_takes_a_pass_for_each_address_in_its_busiest_bank)
+{
+    static const struct {
+        unsigned stride_bytes, passes;
+        const char *load;
+    } cases[] = {{0, 1, "u32 %r4"}, {4, 1, "u32 %r4"}, {8, 2, "u32 %r4"}, {128, 32, "u32 %r4"}, {132, 1, "u32 %r4"}, {8, 2, "u64 %d0"}, {1, 1, "u8 %r4"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("a stride of %u", cases[i].stride_bytes);
+        const char *set_up = test_format(".shared .align 8 .b8 s[8192]; mad.lo.u32 %%r3, %%laneid, %u, s;", cases[i].stride_bytes);
+        double cycles = cycles_each("v100 sm.count=1", set_up, test_format("ld.shared.%s, [%%r3];", cases[i].load), SHAPE(1, 512));
+        CHECK_BETWEEN(cycles / 16, 0.99 * cases[i].passes, 1.01 * cases[i].passes);
+    }
+}
+
+TEST(timing, an_access_moves_only_the_sectors_that_it_touches_and_only_once)
+{
+    static const unsigned cases[][3] = {{4, 0, 4}, {4, 4, 5}, {0, 0, 1}, {8, 0, 8}, {128, 0, 32}}; /* stride, offset, sectors */
+    struct rig *rig = rig_open(SMALL_GPU, TIMED);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("case %zu", i);
+        rig_result(rig, "", test_format("mad.wide.u32 %%d0, %%i, %u, %%in; ld.global.u32 %%r3, [%%d0+%u]; ld.global.u32 %%r4, [%%d0+%u];"
+                                        "add.u32 %%r3, %%r3, %%r4; mad.wide.u32 %%d0, %%r3, 1, %%d0; ld.global.u32 %%r3, [%%d0+%u];",
+                                        cases[i][0], cases[i][1], cases[i][1], cases[i][1]), SHAPE(1, 32));
+        const struct counters *counters = &rig_record(rig, 0)->counters;
+        CHECK_EQ(counters->l1_read_misses, 2 * cases[i][2]);
+        CHECK_EQ(counters->l1_read_hits, cases[i][2]);
+        CHECK_EQ(counters->l2_read_misses, cases[i][2]);
+        CHECK_EQ(counters->dram_reads, cases[i][2]);
+    }
+}
+
+/* Gives bytes a second for reading `bytes` with every warp that the GPU holds, the second time over. */
+static double read_bandwidth(struct rig *rig, uint32_t bytes)
+{
+    const char *ptx = kernel_text("", "mad.wide.u32 %d0, %i, 16, %in; mul.wide.u32 %d1, %nctaid.x, 4096; add.u64 %d1, %d1, %d0;"
+                                      "ld.global.v4.u32 {%r3, %r4, %r5, %r6}, [%d0]; ld.global.v4.u32 {%r7, %r8, %r9, %r10}, [%d1];");
+    uint64_t address = rig_buffer(rig, bytes).address;
+    for (int pass = 0; pass < 2; pass++)
+        CHECK_OK(rig, rig_run(rig, ptx, SHAPE(bytes / 8192, 256), 0, address));
+    return bytes * (double)rig->hardware.sm.hertz / (double)rig_cycles(rig);
+}
+
+/* The V100 reads 2.4 TB/s from its L2 and 867 GB/s from DRAM (RRZE-HPC/gpu-benches). */
+TEST(timing, the_network_carries_the_l2s_bandwidth_and_dram_nears_its_peak)
+{
+    CHECK_BETWEEN(read_bandwidth(rig_open("v100 l2.size=32MiB", TIMED), 16 << 20), 2.2e12, 2048 * 1.38e9);
+    CHECK_BETWEEN(read_bandwidth(rig_open("v100 l2.size=1MiB", TIMED), 16 << 20), 780e9, 898e9);
+}
+
+TEST(timing, serving_open_rows_first_opens_fewer_of_them)
+{
+    struct rig *ready = rig_open(SMALL_GPU " dram.banks=2", TIMED), *plain = rig_open(SMALL_GPU " dram.banks=2 dram.scheduler=fcfs", TIMED);
+    CHECK(read_bandwidth(ready, 1 << 20) > 1.05 * read_bandwidth(plain, 1 << 20));
+    CHECK(rig_record(ready, 0)->counters.dram_row_misses < rig_record(plain, 0)->counters.dram_row_misses);
+}
+
+TEST(timing, written_sectors_reach_dram_only_when_they_are_evicted)
+{
+    struct rig *rig = rig_open(SMALL_GPU, TIMED);
+    rig_result(rig, "", "st.global.u32 [%mine], 1;", SHAPE(1024, 256));
+    const struct counters *counters = &rig_record(rig, 0)->counters;
+    CHECK_EQ(counters->l2_writes, (1 << 20) / SECTOR_BYTES);
+    CHECK_EQ(counters->dram_reads, 0);
+    rig_result(rig, "", "nanosleep.u32 10000;", SHAPE(1, 1));
+    CHECK_EQ(counters->dram_writes, (768 << 10) / SECTOR_BYTES);
+}
+
+TEST(timing, atomics_on_one_address_are_served_one_at_a_time)
+{
+    CHECK_BETWEEN(cycles_each("v100 l2.atomic-interval=2", "", "red.add.u32 [%out], 1;", SHAPE(4, 32)), 4 * 32 * 2, 4 * 32 * 2 + 1);
+}
+
+TEST(timing, gto_lets_the_oldest_warp_finish_first_and_lrr_keeps_warps_level)
+{
+    const char *body = test_format("mov.u32 %%r4, %%clock; %s mov.u32 %%r3, %%clock; st.u32 [%%mine], %%r3;", repeated("xor.b32 %r5, %r4, 1;", 200));
+    for (int is_lrr = 0; is_lrr < 2; is_lrr++) {
+        struct rig *rig = rig_open(test_format("v100 sm.sub-cores=1 sm.scheduler=%s", is_lrr ? "lrr" : "gto"), TIMED);
+        const uint32_t *finished = rig_result(rig, "", body, SHAPE(1, 128));
+        CHECK_BETWEEN((int32_t)(finished[96] - finished[0]), is_lrr ? 0 : 1100, is_lrr ? 20 : 1300);
+    }
+}
+
+/* Its atomics race, so its very path depends on the order of everything. */
+static const char racing_kernel[] =
+    ".local .u32 l[4]; .shared .u32 s; mov.u32 %r5, 6; L: atom.add.u32 %r3, [%in], 1; mul.lo.u32 %r3, %r3, 2654435761;"
+    "shr.u32 %r3, %r3, 22; mad.wide.u32 %d0, %r3, 4, %out; ld.u32 %r4, [%d0]; add.u32 %r4, %r4, %i; st.u32 [%mine], %r4;"
+    "st.local.u32 [l+4], %r4; and.b32 %r4, %r4, 1; setp.eq.u32 %p0, %r4, 0; @%p0 bra SKIP; red.shared.add.u32 [s], 1;"
+    "ld.local.u32 %r4, [l]; membar.gl; SKIP: bar.sync 0; sub.u32 %r5, %r5, 1; setp.ne.u32 %p0, %r5, 0; @%p0 bra L;";
+
+static const char *random_hardware(void)
+{
+    static const char *const choices[][4] = {
+        {"sm.count", "1", "3", "7"},           {"sm.sub-cores", "1", "3", "4"},          {"sm.max-warps", "4", "10", "64"},
+        {"sm.scheduler", "gto", "lrr", "gto"}, {"sm.clock", "1GHz", "700MHz", "2GHz"},   {"sm.l1.size", "0", "9KiB", "128KiB"},
+        {"sm.l1.miss-queue", "1", "3", "256"}, {"sm.lsu.queue", "1", "2", "32"},         {"sm.shared.banks", "1", "7", "32"},
+        {"noc.topology", "mesh", "mesh", "crossbar"}, {"noc.clock", "1GHz", "333MHz", "3GHz"}, {"noc.flit", "8", "24", "256"},
+        {"noc.endpoint-queue", "1", "2", "8"}, {"noc.router.vcs", "1", "2", "4"},        {"noc.router.vc-depth", "1", "2", "8"},
+        {"l2.slices", "1", "2", "5"},          {"l2.size", "2KiB", "8KiB", "1MiB"},      {"l2.ways", "1", "2", "3"},
+        {"l2.clock", "1GHz", "500MHz", "2GHz"}, {"l2.miss-queue", "2", "3", "64"},       {"l2.latency", "1", "5", "300"},
+        {"l2.replacement", "lru", "fifo", "lru"}, {"l2.mapping", "linear", "hashed", "hashed"}, {"dram.channels", "1", "2", "5"},
+        {"dram.clock", "1GHz", "877MHz", "4GHz"}, {"dram.queue", "1", "2", "64"},        {"dram.width", "3", "32", "256"}};
+    const char *settings = "v100 sm.shared.carve-outs=0,8KiB";
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        settings = test_format("%s %s=%s", settings, choices[i][0], choices[i][1 + test_random() % 3]);
+    return strstr(settings, "l1.size=0") ? test_format("%s sm.l1.size=8KiB", settings) : settings;
+}
+
+TEST(timing, on_random_hardware_a_racy_kernel_finishes_alike_whatever_the_order_of_the_modules)
+{
+    for (int round = 0; round < 25; round++) {
+        const char *settings = random_hardware();
+        struct rig *forwards = rig_open(settings, TIMED);
+        struct rig *backwards = rig_open(settings, (struct simulator_options){.is_timed = true, .reverses_modules = true});
+        test_case("%s", settings);
+        const uint32_t *first = rig_result(forwards, "", racing_kernel, SHAPE(6, 70));
+        CHECK(memcmp(first, rig_result(backwards, "", racing_kernel, SHAPE(6, 70)), 4096) == 0);
+        CHECK_EQ(rig_cycles(backwards), rig_cycles(forwards));
+        CHECK(memcmp(&rig_record(forwards, 0)->counters, &rig_record(backwards, 0)->counters, sizeof(struct counters)) == 0);
+    }
+}
