@@ -188,7 +188,7 @@ NVCC_FOR_runtime_per_thread = $(NVCC_USUAL) --default-stream per-thread
 NVCC_FOR_trouble = $(NVCC_USUAL) -lineinfo
 NVCC_FOR_trouble_static = -arch=compute_75
 NVCC_FOR_trouble_no_ptx = -cudart shared -gencode arch=compute_80,code=sm_80
-NVCC_FOR_language_debug = $(NVCC_USUAL) -G
+NVCC_FOR_language_debug = -arch=compute_80 -cudart shared -G
 NVCC_FOR_language_linked = -arch=sm_75 -cudart shared -rdc=true
 NVCC_FOR_language_uncompressed = $(NVCC_USUAL) --no-compress
 NVCC_FOR_language_cubin = $(NVCC_FOR_trouble_no_ptx) -lineinfo

@@ -14,15 +14,9 @@ static const struct {
     const char *path;
     const void *table;
 } policy_tables[] = {
-    {"cta-scheduler", cta_schedulers},
-    {"sm.scheduler", warp_schedulers},
-    {"sm.l1.replacement", replacements},
-    {"noc.topology", topologies},
-    {"noc.routing", routings},
-    {"noc.router.allocator", allocator_policies},
-    {"l2.replacement", replacements},
-    {"l2.mapping", mappings},
-    {"dram.scheduler", dram_schedulers},
+    {"cta-scheduler", cta_schedulers}, {"sm.scheduler", warp_schedulers}, {"sm.l1.replacement", replacements},
+    {"noc.topology", topologies},      {"noc.routing", routings},         {"noc.router.allocator", allocator_policies},
+    {"l2.replacement", replacements},  {"l2.mapping", mappings},          {"dram.scheduler", dram_schedulers},
     {"dram.mapping", mappings},
 };
 
@@ -46,7 +40,8 @@ static void write_values(FILE *out, const struct parameter *parameter)
 static void write_parameters(FILE *out)
 {
     fputs("| path | values | meaning |\n|---|---|---|\n", out);
-    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++) {
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
+         parameter++) {
         fprintf(out, "| `%s` | ", parameter->path);
         write_values(out, parameter);
         fprintf(out, " | %s |\n", parameter->description);
@@ -85,8 +80,10 @@ static void write_element(FILE *out, struct text element, int indent)
 {
     struct text name = element.length ? path_leaf(element) : text_of("gpu"), previous = element;
     fprintf(out, "%*s<xs:element name=\"%.*s\">\n", indent, "", TEXT_ARGUMENTS(name));
-    fprintf(out, "%*s  <xs:complexType>\n%*s    <xs:choice minOccurs=\"0\" maxOccurs=\"unbounded\">\n", indent, "", indent, "");
-    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++) {
+    fprintf(out, "%*s  <xs:complexType>\n%*s    <xs:choice minOccurs=\"0\" maxOccurs=\"unbounded\">\n", indent, "",
+            indent, "");
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
+         parameter++) {
         struct text parent = path_parent(text_of(parameter->path));
         if (!lies_below(element, parameter->path) || text_equals(parent, element))
             continue;
@@ -98,8 +95,11 @@ static void write_element(FILE *out, struct text element, int indent)
     }
     fprintf(out, "%*s    </xs:choice>\n", indent, "");
     if (!element.length)
-        fputs("      <xs:attribute name=\"format\" type=\"xs:positiveInteger\"/>\n      <xs:attribute name=\"extends\"/>\n", out);
-    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT; parameter++)
+        fputs("      <xs:attribute name=\"format\" type=\"xs:positiveInteger\"/>\n      <xs:attribute "
+              "name=\"extends\"/>\n",
+              out);
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
+         parameter++)
         if (text_equals(path_parent(text_of(parameter->path)), element))
             fprintf(out,
                     "%*s    <xs:attribute name=\"%s\"><xs:annotation><xs:documentation>%s</xs:documentation>"
@@ -134,7 +134,8 @@ static bool update(const char *path, void (*write)(FILE *out), bool only_checks,
         fclose(out);
     }
     error_write(error, "%s %s", path, fresh ? "is out of date; run \"make reference\"" : "has lost its markers");
-    bool current = fresh && (strcmp(old, fresh) == 0 || (!only_checks && file_write_atomically(path, write_text, fresh, error)));
+    bool current =
+        fresh && (strcmp(old, fresh) == 0 || (!only_checks && file_write_atomically(path, write_text, fresh, error)));
     free(fresh);
     free(old);
     return current;

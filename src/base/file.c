@@ -49,17 +49,25 @@ bool file_read(const char *path, char **data, size_t *size, struct error *error)
     return fail_on(path, cause, error);
 }
 
+static bool write_in_place(const char *path, file_writer *write, const void *subject)
+{
+    FILE *stream = fopen(path, "we");
+    if (!stream)
+        return false;
+    write(stream, subject);
+    bool written = !ferror(stream);
+    return fclose(stream) == 0 && written;
+}
+
 bool file_write_atomically(const char *path, file_writer *write, const void *subject, struct error *error)
 {
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_in_place(path, write, subject) || fail_on(path, errno, error);
     char draft[PATH_MAX];
     if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, getpid()) >= (int)sizeof draft)
         return fail_on(path, ENAMETOOLONG, error);
-    FILE *stream = fopen(draft, "we");
-    if (!stream)
-        return fail_on(path, errno, error);
-    write(stream, subject);
-    bool written = !ferror(stream);
-    if (fclose(stream) == 0 && written && rename(draft, path) == 0)
+    if (write_in_place(draft, write, subject) && rename(draft, path) == 0)
         return true;
     int cause = errno;
     unlink(draft);

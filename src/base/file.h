@@ -10,6 +10,7 @@ bool file_read(const char *path, char **data, size_t *size, struct error *error)
 
 typedef void file_writer(FILE *stream, const void *subject);
 
+/* A link, a pipe or a device is written through instead, since a rename would destroy it. */
 bool file_write_atomically(const char *path, file_writer *write, const void *subject, struct error *error);
 
 /* Creates a folder and its parents, and checks that files can be written there. */

@@ -57,5 +57,8 @@ int run_command(int argc, char **argv)
                     sigabbrev_np(outcome.interruption ? outcome.interruption : outcome.program_signal));
         simulation_report(&simulation, error.message);
     }
+    if (!outcome.used_gpu)
+        simulation_report(&simulation, "no process used the GPU; one that should have must be built with \"nvcc "
+                                       "-cudart shared\", and keep LD_PRELOAD and HEDDLE_SOCKET");
     return simulation_end(&simulation) || outcome.exit_status ? outcome.exit_status : EXIT_FAILURE;
 }

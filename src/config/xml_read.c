@@ -67,6 +67,16 @@ static bool has_child(struct text element, const char *name, bool as_attribute, 
     return false;
 }
 
+static struct text home_of_element(const char *name)
+{
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) {
+        struct text element = path_parent(text_of(parameter_table[i].path));
+        if (text_is(path_leaf(element), name))
+            return path_parent(element).length ? path_parent(element) : text_of("gpu");
+    }
+    return text_of("");
+}
+
 static bool check_child(const struct reader *reader, const xmlNode *element, const char *path, const char *name,
                         bool is_attribute, long line)
 {
@@ -81,6 +91,8 @@ static bool check_child(const struct reader *reader, const xmlNode *element, con
                 is_attribute ? "attribute" : "element", name);
     if (has_child(text_of(path), name, !is_attribute, &(struct nearest_name){.typed = nearest.typed}))
         error_append(reader->error, "; write it as an %s", is_attribute ? "element" : "attribute");
+    else if (!is_attribute && home_of_element(name).length)
+        error_append(reader->error, "; it belongs inside <%.*s>", TEXT_ARGUMENTS(home_of_element(name)));
     else if (!nearest_name_suggest(&nearest, reader->error))
         error_append(reader->error, "; \"heddle config show\" lists what there is");
     return false;

@@ -235,8 +235,10 @@ void connection_close(void)
 /* Work that a program leaves queued still runs, and still prints. */
 __attribute__((destructor)) static void finish_at_exit(void)
 {
-    if (connection.is_open)
-        device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_ALONE}, NULL, NULL);
+    if (!connection.is_open)
+        return;
+    fflush(stdout);
+    device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_ALONE}, NULL, NULL);
 }
 
 uint32_t connection_generation(void)

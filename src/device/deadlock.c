@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-/* How long the other threads of a waiting program are given to release a stuck kernel. */
+/* How long a waiting program's other threads, or its signal handlers, are given to release a stuck kernel. */
 #define GRACE_SECONDS 5.0
 
 void deadlock_reset_watch(struct device *device)
@@ -43,8 +43,10 @@ static enum verdict judge(const struct device *device)
 static bool is_past_help(const struct device *device, const struct context *context, enum verdict verdict)
 {
     bool grace_is_over = host_seconds() - device->watch.stuck_since_seconds > GRACE_SECONDS;
+    bool polls_only_device = verdict == VERDICT_STUCK;
     for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
-        if (waiter->deadline_ps == NEVER && (waiter->is_alone || (verdict == VERDICT_STUCK && grace_is_over)))
+        if (waiter->deadline_ps == NEVER &&
+            (grace_is_over ? waiter->is_alone || polls_only_device : waiter->is_alone && polls_only_device))
             return true;
     return false;
 }
@@ -92,6 +94,8 @@ void deadlock_watch(struct device *device)
     } else if (verdict == VERDICT_UNSURE && device->watch.slices > device->watch.patience) {
         device->watch.slices = 0;
         device->watch.patience *= 2;
+    } else if (verdict != VERDICT_UNSURE && device->change_of_engine == CHANGE_AWAITED) {
+        device->change_of_engine = CHANGE_POSTPONED;
     } else if (verdict != VERDICT_UNSURE) {
         if (device->watch.stuck_since_seconds == 0)
             device->watch.stuck_since_seconds = host_seconds();

@@ -115,6 +115,8 @@ enum copy_path { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE, COPY_PATHS };
 struct device {
     struct device_options options;
     struct engine *engine;
+    /* A launch waits for the engine to drain, unless the kernels on it turn out to be waiting for that launch. */
+    enum { CHANGE_NONE, CHANGE_AWAITED, CHANGE_POSTPONED } change_of_engine;
     struct context *contexts;
     uint32_t contexts_opened;
     struct physical_memory physical;

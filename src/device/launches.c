@@ -57,7 +57,7 @@ enum status queue_launch(struct request *request)
     return enqueue(request, (struct work){WORK_KERNEL, .launch = {kernel, *shape, record, ++device->launches}}, &work);
 }
 
-/* Returns whether the launch's engine is the one that runs. The device changes engine only once it has drained. */
+/* Returns whether the launch may start on the engine that runs. The device changes engine only once it has drained. */
 static bool select_engine(struct device *device, uint64_t launch_number)
 {
     const struct device_options *options = &device->options;
@@ -68,7 +68,9 @@ static bool select_engine(struct device *device, uint64_t launch_number)
             wanted->advance(wanted, device->engine->now_ps);
         device->engine = wanted;
     }
-    return wanted == device->engine;
+    bool may_start = wanted == device->engine || device->change_of_engine == CHANGE_POSTPONED;
+    device->change_of_engine = may_start ? CHANGE_NONE : CHANGE_AWAITED;
+    return may_start;
 }
 
 static struct grid *create_grid(struct context *context, const struct work *work)

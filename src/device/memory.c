@@ -43,7 +43,10 @@ bool memory_init(struct memory *memory, struct physical_memory *physical, uint64
                  ranges_init(&memory->device_ranges, DEVICE_BASE, device_span, ALLOCATION_GRANULE) &&
                  ranges_init(&memory->host_ranges, DEVICE_BASE + device_span, HOST_VISIBLE_BYTES, ALLOCATION_GRANULE);
     if (!ready)
-        return error_set(error, "cannot reserve addresses for a context's memory: %s", strerror(errno));
+        return error_set(error,
+                         "cannot reserve %d GiB of addresses for a context: %s; they take no memory, but \"ulimit -v\" "
+                         "must allow them",
+                         (int)(bytes / GIB), strerror(errno));
     madvise(memory->space.host, bytes, MADV_DONTDUMP);
     madvise(memory->space.host, bytes, MADV_NOHUGEPAGE);
     return true;

@@ -239,7 +239,8 @@ void router_init(struct router *router, struct arena *arena, const struct networ
         noc->router.sw_alloc_cycles + noc->router.st_prepare_cycles + noc->router.st_final_cycles;
     delay_line_init(&router->flits_in, arena, ends, noc->link_cycles, MIN(buffered, ends * (noc->link_cycles + 1)));
     /* A credit is written at the grant, but its flit leaves the buffer only when switch allocation ends. */
-    delay_line_init(&router->credits_in, arena, ends, noc->router.sw_alloc_cycles + noc->link_cycles + noc->router.credit_cycles, buffered);
+    delay_line_init(&router->credits_in, arena, ends,
+                    noc->router.sw_alloc_cycles + noc->link_cycles + noc->router.credit_cycles, buffered);
     delay_line_init(&router->routing, arena, channels, noc->router.routing_cycles, channels);
     delay_line_init(&router->vc_allocation, arena, channels, noc->router.vc_alloc_cycles, channels);
     delay_line_init(&router->crossing, arena, ports * noc->router.output_speedup, crossing_cycles,

@@ -25,8 +25,9 @@ struct kernel {
     uint32_t frame_align;
     uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
     enum simd_level simd;
-    uint32_t registers; /* an estimate of what a thread needs on hardware */
-    bool has_stack;     /* so its frames have the linkage slots */
+    uint32_t registers;        /* an estimate of what a thread needs on hardware */
+    bool uses_reserved_shared; /* the system's part, which then follows the kernel's own */
+    bool has_stack;            /* so its frames have the linkage slots */
 };
 
 /* The module's variables must have their addresses. Returns null on failure. */

@@ -113,7 +113,9 @@ enum space space_named(struct text word);
 
 enum {
     MAX_KERNEL_PARAM_BYTES = 32764,
+    MAX_ACCESS_BYTES = 32,
     MAX_LOCAL_BYTES = 512 * 1024,
+    RESERVED_SHARED_BYTES = 1024,
     MAX_CTA_THREADS = 1024,
     MAX_THREAD_REGISTERS = 255,
 };

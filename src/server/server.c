@@ -84,6 +84,7 @@ static void accept_client(struct server *server)
         session = session_open(server->device, socket, &error);
     else
         close(socket);
+    server->outcome->used_gpu = true;
     if (session)
         server->sessions[server->session_count++] = session;
     else

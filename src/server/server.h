@@ -15,7 +15,7 @@ struct server_options {
 };
 
 struct server_outcome {
-    bool started;
+    bool started, used_gpu;
     int exit_status;    /* as a shell would give it */
     int program_signal; /* that killed the program, or 0 */
     int interruption;   /* the signal that stopped Heddle early, or 0 */

@@ -28,7 +28,8 @@ TEST(delay_line, each_slot_is_readable_exactly_its_delay_after_it_is_written)
             struct delayed read;
             for (uint32_t slot = 0; cycle >= delay && slot < SLOTS; slot++)
                 if (written[cycle - delay][slot])
-                    CHECK(delay_line_read(&line, cycle, &read) && read.slot == slot && read.item == &written[cycle - delay][slot]);
+                    CHECK(delay_line_read(&line, cycle, &read) && read.slot == slot &&
+                          read.item == &written[cycle - delay][slot]);
             CHECK(!delay_line_read(&line, cycle, &read));
         }
     }

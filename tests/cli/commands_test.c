@@ -16,6 +16,12 @@ TEST(launch, computes_prints_and_saves)
     CHECK_SAME_TEXT(run.out, "0\n0\n6\n");
 }
 
+TEST(launch, saves_through_a_link_and_leaves_it_a_link)
+{
+    CHECK_STATUS(
+        shell("touch real && ln -s real link && " SAXPY SAXPY_ARGUMENTS "--save 3=link && test -L link -a -s real"), 0);
+}
+
 TEST(launch, writes_results_that_agree_with_each_other)
 {
     CHECK_STATUS(shell(SAXPY SAXPY_ARGUMENTS "--out a/b"), 0);
@@ -35,12 +41,14 @@ static void check_has_keys_of(const json_t *fresh, json_t *sample)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(sample, key, value)
-        CHECK_THAT(json_object_get(fresh, key) && json_typeof(json_object_get(fresh, key)) == json_typeof(value), "%s has changed", key);
+        CHECK_THAT(json_object_get(fresh, key) && json_typeof(json_object_get(fresh, key)) == json_typeof(value),
+                   "%s has changed", key);
 }
 
 TEST(launch, results_keep_every_key_of_format_1)
 {
-    CHECK_STATUS(shell("mkdir old && cp \"$SOURCE/tests/samples/stats-1.json\" old/stats.json && " SAXPY SAXPY_ARGUMENTS), 0);
+    CHECK_STATUS(
+        shell("mkdir old && cp \"$SOURCE/tests/samples/stats-1.json\" old/stats.json && " SAXPY SAXPY_ARGUMENTS), 0);
     json_t *fresh = read_stats("heddle-out"), *sample = read_stats("old");
     check_has_keys_of(fresh, sample);
     check_has_keys_of(json_object_get(fresh, "total"), json_object_get(sample, "total"));
@@ -49,8 +57,12 @@ TEST(launch, results_keep_every_key_of_format_1)
 
 TEST(launch, its_config_xml_reproduces_the_run)
 {
-    CHECK_STATUS(shell(SAXPY SAXPY_ARGUMENTS "--gpu \"$SOURCE/examples/small-mesh.xml\" --set sm.count=7 --set dram.channels=5 --out a && "
-                       SAXPY SAXPY_ARGUMENTS "--gpu a/config.xml --out b && cmp a/stats.json b/stats.json && cmp a/config.xml b/config.xml"), 0);
+    CHECK_STATUS(
+        shell(SAXPY SAXPY_ARGUMENTS
+              "--gpu \"$SOURCE/examples/small-mesh.xml\" --set sm.count=7 --set dram.channels=5 --out a && " SAXPY
+                  SAXPY_ARGUMENTS
+              "--gpu a/config.xml --out b && cmp a/stats.json b/stats.json && cmp a/config.xml b/config.xml"),
+        0);
 }
 
 TEST(commands, refuse_what_is_wrong_and_say_why)
@@ -76,7 +88,8 @@ TEST(commands, refuse_what_is_wrong_and_say_why)
         {SAXPY SAXPY_ARGUMENTS "--block 2048", 2, "a block of (2048,1,1)"},
         {SAXPY "--arg 1 --arg 1 --arg 0 --arg 0", 1, "4-byte load at 0x0 is outside device memory"},
         {"heddle launch \"$SOURCE/examples/saxpy.ptx\" daxpy --grid 1 --block 1", 2, "it has:\n  saxpy"},
-        {"echo '<gpu extends=\"a100\"><sm cout=\"1\"/></gpu>' >x.xml; heddle config check x.xml", 2, "x.xml:1: <sm> has no"},
+        {"echo '<gpu extends=\"a100\"><sm cout=\"1\"/></gpu>' >x.xml; heddle config check x.xml", 2,
+         "x.xml:1: <sm> has no"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         test_case("%s", cases[i].command);
@@ -88,7 +101,8 @@ TEST(commands, refuse_what_is_wrong_and_say_why)
 
 TEST(commands, each_has_help)
 {
-    struct finished run = shell("heddle --help && for c in run launch inspect config; do heddle $c --help || exit; done");
+    struct finished run =
+        shell("heddle --help && for c in run launch inspect config; do heddle $c --help || exit; done");
     CHECK_STATUS(run, 0);
     CHECK_CONTAINS(run.out, "Usage: heddle inspect");
 }
@@ -117,7 +131,8 @@ TEST(run, passes_output_and_status_through_untouched)
 
 TEST(libraries, export_only_cudas_names)
 {
-    struct finished run = shell("nm -D --defined-only \"$2\"/.libs/libcuda*.so \"$2\"/cuda12/.libs/libcudart.so | grep ' [^A] '");
+    struct finished run =
+        shell("nm -D --defined-only \"$2\"/.libs/libcuda*.so \"$2\"/cuda12/.libs/libcudart.so | grep ' [^A] '");
     CHECK_CONTAINS(run.out, "cudaMalloc@@libcudart.so.12");
     CHECK_CONTAINS(run.out, "cudaMalloc@@libcudart.so.13");
     test_file("names", run.out);

@@ -25,7 +25,8 @@ TEST(programs, see_the_runtime_behave_as_documented)
 
 TEST(programs, compute_what_their_host_code_does_however_they_were_built)
 {
-    static const char *const builds[] = {"language", "language-debug", "language-linked", "language-uncompressed", "language-cubin"};
+    static const char *const builds[] = {"language", "language-debug", "language-linked", "language-uncompressed",
+                                         "language-cubin"};
     for (size_t i = 0; i < COUNT_OF(builds); i++)
         check_passes(builds[i]);
 }
@@ -40,7 +41,8 @@ TEST(programs, a_kernels_printf_keeps_its_place_in_the_programs_own_output)
 TEST(programs, that_cannot_run_are_told_how_to_rebuild)
 {
     need_nvcc();
-    CHECK_CONTAINS(shell("heddle run -- trouble-static finish").err, "trouble-static links NVIDIA's CUDA runtime statically");
+    CHECK_CONTAINS(shell("heddle run -- trouble-static finish").err,
+                   "trouble-static links NVIDIA's CUDA runtime statically");
     CHECK_CONTAINS(shell("heddle inspect \"$2\"/programs/trouble-static").out, "nvcc -cudart shared");
     struct finished run = shell("heddle run -- trouble-no-ptx finish");
     CHECK_CONTAINS(run.out, "cudaErrorNoKernelImageForDevice");
@@ -52,7 +54,8 @@ TEST(programs, that_cannot_run_are_told_how_to_rebuild)
 TEST(programs, get_cudas_error_for_a_mistake_and_the_user_gets_the_reason)
 {
     static const char *const cases[][3] = {
-        {"stray", "cudaErrorIllegalAddress", "kernel stray, CTA (1,0,0), thread (5,0,0): 4-byte store at 0x10 is outside device memory (trouble.cu:"},
+        {"stray", "cudaErrorIllegalAddress",
+         "kernel stray, CTA (1,0,0), thread (5,0,0): 4-byte store at 0x10 is outside device memory (trouble.cu:"},
         {"assert", "cudaErrorAssert", "thread: [3,0,0] Assertion `threadIdx.x != 3` failed."},
         {"deadlock", "cudaErrorLaunchTimeout", "kernel await, CTA (0,0,0): deadlock"},
         {"oversize", "cudaErrorInvalidConfiguration", "kernel finish cannot be launched: a block of (2048,1,1)"},
@@ -74,7 +77,8 @@ TEST(programs, a_crash_leaves_results_for_the_kernels_that_finished)
     CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 1);
 }
 
-#define START_ENDLESS "heddle run --mode %s -- sh -c 'trouble endless >said' & until grep -qs started said; do sleep 0.05; done; "
+#define START_ENDLESS \
+    "heddle run --mode %s -- sh -c 'trouble endless >said' & until grep -qs started said; do sleep 0.05; done; "
 
 TEST(programs, ctrl_c_leaves_results_for_the_kernels_that_finished)
 {
@@ -88,7 +92,10 @@ TEST(programs, ctrl_c_leaves_results_for_the_kernels_that_finished)
 TEST(programs, do_not_hang_when_heddle_dies)
 {
     need_nvcc();
-    CHECK_STATUS(shell(START_ENDLESS "kill -KILL $!; until grep -q cudaErrorDevicesUnavailable said; do sleep 0.05; done", "timing"), 0);
+    CHECK_STATUS(shell(START_ENDLESS
+                       "kill -KILL $!; until grep -q cudaErrorDevicesUnavailable said; do sleep 0.05; done",
+                       "timing"),
+                 0);
 }
 
 TEST(programs, that_watch_pinned_memory_see_their_kernel_run_and_the_results_say_so)
@@ -101,7 +108,8 @@ TEST(programs, that_watch_pinned_memory_see_their_kernel_run_and_the_results_say
 TEST(programs, pay_nothing_for_memory_that_they_do_not_touch)
 {
     need_nvcc();
-    struct finished run = shell("heddle run -- trouble sparse >said && awk '$1 == \"hostMemory\" { print $2 }' heddle-out/stats.txt");
+    struct finished run =
+        shell("heddle run -- trouble sparse >said && awk '$1 == \"hostMemory\" { print $2 }' heddle-out/stats.txt");
     CHECK_CONTAINS(shell("cat said").out, "cudaSuccess\nafter");
     CHECK_BETWEEN(strtod(run.out, NULL), 1, 100 << 20);
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const char *const workloads[] = {"bfs", "bitonic", "histogram", "mandelbrot", "nbody",
-                                        "reduce", "saxpy", "sgemm", "spmv", "stencil"};
+static const char *const workloads[] = {"bfs",    "bitonic", "histogram", "mandelbrot", "nbody",
+                                        "reduce", "saxpy",   "sgemm",     "spmv",       "stencil"};
 
 static json_t *run_workload(const char *environment, const char *options, const char *workload, const char *size)
 {
@@ -20,10 +20,12 @@ TEST(workloads, pass_with_the_same_instructions_in_every_engine_and_on_any_hardw
     static const char *const others[][2] = {
         {"HEDDLE_SIMD=portable", "--mode functional --threads 3 --gpu h100"},
         {"", "--gpu v100"},
-        {"", "--gpu \"$SOURCE/examples/small-mesh.xml\" --set sm.count=7 --set dram.channels=5 --set sm.scheduler=lrr"}};
+        {"",
+         "--gpu \"$SOURCE/examples/small-mesh.xml\" --set sm.count=7 --set dram.channels=5 --set sm.scheduler=lrr"}};
     need_nvcc();
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
-        uint64_t count = total_of(run_workload("", "--mode functional --threads 1", workloads[i], "small"), "thread_instructions");
+        uint64_t count =
+            total_of(run_workload("", "--mode functional --threads 1", workloads[i], "small"), "thread_instructions");
         for (size_t j = 0; j < COUNT_OF(others); j++) {
             json_t *stats = run_workload(others[j][0], others[j][1], workloads[i], "small");
             CHECK(strcmp(workloads[i], "bfs") == 0 || total_of(stats, "thread_instructions") == count);
@@ -43,8 +45,11 @@ TEST(workloads, repeat_exactly_even_with_the_modules_in_reverse_order)
 
 static double slowdown(const char *workload, const char *path, int fewer, int more)
 {
-    double slow = (double)total_of(run_workload("", test_format("--gpu v100 --set %s=%d", path, fewer), workload, "medium"), "cycles");
-    return slow / (double)total_of(run_workload("", test_format("--gpu v100 --set %s=%d", path, more), workload, "medium"), "cycles");
+    double slow = (double)total_of(
+        run_workload("", test_format("--gpu v100 --set %s=%d", path, fewer), workload, "medium"), "cycles");
+    return slow /
+           (double)total_of(run_workload("", test_format("--gpu v100 --set %s=%d", path, more), workload, "medium"),
+                            "cycles");
 }
 
 TEST(workloads, saxpy_takes_twice_as_long_with_half_the_dram_channels)

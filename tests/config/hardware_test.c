@@ -44,7 +44,8 @@ TEST(hardware, what_is_shown_loads_back_to_the_same_hardware)
     load_test_hardware(&gpu, "h100 sm.clock=1.23456GHz name=a<b&\"c noc.topology=mesh launch-latency=1.5us");
     const char *first = shown(&gpu);
     const struct hardware *again = must_load(test_file("again.xml", first));
-    CHECK(memcmp(&gpu, again, offsetof(struct hardware, origins)) == 0); // NOLINT(bugprone-suspicious-memory-comparison)
+    CHECK(memcmp(&gpu, again, offsetof(struct hardware, origins)) ==
+          0); // NOLINT(bugprone-suspicious-memory-comparison)
 }
 
 TEST(hardware, a_file_of_format_1_still_opens)
@@ -73,6 +74,7 @@ TEST(hardware, a_mistake_gets_its_line_and_its_reason)
         {"\n<dran/>", "x.xml:2: <gpu> has no element \"dran\"; did you mean \"dram\"?"},
         {"<sm><count/></sm>", "write it as an attribute"},
         {"<sm>4</sm>", "holds text"},
+        {"<l1 size='1KiB'/>", "it belongs inside <sm>"},
         {"\n\n<sm count='0'/>", "x.xml:3: sm.count=\"0\": it must be from 1 to 1024"},
         {"<sm count='-3'/>", "not negative"},
         {"<sm count='2.5'/>", "whole number"},
@@ -83,7 +85,8 @@ TEST(hardware, a_mistake_gets_its_line_and_its_reason)
         {"\n<sm scheduler='gt0'/>", "x.xml:2: sm.scheduler=\"gt0\" is not one of gto, lrr; did you mean \"gto\"?"},
         {"<sm count='4'/>\n<sm count='5'/>", "x.xml:2: sm.count was already given at"},
         {"\n<l2 size='1 KiB'/>", "x.xml:2: every way of every slice needs a line"},
-        {"\n<noc topology='mesh' radix='4'/>", "x.xml:2: the mesh has room for 16 endpoints, but the SMs and L2 slices are 188"},
+        {"\n<noc topology='mesh' radix='4'/>",
+         "x.xml:2: the mesh has room for 16 endpoints, but the SMs and L2 slices are 188"},
         {"\n\n<sm count='4'>", "x.xml:3: "},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -16,7 +16,8 @@ TEST(ranges, random_use_never_overlaps_and_gives_everything_back)
             continue;
         CHECK(frees || (range->start % align == 0 && range->bytes >= bytes));
         CHECK(ranges_find(&ranges, range->start + range->bytes - 1) == range);
-        for (uint64_t unit = (range->start - START) / GRANULE; unit < (range->start + range->bytes - START) / GRANULE; unit++) {
+        for (uint64_t unit = (range->start - START) / GRANULE; unit < (range->start + range->bytes - START) / GRANULE;
+             unit++) {
             CHECK(taken[unit] == frees);
             taken[unit] = !frees;
         }
@@ -47,13 +48,15 @@ TEST(occupancy, follows_the_tightest_of_its_limits)
     static const struct {
         const char *gpu;
         uint32_t threads, registers, shared_bytes, ctas;
-    } cases[] = {{"v100", 256, 32, 0, 8},     {"v100", 32, 32, 0, 32},     {"v100", 256, 33, 0, 6},     {"v100", 96, 128, 0, 5},
-                 {"v100", 128, 32, 32768, 3}, {"a100", 128, 32, 41984, 3}, {"a100", 128, 32, 40960, 4}, {"h100", 64, 16, 232448, 1}};
+    } cases[] = {{"v100", 256, 32, 0, 8},     {"v100", 32, 32, 0, 32},     {"v100", 256, 33, 0, 6},
+                 {"v100", 96, 128, 0, 5},     {"v100", 128, 32, 32768, 3}, {"a100", 128, 32, 41984, 3},
+                 {"a100", 128, 32, 40960, 4}, {"h100", 64, 16, 232448, 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct hardware gpu;
         struct kernel kernel = {.function = &(struct function){.is_kernel = true}, .registers = cases[i].registers};
         test_case("case %zu", i);
         load_test_hardware(&gpu, cases[i].gpu);
-        CHECK_EQ(footprint_of(&gpu.sm, &kernel, cases[i].threads, cases[i].shared_bytes, -1).ctas_per_sm, cases[i].ctas);
+        CHECK_EQ(footprint_of(&gpu.sm, &kernel, cases[i].threads, cases[i].shared_bytes, -1).ctas_per_sm,
+                 cases[i].ctas);
     }
 }

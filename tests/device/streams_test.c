@@ -31,8 +31,12 @@ TEST(streams, overlap_unless_cuda_orders_them)
 {
     struct rig *rig = rig_open(SMALL_GPU, TIMED);
     uint32_t a = new_stream(rig, false, 0), b = new_stream(rig, false, 0), loose = new_stream(rig, true, 0);
-    const uint32_t cases[][3] = {{a, a, false}, {a, b, true}, {a, DEFAULT_STREAM, false}, {DEFAULT_STREAM, a, false},
-                                 {DEFAULT_STREAM, loose, true}, {loose, DEFAULT_STREAM, true}};
+    const uint32_t cases[][3] = {{a, a, false},
+                                 {a, b, true},
+                                 {a, DEFAULT_STREAM, false},
+                                 {DEFAULT_STREAM, a, false},
+                                 {DEFAULT_STREAM, loose, true},
+                                 {loose, DEFAULT_STREAM, true}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         test_case("case %zu", i);
         queue_slow_kernel(rig, cases[i][0], SHAPE(1, 32));
@@ -51,7 +55,8 @@ TEST(streams, total_cycles_count_overlapping_kernels_once)
     queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
     queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
     CHECK(last_two_overlap(rig));
-    CHECK_EQ(results_total(device_results(rig->device)).cycles, rig_record(rig, 0)->end_cycle - rig_record(rig, 1)->start_cycle);
+    CHECK_EQ(results_total(device_results(rig->device)).cycles,
+             rig_record(rig, 0)->end_cycle - rig_record(rig, 1)->start_cycle);
 }
 
 TEST(streams, an_urgent_kernel_overtakes_the_waiting_ctas_of_an_earlier_one)
@@ -63,12 +68,21 @@ TEST(streams, an_urgent_kernel_overtakes_the_waiting_ctas_of_an_earlier_one)
     CHECK(rig_record(rig, 0)->end_cycle < rig_record(rig, 1)->end_cycle);
 }
 
-TEST(streams, a_kernel_that_waits_for_one_in_another_stream_gets_it)
+TEST(streams, a_kernel_that_waits_for_one_in_another_stream_gets_it_even_across_a_fast_forward)
 {
-    FOR_EACH_ENGINE(rig) {
+    for (int engine = 0; engine <= ENGINES; engine++) {
+        struct rig *rig = engine < ENGINES
+                              ? rig_for_engine(engine)
+                              : rig_open(SMALL_GPU, (struct simulator_options){.is_timed = true, .fast_forward = 1});
         uint32_t waits = 0, sets = 0;
         struct buffer flag = rig_buffer(rig, 8);
-        CHECK_OK(rig, rig_compile(rig, kernel_text("", "L: ld.volatile.u32 %r3, [%in]; setp.eq.u32 %p0, %r3, 0; @%p0 bra L; st.u32 [%in+4], %r3;"), &waits));
+        CHECK_OK(
+            rig,
+            rig_compile(
+                rig,
+                kernel_text("",
+                            "L: ld.volatile.u32 %r3, [%in]; setp.eq.u32 %p0, %r3, 0; @%p0 bra L; st.u32 [%in+4], %r3;"),
+                &waits));
         CHECK_OK(rig, rig_compile(rig, kernel_text("", "st.volatile.u32 [%in], 9;"), &sets));
         rig_queue(rig, waits, (struct shape){{1, 1, 1}, {1, 1, 1}, 0, new_stream(rig, false, 0)}, 0, flag.address);
         rig_queue(rig, sets, (struct shape){{1, 1, 1}, {1, 1, 1}, 0, new_stream(rig, false, 0)}, 0, flag.address);
@@ -90,7 +104,8 @@ TEST(time, a_poll_advances_the_device_by_one_calls_time)
 TEST(time, a_copy_takes_the_links_time_between_two_events)
 {
     struct rig *rig = rig_open(SMALL_GPU " host.link-bandwidth=10GB/s host.copy-latency=3us host.call-time=1us", TIMED);
-    uint64_t host = direct_allocate(&rig->direct, MEMORY_PINNED, NULL, 1000000), device = rig_buffer(rig, 1000000).address;
+    uint64_t host = direct_allocate(&rig->direct, MEMORY_PINNED, NULL, 1000000),
+             device = rig_buffer(rig, 1000000).address;
     uint32_t before = record_event(rig, DEFAULT_STREAM);
     rig_call(rig, (struct command){COMMAND_COPY, .copy = {device, host, 1000000, 1}});
     uint32_t after = record_event(rig, DEFAULT_STREAM);

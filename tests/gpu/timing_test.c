@@ -14,9 +14,12 @@ static uint64_t chase(struct rig *rig, const char *load, uint32_t lines, uint32_
         order[other] = i;
     }
     for (uint32_t i = 0; i < lines; i++)
-        memcpy(&ring.words[(size_t)order[i] * LINE_WORDS], &(uint64_t){ring.address + (uint64_t)order[(i + 1) % lines] * LINE_BYTES}, 8);
-    const char *loop = test_format("{ L: %s.u64 %%in, [%%in]; sub.u32 %%r3, %%r3, 1; setp.ne.u32 %%p0, %%r3, 0; @%%p0 bra L; } "
-                                   "setp.eq.u64 %%p0, %%in, 0;", load);
+        memcpy(&ring.words[(size_t)order[i] * LINE_WORDS],
+               &(uint64_t){ring.address + (uint64_t)order[(i + 1) % lines] * LINE_BYTES}, 8);
+    const char *loop =
+        test_format("{ L: %s.u64 %%in, [%%in]; sub.u32 %%r3, %%r3, 1; setp.ne.u32 %%p0, %%r3, 0; @%%p0 bra L; } "
+                    "setp.eq.u64 %%p0, %%in, 0;",
+                    load);
     const char *body = test_format("mov.u32 %%r3, %u; %s @!%%p0 mov.u64 %%d0, %%clock64; mov.u32 %%r3, %u; %s"
                                    "@!%%p0 mov.u64 %%d1, %%clock64; sub.u64 %%d0, %%d1, %%d0; st.u64 [%%out], %%d0;",
                                    warm_steps, loop, steps, loop);
@@ -42,11 +45,14 @@ TEST(timing, a_pointer_chase_takes_the_real_cards_latency_at_each_level)
 
 TEST(timing, a_longer_router_pipeline_adds_exactly_its_delay_on_each_hop_there_and_back)
 {
-    static const char *const stages[] = {"routing-delay=3", "vc-alloc-delay=4", "sw-alloc-delay=4", "st-prepare-delay=3", "st-final-delay=4"};
+    static const char *const stages[] = {"routing-delay=3", "vc-alloc-delay=4", "sw-alloc-delay=4",
+                                         "st-prepare-delay=3", "st-final-delay=4"};
     enum { ADDED = 3, LINES = 64, STEPS = 2 * LINES };
     for (int is_mesh = 0; is_mesh < 2; is_mesh++) {
-        const char *gpu = test_format("v100 sm.count=9 l2.slices=7 sm.clock=1GHz noc.clock=1GHz l2.clock=1GHz dram.clock=1GHz "
-                                      "noc.topology=%s", is_mesh ? "mesh" : "crossbar");
+        const char *gpu =
+            test_format("v100 sm.count=9 l2.slices=7 sm.clock=1GHz noc.clock=1GHz l2.clock=1GHz dram.clock=1GHz "
+                        "noc.topology=%s",
+                        is_mesh ? "mesh" : "crossbar");
         struct rig *base = rig_open(gpu, TIMED), *longer = rig_open(gpu, TIMED);
         uint64_t cycles = chase(base, "ld.global.cg", LINES, LINES, STEPS);
         chase(longer, "ld.global.cg", LINES, LINES, 2 * STEPS);
@@ -89,24 +95,31 @@ TEST(timing, shared_memory_takes_a_pass_for_each_address_in_its_busiest_bank)
     static const struct {
         unsigned stride_bytes, passes;
         const char *load;
-    } cases[] = {{0, 1, "u32 %r4"}, {4, 1, "u32 %r4"}, {8, 2, "u32 %r4"}, {128, 32, "u32 %r4"}, {132, 1, "u32 %r4"}, {8, 2, "u64 %d0"}, {1, 1, "u8 %r4"}};
+    } cases[] = {{0, 1, "u32 %r4"},   {4, 1, "u32 %r4"}, {8, 2, "u32 %r4"}, {128, 32, "u32 %r4"},
+                 {132, 1, "u32 %r4"}, {8, 2, "u64 %d0"}, {1, 1, "u8 %r4"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         test_case("a stride of %u", cases[i].stride_bytes);
-        const char *set_up = test_format(".shared .align 8 .b8 s[8192]; mad.lo.u32 %%r3, %%laneid, %u, s;", cases[i].stride_bytes);
-        double cycles = cycles_each("v100 sm.count=1", set_up, test_format("ld.shared.%s, [%%r3];", cases[i].load), SHAPE(1, 512));
+        const char *set_up =
+            test_format(".shared .align 8 .b8 s[8192]; mad.lo.u32 %%r3, %%laneid, %u, s;", cases[i].stride_bytes);
+        double cycles =
+            cycles_each("v100 sm.count=1", set_up, test_format("ld.shared.%s, [%%r3];", cases[i].load), SHAPE(1, 512));
         CHECK_BETWEEN(cycles / 16, 0.99 * cases[i].passes, 1.01 * cases[i].passes);
     }
 }
 
 TEST(timing, an_access_moves_only_the_sectors_that_it_touches_and_only_once)
 {
-    static const unsigned cases[][3] = {{4, 0, 4}, {4, 4, 5}, {0, 0, 1}, {8, 0, 8}, {128, 0, 32}}; /* stride, offset, sectors */
+    static const unsigned cases[][3] = {
+        {4, 0, 4}, {4, 4, 5}, {0, 0, 1}, {8, 0, 8}, {128, 0, 32}}; /* stride, offset, sectors */
     struct rig *rig = rig_open(SMALL_GPU, TIMED);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         test_case("case %zu", i);
-        rig_result(rig, "", test_format("mad.wide.u32 %%d0, %%i, %u, %%in; ld.global.u32 %%r3, [%%d0+%u]; ld.global.u32 %%r4, [%%d0+%u];"
-                                        "add.u32 %%r3, %%r3, %%r4; mad.wide.u32 %%d0, %%r3, 1, %%d0; ld.global.u32 %%r3, [%%d0+%u];",
-                                        cases[i][0], cases[i][1], cases[i][1], cases[i][1]), SHAPE(1, 32));
+        rig_result(rig, "",
+                   test_format(
+                       "mad.wide.u32 %%d0, %%i, %u, %%in; ld.global.u32 %%r3, [%%d0+%u]; ld.global.u32 %%r4, [%%d0+%u];"
+                       "add.u32 %%r3, %%r3, %%r4; mad.wide.u32 %%d0, %%r3, 1, %%d0; ld.global.u32 %%r3, [%%d0+%u];",
+                       cases[i][0], cases[i][1], cases[i][1], cases[i][1]),
+                   SHAPE(1, 32));
         const struct counters *counters = &rig_record(rig, 0)->counters;
         CHECK_EQ(counters->l1_read_misses, 2 * cases[i][2]);
         CHECK_EQ(counters->l1_read_hits, cases[i][2]);
@@ -118,8 +131,9 @@ TEST(timing, an_access_moves_only_the_sectors_that_it_touches_and_only_once)
 /* Gives bytes a second for reading `bytes` with every warp that the GPU holds, the second time over. */
 static double read_bandwidth(struct rig *rig, uint32_t bytes)
 {
-    const char *ptx = kernel_text("", "mad.wide.u32 %d0, %i, 16, %in; mul.wide.u32 %d1, %nctaid.x, 4096; add.u64 %d1, %d1, %d0;"
-                                      "ld.global.v4.u32 {%r3, %r4, %r5, %r6}, [%d0]; ld.global.v4.u32 {%r7, %r8, %r9, %r10}, [%d1];");
+    const char *ptx =
+        kernel_text("", "mad.wide.u32 %d0, %i, 16, %in; mul.wide.u32 %d1, %nctaid.x, 4096; add.u64 %d1, %d1, %d0;"
+                        "ld.global.v4.u32 {%r3, %r4, %r5, %r6}, [%d0]; ld.global.v4.u32 {%r7, %r8, %r9, %r10}, [%d1];");
     uint64_t address = rig_buffer(rig, bytes).address;
     for (int pass = 0; pass < 2; pass++)
         CHECK_OK(rig, rig_run(rig, ptx, SHAPE(bytes / 8192, 256), 0, address));
@@ -135,7 +149,8 @@ TEST(timing, the_network_carries_the_l2s_bandwidth_and_dram_nears_its_peak)
 
 TEST(timing, serving_open_rows_first_opens_fewer_of_them)
 {
-    struct rig *ready = rig_open(SMALL_GPU " dram.banks=2", TIMED), *plain = rig_open(SMALL_GPU " dram.banks=2 dram.scheduler=fcfs", TIMED);
+    struct rig *ready = rig_open(SMALL_GPU " dram.banks=2", TIMED),
+               *plain = rig_open(SMALL_GPU " dram.banks=2 dram.scheduler=fcfs", TIMED);
     CHECK(read_bandwidth(ready, 1 << 20) > 1.05 * read_bandwidth(plain, 1 << 20));
     CHECK(rig_record(ready, 0)->counters.dram_row_misses < rig_record(plain, 0)->counters.dram_row_misses);
 }
@@ -153,12 +168,14 @@ TEST(timing, written_sectors_reach_dram_only_when_they_are_evicted)
 
 TEST(timing, atomics_on_one_address_are_served_one_at_a_time)
 {
-    CHECK_BETWEEN(cycles_each("v100 l2.atomic-interval=2", "", "red.add.u32 [%out], 1;", SHAPE(4, 32)), 4 * 32 * 2, 4 * 32 * 2 + 1);
+    CHECK_BETWEEN(cycles_each("v100 l2.atomic-interval=2", "", "red.add.u32 [%out], 1;", SHAPE(4, 32)), 4 * 32 * 2,
+                  4 * 32 * 2 + 1);
 }
 
 TEST(timing, gto_lets_the_oldest_warp_finish_first_and_lrr_keeps_warps_level)
 {
-    const char *body = test_format("mov.u32 %%r4, %%clock; %s mov.u32 %%r3, %%clock; st.u32 [%%mine], %%r3;", repeated("xor.b32 %r5, %r4, 1;", 200));
+    const char *body = test_format("mov.u32 %%r4, %%clock; %s mov.u32 %%r3, %%clock; st.u32 [%%mine], %%r3;",
+                                   repeated("xor.b32 %r5, %r4, 1;", 200));
     for (int is_lrr = 0; is_lrr < 2; is_lrr++) {
         struct rig *rig = rig_open(test_format("v100 sm.sub-cores=1 sm.scheduler=%s", is_lrr ? "lrr" : "gto"), TIMED);
         const uint32_t *finished = rig_result(rig, "", body, SHAPE(1, 128));
@@ -169,22 +186,40 @@ TEST(timing, gto_lets_the_oldest_warp_finish_first_and_lrr_keeps_warps_level)
 /* Its atomics race, so its very path depends on the order of everything. */
 static const char racing_kernel[] =
     ".local .u32 l[4]; .shared .u32 s; mov.u32 %r5, 6; L: atom.add.u32 %r3, [%in], 1; mul.lo.u32 %r3, %r3, 2654435761;"
-    "shr.u32 %r3, %r3, 22; mad.wide.u32 %d0, %r3, 4, %out; ld.u32 %r4, [%d0]; add.u32 %r4, %r4, %i; st.u32 [%mine], %r4;"
+    "shr.u32 %r3, %r3, 22; mad.wide.u32 %d0, %r3, 4, %out; ld.u32 %r4, [%d0]; add.u32 %r4, %r4, %i; st.u32 [%mine], "
+    "%r4;"
     "st.local.u32 [l+4], %r4; and.b32 %r4, %r4, 1; setp.eq.u32 %p0, %r4, 0; @%p0 bra SKIP; red.shared.add.u32 [s], 1;"
     "ld.local.u32 %r4, [l]; membar.gl; SKIP: bar.sync 0; sub.u32 %r5, %r5, 1; setp.ne.u32 %p0, %r5, 0; @%p0 bra L;";
 
 static const char *random_hardware(void)
 {
-    static const char *const choices[][4] = {
-        {"sm.count", "1", "3", "7"},           {"sm.sub-cores", "1", "3", "4"},          {"sm.max-warps", "4", "10", "64"},
-        {"sm.scheduler", "gto", "lrr", "gto"}, {"sm.clock", "1GHz", "700MHz", "2GHz"},   {"sm.l1.size", "0", "9KiB", "128KiB"},
-        {"sm.l1.miss-queue", "1", "3", "256"}, {"sm.lsu.queue", "1", "2", "32"},         {"sm.shared.banks", "1", "7", "32"},
-        {"noc.topology", "mesh", "mesh", "crossbar"}, {"noc.clock", "1GHz", "333MHz", "3GHz"}, {"noc.flit", "8", "24", "256"},
-        {"noc.endpoint-queue", "1", "2", "8"}, {"noc.router.vcs", "1", "2", "4"},        {"noc.router.vc-depth", "1", "2", "8"},
-        {"l2.slices", "1", "2", "5"},          {"l2.size", "2KiB", "8KiB", "1MiB"},      {"l2.ways", "1", "2", "3"},
-        {"l2.clock", "1GHz", "500MHz", "2GHz"}, {"l2.miss-queue", "2", "3", "64"},       {"l2.latency", "1", "5", "300"},
-        {"l2.replacement", "lru", "fifo", "lru"}, {"l2.mapping", "linear", "hashed", "hashed"}, {"dram.channels", "1", "2", "5"},
-        {"dram.clock", "1GHz", "877MHz", "4GHz"}, {"dram.queue", "1", "2", "64"},        {"dram.width", "3", "32", "256"}};
+    static const char *const choices[][4] = {{"sm.count", "1", "3", "7"},
+                                             {"sm.sub-cores", "1", "3", "4"},
+                                             {"sm.max-warps", "4", "10", "64"},
+                                             {"sm.scheduler", "gto", "lrr", "gto"},
+                                             {"sm.clock", "1GHz", "700MHz", "2GHz"},
+                                             {"sm.l1.size", "0", "9KiB", "128KiB"},
+                                             {"sm.l1.miss-queue", "1", "3", "256"},
+                                             {"sm.lsu.queue", "1", "2", "32"},
+                                             {"sm.shared.banks", "1", "7", "32"},
+                                             {"noc.topology", "mesh", "mesh", "crossbar"},
+                                             {"noc.clock", "1GHz", "333MHz", "3GHz"},
+                                             {"noc.flit", "8", "24", "256"},
+                                             {"noc.endpoint-queue", "1", "2", "8"},
+                                             {"noc.router.vcs", "1", "2", "4"},
+                                             {"noc.router.vc-depth", "1", "2", "8"},
+                                             {"l2.slices", "1", "2", "5"},
+                                             {"l2.size", "2KiB", "8KiB", "1MiB"},
+                                             {"l2.ways", "1", "2", "3"},
+                                             {"l2.clock", "1GHz", "500MHz", "2GHz"},
+                                             {"l2.miss-queue", "2", "3", "64"},
+                                             {"l2.latency", "1", "5", "300"},
+                                             {"l2.replacement", "lru", "fifo", "lru"},
+                                             {"l2.mapping", "linear", "hashed", "hashed"},
+                                             {"dram.channels", "1", "2", "5"},
+                                             {"dram.clock", "1GHz", "877MHz", "4GHz"},
+                                             {"dram.queue", "1", "2", "64"},
+                                             {"dram.width", "3", "32", "256"}};
     const char *settings = "v100 sm.shared.carve-outs=0,8KiB";
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         settings = test_format("%s %s=%s", settings, choices[i][0], choices[i][1 + test_random() % 3]);
@@ -196,11 +231,13 @@ TEST(timing, on_random_hardware_a_racy_kernel_finishes_alike_whatever_the_order_
     for (int round = 0; round < 25; round++) {
         const char *settings = random_hardware();
         struct rig *forwards = rig_open(settings, TIMED);
-        struct rig *backwards = rig_open(settings, (struct simulator_options){.is_timed = true, .reverses_modules = true});
+        struct rig *backwards =
+            rig_open(settings, (struct simulator_options){.is_timed = true, .reverses_modules = true});
         test_case("%s", settings);
         const uint32_t *first = rig_result(forwards, "", racing_kernel, SHAPE(6, 70));
         CHECK(memcmp(first, rig_result(backwards, "", racing_kernel, SHAPE(6, 70)), 4096) == 0);
         CHECK_EQ(rig_cycles(backwards), rig_cycles(forwards));
-        CHECK(memcmp(&rig_record(forwards, 0)->counters, &rig_record(backwards, 0)->counters, sizeof(struct counters)) == 0);
+        CHECK(memcmp(&rig_record(forwards, 0)->counters, &rig_record(backwards, 0)->counters,
+                     sizeof(struct counters)) == 0);
     }
 }

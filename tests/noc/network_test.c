@@ -35,7 +35,8 @@ static void tick(struct clocked *clocked, uint64_t cycle)
         arrived->delivered_cycle = cycle;
         arrived->deliveries += arrived->packet.destination == endpoint->index ? 1 : 100;
     }
-    if (endpoint->next < endpoint->end && endpoint->next->created_cycle <= cycle && mailbox_has_room(endpoint->entrance, clocked))
+    if (endpoint->next < endpoint->end && endpoint->next->created_cycle <= cycle &&
+        mailbox_has_room(endpoint->entrance, clocked))
         mailbox_put(endpoint->entrance, clocked, endpoint->next++);
     if (endpoint->exit.count || endpoint->next < endpoint->end)
         clocked_wake_at(clocked, endpoint->exit.count ? 0 : endpoint->next->created_cycle);
@@ -61,8 +62,12 @@ static void run(const char *settings, struct traced_packet *packets, size_t each
     struct network *network = network_create(&plan, &bench->arena, &bench->domain);
     for (uint32_t i = 0; i < ENDPOINTS; i++) {
         struct endpoint *endpoint = &bench->endpoints[i];
-        *endpoint = (struct endpoint){{"endpoint", tick}, i, takes_every, network_entrance(network, i),
-                                      .next = packets + i * each, .end = packets + (i + 1) * each};
+        *endpoint = (struct endpoint){{"endpoint", tick},
+                                      i,
+                                      takes_every,
+                                      network_entrance(network, i),
+                                      .next = packets + i * each,
+                                      .end = packets + (i + 1) * each};
         mailbox_init(&endpoint->exit, &bench->arena, 2, &endpoint->clocked);
         network_set_exit(network, i, &endpoint->exit);
         clock_add(&bench->domain, &bench->arena, &endpoint->clocked);
@@ -86,7 +91,8 @@ TEST(network, an_unhindered_packet_takes_the_sum_of_its_stages_on_every_hop)
     static const char *const stages[] = {"routing", "vc-alloc", "sw-alloc", "st-prepare", "st-final"};
     for (int round = 0; round < 12; round++) {
         uint32_t link = 1 + (uint32_t)(test_random() % 3), per_hop = link;
-        const char *settings = test_format("noc.topology=%s noc.link.latency=%u", round % 4 ? "mesh" : "crossbar", link);
+        const char *settings =
+            test_format("noc.topology=%s noc.link.latency=%u", round % 4 ? "mesh" : "crossbar", link);
         for (size_t i = 0; i < COUNT_OF(stages); i++) {
             uint32_t delay = (uint32_t)(test_random() % 4);
             settings = test_format("%s noc.router.%s-delay=%u", settings, stages[i], delay);
@@ -94,7 +100,8 @@ TEST(network, an_unhindered_packet_takes_the_sum_of_its_stages_on_every_hop)
         }
         struct traced_packet packets[ENDPOINTS];
         for (uint32_t i = 0; i < ENDPOINTS; i++)
-            packets[i] = (struct traced_packet){{(uint32_t)(test_random() % ENDPOINTS), 1 + i % 5}, i, 400 * (uint64_t)i};
+            packets[i] =
+                (struct traced_packet){{(uint32_t)(test_random() % ENDPOINTS), 1 + i % 5}, i, 400 * (uint64_t)i};
         test_case("%s", settings);
         run(settings, packets, 1, 1, false);
         for (const struct traced_packet *sent = packets; sent < packets + ENDPOINTS; sent++) {
@@ -113,8 +120,10 @@ static struct traced_packet *uniform_traffic(size_t each, uint32_t flits, double
         uint64_t cycle = i % each ? packets[i - 1].created_cycle + 1 : 1;
         while ((double)(test_random() % 100000) >= 100000 * load / MAX(flits, 1))
             cycle++;
-        packets[i] = (struct traced_packet){{(uint32_t)(test_random() % ENDPOINTS), flits ? flits : 1 + (uint32_t)(test_random() % 6)},
-                                            (uint32_t)(i / each), cycle};
+        packets[i] = (struct traced_packet){
+            {(uint32_t)(test_random() % ENDPOINTS), flits ? flits : 1 + (uint32_t)(test_random() % 6)},
+            (uint32_t)(i / each),
+            cycle};
     }
     return packets;
 }
@@ -126,14 +135,16 @@ TEST(network, under_any_settings_and_any_load_every_packet_arrives_once_whatever
         unsigned pick[8];
         for (size_t i = 0; i < COUNT_OF(pick); i++)
             pick[i] = (unsigned)(test_random() % 3);
-        const char *settings = test_format("noc.topology=%s noc.dimensions=%u noc.concentration=%u noc.router.vcs=%u "
-                                           "noc.router.vc-depth=%u noc.router.input-speedup=%u noc.router.output-speedup=%u "
-                                           "noc.router.routing-delay=%u noc.router.credit-delay=%u",
-                                           round % 3 ? "mesh" : "crossbar", 1 + pick[0], 1 + pick[1], 1 + pick[2] + pick[3],
-                                           1 + 2 * pick[4], 1 + pick[2], 1 + pick[5], pick[6], pick[7]);
+        const char *settings =
+            test_format("noc.topology=%s noc.dimensions=%u noc.concentration=%u noc.router.vcs=%u "
+                        "noc.router.vc-depth=%u noc.router.input-speedup=%u noc.router.output-speedup=%u "
+                        "noc.router.routing-delay=%u noc.router.credit-delay=%u",
+                        round % 3 ? "mesh" : "crossbar", 1 + pick[0], 1 + pick[1], 1 + pick[2] + pick[3],
+                        1 + 2 * pick[4], 1 + pick[2], 1 + pick[5], pick[6], pick[7]);
         test_case("%s", settings);
         struct traced_packet *forwards = uniform_traffic(EACH, 0, 1);
-        struct traced_packet *backwards = memcpy(test_alloc(sizeof *forwards * ENDPOINTS * EACH), forwards, sizeof *forwards * ENDPOINTS * EACH);
+        struct traced_packet *backwards =
+            memcpy(test_alloc(sizeof *forwards * ENDPOINTS * EACH), forwards, sizeof *forwards * ENDPOINTS * EACH);
         run(settings, forwards, EACH, 1 + 4 * pick[0], false);
         run(settings, backwards, EACH, 1 + 4 * pick[0], true);
         for (size_t i = 0; i < (size_t)ENDPOINTS * EACH; i++)
@@ -153,7 +164,8 @@ TEST(network, a_loaded_mesh_has_booksims_latency_and_throughput)
     enum { EACH = 150, FROM = 300, UNTIL = 900 };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *settings = test_format("noc.topology=mesh noc.router.routing-delay=1 %s", cases[i].settings);
-        struct traced_packet *loaded = uniform_traffic(EACH, 4, cases[i].load), *saturated = uniform_traffic(EACH, 4, 1);
+        struct traced_packet *loaded = uniform_traffic(EACH, 4, cases[i].load),
+                             *saturated = uniform_traffic(EACH, 4, 1);
         test_case("%s", settings);
         run(settings, loaded, EACH, 1, false);
         run(settings, saturated, EACH, 1, false);

@@ -101,6 +101,11 @@ __global__ void cooperate(int *sums)
         sum += tile.shfl_xor(sum, distance);
     sums[*own] = sum + 1000 * __syncthreads_count(threadIdx.x % 3 == 0);
     free(own);
+#if __CUDA_ARCH__ >= 800
+    auto whole = cooperative_groups::tiled_partition<THREADS>(cooperative_groups::this_thread_block());
+    sums[threadIdx.x] += whole.shfl(threadIdx.x, 40) - 40;
+#endif
+    sums[threadIdx.x] += cooperative_groups::this_grid().thread_rank() - threadIdx.x;
 }
 
 int main()

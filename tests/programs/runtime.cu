@@ -46,10 +46,12 @@ static void properties()
     CHECK(count == 1 && strcmp(device.name, "a100") == 0 && device.major == 8 && device.minor == 0);
     CHECK(device.multiProcessorCount == 108 && device.totalGlobalMem == 80ULL << 30 && device.warpSize == 32);
     CHECK(device.maxThreadsDim[2] == 64 && device.maxGridSize[1] == 65535 && device.totalConstMem == 65536);
-    CHECK(device.l2CacheSize == 40 << 20 && device.memoryBusWidth == 5120 && device.maxThreadsPerMultiProcessor == 2048);
+    CHECK(device.l2CacheSize == 40 << 20 && device.memoryBusWidth == 5120 &&
+          device.maxThreadsPerMultiProcessor == 2048);
     CHECK(device.sharedMemPerBlock == 48 << 10 && device.sharedMemPerBlockOptin == 163 << 10);
     CHECK(device.sharedMemPerMultiprocessor == 164 << 10 && device.reservedSharedMemPerBlock == 1024);
-    CHECK(device.regsPerMultiprocessor == 65536 && device.maxBlocksPerMultiProcessor == 32 && device.asyncEngineCount == 2);
+    CHECK(device.regsPerMultiprocessor == 65536 && device.maxBlocksPerMultiProcessor == 32 &&
+          device.asyncEngineCount == 2);
     CHECK(device.managedMemory && device.concurrentManagedAccess && device.canMapHostMemory && !device.integrated);
     OK(cudaDeviceGetAttribute(&value, cudaDevAttrClockRate, 0));
     CHECK(value == 1410000);

@@ -25,7 +25,8 @@ TEST(ring, delivers_commands_whole_and_in_order_as_it_fills_and_wraps)
             sent++;
         } else if (received < sent) {
             CHECK_EQ(ring_read(ring, &consumed, &command, payload), RING_COMMAND);
-            CHECK(command.handle == received && payload[0] == (uint8_t)received && payload[command.payload_bytes - 1] == (uint8_t)received);
+            CHECK(command.handle == received && payload[0] == (uint8_t)received &&
+                  payload[command.payload_bytes - 1] == (uint8_t)received);
             received++;
         }
     }

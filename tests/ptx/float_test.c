@@ -38,7 +38,8 @@ static void decode(mpfr_t value, const struct format *format, uint64_t bits)
 /* Exponents cluster, so that sums cancel; fractions are often nearly empty or full, so that results tie. */
 static uint64_t random_float(const struct format *format)
 {
-    long top = 2 * bias(format) + 1, near[] = {0, bias(format), bias(format), top, (long)(test_random() % (uint64_t)top)};
+    long top = 2 * bias(format) + 1,
+         near[] = {0, bias(format), bias(format), top, (long)(test_random() % (uint64_t)top)};
     long exponent = near[test_random() % COUNT_OF(near)] + (test_random() % 2 ? (long)(test_random() % 31) - 15 : 0);
     uint64_t sparse = bit_at(test_random() % format->fraction_bits) | bit_at(test_random() % format->fraction_bits);
     uint64_t fractions[] = {0, sparse, ~sparse, test_random(), test_random()};
@@ -83,7 +84,8 @@ static bool is_right(enum operation operation, const struct format *to, const st
     mpfr_subnormalize(wanted, mpfr_check_range(wanted, direction, rounding), rounding);
     mpfr_set_emin(least);
     mpfr_set_emax(most);
-    bool right = mpfr_nan_p(wanted) ? mpfr_nan_p(got) : mpfr_equal_p(got, wanted) && !mpfr_signbit(got) == !mpfr_signbit(wanted);
+    bool right =
+        mpfr_nan_p(wanted) ? mpfr_nan_p(got) : mpfr_equal_p(got, wanted) && !mpfr_signbit(got) == !mpfr_signbit(wanted);
     mpfr_clears(a, b, c, got, wanted, (mpfr_ptr)NULL);
     return right;
 }
@@ -93,12 +95,14 @@ static void check_against_mpfr(const struct evaluator *evaluator, const char *te
 {
     static struct sample samples[SAMPLES];
     for (size_t i = 0; i < SAMPLES; i++)
-        samples[i] = (struct sample){from ? random_float(from) : (uint64_t)((int64_t)test_random() >> test_random() % 64),
-                                     random_float(to), random_float(to)};
+        samples[i] =
+            (struct sample){from ? random_float(from) : (uint64_t)((int64_t)test_random() >> test_random() % 64),
+                            random_float(to), random_float(to)};
     evaluate(evaluator, text, samples, SAMPLES);
     for (const struct sample *sample = samples; sample < samples + SAMPLES; sample++)
-        CHECK_THAT(is_right(operation, to, from, rounding, *sample), "%s of 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 " gave 0x%" PRIx64,
-                   text, sample->a, sample->b, sample->c, sample->d);
+        CHECK_THAT(is_right(operation, to, from, rounding, *sample),
+                   "%s of 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 " gave 0x%" PRIx64, text, sample->a, sample->b,
+                   sample->c, sample->d);
 }
 
 TEST(floats, arithmetic_is_correctly_rounded)
@@ -109,8 +113,8 @@ TEST(floats, arithmetic_is_correctly_rounded)
         for (const struct mode *mode = modes; mode < modes + (format->width > 16 ? COUNT_OF(modes) : 1); mode++)
             for (enum operation operation = ADD; operation <= (format->width > 16 ? RCP : FMA); operation++) {
                 unsigned width = format->width;
-                const char *text = test_format("%s.%s.%s d%u, a%u%s%s", names[operation], mode->name, format->name, width, width,
-                                               operation <= DIV ? test_format(", b%u", width) : "",
+                const char *text = test_format("%s.%s.%s d%u, a%u%s%s", names[operation], mode->name, format->name,
+                                               width, width, operation <= DIV ? test_format(", b%u", width) : "",
                                                operation == FMA ? test_format(", c%u", width) : "");
                 check_against_mpfr(&evaluator, text, operation, format, format, mode->rounding);
             }
@@ -121,13 +125,16 @@ TEST(floats, conversions_are_correctly_rounded)
     struct evaluator evaluator = evaluator_open();
     for (const struct format *to = formats; to < formats + COUNT_OF(formats); to++)
         for (const struct mode *mode = modes; mode < modes + COUNT_OF(modes); mode++) {
-            check_against_mpfr(&evaluator, test_format("cvt.%s.%s.s64 d%u, a64", mode->name, to->name, to->width), CONVERT, to,
-                               NULL, mode->rounding);
+            check_against_mpfr(&evaluator, test_format("cvt.%s.%s.s64 d%u, a64", mode->name, to->name, to->width),
+                               CONVERT, to, NULL, mode->rounding);
             for (const struct format *from = formats; from < to; from++) {
-                check_against_mpfr(&evaluator, test_format("cvt.%s.%s.%s d%u, a%u", mode->name, to->name, from->name, to->width, from->width),
-                                   CONVERT, to, from, mode->rounding);
+                check_against_mpfr(
+                    &evaluator,
+                    test_format("cvt.%s.%s.%s d%u, a%u", mode->name, to->name, from->name, to->width, from->width),
+                    CONVERT, to, from, mode->rounding);
                 if (mode == modes && from->width > to->width)
-                    check_against_mpfr(&evaluator, test_format("cvt.%s.%s d%u, a%u", from->name, to->name, from->width, to->width),
+                    check_against_mpfr(&evaluator,
+                                       test_format("cvt.%s.%s d%u, a%u", from->name, to->name, from->width, to->width),
                                        CONVERT, from, to, MPFR_RNDN);
             }
         }

@@ -16,7 +16,9 @@ TEST(instructions, give_the_values_that_the_isa_defines)
         {"add.cc.u32 %r3, a32, b32; addc.u32 d32, c32, 0", 0xffffffff, 1, 7, 8},
         {"sub.cc.u64 %d4, a64, b64; subc.u64 d64, c64, 0", 1, 2, 7, 6},
         {"sub.cc.u32 %r3, a32, b32; subc.u32 d32, c32, 0", 2, 2, 7, 7},
-        {"mad.lo.cc.u32 %r3, a32, b32, c32; madc.hi.u32 d32, a32, b32, 0", 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff},
+        {"mad.lo.cc.u32 %r3, a32, b32, c32; madc.hi.u32 d32, a32, b32, 0", 0xffffffff, 0xffffffff, 0xffffffff,
+         0xffffffff},
+        {"sub.cc.u32 %r3, a32, b32; addc.u32 d32, 0, 0", 3, 2, 0, 1},
         {"mul24.lo.s32 d32, a32, b32", 0x01ffffff, 3, 0, 0xfffffffd},
         {"mul24.hi.u32 d32, a32, b32", 0xffffff, 0xffffff, 0, 0xfffffe00},
         {"sad.s32 d32, a32, b32, c32", 0xfffffffb, 3, 10, 18},
@@ -46,7 +48,8 @@ TEST(instructions, give_the_values_that_the_isa_defines)
         {"bmsk.clamp.b32 d32, a32, b32", 30, 40, 0, 0xc0000000},
         {"prmt.b32 d32, a32, b32, c32", 0x03028100, 0x07060504, 0x9741, 0xff070481},
         {"prmt.b32.b4e d32, a32, b32, c32", 0x03020100, 0x07060504, 1, 0x06070001},
-        {"mov.b64 {%r3, %r4}, a64; mov.b32 {%h0, _}, %r4; mov.b32 d32, {b16, %h0}", 0x1111222233334444, 0x5555, 0, 0x22225555},
+        {"mov.b64 {%r3, %r4}, a64; mov.b32 {%h0, _}, %r4; mov.b32 d32, {b16, %h0}", 0x1111222233334444, 0x5555, 0,
+         0x22225555},
         {"setp.lo.u32 dp, a32, b32", 1, 0xffffffff, 0, 1},
         {"setp.ne.b32 %p0, c32, 0; setp.lt.and.s32 %p1|dp, a32, b32, !%p0", 5, 3, 0, 1},
         {"setp.ne.f32 dp, a32, b32", 0x7fc00000, 0, 0, 0},
@@ -97,7 +100,8 @@ static const char *const operations[] = {"add", "sub", "mul.lo", "mul.hi", "min"
 static __uint128_t reference(size_t operation, __int128_t a, __int128_t b, unsigned bits)
 {
     __uint128_t product = (__uint128_t)a * (__uint128_t)b;
-    const __uint128_t results[COUNT_OF(operations)] = {a + b, a - b, product, product >> bits, MIN(a, b), MAX(a, b), a / b, a % b};
+    const __uint128_t results[COUNT_OF(operations)] = {a + b,     a - b,     product, product >> bits,
+                                                       MIN(a, b), MAX(a, b), a / b,   a % b};
     return results[operation];
 }
 
@@ -121,7 +125,8 @@ TEST(instructions, integer_arithmetic_agrees_with_wider_arithmetic_in_every_type
         for (size_t operation = 0; operation < COUNT_OF(operations); operation++) {
             unsigned width = 16U << type / 2;
             bool is_signed = type % 2;
-            const char *text = test_format("%s.%c%u d%u, a%u, b%u", operations[operation], "us"[is_signed], width, width, width, width);
+            const char *text = test_format("%s.%c%u d%u, a%u, b%u", operations[operation], "us"[is_signed], width,
+                                           width, width, width);
             for (size_t i = 0; i < COUNT_OF(samples); i++)
                 samples[i] = (struct sample){edgy_value(), edgy_value() | bit_at(test_random() % 16)};
             evaluate(&evaluator, text, samples, COUNT_OF(samples));
@@ -140,8 +145,10 @@ TEST(instructions, wide_products_keep_every_bit)
     for (int is_signed = 0; is_signed < 2; is_signed++) {
         for (size_t i = 0; i < COUNT_OF(samples); i++)
             samples[i] = (struct sample){edgy_value(), edgy_value()};
-        evaluate(&evaluator, is_signed ? "mul.wide.s32 d64, a32, b32" : "mul.wide.u32 d64, a32, b32", samples, COUNT_OF(samples));
+        evaluate(&evaluator, is_signed ? "mul.wide.s32 d64, a32, b32" : "mul.wide.u32 d64, a32, b32", samples,
+                 COUNT_OF(samples));
         for (size_t i = 0; i < COUNT_OF(samples); i++)
-            CHECK_EQ(samples[i].d, (uint64_t)(value_of(samples[i].a, 32, is_signed) * value_of(samples[i].b, 32, is_signed)));
+            CHECK_EQ(samples[i].d,
+                     (uint64_t)(value_of(samples[i].a, 32, is_signed) * value_of(samples[i].b, 32, is_signed)));
     }
 }

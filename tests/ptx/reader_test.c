@@ -44,7 +44,8 @@ TEST(ptx_reader, an_error_names_file_line_and_column)
         {"/* open", "test.ptx:2:1: this comment never ends"},
         {"{", "is never closed"},
         {".local .b8 big[600000]; st.local.u8 [big], 1;", "bytes of local memory"},
-        {"redux.sync.add.u32 %r0, %r0, -1;", "\"redux.sync.add.u32\" needs compute capability 8.0, and this GPU has 7.0"},
+        {"redux.sync.add.u32 %r0, %r0, -1;",
+         "\"redux.sync.add.u32\" needs compute capability 8.0, and this GPU has 7.0"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
@@ -106,7 +107,8 @@ static struct text fat_binary(enum packing packing, const unsigned *targets, siz
         else
             packed = (uint32_t)(packing == ZSTD ? ZSTD_compress(payload, PAYLOAD, ptx, length, 1)
                                                 : (size_t)LZ4_compress_default(ptx, payload, (int)length, PAYLOAD));
-        memcpy(entry, (uint32_t[]){1, ENTRY_HEADER, PAYLOAD, 0, packed, 0, 0, targets[i], 0, 0, packing, 0, 0, 0, length}, 60);
+        memcpy(entry,
+               (uint32_t[]){1, ENTRY_HEADER, PAYLOAD, 0, packed, 0, 0, targets[i], 0, 0, packing, 0, 0, 0, length}, 60);
     }
     return (struct text){image, size};
 }
@@ -129,7 +131,8 @@ static size_t count_refusals(struct text original, int rounds)
         size_t length = round % 4 ? original.length : 1 + test_random() % original.length;
         char *damaged = memcpy(test_alloc(length - 1), original.start, length);
         for (uint64_t changes = 1 + test_random() % 3; changes--;)
-            damaged[test_random() % length] = (char)(test_random() % 2 ? test_random() : (uint64_t)original.start[test_random() % length]);
+            damaged[test_random() % length] =
+                (char)(test_random() % 2 ? test_random() : (uint64_t)original.start[test_random() % length]);
         struct error error = {""};
         if (!try_image((struct text){damaged, length}, 90, &error) && error.message[0]) {
             CHECK_CONTAINS(error.message, "test.ptx");

@@ -14,6 +14,6 @@ struct evaluator {
 
 struct evaluator evaluator_open(void);
 
-/* The instructions read a16, a32 or a64, and likewise b and c, and write one of d16, d32, d64 and the predicate dp. Sets
- * each sample's d. All levels must agree. */
+/* The instructions read a16, a32 or a64, and likewise b and c, and write one of d16, d32, d64 and the predicate dp.
+ * Sets each sample's d. All levels must agree. */
 void evaluate(const struct evaluator *evaluator, const char *instructions, struct sample *samples, size_t count);

@@ -39,7 +39,9 @@ struct rig *rig_for_engine(int index)
     if (index >= ENGINES)
         return NULL;
     test_case("%s", names[index]);
-    struct rig *rig = rig_open(SMALL_GPU, index == ENGINE_TIMED ? TIMED : index == ENGINE_ONE_THREAD ? ONE_THREAD : FUNCTIONAL);
+    struct rig *rig = rig_open(SMALL_GPU, index == ENGINE_TIMED        ? TIMED
+                                          : index == ENGINE_ONE_THREAD ? ONE_THREAD
+                                                                       : FUNCTIONAL);
     rig->engine = index;
     return rig;
 }
@@ -68,7 +70,8 @@ enum status rig_compile(struct rig *rig, const char *ptx, uint32_t *kernel)
     uint32_t module = 0;
     const struct kernel_description *description = NULL;
     enum status status = direct_load_module(&rig->direct, "test.ptx", text_of(ptx), &module);
-    if (status == STATUS_OK && (status = direct_find_kernel(&rig->direct, module, text_of("k"), &description)) == STATUS_OK)
+    if (status == STATUS_OK &&
+        (status = direct_find_kernel(&rig->direct, module, text_of("k"), &description)) == STATUS_OK)
         *kernel = description->handle;
     return status;
 }
@@ -76,7 +79,8 @@ enum status rig_compile(struct rig *rig, const char *ptx, uint32_t *kernel)
 enum status rig_queue(struct rig *rig, uint32_t kernel, struct shape shape, uint64_t out, uint64_t in)
 {
     uint64_t parameters[] = {out, in};
-    struct command command = {COMMAND_LAUNCH, .payload_bytes = sizeof parameters, .stream = shape.stream, .handle = kernel,
+    struct command command = {COMMAND_LAUNCH, .payload_bytes = sizeof parameters, .stream = shape.stream,
+                              .handle = kernel,
                               .launch = {shape.grid, shape.block, shape.shared_bytes, UINT32_MAX, -1}};
     return direct_call(&rig->direct, command, parameters);
 }

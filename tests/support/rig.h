@@ -34,9 +34,9 @@ struct buffer {
 
 struct buffer rig_buffer(struct rig *rig, size_t bytes);
 
-/* A module with these declarations and a kernel k(out, in) with this body, which starts on line 2 of "test.ptx". The body
- * has the registers %p0-7, %h0-7, %r0-15, %f0-7 and %d0-7; the two pointers as %out and %in; its thread's number in the
- * grid's x as %i; and %mine, the address of out[%i] as words. */
+/* A module with these declarations and a kernel k(out, in) with this body, which starts on line 2 of "test.ptx". The
+ * body has the registers %p0-7, %h0-7, %r0-15, %f0-7 and %d0-7; the two pointers as %out and %in; its thread's number
+ * in the grid's x as %i; and %mine, the address of out[%i] as words. */
 const char *kernel_text(const char *declarations, const char *body);
 
 struct shape {

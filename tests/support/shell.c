@@ -9,13 +9,14 @@
 
 struct finished shell(const char *format, ...)
 {
-    struct error script = {"cd \"$1\" && PATH=\"$2:$2/programs:$PATH\" SOURCE=$3 && exec >stdout 2>stderr </dev/null\n"};
+    struct error script = {
+        "cd \"$1\" && PATH=\"$2:$2/programs:$PATH\" SOURCE=$3 && exec >stdout 2>stderr </dev/null\n"};
     va_list arguments;
     va_start(arguments, format);
     error_append_list(&script, format, arguments);
     va_end(arguments);
-    const char *const command[] = {"timeout", "-s", "KILL", "300", "sh", "-c", script.message, "sh",
-                                   test_folder(), BUILD_FOLDER, SOURCE_FOLDER, NULL};
+    const char *const command[] = {"timeout",      "-s", "KILL",        "300",        "sh",          "-c",
+                                   script.message, "sh", test_folder(), BUILD_FOLDER, SOURCE_FOLDER, NULL};
     pid_t child = 0;
     int status = 0;
     CHECK(posix_spawnp(&child, command[0], NULL, NULL, (char *const *)command, environ) == 0);
@@ -39,7 +40,8 @@ static void release(void *json)
 json_t *read_stats(const char *folder)
 {
     json_error_t error;
-    json_t *stats = json_load_file(test_format("%s/%s/stats.json", test_folder(), folder), JSON_REJECT_DUPLICATES, &error);
+    json_t *stats =
+        json_load_file(test_format("%s/%s/stats.json", test_folder(), folder), JSON_REJECT_DUPLICATES, &error);
     CHECK_THAT(stats, "%s", error.text);
     test_defer(release, stats);
     return stats;

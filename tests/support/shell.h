@@ -14,7 +14,7 @@ struct finished {
 /* The script finds `heddle` and the CUDA programs on its path, and the source tree at $SOURCE. */
 struct finished shell(const char *format, ...) PRINTF_LIKE(1);
 
-#define CHECK_STATUS(finished, expected) \
+#define CHECK_STATUS(finished, expected)                                                                       \
     CHECK_THAT((finished).status == (expected), "the status is %d, not %d\n%s%s", (finished).status, expected, \
                (finished).out, (finished).err)
 

@@ -37,28 +37,29 @@ uint64_t test_random(void);
 }
 #endif
 
-#define TEST(suite, name) \
-    static void suite##_##name(void); \
-    __attribute__((constructor)) static void register_##suite##_##name(void) \
-    { \
+#define TEST(suite, name)                                                       \
+    static void suite##_##name(void);                                           \
+    __attribute__((constructor)) static void register_##suite##_##name(void)    \
+    {                                                                           \
         googletest_register(#suite, #name, __FILE__, __LINE__, suite##_##name); \
-    } \
+    }                                                                           \
     static void suite##_##name(void)
 
 #define CHECK_THAT(condition, ...) ((condition) ? (void)0 : test_fail(__FILE__, __LINE__, __VA_ARGS__))
 #define CHECK(condition) CHECK_THAT(condition, "%s", #condition)
 
-#define CHECK_EQ(actual, expected) \
-    do { \
-        unsigned long long got_ = (actual), wanted_ = (expected); \
+#define CHECK_EQ(actual, expected)                                                                                    \
+    do {                                                                                                              \
+        unsigned long long got_ = (actual), wanted_ = (expected);                                                     \
         CHECK_THAT(got_ == wanted_, "%s is %llu (0x%llx), not %llu (0x%llx)", #actual, got_, got_, wanted_, wanted_); \
     } while (0)
 
-#define CHECK_BETWEEN(actual, least, most) \
-    do { \
-        double got_ = (double)(actual), least_ = (double)(least), most_ = (double)(most); \
+#define CHECK_BETWEEN(actual, least, most)                                                                        \
+    do {                                                                                                          \
+        double got_ = (double)(actual), least_ = (double)(least), most_ = (double)(most);                         \
         CHECK_THAT(got_ >= least_ && got_ <= most_, "%s is %g, not from %g to %g", #actual, got_, least_, most_); \
     } while (0)
 
 #define CHECK_CONTAINS(text, part) CHECK_THAT(__builtin_strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
-#define CHECK_SAME_TEXT(text, expected) CHECK_THAT(!__builtin_strcmp(text, expected), "\"%s\" is not \"%s\"", text, expected)
+#define CHECK_SAME_TEXT(text, expected) \
+    CHECK_THAT(!__builtin_strcmp(text, expected), "\"%s\" is not \"%s\"", text, expected)

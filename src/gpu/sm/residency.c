@@ -59,8 +59,7 @@ void sm_place_cta(struct sm *sm, struct cta *cta, uint64_t index_in_grid, uint64
     for (uint32_t i = 0; i < grid->footprint.warps; i++) {
         struct resident_warp *warp = resident->warps[i] = take_warp_slot(sm, &grid->footprint);
         warp->warp = &cta->warps[i];
-        warp->warp->hardware_slot =
-            (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core->index);
+        warp->warp->hardware_slot = (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core->index);
         warp->cta = resident;
         warp->earliest_cycle = cycle + sm->config->cta_launch_cycles;
         issue_schedule(sm, warp, cycle);

@@ -24,7 +24,8 @@ static void init_sub_core(struct sm *sm, struct arena *arena, uint64_t index)
     const struct sm_config *config = sm->config;
     struct sub_core *sub_core = &sm->sub_cores[index];
     uint64_t slots = config->max_warps / config->sub_cores + (index < config->max_warps % config->sub_cores);
-    /* Most kernels use only the start of a scoreboard; the padding keeps those starts in different sets of the host's cache. */
+    /* Most kernels use only the start of a scoreboard; the padding keeps those starts in different sets of the host's
+     * cache. */
     uint64_t stride = SCOREBOARD_SLOTS + 24, *scoreboards = ARENA_NEW(arena, uint64_t, slots * stride);
     sub_core->index = (uint32_t)index;
     sub_core->scheduler_state = arena_array(arena, 1, sm->environment->policies.warp_scheduler->state_size);

@@ -39,7 +39,6 @@ struct sub_core {
     uint64_t free_slots, free_registers;
     struct resident_warp *warps;
     uint64_t ages[SUB_CORE_WARPS];
-    
 };
 
 struct lsu {
@@ -67,7 +66,7 @@ struct sm {
     const struct sm_config *config;
     uint32_t index, endpoint;
     struct sub_core *sub_cores;
-    uint64_t *wheel; /* by coming cycle, then by sub-core: the warps whose operands become ready */
+    uint64_t *wheel;                   /* by coming cycle, then by sub-core: the warps whose operands become ready */
     uint8_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
     struct lsu lsu;
 

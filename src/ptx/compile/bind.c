@@ -3,8 +3,6 @@
 #include "ptx/exec/memory.h"
 #include "ptx/isa/special.h"
 
-enum { MAX_ACCESS_BYTES = 32 };
-
 static struct op *add_op(struct draft *draft, size_t out_count, const struct operand *out, size_t in_count,
                          const struct operand *in)
 {
@@ -85,6 +83,7 @@ static struct op *emit_special(struct draft *draft, const struct special_registe
     struct op *op = add_op(draft, 1, &out, 0, NULL);
     form_decode(&special_register_form, &(struct opcode){0}, draft->compiler->target.simd, op);
     op->detail = special;
+    draft->compiler->kernel->uses_reserved_shared |= special->uses_reserved_shared;
     op->timing = special->reads_time ? TIMING_CLOCK : TIMING_MOVE;
     return op;
 }

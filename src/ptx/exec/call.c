@@ -25,12 +25,12 @@ bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_byt
         warp->files[FILE_FRAME] = registers + (size_t)warp->frame * WARP_SIZE;
     }
     if (local_bytes > warp->local_bytes) {
-        local_bytes = (uint32_t)round_up(MAX(local_bytes, warp->local_bytes * 3 / 2), 16);
+        local_bytes = (uint32_t)round_up(MAX(local_bytes, warp->local_bytes * 3 / 2), MAX_ACCESS_BYTES);
         uint8_t *local = calloc(WARP_SIZE, local_bytes);
         if (!local)
             return false;
-        for (size_t lane = 0; warp->local && lane < WARP_SIZE; lane++)
-            memcpy(local + lane * local_bytes, warp->local + lane * warp->local_bytes, warp->local_bytes);
+        if (warp->local)
+            memcpy(local, warp->local, (size_t)WARP_SIZE * warp->local_bytes);
         free(warp->local);
         warp->local = local;
         warp->local_bytes = local_bytes;
@@ -71,9 +71,20 @@ static uint32_t *linkage(const struct warp *warp, uint32_t frame, unsigned slot,
     return &warp->registers[(size_t)(frame + slot) * WARP_SIZE + lane];
 }
 
-static uint8_t *local_frame(const struct warp *warp, uint32_t frame, unsigned lane)
+static uint8_t *frame_place(const struct warp *warp, uint32_t frame, unsigned lane, size_t offset)
 {
-    return warp->local + (size_t)lane * warp->local_bytes + *linkage(warp, frame, SLOT_FRAME_BASE, lane);
+    return local_place(warp, lane, *linkage(warp, frame, SLOT_FRAME_BASE, lane) + offset);
+}
+
+static void pass(const struct warp *warp, unsigned lane, const struct transfer *transfer, uint32_t caller_frame,
+                 uint32_t callee_frame, bool to_callee)
+{
+    size_t step = (transfer->caller_offset | transfer->callee_offset | transfer->bytes) % 4 ? 1 : 4;
+    for (size_t done = 0; done < transfer->bytes; done += step) {
+        uint8_t *callers = frame_place(warp, caller_frame, lane, transfer->caller_offset + done);
+        uint8_t *callees = frame_place(warp, callee_frame, lane, transfer->callee_offset + done);
+        memmove(to_callee ? callees : callers, to_callee ? callers : callees, step);
+    }
 }
 
 static void call_system(struct warp *warp, const struct op *op, uint32_t mask)
@@ -82,12 +93,14 @@ static void call_system(struct warp *warp, const struct op *op, uint32_t mask)
     FOR_EACH_BIT(lane, mask) {
         uint64_t arguments[MAX_SYSTEM_PARAMETERS] = {0};
         for (size_t i = 0; i < site->arguments.count; i++)
-            memcpy(&arguments[i], local_frame(warp, warp->frame, lane) + site->arguments.items[i].caller_offset,
-                   MIN(site->arguments.items[i].bytes, sizeof arguments[i]));
+            for (size_t byte = 0; byte < MIN(site->arguments.items[i].bytes, sizeof arguments[i]); byte++)
+                arguments[i] |=
+                    (uint64_t)*frame_place(warp, warp->frame, lane, site->arguments.items[i].caller_offset + byte)
+                    << 8 * byte;
         uint64_t result = site->system->call(warp, op, lane, arguments);
         FOR_EACH_ITEM(transfer, &site->results)
-            memcpy(local_frame(warp, warp->frame, lane) + transfer->caller_offset, &result,
-                   MIN(transfer->bytes, sizeof result));
+            for (size_t byte = 0; byte < MIN(transfer->bytes, sizeof result); byte++)
+                *frame_place(warp, warp->frame, lane, transfer->caller_offset + byte) = (uint8_t)(result >> 8 * byte);
     }
     warp->progress.changed_something = true;
 }
@@ -104,8 +117,7 @@ static bool enter(struct warp *warp, const struct op *op, uint32_t lanes, const 
         *linkage(warp, frame, SLOT_FRAME_BASE, lane) = (uint32_t)base;
         *linkage(warp, frame, SLOT_STACK_TOP, lane) = (uint32_t)base + callee->frame_bytes;
         FOR_EACH_ITEM(transfer, &site->arguments)
-            memmove(local_frame(warp, frame, lane) + transfer->callee_offset,
-                    local_frame(warp, warp->frame, lane) + transfer->caller_offset, transfer->bytes);
+            pass(warp, lane, transfer, warp->frame, frame, true);
     }
     paths_divert(warp, lanes, &warp->code[callee->entry], frame);
     return true;
@@ -160,8 +172,7 @@ void warp_return(struct warp *warp, uint32_t mask)
         uint32_t frame = warp->frame - site->caller->frame_slots;
         FOR_EACH_BIT(lane, alike)
             FOR_EACH_ITEM(transfer, &site->results)
-                memmove(local_frame(warp, frame, lane) + transfer->caller_offset,
-                        local_frame(warp, warp->frame, lane) + transfer->callee_offset, transfer->bytes);
+                pass(warp, lane, transfer, frame, warp->frame, false);
         paths_divert(warp, alike, next, frame);
         mask &= ~alike;
     }

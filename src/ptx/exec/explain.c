@@ -19,7 +19,8 @@ void kernel_display_name(struct text name, char *out, size_t size)
             depth += (last == ')') - (last == '(');
         }
     }
-    snprintf(out, size, "%.*s", (int)MIN(name.length, size), name.start);
+    bool fits = name.length < size;
+    snprintf(out, size, "%.*s%s", (int)(fits ? name.length : size - sizeof "..."), name.start, fits ? "" : "...");
     free(plain);
     free(mangled);
 }

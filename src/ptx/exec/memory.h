@@ -57,7 +57,7 @@ ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsi
     if (space == SPACE_SHARED)
         return offset + bytes <= warp->cta->shared_limit ? warp->cta->shared + offset : NULL;
     if (offset + bytes <= warp->local_bytes)
-        return warp->local + (size_t)lane * warp->local_bytes + offset;
+        return local_place(warp, lane, offset);
     offset = (uint32_t)(offset - KERNEL_PARAM_START);
     bool is_parameter = offset + bytes <= launch->kernel->function->signature.bytes;
     return is_parameter && !writes ? (uint8_t *)launch->parameters + offset : NULL;

@@ -38,6 +38,8 @@ struct cta *cta_create(const struct launch *launch)
 {
     size_t shared_start = round_up(sizeof(struct cta) + launch->warps_per_cta * sizeof(struct warp), 64);
     uint32_t shared_limit = (uint32_t)round_up(launch->shared_bytes, launch->hardware->sm.shared.granule_bytes);
+    if (launch->kernel->uses_reserved_shared)
+        shared_limit = (uint32_t)round_up(shared_limit, 16) + RESERVED_SHARED_BYTES;
     struct cta *cta = calloc(1, shared_start + shared_limit);
     if (!cta)
         return NULL;

@@ -61,7 +61,7 @@ struct warp {
     uint32_t gathered_lanes;
 
     uint32_t *registers, register_slots;
-    uint8_t *local; /* one piece of `local_bytes` for each lane */
+    uint8_t *local; /* `local_bytes` for each lane, interleaved: see local_place */
     uint32_t local_bytes;
 
     struct progress progress;
@@ -125,6 +125,13 @@ void paths_settle(struct warp *warp);
 ALWAYS_INLINE uint32_t *frame_slot(const struct warp *warp, uint32_t slot)
 {
     return warp->files[FILE_FRAME] + (size_t)slot * WARP_SIZE;
+}
+
+/* The lanes' local memories take turns in pieces as large as the largest access, so that the parts of a large array
+ * that no lane touches cost the host no pages. */
+ALWAYS_INLINE uint8_t *local_place(const struct warp *warp, unsigned lane, size_t offset)
+{
+    return warp->local + (offset / MAX_ACCESS_BYTES * WARP_SIZE + lane) * MAX_ACCESS_BYTES + offset % MAX_ACCESS_BYTES;
 }
 
 ALWAYS_INLINE const uint32_t *input(const struct warp *warp, const struct op *op, unsigned index)

@@ -56,7 +56,7 @@ ALWAYS_INLINE bool update_elements(struct warp *warp, const struct op *op, u32 m
         }
         for (unsigned i = 0; i < op->out_count; i++)
             output_bits(warp, op, i, lane, old[i]);
-        }
+    }
     return changed;
 }
 
@@ -67,9 +67,10 @@ ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask
     if (!locate(warp, op, mask, bytes, true, &places))
         return;
     bool is_word = bytes == 4 && op->vector == 1;
-    warp->progress.changed_something |= is_word && places.space == SPACE_SHARED   ? update_words(warp, op, mask, &places, false, combine)
-                                        : is_word && places.space == SPACE_GLOBAL ? update_words(warp, op, mask, &places, true, combine)
-                                                                                  : update_elements(warp, op, mask, &places, combine);
+    warp->progress.changed_something |=
+        is_word && places.space == SPACE_SHARED   ? update_words(warp, op, mask, &places, false, combine)
+        : is_word && places.space == SPACE_GLOBAL ? update_words(warp, op, mask, &places, true, combine)
+                                                  : update_elements(warp, op, mask, &places, combine);
     if (op->out_count)
         warp_note_poll(warp, op, place_of(&places, first, bytes), output(warp, op, 0)[first]);
 }
@@ -81,7 +82,7 @@ ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask
     {                                                                                                              \
         return expression;                                                                                         \
     }                                                                                                              \
-    ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                                     \
+    ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                              \
     {                                                                                                              \
         update_lanes(warp, op, mask, name##_value);                                                                \
     }                                                                                                              \

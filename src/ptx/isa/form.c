@@ -28,6 +28,11 @@ static const struct {
     {"$prefetch", "L2::64B|L2::128B|L2::256B"},
 };
 
+/* Instructions of the ISA with no row, which must not be taken for misspellings. */
+static const char unsupported_names[] =
+    "tex|tld4|txq|suld|sust|sured|suq|wmma|mma|wgmma|ldmatrix|stmatrix|movmatrix|cp|"
+    "mbarrier|mapa|tensormap|multimem|vadd|vsub|vmin|vmax|vshl|vshr|vmad|vset";
+
 enum modifier modifier_named(struct text word)
 {
     static const struct text names[] = {
@@ -169,7 +174,9 @@ void form_explain_mismatch(const struct opcode *opcode, struct error *error)
     error_write(error, "unsupported instruction \"");
     opcode_append(opcode, error);
     error_append(error, "\"");
-    if (!known && nearest.distance == 1)
+    if (is_among(opcode->name, text_of(unsupported_names)))
+        error_append(error, ": Heddle does not have it; code built for an older -arch may avoid it");
+    else if (!known && nearest.distance == 1)
         nearest_name_suggest(&nearest, error);
     else if (known && never_placed)
         error_append(error, ": %.*s takes no .%.*s here", TEXT_ARGUMENTS(opcode->name),

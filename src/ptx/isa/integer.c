@@ -20,8 +20,8 @@ MEANING(negate, SIGNED, UNARY, -a)
 MEANING(absolute, SIGNED, UNARY, a < 0 ? -a : a)
 
 HALVES_MEANING(add_64, 2, a + b, A_HIGH + B_HIGH + (a + b < a))
-HALVES_MEANING(multiply_wide_signed, 2, (a * b), (u32)((s64)(s32)a * (s32)b >> 32))
-HALVES_MEANING(multiply_wide_unsigned, 2, (a * b), (u32)((u64)a * b >> 32))
+HALVES_MEANING(multiply_wide_signed, 2, (a * b), (u32)((s64)(s32)a *(s32)b >> 32))
+HALVES_MEANING(multiply_wide_unsigned, 2, (a * b), (u32)((u64)a *b >> 32))
 
 /* The ISA leaves division by zero to the machine; here it gives all ones. Dividing by -1 is a negation, which the
  * host's divide would trap on. */
@@ -76,15 +76,10 @@ static u64 add_with_carry(const struct op *op, u64 a, u64 b, u64 carry, u64 *car
     return (u64)total;
 }
 
-static u64 subtract_with_borrow(const struct op *op, u64 a, u64 b, u64 borrow, u64 *borrow_out)
-{
-    u64 difference = add_with_carry(op, a, ~b, !borrow, borrow_out);
-    *borrow_out = !*borrow_out;
-    return difference;
-}
-
 GENERAL_MEANING(add_carrying, add_with_carry(op, a, b, c & 1, &second))
-GENERAL_MEANING(subtract_borrowing, subtract_with_borrow(op, a, b, c & 1, &second))
+/* As in the hardware, the flag after a subtraction is the carry of a + ~b + 1: set when nothing was borrowed. The ISA
+ * does not say so, but nvcc's 128-bit division reads that flag with addc. */
+GENERAL_MEANING(subtract_borrowing, add_with_carry(op, a, ~b, op->in_count > 2 ? c & 1 : 1, &second))
 GENERAL_MEANING(multiply_add_carrying, add_with_carry(op, product_half(op, a, b), c, e & 1, &second))
 
 static u64 each_element(const struct op *op, u64 a, u64 b, enum modifier operation)

@@ -119,20 +119,20 @@ ALWAYS_INLINE void broadcast(u32 *to, u32 value, u32 mask)
     }                                                                                      \
     SIMD_HANDLERS(name)
 
-/* A 64-bit result as two expressions in the operands' 32-bit halves, which is how registers hold them. Address arithmetic
- * is common enough to deserve it. The high half of a 32-bit operand must not be used. */
-#define HALVES_MEANING(name, inputs, low_expression, high_expression) \
+/* A 64-bit result as two expressions in the operands' 32-bit halves, which is how registers hold them. Address
+ * arithmetic is common enough to deserve it. The high half of a 32-bit operand must not be used. */
+#define HALVES_MEANING(name, inputs, low_expression, high_expression)                 \
     ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask) \
-    { \
-        const u32 *in_a = input(warp, op, 0), *in_b = input(warp, op, (inputs)-1); \
-        u32 result[2 * WARP_SIZE]; \
-        FOR_EACH_LANE(lane) { \
-            __attribute__((unused)) u32 a = in_a[lane], b = in_b[lane]; \
-            result[lane] = low_expression; \
-            result[WARP_SIZE + lane] = high_expression; \
-        } \
-        write_slots(output(warp, op, 0), result, 2, mask); \
-    } \
+    {                                                                                 \
+        const u32 *in_a = input(warp, op, 0), *in_b = input(warp, op, (inputs)-1);    \
+        u32 result[2 * WARP_SIZE];                                                    \
+        FOR_EACH_LANE(lane) {                                                         \
+            __attribute__((unused)) u32 a = in_a[lane], b = in_b[lane];               \
+            result[lane] = low_expression;                                            \
+            result[WARP_SIZE + lane] = high_expression;                               \
+        }                                                                             \
+        write_slots(output(warp, op, 0), result, 2, mask);                            \
+    }                                                                                 \
     SIMD_MEANING(name)
 #define A_HIGH in_a[WARP_SIZE + lane]
 #define B_HIGH in_b[WARP_SIZE + lane]

@@ -144,6 +144,16 @@ ALWAYS_INLINE void load_parameter_lanes(struct warp *warp, const struct op *op, 
 }
 SIMD_MEANING(load_parameter)
 
+/* Asked only while the device watches for a deadlock, and only until the answer is yes. */
+static bool would_change_memory(lane_words words, const struct places *places, u32 mask, unsigned bytes)
+{
+    FOR_EACH_BIT(lane, mask)
+        for (unsigned done = 0; done < bytes; done += 4)
+            if (memcmp(place_of(places, lane, bytes) + done, &words[done / 4][lane], MIN(bytes, 4)) != 0)
+                return true;
+    return false;
+}
+
 ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
     unsigned bits = type_bits(op->type), bytes = op_access_bytes(op);
@@ -160,9 +170,10 @@ ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
             FOR_EACH_LANE(lane)
                 to[lane] = (to[lane] & (u32)low_bits(shift)) | from[lane] << shift;
     }
+    if (warp->progress.changed_something || would_change_memory(words, &places, mask, bytes))
+        warp_note_store(warp, places.space);
     order_accesses(op);
     WITH_CONSTANT_SIZE(scatter, bytes, words, &places, mask);
-    warp_note_store(warp, places.space);
 }
 SIMD_MEANING(store)
 

@@ -11,6 +11,7 @@ struct special_register {
     unsigned axis;
     bool reads_time;
     uint8_t least_target;
+    bool uses_reserved_shared;
 };
 
 const struct special_register *special_register_named(struct text name, struct text suffix);
