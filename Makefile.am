@@ -143,20 +143,20 @@ flags_for = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(TEST_CPPFLAGS) -DCUDA_MAJOR=12 
 	$(if $(filter %.c,$1),-std=gnu17 -Wshadow $(SEMANTICS) $(OPENMP_CFLAGS),-std=gnu++17)
 
 format:
-	cd $(srcdir) && clang-format -i $(CODE)
+	@cd $(srcdir) && clang-format -i $(CODE)
 format-check:
-	cd $(srcdir) && clang-format --dry-run -Werror $(CODE)
+	@cd $(srcdir) && clang-format --dry-run -Werror $(CODE)
 lint: $(COMPILED:%=%.lint)
 %.lint:
-	clang-tidy --quiet $(abs_srcdir)/$* -- $(call flags_for,$*) 2>/dev/null
+	@clang-tidy --quiet $(abs_srcdir)/$* -- $(call flags_for,$*) -Xclang -analyzer-config -Xclang max-nodes=20000 2>/dev/null
 warnings-check: $(addsuffix .warnings,$(filter src/%,$(COMPILED)))
 %.warnings:
-	$(if $(filter %.c,$*),$(CC),$(CXX)) $(call flags_for,$*) -O1 -Werror -S -o /dev/null $(srcdir)/$*
+	@$(if $(filter %.c,$*),$(CC),$(CXX)) $(call flags_for,$*) -O1 -Werror -S -o /dev/null $(srcdir)/$*
 compile_commands.json: Makefile
 	$(MAKE) mostlyclean && bear -- $(MAKE) all $(check_PROGRAMS)
 
 .PHONY: workloads reference format format-check lint warnings-check
-EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-tidy
+EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-tidy src/ptx/isa/.clang-tidy
 
 # Tests
 

@@ -25,8 +25,9 @@ void arena_free(struct arena *arena);
     }
 
 /* Adds an item and gives its address, which holds until the next push. */
-#define LIST_PUSH(arena, list)                                                                                  \
-    ((list)->items = arena_grow(arena, (list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items), \
+#define LIST_PUSH(arena, list)                                                                                   \
+    ((list)->items =                                                                                             \
+         arena_grow(arena, (list)->items, (list)->count, &(list)->capacity, sizeof(__typeof__(*(list)->items))), \
      &(list)->items[(list)->count++])
 
 #define FOR_EACH_ITEM(item, list) \

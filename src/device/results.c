@@ -55,8 +55,9 @@ struct totals results_total(const struct results *results)
         if (record->is_timed && intervals)
             intervals[totals.timed_kernels++] = (struct interval){record->start_cycle, record->end_cycle};
     }
-    if (intervals)
-        qsort(intervals, totals.timed_kernels, sizeof *intervals, by_start);
+    if (!intervals)
+        return totals;
+    qsort(intervals, totals.timed_kernels, sizeof *intervals, by_start);
     for (uint64_t i = 0, covered = 0; i < totals.timed_kernels; i++) {
         totals.cycles += MAX(intervals[i].end, covered) - MAX(intervals[i].start, covered);
         covered = MAX(intervals[i].end, covered);

@@ -64,7 +64,8 @@ struct symbol {
 
 static inline bool symbol_is_definition(const struct symbol *symbol)
 {
-    return symbol && (symbol->function ? symbol->function->body != NULL : !symbol->variable->is_extern);
+    return symbol &&
+           (symbol->function ? symbol->function->body != NULL : symbol->variable && !symbol->variable->is_extern);
 }
 
 struct unit {

@@ -41,7 +41,8 @@ static uint64_t random_float(const struct format *format)
     long top = 2 * bias(format) + 1,
          near[] = {0, bias(format), bias(format), top, (long)(test_random() % (uint64_t)top)};
     long exponent = near[test_random() % COUNT_OF(near)] + (test_random() % 2 ? (long)(test_random() % 31) - 15 : 0);
-    uint64_t sparse = bit_at(test_random() % format->fraction_bits) | bit_at(test_random() % format->fraction_bits);
+    uint64_t sparse = bit_at(test_random() % format->fraction_bits);
+    sparse |= bit_at(test_random() % format->fraction_bits);
     uint64_t fractions[] = {0, sparse, ~sparse, test_random(), test_random()};
     return (test_random() & 1) << (format->width - 1) | (uint64_t)MAX(0, MIN(exponent, top)) << format->fraction_bits |
            (fractions[test_random() % COUNT_OF(fractions)] & low_bits(format->fraction_bits));

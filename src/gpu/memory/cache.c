@@ -93,6 +93,8 @@ struct miss_waiter *miss_table_fill(struct miss_table *table, uint64_t line, uns
 {
     struct miss **link = link_to(table, line), *miss = *link;
     struct miss_waiter *served = NULL, **served_end = &served;
+    if (!miss)
+        return NULL;
     for (struct miss_waiter **waiting = &miss->first; *waiting;) {
         struct miss_waiter *waiter = *waiting;
         waiter->sectors &= ~sectors;
