@@ -278,6 +278,14 @@ enum status device_call(struct command command, const void *payload, struct repl
     return device_fetch(command, payload, reply, NULL);
 }
 
+enum status device_call_regardless(struct command command, struct reply *reply)
+{
+    enum status status = exchange(command, NULL, reply, NULL);
+    if (reply->has_output)
+        print_kernel_output();
+    return status;
+}
+
 enum status device_post(struct command command, const void *payload)
 {
     enum status status = connection_open();

@@ -26,6 +26,9 @@ enum status device_call(struct command command, const void *payload, struct repl
 /* The same, for a reply with a payload, which the caller frees. */
 enum status device_fetch(struct command command, const void *payload, struct reply *reply, void **reply_payload);
 
+/* The same on an open connection, for the few commands that still work after a kernel has failed. */
+enum status device_call_regardless(struct command command, struct reply *reply);
+
 /* Sends a command that needs no reply. */
 enum status device_post(struct command command, const void *payload);
 

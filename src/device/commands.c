@@ -52,15 +52,31 @@ static enum status allocate(struct request *request)
     return STATUS_OK;
 }
 
+static struct range *freeable(const struct context *context, uint64_t address, uint32_t kinds)
+{
+    struct range *range = memory_find(&context->memory, address);
+    return range && range->start == address && !(range->kind & MEMORY_MODULE) && range->kind & kinds ? range : NULL;
+}
+
+enum status context_free(struct context *context, uint64_t address, uint32_t kinds)
+{
+    struct range *range = freeable(context, address, kinds);
+    if (range)
+        memory_free(&context->memory, range);
+    return range ? STATUS_OK : STATUS_INVALID_VALUE;
+}
+
 static enum status release(struct request *request)
 {
-    const struct command *command = request->command;
-    struct range *range = memory_find(&request->context->memory, command->memory.address);
-    if (!range || range->start != command->memory.address || range->kind & MEMORY_MODULE ||
-        !(range->kind & command->memory.kind))
-        return STATUS_INVALID_VALUE;
-    memory_free(&request->context->memory, range);
-    return STATUS_OK;
+    return context_free(request->context, request->command->memory.address, request->command->memory.kind);
+}
+
+static enum status queue_release(struct request *request)
+{
+    uint64_t address = request->command->memory.address;
+    struct work *work = NULL;
+    return freeable(request->context, address, MEMORY_DEVICE) ? enqueue(request, (struct work){WORK_FREE, .address = address}, &work)
+                                                              : STATUS_INVALID_VALUE;
 }
 
 static enum status find_memory(struct request *request)
@@ -101,6 +117,10 @@ static const struct {
     [COMMAND_WAIT_EVENT] = {wait_for_event},
     [COMMAND_LIMIT] = {access_limit},
     [COMMAND_TAKE_OUTPUT] = {take_output, true, true},
+    [COMMAND_FREE_IN_ORDER] = {queue_release},
+    [COMMAND_HOLD] = {queue_hold},
+    [COMMAND_AWAIT_HOLD] = {await_hold, true, true},
+    [COMMAND_RELEASE_HOLD] = {release_hold, true, true},
 };
 
 static enum status decode(struct request *request)

@@ -44,6 +44,8 @@ static bool is_past_help(const struct device *device, const struct context *cont
 {
     bool grace_is_over = host_seconds() - device->watch.stuck_since_seconds > GRACE_SECONDS;
     bool polls_only_device = verdict == VERDICT_STUCK;
+    if (context->is_held)
+        return false;
     for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
         if (waiter->deadline_ps == NEVER &&
             (grace_is_over ? waiter->is_alone || polls_only_device : waiter->is_alone && polls_only_device))

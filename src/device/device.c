@@ -132,6 +132,26 @@ void device_close_context(struct context *context)
     free_closed_contexts(device);
 }
 
+/* Does work whose time has come. Returns whether it is over. */
+static bool perform(struct context *context, const struct stream *stream, struct work *work)
+{
+    switch (work->kind) {
+    case WORK_KERNEL: launch_begin(context, stream, work); return context->status != STATUS_OK;
+    case WORK_HOLD: return hold_pursue(context, work);
+    case WORK_RECORD: event_happen(context, work); break;
+    case WORK_COPY:
+    case WORK_FILL: transfer_finish(context, work); break;
+    case WORK_FREE:
+        if (context_free(context, work->address, MEMORY_DEVICE) != STATUS_OK) {
+            device_report(context->device, "memory was freed twice, once in a stream");
+            context_fail(context, STATUS_INVALID_VALUE);
+        }
+        break;
+    case WORK_AWAIT: break;
+    }
+    return true;
+}
+
 /* Starts or ends the work at the head of a stream, if its time has come. Returns whether it is over; if not, and it
  * waits only for time, lowers `next_ps` to when. */
 static bool pursue(struct context *context, struct stream *stream, uint64_t *next_ps)
@@ -145,7 +165,7 @@ static bool pursue(struct context *context, struct stream *stream, uint64_t *nex
         return true;
     }
     if (context->status != STATUS_OK)
-        return true;
+        return work->kind != WORK_HOLD || hold_pursue(context, work);
     if (!may_start(context, stream) || (work->kind == WORK_AWAIT && !mark_is_reached(context, work->awaited)))
         return false;
     if (work->due_ps <= now_ps && !work->started) {
@@ -158,14 +178,7 @@ static bool pursue(struct context *context, struct stream *stream, uint64_t *nex
         *next_ps = MIN(*next_ps, work->due_ps);
         return false;
     }
-    struct event *event = work->kind == WORK_RECORD ? handles_find(&context->events, work->event) : NULL;
-    if (event && event->mark.order == work->order)
-        event->time_ps = now_ps;
-    if (work->kind == WORK_COPY || work->kind == WORK_FILL)
-        transfer_finish(context, work);
-    if (work->kind == WORK_KERNEL)
-        launch_begin(context, stream, work);
-    return work->kind != WORK_KERNEL || context->status != STATUS_OK;
+    return perform(context, stream, work);
 }
 
 /* Returns whether any work ended. */
@@ -212,25 +225,36 @@ static uint64_t settle(struct device *device, bool *answered)
     return next_ps;
 }
 
+/* Simulated time stands still while a host function runs, so that its speed does not show. */
+static bool is_held(const struct device *device)
+{
+    for (const struct context *context = device->contexts; context; context = context->next)
+        if (context->is_held && context->client && device->options.timed)
+            return true;
+    return false;
+}
+
 enum device_need device_need(const struct device *device)
 {
     enum device_need need = DEVICE_IDLE;
+    if (is_held(device))
+        return DEVICE_OWES_PROGRESS;
     for (const struct context *context = device->contexts; context; context = context->next) {
         if (context->waiters || (context->busy_streams && (!device->options.timed || !context->client)))
             return DEVICE_MUST_RUN;
         if (context->busy_streams)
-            need = MAX(need, context->memory.program_visible_count ? DEVICE_OWES_PROGRESS : DEVICE_HOLDS_WORK);
+            need = MAX(need, context->memory.program_visible_count || context->holds_queued ? DEVICE_OWES_PROGRESS : DEVICE_HOLDS_WORK);
     }
     return need;
 }
 
 bool device_advance(struct device *device, struct error *error)
 {
-    device->results.ran_unprompted |= device_need(device) != DEVICE_MUST_RUN;
-    bool answered = false;
+    bool unprompted = device_need(device) != DEVICE_MUST_RUN, answered = false;
     uint64_t next_ps = settle(device, &answered);
-    if (answered || (next_ps == NEVER && engine_is_drained(device->engine)))
+    if (answered || (is_held(device) && !unprompted) || (next_ps == NEVER && engine_is_drained(device->engine)))
         return true;
+    device->results.ran_unprompted |= unprompted;
     device->engine->advance(device->engine, next_ps);
     if (device->engine->has_failed)
         return error_set(error, "the SystemC kernel has failed");

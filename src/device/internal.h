@@ -38,7 +38,7 @@ struct mark {
 };
 
 struct work {
-    enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_RECORD, WORK_AWAIT } kind;
+    enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_FREE, WORK_RECORD, WORK_AWAIT, WORK_HOLD } kind;
     bool started;
     uint64_t order;
     uint64_t due_ps; /* when it may start; once started, when its transfer or its launch latency ends */
@@ -55,6 +55,11 @@ struct work {
         struct copy_command copy;
         uint32_t event;
         struct mark awaited;
+        uint64_t address; /* to free */
+        struct {
+            uint64_t token;
+            bool is_released;
+        } hold;
     };
     uint32_t payload_bytes;
     _Alignas(16) uint8_t payload[];
@@ -100,6 +105,11 @@ struct context {
     uint64_t last_order;
     struct waiter *waiters;
     uint64_t limits[LIMIT_COUNT];
+
+    size_t holds_queued;
+    uint32_t hold_slot; /* for the reply that announces the next */
+    struct work *announced_hold;
+    bool is_held; /* a stream had reached one when the device last looked, and none has been released since */
 
     struct kernel_services services;
     pthread_mutex_t services_lock;
@@ -161,10 +171,19 @@ struct stream *context_stream(struct context *context, uint32_t handle);
 /* Adds work, with the request's payload, to the request's stream. */
 enum status enqueue(struct request *request, struct work work, struct work **added);
 enum status defer_until(struct request *request, struct mark mark);
+void event_happen(struct context *context, const struct work *record);
 bool mark_is_reached(struct context *context, struct mark mark);
 bool may_start(const struct context *context, const struct stream *stream);
 /* Returns whether it answered any. */
 bool answer_waiters(struct context *context);
+
+/* holds.c */
+command_handler queue_hold, await_hold, release_hold;
+/* For a hold whose turn has come. Returns whether it is over. */
+bool hold_pursue(struct context *context, struct work *work);
+
+/* commands.c: frees an allocation that a client made, if it is of one of the kinds. */
+enum status context_free(struct context *context, uint64_t address, uint32_t kinds);
 
 /* transfers.c */
 command_handler queue_transfer;

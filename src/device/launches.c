@@ -3,7 +3,10 @@
 #include "device/internal.h"
 #include "ptx/exec/explain.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+enum { WORKSPACE_BYTES = 64 };
 
 static struct footprint footprint(const struct device *device, const struct loaded_kernel *loaded,
                                   const struct launch_command *shape)
@@ -29,6 +32,18 @@ enum status query_occupancy(struct request *request)
     return STATUS_OK;
 }
 
+static enum status check(const struct device *device, const struct loaded_kernel *kernel, const struct launch_command *shape,
+                         struct error *error)
+{
+    enum status status = launch_check(kernel->description, shape, error);
+    if (status != STATUS_OK || !shape->is_cooperative)
+        return status;
+    uint64_t room = footprint(device, kernel, shape).ctas_per_sm * device->options.hardware->sm.count;
+    error_write(error, "a cooperative grid must fit the GPU at once, which holds %" PRIu64 " of its %" PRIu64 " CTAs", room,
+                extent_volume(shape->grid));
+    return extent_volume(shape->grid) <= room ? STATUS_OK : STATUS_GRID_TOO_LARGE;
+}
+
 enum status queue_launch(struct request *request)
 {
     struct context *context = request->context;
@@ -38,7 +53,7 @@ enum status queue_launch(struct request *request)
     if (!kernel || request->payload.length != kernel->description->parameter_bytes)
         return kernel ? STATUS_INVALID_VALUE : STATUS_INVALID_HANDLE;
     struct error error;
-    enum status status = launch_check(kernel->description, shape, &error);
+    enum status status = check(device, kernel, shape, &error);
     if (status != STATUS_OK) {
         char name[256];
         kernel_display_name(kernel->kernel->function->name, name, sizeof name);
@@ -73,6 +88,14 @@ static bool select_engine(struct device *device, uint64_t launch_number)
     return may_start;
 }
 
+static bool give_workspace(struct context *context, struct launch *launch)
+{
+    const struct range *range = memory_allocate(&context->memory, WORKSPACE_BYTES, 1, MEMORY_DEVICE | MEMORY_MODULE);
+    if (range)
+        memset(memory_view(&context->memory, launch->workspace = range->start, WORKSPACE_BYTES), 0, WORKSPACE_BYTES);
+    return range;
+}
+
 static struct grid *create_grid(struct context *context, const struct work *work)
 {
     const struct device *device = context->device;
@@ -96,9 +119,9 @@ static struct grid *create_grid(struct context *context, const struct work *work
     grid->footprint = footprint(device, kernel, shape);
     grid->record = work->launch.record;
     grid->cta_count = extent_volume(shape->grid);
-    if (launch_prepare(&grid->launch))
+    if (launch_prepare(&grid->launch) && (!shape->is_cooperative || give_workspace(context, &grid->launch)))
         return grid;
-    free(grid);
+    grid_destroy(grid);
     return NULL;
 }
 
@@ -175,6 +198,8 @@ void launch_finish(struct context *context, struct work *work)
         device_report(device, "%s", grid->message.message);
         context_fail(context, statuses[grid->fault]);
     }
+    if (grid->launch.workspace)
+        memory_free(&context->memory, memory_find(&context->memory, grid->launch.workspace));
     grid_destroy(grid);
     deadlock_reset_watch(device);
 }

@@ -132,6 +132,13 @@ enum status record_event(struct request *request)
     return status;
 }
 
+void event_happen(struct context *context, const struct work *record)
+{
+    struct event *event = handles_find(&context->events, record->event);
+    if (event && event->mark.order == record->order)
+        event->time_ps = context->device->engine->now_ps;
+}
+
 enum status await_event(struct request *request)
 {
     const struct event *event = requested_event(request);

@@ -33,6 +33,10 @@ enum command_kind {
     COMMAND_WAIT_EVENT,  /* event `handle` */
     COMMAND_LIMIT,       /* `limit` gives its value */
     COMMAND_TAKE_OUTPUT, /* gives some of what kernels have printed, and whether it is for standard error */
+    COMMAND_FREE_IN_ORDER, /* as COMMAND_FREE, once the stream's earlier work is done */
+    COMMAND_HOLD,          /* `token` blocks the stream until it is released */
+    COMMAND_AWAIT_HOLD,    /* gives the token of a hold that a stream has reached; it does not make the device run */
+    COMMAND_RELEASE_HOLD,  /* the one last given */
     COMMAND_KINDS
 };
 
@@ -52,7 +56,8 @@ struct launch_command {
     struct extent grid, block;
     uint64_t dynamic_shared_bytes;
     uint32_t dynamic_shared_limit; /* what the program has opted in to */
-    int32_t carve_out_percent;     /* its preference for shared memory, or -1 */
+    int32_t carve_out_percent; /* its preference for shared memory, or -1 */
+    uint32_t is_cooperative;   /* all its CTAs must fit the GPU at once, and may wait for each other */
 };
 
 struct copy_command {
@@ -69,6 +74,7 @@ struct command {
             uint64_t address, bytes;
             uint32_t kind, flags;
         } memory;
+        uint64_t token;
         struct copy_command copy;
         struct launch_command launch;
         struct {

@@ -37,12 +37,15 @@ enum { DRIVER_VERSION = 13000 };
     X(OUT_OF_RESOURCES, 701, ErrorLaunchOutOfResources, "too many resources requested for launch")            \
     X(TIMEOUT, 702, ErrorLaunchTimeout, "the launch timed out and was terminated")                            \
     X(ASSERT, 710, ErrorAssert, "device-side assert triggered")                                               \
+    X(ALREADY_REGISTERED, 712, ErrorHostMemoryAlreadyRegistered, "part or all of the requested memory range is already mapped") \
+    X(NOT_REGISTERED, 713, ErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region") \
     X(STACK, 714, ErrorHardwareStackError, "hardware stack error")                                            \
     X(ILLEGAL_INSTRUCTION, 715, ErrorIllegalInstruction, "an illegal instruction was encountered")            \
     X(MISALIGNED, 716, ErrorMisalignedAddress, "misaligned address")                                          \
     X(ADDRESS_SPACE, 717, ErrorInvalidAddressSpace, "operation not supported on global/shared address space") \
     X(INVALID_PC, 718, ErrorInvalidPc, "invalid program counter")                                             \
     X(LAUNCH_FAILURE, 719, ErrorLaunchFailure, "unspecified launch failure")                                  \
+    X(GRID_TOO_LARGE, 720, ErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch") \
     X(NOT_PERMITTED, 800, ErrorNotPermitted, "operation not permitted")                                       \
     X(NOT_SUPPORTED, 801, ErrorNotSupported, "operation not supported")                                       \
     X(UNKNOWN, 999, ErrorUnknown, "unknown error")

@@ -146,6 +146,9 @@ TEST(commands, random_ones_are_answered_and_harm_no_other_context)
                                           plausible_word(address), plausible_word(address), plausible_word(address)};
                 if (command.kind == COMMAND_LAUNCH && i % 2)
                     command.launch = (struct launch_command){{2, 1, 1}, {(uint32_t)test_random() % 1100, 1, 1}};
+                /* These wait for a second thread of the client's, which this one does not have. */
+                if (command.kind == COMMAND_HOLD || command.kind == COMMAND_AWAIT_HOLD)
+                    continue;
                 direct_call(&wild->direct, command, payload);
                 CHECK(wild->direct.answered);
             }

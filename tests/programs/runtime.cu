@@ -1,6 +1,8 @@
 // The runtime API against its documentation, on the default GPU.
 #include "check.cuh"
 
+#include <atomic>
+#include <cooperative_groups.h>
 #include <cstring>
 #include <numeric>
 #include <sys/wait.h>
@@ -37,6 +39,17 @@ __global__ void await(volatile int *flag)
     }
 }
 
+__global__ void rotate(int *values, int rounds)
+{
+    auto grid = cooperative_groups::this_grid();
+    for (int round = 0; round < rounds; round++) {
+        int next = values[(grid.thread_rank() + blockDim.x) % grid.size()];
+        grid.sync();
+        values[grid.thread_rank()] = next;
+        grid.sync();
+    }
+}
+
 static void properties()
 {
     cudaDeviceProp device;
@@ -53,6 +66,7 @@ static void properties()
     CHECK(device.regsPerMultiprocessor == 65536 && device.maxBlocksPerMultiProcessor == 32 &&
           device.asyncEngineCount == 2);
     CHECK(device.managedMemory && device.concurrentManagedAccess && device.canMapHostMemory && !device.integrated);
+    CHECK(device.cooperativeLaunch && device.hostRegisterSupported && !device.canUseHostPointerForRegisteredMem);
     OK(cudaDeviceGetAttribute(&value, cudaDevAttrClockRate, 0));
     CHECK(value == 1410000);
     OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&value, add, 256, 0));
@@ -163,6 +177,50 @@ static void streams_and_events()
     FAILS(cudaStreamSynchronize(first), cudaErrorInvalidResourceHandle);
 }
 
+static void host_functions()
+{
+    static std::atomic<int> calls;
+    cudaStream_t stream;
+    int *pinned;
+    OK(cudaStreamCreate(&stream));
+    OK(cudaMallocHost(&pinned, 4));
+    *pinned = 1;
+    for (int i = 0; i < 5; i++) {
+        add<<<1, 1, 0, stream>>>(pinned, 1);
+        OK(cudaLaunchHostFunc(stream, [](void *value) { *(int *)value *= 2; }, pinned));
+    }
+    OK(cudaStreamSynchronize(stream));
+    CHECK(*pinned == 94);
+    OK(cudaFreeHost(pinned));
+    // It runs though the program never waits for the device.
+    OK(cudaStreamAddCallback(stream, [](cudaStream_t, cudaError_t status, void *) { calls += status == cudaSuccess; }, nullptr, 0));
+    while (calls == 0) {
+    }
+}
+
+static void cooperative_launch_on_ordered_and_registered_memory()
+{
+    std::vector<int> values(20 * 64);
+    std::iota(values.begin(), values.end(), 0);
+    size_t bytes = 4 * values.size();
+    int *device, rounds = 3;
+    void *arguments[] = {&device, &rounds};
+    OK(cudaHostRegister(values.data(), bytes, 0));
+    FAILS(cudaHostRegister(&values[5], 4, 0), cudaErrorHostMemoryAlreadyRegistered);
+    OK(cudaMallocAsync(&device, bytes, 0));
+    OK(cudaMemcpyAsync(device, values.data(), bytes, cudaMemcpyHostToDevice));
+    FAILS(cudaLaunchCooperativeKernel((void *)rotate, 108 * 32 + 1, 64, arguments), cudaErrorCooperativeLaunchTooLarge);
+    OK(cudaLaunchCooperativeKernel((void *)rotate, 20, 64, arguments));
+    OK(cudaMemcpyAsync(values.data(), device, bytes, cudaMemcpyDeviceToHost));
+    OK(cudaLaunchCooperativeKernel((void *)rotate, 20, 64, arguments));
+    OK(cudaFreeAsync(device, 0));
+    OK(cudaDeviceSynchronize());
+    CHECK(values[0] == 3 * 64 && values.back() == 3 * 64 - 1);
+    FAILS(cudaFree(device), cudaErrorInvalidValue);
+    OK(cudaHostUnregister(values.data()));
+    FAILS(cudaHostUnregister(values.data()), cudaErrorHostMemoryNotRegistered);
+}
+
 static void work_alone(int seed)
 {
     cudaStream_t stream;
@@ -195,6 +253,8 @@ int main()
     copies();
     symbols_and_managed_memory();
     streams_and_events();
+    host_functions();
+    cooperative_launch_on_ordered_and_registered_memory();
     std::vector<std::thread> threads;
     for (int i = 0; i < 4; i++)
         threads.emplace_back(work_alone, i);

@@ -73,6 +73,7 @@ EXPORT enum status cudaDeviceSynchronize(void)
 
 EXPORT enum status cudaDeviceReset(void)
 {
+    callbacks_finish();
     connection_close();
     device_flags = cache_preference = 0;
     forget_last_error();

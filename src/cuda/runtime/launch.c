@@ -46,7 +46,7 @@ static struct command shaped_command(enum command_kind kind, const struct regist
                    kernel->carve_out_percent < 0 ? default_carve_out() : kernel->carve_out_percent}};
 }
 
-static enum status launch(const void *function, struct configuration shape, void *const *arguments)
+static enum status launch(const void *function, struct configuration shape, void *const *arguments, bool is_cooperative)
 {
     struct registered_kernel *kernel = NULL;
     enum status status = find_kernel(function, &kernel);
@@ -54,6 +54,7 @@ static enum status launch(const void *function, struct configuration shape, void
         return status;
     const struct kernel_description *description = kernel->description;
     struct command command = shaped_command(COMMAND_LAUNCH, kernel, shape);
+    command.launch.is_cooperative = is_cooperative;
     if ((status = stream_handle(shape.stream, &command.stream)) != STATUS_OK)
         return status;
     if (description->parameter_count && !arguments)
@@ -65,21 +66,28 @@ static enum status launch(const void *function, struct configuration shape, void
         memcpy(parameters + description->parameters[i].offset, arguments[i], description->parameters[i].bytes);
     /* A launch that will be refused is still sent, so that the device tells the user why. */
     struct error ignored;
-    if (launch_check(description, &command.launch, &ignored) == STATUS_OK)
+    if (!is_cooperative && launch_check(description, &command.launch, &ignored) == STATUS_OK)
         return device_post(command, parameters);
     return device_call(command, parameters, NULL);
 }
 
 #define LAUNCH_PARAMETERS \
     (const void *function, struct extent grid, struct extent block, void **arguments, size_t shared_bytes, void *stream)
-#define LAUNCH launch(function, (struct configuration){grid, block, shared_bytes, STREAM(stream)}, arguments)
+#define LAUNCH(is_cooperative) \
+    launch(function, (struct configuration){grid, block, shared_bytes, STREAM(stream)}, arguments, is_cooperative)
 
-EXPORT_WITH_TWIN(cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH)
-EXPORT_WITH_TWIN(__cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH)
+EXPORT_WITH_TWIN(cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
+EXPORT_WITH_TWIN(__cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
+EXPORT_WITH_TWIN(cudaLaunchCooperativeKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(true))
+
+struct launch_attribute {
+    enum { LAUNCH_IGNORED = 0, LAUNCH_COOPERATIVE = 2, LAUNCH_MAY_START_EARLY = 6 } id;
+    _Alignas(8) int value[16];
+};
 
 struct extended_configuration {
     struct configuration shape;
-    const void *attributes;
+    const struct launch_attribute *attributes;
     unsigned attribute_count;
 };
 
@@ -88,11 +96,18 @@ static enum status launch_extended(const struct extended_configuration *given, b
 {
     if (!given)
         return STATUS_INVALID_VALUE;
-    if (given->attribute_count)
-        return unsupported("cudaLaunchKernelEx with launch attributes");
+    /* Leave to start before the previous kernel ends need not be taken. */
+    bool is_cooperative = false;
+    for (unsigned i = 0; i < given->attribute_count; i++) {
+        const struct launch_attribute *attribute = &given->attributes[i];
+        if (attribute->id == LAUNCH_COOPERATIVE)
+            is_cooperative = attribute->value[0];
+        else if (attribute->id != LAUNCH_IGNORED && attribute->id != LAUNCH_MAY_START_EARLY)
+            return unsupported("a launch attribute for clusters, priorities, events or memory policy");
+    }
     struct configuration shape = given->shape;
     shape.stream = STREAM(shape.stream);
-    return launch(function, shape, arguments);
+    return launch(function, shape, arguments, is_cooperative);
 }
 
 EXPORT_WITH_TWIN(cudaLaunchKernelExC, _ptsz,

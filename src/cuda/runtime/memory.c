@@ -91,6 +91,23 @@ EXPORT enum status cudaFreeHost(void *pointer)
     return conclude(release_when_idle(pointer, MEMORY_PINNED));
 }
 
+/* Memory that is there early serves as well as memory that comes in the stream's order. */
+static enum status allocate_in_order(void **pointer, size_t bytes, void *stream)
+{
+    enum status status = stream_handle(stream, &(uint32_t){0});
+    return status == STATUS_OK ? allocate(pointer, bytes, MEMORY_DEVICE, 0) : status;
+}
+
+static enum status release_in_order(void *pointer, void *stream)
+{
+    struct command command = {COMMAND_FREE_IN_ORDER, .memory.address = (uintptr_t)pointer};
+    enum status status = stream_handle(stream, &command.stream);
+    return status == STATUS_OK && pointer ? device_call(command, NULL, NULL) : status;
+}
+
+EXPORT_WITH_TWIN(cudaMallocAsync, _ptsz, (void **pointer, size_t bytes, void *stream), allocate_in_order(pointer, bytes, STREAM(stream)))
+EXPORT_WITH_TWIN(cudaFreeAsync, _ptsz, (void *pointer, void *stream), release_in_order(pointer, STREAM(stream)))
+
 EXPORT enum status cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 {
     struct reply reply;
@@ -104,6 +121,8 @@ EXPORT enum status cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 
 EXPORT enum status cudaHostGetDevicePointer(void **device_pointer, void *pointer, unsigned flags)
 {
+    if (is_registered(pointer))
+        return conclude(unsupported("mapping registered memory for kernels"));
     enum status status =
         device_pointer && !flags ? check_range(pointer, 1, MEMORY_PINNED | MEMORY_MANAGED) : STATUS_INVALID_VALUE;
     if (status == STATUS_OK)
@@ -137,8 +156,8 @@ EXPORT enum status cudaPointerGetAttributes(struct pointer_attributes *attribute
         return conclude(status);
     *attributes = found.kind & MEMORY_DEVICE    ? (struct pointer_attributes){TYPE_DEVICE, 0, pointer, NULL}
                   : found.kind & MEMORY_MANAGED ? (struct pointer_attributes){TYPE_MANAGED, 0, pointer, pointer}
-                  : found.kind & MEMORY_PINNED
-                      ? (struct pointer_attributes){TYPE_HOST, 0, pointer, pointer}
+                  : found.kind & MEMORY_PINNED ? (struct pointer_attributes){TYPE_HOST, 0, pointer, pointer}
+        : is_registered(pointer) ? (struct pointer_attributes){TYPE_HOST, 0, NULL, pointer}
                       : (struct pointer_attributes){TYPE_UNREGISTERED, NO_DEVICE, NULL, pointer};
     return STATUS_OK;
 }

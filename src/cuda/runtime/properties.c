@@ -63,12 +63,15 @@ static void list_properties(void (*visit)(struct property property, void *subjec
         {INT_IN_12, 87, gpu->single_to_double_ratio},
         {INT},                 /* pageableMemoryAccess */
         {INT, 89, true},       /* concurrentManagedAccess */
-        {3 * INT + INT_IN_12}, /* computePreemptionSupported to cooperativeMultiDeviceLaunch */
+        {2 * INT}, /* computePreemptionSupported, canUseHostPointerForRegisteredMem */
+        {INT, 95, true}, /* cooperativeLaunch */
+        {INT_IN_12}, /* cooperativeMultiDeviceLaunch */
         {SIZE, 97, gpu->cta_shared_opt_in_bytes},
         {2 * INT}, /* pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost */
         {INT, 106, gpu->sm_ctas},
         {INT}, /* accessPolicyMaxWindowSize */
         {SIZE, 111, gpu->cta_reserved_shared_bytes},
+        {INT, 99, true}, /* hostRegisterSupported */
     };
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         visit(properties[i], subject);

@@ -34,6 +34,12 @@ enum status unsupported(const char *what);
 
 /* streams.c: the device's handle for a cudaStream_t. */
 enum status stream_handle(void *stream, uint32_t *handle);
+/* callbacks.c: waits until no host function is pending. */
+void callbacks_finish(void);
+
+/* host_register.c */
+bool is_registered(const void *pointer);
+
 /* device.c */
 enum status check_device(int device);
 /* The share of the L1, in percent or -1, that each cudaFuncCache value asks for, and that the device's setting does. */

@@ -2,7 +2,7 @@
 
 const struct form *const form_tables[] = {move_forms,   load_store_forms, integer_forms, float_forms,
                                           bit_forms,    compare_forms,    convert_forms, control_forms,
-                                          atomic_forms, collective_forms, NULL};
+                                          atomic_forms, collective_forms, video_forms, NULL};
 
 static const struct {
     const char *name, *words;

@@ -43,7 +43,7 @@ struct form {
 
 /* Each ends with an empty row. */
 extern const struct form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[], move_forms[],
-    load_store_forms[], atomic_forms[], control_forms[], collective_forms[];
+    load_store_forms[], atomic_forms[], control_forms[], collective_forms[], video_forms[];
 
 /* Null-terminated. */
 extern const struct form *const form_tables[];

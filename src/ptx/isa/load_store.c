@@ -210,6 +210,8 @@ const struct form load_store_forms[] = {
     {"fence{.sc|acq_rel|acquire|release}.$scope", fence, TIMING_FENCE},
     {"prefetch{.global|local}.L1|L2|$evict2 [a]", hint, TIMING_MOVE},
     {"prefetchu.L1 [a]", hint, TIMING_MOVE},
+    /* A kernel here never starts before the one that it depends on has ended. */
+    {"griddepcontrol.launch_dependents|wait", hint, TIMING_MOVE, 90},
     {"applypriority{.global}.L2::evict_normal [a], b:u32", hint, TIMING_MOVE, 80},
     {"discard{.global}.L2 [a], b:u32", hint, TIMING_MOVE, 80},
     {"createpolicy.fractional.$evict2|L2::evict_unchanged{.L2::evict_first|L2::evict_unchanged}.b64 d, a:f32?", hint,

@@ -34,6 +34,7 @@ UNIFORM(nanoseconds, cycle_to_ps(now_cycle(warp), warp->cta->launch->hardware->s
 UNIFORM(dynamic_shared, warp->cta->launch->dynamic_shared_bytes)
 UNIFORM(total_shared, warp->cta->launch->shared_bytes)
 UNIFORM(constant, axis)
+UNIFORM(workspace, (uint32_t)(warp->cta->launch->workspace >> axis))
 UNIFORM(reserved_shared, warp->cta->shared_limit - (axis ? 0 : RESERVED_SHARED_BYTES))
 
 static const uint32_t *thread_position(const struct warp *warp, unsigned axis, uint32_t *scratch)
@@ -101,8 +102,8 @@ static const struct special_register specials[] = {
     {"%reserved_smem_offset_end", "", reserved_shared, NULL, 1, false, 80, true},
     {"%reserved_smem_offset_cap", "", constant, NULL, RESERVED_SHARED_BYTES, false, 80},
     /* Together, the address of a cooperative launch's workspace; null in any other. */
-    {"%envreg1", "", constant},
-    {"%envreg2", "", constant},
+    {"%envreg1", "", workspace, NULL, 32},
+    {"%envreg2", "", workspace},
     /* Without a cluster launch, each CTA is a cluster of one. */
     AXES("%clusterid", cta_position, NULL, 90),
     AXES("%nclusterid", grid_extent, NULL, 90),
