@@ -26,21 +26,23 @@ libsimulator_la_SOURCES = \
 	src/ptx/compile/bind.c src/ptx/compile/calls.c src/ptx/compile/compiler.h src/ptx/compile/flow.c \
 	src/ptx/compile/kernel.c src/ptx/compile/lower.c src/ptx/compile/match.c src/ptx/compile/names.c \
 	src/ptx/compile/registers.c src/ptx/exec/barrier.c src/ptx/exec/call.c src/ptx/exec/call.h \
-	src/ptx/exec/explain.c src/ptx/exec/explain.h src/ptx/exec/launch.h src/ptx/exec/memory.c \
-	src/ptx/exec/memory.h src/ptx/exec/paths.c src/ptx/exec/paths.h src/ptx/exec/progress.c \
-	src/ptx/exec/progress.h src/ptx/exec/system.c src/ptx/exec/warp.c src/ptx/exec/warp.h src/ptx/image/elf.c \
-	src/ptx/image/image.c src/ptx/image/image.h src/ptx/isa/atomic.c src/ptx/isa/bits.c src/ptx/isa/collective.c \
+	src/ptx/exec/explain.c src/ptx/exec/explain.h src/ptx/exec/launch.h src/ptx/exec/mbarrier.h \
+	src/ptx/exec/memory.c src/ptx/exec/memory.h src/ptx/exec/paths.c src/ptx/exec/paths.h \
+	src/ptx/exec/progress.c src/ptx/exec/progress.h src/ptx/exec/system.c src/ptx/exec/warp.c \
+	src/ptx/exec/warp.h src/ptx/image/elf.c src/ptx/image/image.c src/ptx/image/image.h \
+	src/ptx/isa/asynchronous.c src/ptx/isa/atomic.c src/ptx/isa/bits.c src/ptx/isa/collective.c \
 	src/ptx/isa/compare.c src/ptx/isa/control.c src/ptx/isa/convert.c src/ptx/isa/float.c \
 	src/ptx/isa/float_format.c src/ptx/isa/float_format.h src/ptx/isa/form.c src/ptx/isa/form.h \
-	src/ptx/isa/integer.c src/ptx/isa/lanes.h src/ptx/isa/load_store.c src/ptx/isa/modifiers.h \
-	src/ptx/isa/move.c src/ptx/isa/simd.c src/ptx/isa/special.c src/ptx/isa/special.h src/ptx/parse/body.c \
-	src/ptx/parse/body.h src/ptx/parse/constant.c src/ptx/parse/constant.h src/ptx/parse/declaration.c \
-	src/ptx/parse/declaration.h src/ptx/parse/lexer.c src/ptx/parse/lexer.h src/ptx/parse/unit.c \
+	src/ptx/isa/integer.c src/ptx/isa/lanes.h src/ptx/isa/load_store.c src/ptx/isa/matrix.c \
+	src/ptx/isa/modifiers.h src/ptx/isa/move.c src/ptx/isa/simd.c src/ptx/isa/special.c src/ptx/isa/special.h \
+	src/ptx/isa/video.c src/ptx/parse/body.c src/ptx/parse/body.h src/ptx/parse/constant.c \
+	src/ptx/parse/constant.h src/ptx/parse/declaration.c src/ptx/parse/declaration.h src/ptx/parse/lexer.c \
+	src/ptx/parse/lexer.h src/ptx/parse/unit.c \
 	src/device/commands.c src/device/deadlock.c src/device/device.c src/device/device.h src/device/engine.h \
-	src/device/functional.c src/device/grid.c src/device/handles.c src/device/internal.h src/device/launches.c \
-	src/device/memory.c src/device/memory.h src/device/modules.c src/device/occupancy.c src/device/occupancy.h \
-	src/device/ranges.c src/device/ranges.h src/device/results.c src/device/results.h src/device/services.c \
-	src/device/streams.c src/device/transfers.c \
+	src/device/functional.c src/device/grid.c src/device/handles.c src/device/holds.c src/device/internal.h \
+	src/device/launches.c src/device/memory.c src/device/memory.h src/device/modules.c src/device/occupancy.c \
+	src/device/occupancy.h src/device/ranges.c src/device/ranges.h src/device/results.c src/device/results.h \
+	src/device/services.c src/device/streams.c src/device/transfers.c \
 	src/noc/network.c src/noc/network.h src/noc/policy.c src/noc/policy.h src/noc/router.c src/noc/router.h \
 	src/noc/terminal.c src/noc/allocator/islip.c src/noc/routing/dimension_order.c src/noc/topology/crossbar.c \
 	src/noc/topology/mesh.c \
@@ -75,10 +77,10 @@ CLIENT_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow -fvisibility=hidden
 CLIENT_LDFLAGS = -shared -no-undefined -Wl,-Bsymbolic
 RUNTIME_SOURCES = src/base/error.c src/protocol/command.c src/protocol/ring.c src/cuda/connection.c \
 	src/cuda/connection.h \
-	src/cuda/runtime/copy.c src/cuda/runtime/device.c src/cuda/runtime/errors.c src/cuda/runtime/launch.c \
-	src/cuda/runtime/memory.c src/cuda/runtime/properties.c src/cuda/runtime/registry.c \
-	src/cuda/runtime/runtime.h src/cuda/runtime/streams.c src/cuda/runtime/unsupported.c \
-	src/cuda/runtime/unsupported.def
+	src/cuda/runtime/callbacks.c src/cuda/runtime/copy.c src/cuda/runtime/device.c src/cuda/runtime/errors.c \
+	src/cuda/runtime/host_register.c src/cuda/runtime/launch.c src/cuda/runtime/memory.c \
+	src/cuda/runtime/properties.c src/cuda/runtime/registry.c src/cuda/runtime/runtime.h \
+	src/cuda/runtime/streams.c src/cuda/runtime/unsupported.c src/cuda/runtime/unsupported.def
 
 libcudart_la_SOURCES = $(RUNTIME_SOURCES)
 libcudart_la_CFLAGS = $(CLIENT_CFLAGS) -DCUDA_MAJOR=13
@@ -171,7 +173,8 @@ tests_unit_SOURCES = $(TEST_FRAMEWORK) tests/support/rig.h tests/support/rig.c t
 	tests/base/clock_test.c tests/base/delay_line_test.c \
 	tests/protocol/ring_test.c \
 	tests/config/hardware_test.c \
-	tests/ptx/executor_test.c tests/ptx/float_test.c tests/ptx/integer_test.c tests/ptx/reader_test.c \
+	tests/ptx/asynchronous_test.c tests/ptx/executor_test.c tests/ptx/float_test.c tests/ptx/integer_test.c \
+	tests/ptx/matrix_test.c tests/ptx/reader_test.c \
 	tests/device/faults_test.c tests/device/memory_test.c tests/device/streams_test.c \
 	tests/noc/network_test.c \
 	tests/gpu/timing_test.c

@@ -4,8 +4,9 @@
   <!-- PCIe 4.0 x16 [estimate] -->
   <host link-bandwidth="24 GB/s"/>
 
-  <!-- Counts, sizes and the clock [spec]; the L1's latency [fitted]; shared memory's latency [estimate] -->
+  <!-- Counts, sizes, lanes and the clock [spec]; the L1's latency [fitted]; shared memory's latency [estimate] -->
   <sm count="108" clock="1410 MHz">
+    <tensor lanes="8"/>
     <shared carve-outs="0 KiB, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 100 KiB, 132 KiB, 164 KiB" reserved="1 KiB"
             granule="128 B" latency="23"/>
     <l1 size="192 KiB" latency="33"/>

@@ -9,6 +9,7 @@
   <sm count="132" clock="1980 MHz">
     <fp32 lanes="32"/>
     <fp64 lanes="16"/>
+    <tensor lanes="16"/>
     <shared carve-outs="0 KiB, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 100 KiB, 132 KiB, 164 KiB, 196 KiB, 228 KiB"/>
     <l1 size="256 KiB" latency="32"/>
   </sm>

@@ -17,6 +17,7 @@
     <fp32 lanes="16" latency="4"/>
     <fp64 lanes="8" latency="8"/>
     <sfu lanes="4" latency="18"/>
+    <tensor lanes="4" latency="24"/>
     <lsu lanes="8" queue="32"/>
     <shared carve-outs="0 KiB, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 96 KiB" reserved="0 B" granule="256 B"
             banks="32" latency="19"/>

@@ -21,7 +21,7 @@ enum {
 #undef PARAMETER
 };
 
-enum arithmetic_unit { UNIT_INT, UNIT_FP32, UNIT_FP64, UNIT_SFU, ARITHMETIC_UNITS };
+enum arithmetic_unit { UNIT_INT, UNIT_FP32, UNIT_FP64, UNIT_SFU, UNIT_TENSOR, ARITHMETIC_UNITS };
 
 struct size_list {
     uint64_t count;

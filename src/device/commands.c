@@ -75,8 +75,9 @@ static enum status queue_release(struct request *request)
 {
     uint64_t address = request->command->memory.address;
     struct work *work = NULL;
-    return freeable(request->context, address, MEMORY_DEVICE) ? enqueue(request, (struct work){WORK_FREE, .address = address}, &work)
-                                                              : STATUS_INVALID_VALUE;
+    return freeable(request->context, address, MEMORY_DEVICE)
+               ? enqueue(request, (struct work){WORK_FREE, .address = address}, &work)
+               : STATUS_INVALID_VALUE;
 }
 
 static enum status find_memory(struct request *request)

@@ -243,7 +243,8 @@ enum device_need device_need(const struct device *device)
         if (context->waiters || (context->busy_streams && (!device->options.timed || !context->client)))
             return DEVICE_MUST_RUN;
         if (context->busy_streams)
-            need = MAX(need, context->memory.program_visible_count || context->holds_queued ? DEVICE_OWES_PROGRESS : DEVICE_HOLDS_WORK);
+            need = MAX(need, context->memory.program_visible_count || context->holds_queued ? DEVICE_OWES_PROGRESS
+                                                                                            : DEVICE_HOLDS_WORK);
     }
     return need;
 }

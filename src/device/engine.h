@@ -72,6 +72,7 @@ struct cta *grid_take_cta(struct grid *grid, uint64_t *index);
 /* Stops the grid if the CTA has faulted or deadlocked. */
 void grid_check_cta(struct cta *cta);
 
+void cta_count_into(const struct cta *cta, struct counters *counters);
 void grid_retire_cta(struct cta *cta);
 void grid_free_ctas(struct grid *grid);
 

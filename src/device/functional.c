@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SLICE_INSTRUCTIONS = 1 << 21, TURN_COST = 16, SPIN_COST = 256, SPINS_BEFORE_YIELD = 1024 };
+enum { SLICE_INSTRUCTIONS = 1 << 21, TURN_COST = 16, SPIN_COST = 256, SPINS_BEFORE_YIELD = 1024, MOST_FOLLOWERS = 255 };
 
 struct functional_engine {
     struct engine engine;
@@ -57,13 +57,31 @@ static void park(struct functional_engine *self, struct cta *cta)
     self->last_parked = cta;
 }
 
-static void put_down(struct functional_engine *self, struct cta *cta)
+/* What one host thread holds during a slice. It adds its counts to a grid's only when it takes the lock anyway. */
+struct worker {
+    struct cta *cta;
+    bool took_new;
+    uint64_t spent, longest_warp_cycles;
+    struct counters finished;
+};
+
+static void measure_warps(struct worker *worker)
 {
+    const struct cta *cta = worker->cta;
+    for (const struct warp *warp = cta->warps; warp < cta->warps + cta->launch->warps_per_cta; warp++)
+        worker->longest_warp_cycles =
+            MAX(worker->longest_warp_cycles,
+                warp->clock_base - grid_of(cta)->record->start_cycle + warp->warp_instructions);
+}
+
+static void put_down(struct functional_engine *self, struct worker *worker)
+{
+    struct cta *cta = worker->cta;
     struct grid *grid = grid_of(cta);
-    for (uint32_t i = 0; i < grid->launch.warps_per_cta; i++)
-        grid->longest_warp_cycles =
-            MAX(grid->longest_warp_cycles,
-                cta->warps[i].clock_base - grid->record->start_cycle + cta->warps[i].warp_instructions);
+    grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, worker->longest_warp_cycles);
+    counters_add(&grid->record->counters, &worker->finished);
+    worker->longest_warp_cycles = 0;
+    worker->finished = (struct counters){0};
     if (!cta_is_over(cta)) {
         park(self, cta);
         return;
@@ -73,27 +91,41 @@ static void put_down(struct functional_engine *self, struct cta *cta)
         self->slice_over = true;
 }
 
-/* Hands back the thread's last CTA, if any, and gives its next. New and parked CTAs take turns. */
-static struct cta *exchange(struct functional_engine *self, struct cta *last, bool wants_more, bool *took_new)
+/* Where no CTA can wait for another, a thread claims several neighbours at once. They share its cache lines, and not
+ * the other threads'. */
+static struct cta *take_new(const struct functional_engine *self, struct grid *grid)
 {
-    struct cta *cta = NULL;
     uint64_t index = 0;
-    lock(self);
-    if (last)
-        put_down(self, last);
-    struct grid *grid = grid_with_room(self);
-    if (wants_more && !self->slice_over) {
-        *took_new = grid && !(*took_new && self->first_parked);
-        cta = *took_new ? grid_take_cta(grid, &index) : self->first_parked;
-        if (cta && !*took_new)
-            self->first_parked = cta->next;
-    }
-    unlock(self);
-    if (cta && *took_new) {
-        cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
-        cta_start(cta, index, grid->record->start_cycle);
-    }
+    struct cta *cta = grid_take_cta(grid, &index);
+    if (!cta)
+        return NULL;
+    uint64_t fair_share = (grid->cta_count - grid->ctas_started) / (4 * (uint64_t)self->threads);
+    cta->index_in_grid = index;
+    cta->followers = grid->launch.kernel->may_wait_for_others ? 0 : (uint32_t)MIN(fair_share, MOST_FOLLOWERS);
+    grid->ctas_started += cta->followers;
     return cta;
+}
+
+static void start(const struct functional_engine *self, struct cta *cta, uint64_t index)
+{
+    cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
+    cta_start(cta, index, grid_of(cta)->record->start_cycle);
+}
+
+/* Hands back the thread's CTA, if any, and gets its next, if there is one. New and parked CTAs take turns. */
+static void exchange(struct functional_engine *self, struct worker *worker)
+{
+    lock(self);
+    if (worker->cta)
+        put_down(self, worker);
+    struct grid *grid = grid_with_room(self);
+    worker->took_new = grid && !(worker->took_new && self->first_parked);
+    worker->cta = self->slice_over ? NULL : worker->took_new ? take_new(self, grid) : self->first_parked;
+    if (worker->cta && !worker->took_new)
+        self->first_parked = worker->cta->next;
+    unlock(self);
+    if (worker->cta && worker->took_new)
+        start(self, worker->cta, worker->cta->index_in_grid);
 }
 
 /* Runs a CTA until it is over, all of it spins, or the budget is spent. Returns what it spent. */
@@ -116,13 +148,23 @@ static uint64_t run_cta(const struct functional_engine *self, struct cta *cta, u
     return spent;
 }
 
-static void work(struct functional_engine *self, bool took_new)
+static void work(struct functional_engine *self, bool resumes_first)
 {
-    uint64_t spent = 0;
-    for (struct cta *cta = NULL; (cta = exchange(self, cta, spent < SLICE_INSTRUCTIONS, &took_new));) {
-        spent += run_cta(self, cta, SLICE_INSTRUCTIONS - spent);
-        if (spent >= SLICE_INSTRUCTIONS)
+    struct worker worker = {.took_new = resumes_first};
+    for (exchange(self, &worker); worker.cta;) {
+        struct cta *cta = worker.cta;
+        worker.spent += run_cta(self, cta, SLICE_INSTRUCTIONS - worker.spent);
+        measure_warps(&worker);
+        bool goes_on = cta->followers && !cta->live_warps && !cta->fault;
+        if (goes_on) {
+            cta_count_into(cta, &worker.finished);
+            cta->followers--;
+            start(self, cta, cta->index_in_grid + 1);
+        }
+        if (worker.spent >= SLICE_INSTRUCTIONS)
             self->slice_over = true;
+        if (!goes_on || self->slice_over)
+            exchange(self, &worker);
     }
 }
 

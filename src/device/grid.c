@@ -30,16 +30,20 @@ void grid_check_cta(struct cta *cta)
     (cta->fault ? cta_explain_fault : cta_explain_deadlock)(cta, &grid->message);
 }
 
-void grid_retire_cta(struct cta *cta)
+void cta_count_into(const struct cta *cta, struct counters *counters)
 {
-    struct grid *grid = grid_of(cta);
-    grid_check_cta(cta);
-    struct counters *counters = &grid->record->counters;
-    for (uint32_t i = 0; i < grid->launch.warps_per_cta; i++) {
+    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++) {
         counters->warp_instructions += cta->warps[i].warp_instructions;
         counters->thread_instructions += cta->warps[i].thread_instructions;
     }
     counters->ctas++;
+}
+
+void grid_retire_cta(struct cta *cta)
+{
+    struct grid *grid = grid_of(cta);
+    grid_check_cta(cta);
+    cta_count_into(cta, &grid->record->counters);
     grid->ctas_resident--;
     grid->retired_a_cta = true;
     cta->live_warps = 0;

@@ -32,15 +32,15 @@ enum status query_occupancy(struct request *request)
     return STATUS_OK;
 }
 
-static enum status check(const struct device *device, const struct loaded_kernel *kernel, const struct launch_command *shape,
-                         struct error *error)
+static enum status check(const struct device *device, const struct loaded_kernel *kernel,
+                         const struct launch_command *shape, struct error *error)
 {
     enum status status = launch_check(kernel->description, shape, error);
     if (status != STATUS_OK || !shape->is_cooperative)
         return status;
     uint64_t room = footprint(device, kernel, shape).ctas_per_sm * device->options.hardware->sm.count;
-    error_write(error, "a cooperative grid must fit the GPU at once, which holds %" PRIu64 " of its %" PRIu64 " CTAs", room,
-                extent_volume(shape->grid));
+    error_write(error, "a cooperative grid must fit the GPU at once, which holds %" PRIu64 " of its %" PRIu64 " CTAs",
+                room, extent_volume(shape->grid));
     return extent_volume(shape->grid) <= room ? STATUS_OK : STATUS_GRID_TOO_LARGE;
 }
 
@@ -111,6 +111,7 @@ static struct grid *create_grid(struct context *context, const struct work *work
                                    .grid = shape->grid,
                                    .block = shape->block,
                                    .number = work->launch.number,
+                                   .is_timed = device->engine->is_timed,
                                    .dynamic_shared_bytes = (uint32_t)shape->dynamic_shared_bytes,
                                    .stack_limit_bytes = (uint32_t)context->limits[LIMIT_STACK],
                                    .constant_start = kernel->module->constant_start,

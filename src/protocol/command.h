@@ -30,9 +30,9 @@ enum command_kind {
     COMMAND_EVENT_TIME,     /* event `handle` gives picoseconds */
     COMMAND_WAIT_CONTEXT,
     COMMAND_WAIT_STREAM,
-    COMMAND_WAIT_EVENT,  /* event `handle` */
-    COMMAND_LIMIT,       /* `limit` gives its value */
-    COMMAND_TAKE_OUTPUT, /* gives some of what kernels have printed, and whether it is for standard error */
+    COMMAND_WAIT_EVENT,    /* event `handle` */
+    COMMAND_LIMIT,         /* `limit` gives its value */
+    COMMAND_TAKE_OUTPUT,   /* gives some of what kernels have printed, and whether it is for standard error */
     COMMAND_FREE_IN_ORDER, /* as COMMAND_FREE, once the stream's earlier work is done */
     COMMAND_HOLD,          /* `token` blocks the stream until it is released */
     COMMAND_AWAIT_HOLD,    /* gives the token of a hold that a stream has reached; it does not make the device run */
@@ -56,8 +56,8 @@ struct launch_command {
     struct extent grid, block;
     uint64_t dynamic_shared_bytes;
     uint32_t dynamic_shared_limit; /* what the program has opted in to */
-    int32_t carve_out_percent; /* its preference for shared memory, or -1 */
-    uint32_t is_cooperative;   /* all its CTAs must fit the GPU at once, and may wait for each other */
+    int32_t carve_out_percent;     /* its preference for shared memory, or -1 */
+    uint32_t is_cooperative;       /* all its CTAs must fit the GPU at once, and may wait for each other */
 };
 
 struct copy_command {

@@ -26,6 +26,7 @@ struct kernel {
     uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
     enum simd_level simd;
     uint32_t registers;        /* an estimate of what a thread needs on hardware */
+    bool may_wait_for_others;  /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
     bool uses_reserved_shared; /* the system's part, which then follows the kernel's own */
     bool has_stack;            /* so its frames have the linkage slots */
 };

@@ -48,6 +48,11 @@ enum __attribute__((packed)) timing_class {
     TIMING_CONSTANT_LOAD,
     TIMING_STORE,
     TIMING_ATOMIC,
+    TIMING_ASYNC_COPY,
+    TIMING_BULK_COPY,
+    TIMING_ASYNC_COMMIT,
+    TIMING_ASYNC_WAIT,
+    TIMING_TENSOR,
     TIMING_FENCE,
     TIMING_BARRIER,
     TIMING_SLEEP,
@@ -73,17 +78,19 @@ struct op {
     enum guard guard;
     uint8_t in_count, out_count;
     enum ptx_type type, last_type; /* the first and the last in the opcode */
+    enum ptx_type middle_types[2]; /* the second and the third */
     enum space space;
     uint8_t vector;
     enum flow flow;
     enum timing_class timing;
     struct cost cost;
-    bool acts_outside_sm; /* so the timed engine performs it at the cycle's end */
-    bool may_poll;        /* a read that another thread's write is meant to reach */
-    int64_t offset;       /* added to an address */
-    uint32_t target;      /* of a branch; like `join`, an index into the kernel's operations */
-    uint32_t join;        /* where paths that part here meet again, or NO_JOIN */
-    const void *detail;   /* a call's struct call_site, a jump's struct jump_table, a struct special_register */
+    bool acts_outside_sm;   /* so the timed engine performs it at the cycle's end */
+    bool may_poll;          /* a read that another thread's write is meant to reach */
+    int64_t offset;         /* added to an address */
+    uint32_t address_lanes; /* those whose address counts */
+    uint32_t target;        /* of a branch; like `join`, an index into the kernel's operations */
+    uint32_t join;          /* where paths that part here meet again, or NO_JOIN */
+    const void *detail;     /* a call's struct call_site, a jump's struct jump_table, a struct special_register */
     uint64_t modifiers[(MODIFIER_COUNT + 63) / 64];
     const struct form *form;
     const struct unit *unit;

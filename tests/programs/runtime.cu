@@ -187,13 +187,15 @@ static void host_functions()
     *pinned = 1;
     for (int i = 0; i < 5; i++) {
         add<<<1, 1, 0, stream>>>(pinned, 1);
-        OK(cudaLaunchHostFunc(stream, [](void *value) { *(int *)value *= 2; }, pinned));
+        OK(cudaLaunchHostFunc(
+            stream, [](void *value) { *(int *)value *= 2; }, pinned));
     }
     OK(cudaStreamSynchronize(stream));
     CHECK(*pinned == 94);
     OK(cudaFreeHost(pinned));
     // It runs though the program never waits for the device.
-    OK(cudaStreamAddCallback(stream, [](cudaStream_t, cudaError_t status, void *) { calls += status == cudaSuccess; }, nullptr, 0));
+    OK(cudaStreamAddCallback(
+        stream, [](cudaStream_t, cudaError_t status, void *) { calls += status == cudaSuccess; }, nullptr, 0));
     while (calls == 0) {
     }
 }

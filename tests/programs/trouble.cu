@@ -58,7 +58,8 @@ static void act(const std::string &action)
     int *memory = nullptr;
     if (action == "stray") {
         stray<<<2, 32>>>(nullptr);
-        cudaLaunchHostFunc(nullptr, [](void *) { puts("a host function ran after a fault"); }, nullptr);
+        cudaLaunchHostFunc(
+            nullptr, [](void *) { puts("a host function ran after a fault"); }, nullptr);
     } else if (action == "assert") {
         insist<<<1, 32>>>();
     } else if (action == "deadlock") {

@@ -6,6 +6,7 @@
     <fp32 lanes="16" latency="4"/>
     <fp64 lanes="8" latency="8"/>
     <sfu lanes="4" latency="18"/>
+    <tensor lanes="8" latency="24"/>
     <lsu lanes="8" queue="32"/>
     <shared carve-outs="0 B, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 100 KiB, 132 KiB, 164 KiB" reserved="1 KiB" granule="128 B" banks="32" latency="23"/>
     <l1 size="64 KiB" ways="8" latency="33" miss-queue="256" replacement="lru"/>

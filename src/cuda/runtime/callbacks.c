@@ -1,5 +1,5 @@
-/* Host functions in streams. One thread runs them, in the order in which the device reaches them, for as long as any are
- * pending. */
+/* Host functions in streams. One thread runs them, in the order in which the device reaches them, for as long as any
+ * are pending. */
 #include "cuda/runtime/runtime.h"
 
 #include <pthread.h>
@@ -56,7 +56,8 @@ void callbacks_finish(void)
 static enum status add_callback(struct callback wanted)
 {
     struct command command = {COMMAND_HOLD};
-    enum status status = wanted.function || wanted.stream_callback ? stream_handle(wanted.stream, &command.stream) : STATUS_INVALID_VALUE;
+    enum status status = wanted.function || wanted.stream_callback ? stream_handle(wanted.stream, &command.stream)
+                                                                   : STATUS_INVALID_VALUE;
     struct callback *callback = status == STATUS_OK ? malloc(sizeof wanted) : NULL;
     if (!callback)
         return status == STATUS_OK ? STATUS_OUT_OF_MEMORY : status;

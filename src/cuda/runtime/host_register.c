@@ -1,5 +1,5 @@
-/* cudaHostRegister. The device cannot see a program's own pages, so copies treat registered memory as the pageable memory
- * that it is, which gives the same data without the overlap. Mapping it for kernels is refused. */
+/* cudaHostRegister. The device cannot see a program's own pages, so copies treat registered memory as the pageable
+ * memory that it is, which gives the same data without the overlap. Mapping it for kernels is refused. */
 #include "cuda/runtime/runtime.h"
 
 #include <pthread.h>
@@ -33,7 +33,8 @@ static struct region *lock_and_find(const void *start, size_t bytes)
         registered.regions = NULL;
         registered.generation = connection_generation();
     }
-    struct region **found = tfind(&(struct region){(uintptr_t)start, (uintptr_t)start + bytes}, &registered.regions, compare);
+    struct region **found =
+        tfind(&(struct region){(uintptr_t)start, (uintptr_t)start + bytes}, &registered.regions, compare);
     return found ? *found : NULL;
 }
 
@@ -62,7 +63,8 @@ static enum status add_region(void *start, size_t bytes)
 EXPORT enum status cudaHostRegister(void *start, size_t bytes, unsigned flags)
 {
     enum status status = connection_open();
-    if (status == STATUS_OK && (!start || !bytes || flags > REGISTER_FLAGS || connection_classify(start) != ADDRESS_PAGEABLE))
+    if (status == STATUS_OK &&
+        (!start || !bytes || flags > REGISTER_FLAGS || connection_classify(start) != ADDRESS_PAGEABLE))
         status = STATUS_INVALID_VALUE;
     if (status == STATUS_OK && flags & ~(unsigned)(REGISTER_PORTABLE | REGISTER_READ_ONLY))
         status = unsupported("mapping registered memory for kernels");

@@ -105,7 +105,8 @@ static enum status release_in_order(void *pointer, void *stream)
     return status == STATUS_OK && pointer ? device_call(command, NULL, NULL) : status;
 }
 
-EXPORT_WITH_TWIN(cudaMallocAsync, _ptsz, (void **pointer, size_t bytes, void *stream), allocate_in_order(pointer, bytes, STREAM(stream)))
+EXPORT_WITH_TWIN(cudaMallocAsync, _ptsz, (void **pointer, size_t bytes, void *stream),
+                 allocate_in_order(pointer, bytes, STREAM(stream)))
 EXPORT_WITH_TWIN(cudaFreeAsync, _ptsz, (void *pointer, void *stream), release_in_order(pointer, STREAM(stream)))
 
 EXPORT enum status cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
@@ -156,9 +157,9 @@ EXPORT enum status cudaPointerGetAttributes(struct pointer_attributes *attribute
         return conclude(status);
     *attributes = found.kind & MEMORY_DEVICE    ? (struct pointer_attributes){TYPE_DEVICE, 0, pointer, NULL}
                   : found.kind & MEMORY_MANAGED ? (struct pointer_attributes){TYPE_MANAGED, 0, pointer, pointer}
-                  : found.kind & MEMORY_PINNED ? (struct pointer_attributes){TYPE_HOST, 0, pointer, pointer}
-        : is_registered(pointer) ? (struct pointer_attributes){TYPE_HOST, 0, NULL, pointer}
-                      : (struct pointer_attributes){TYPE_UNREGISTERED, NO_DEVICE, NULL, pointer};
+                  : found.kind & MEMORY_PINNED  ? (struct pointer_attributes){TYPE_HOST, 0, pointer, pointer}
+                  : is_registered(pointer)      ? (struct pointer_attributes){TYPE_HOST, 0, NULL, pointer}
+                                           : (struct pointer_attributes){TYPE_UNREGISTERED, NO_DEVICE, NULL, pointer};
     return STATUS_OK;
 }
 

@@ -61,11 +61,11 @@ static void list_properties(void (*visit)(struct property property, void *subjec
         {INT, 83, true}, /* managedMemory */
         {3 * INT},       /* isMultiGpuBoard to hostNativeAtomicSupported */
         {INT_IN_12, 87, gpu->single_to_double_ratio},
-        {INT},                 /* pageableMemoryAccess */
-        {INT, 89, true},       /* concurrentManagedAccess */
-        {2 * INT}, /* computePreemptionSupported, canUseHostPointerForRegisteredMem */
+        {INT},           /* pageableMemoryAccess */
+        {INT, 89, true}, /* concurrentManagedAccess */
+        {2 * INT},       /* computePreemptionSupported, canUseHostPointerForRegisteredMem */
         {INT, 95, true}, /* cooperativeLaunch */
-        {INT_IN_12}, /* cooperativeMultiDeviceLaunch */
+        {INT_IN_12},     /* cooperativeMultiDeviceLaunch */
         {SIZE, 97, gpu->cta_shared_opt_in_bytes},
         {2 * INT}, /* pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost */
         {INT, 106, gpu->sm_ctas},

@@ -14,8 +14,20 @@ void scoreboard_set(struct resident_warp *warp, const struct op *op, uint32_t fr
         *scoreboard_entry(warp, frame, &op->out[i]) = ready_cycle;
 }
 
+/* cp.async.wait_group leaves the newest groups in flight; every other wait covers all, the open one too. */
+static bool awaits_copies(const struct resident_warp *warp, const struct op *op)
+{
+    uint64_t age = op_has(op, MOD_wait_group) ? (uint64_t)input(warp->warp, op, 0)[0] + 1 : 0;
+    for (; age < COPY_GROUPS; age++)
+        if (warp->group_copies[(warp->open_group - age) % COPY_GROUPS])
+            return true;
+    return false;
+}
+
 static uint64_t operands_ready_cycle(const struct resident_warp *warp, const struct op *op)
 {
+    if (op->timing == TIMING_ASYNC_WAIT && awaits_copies(warp, op))
+        return NEVER;
     if (op->timing == TIMING_FENCE && !op_has(op, MOD_cta) && warp->accesses)
         return NEVER;
     uint64_t ready = 0;
@@ -106,6 +118,7 @@ static uint64_t result_cycle(struct sm *sm, struct resident_warp *warp, const st
 {
     if (op->cost.pipe == PIPE_LSU)
         return lsu_issue(sm, warp, cycle);
+    warp->open_group += op->timing == TIMING_ASYNC_COMMIT;
     if (op->cost.pipe == PIPE_CONTROL)
         return cycle + (op->timing == TIMING_CONSTANT_LOAD ? sm->config->constant_cycles : 1);
     return cycle + op->cost.chain * sm->config->units[op->cost.pipe].latency_cycles;

@@ -3,6 +3,7 @@
  * and takes a line when its data arrives. */
 #include "gpu/sm/coalescer.h"
 #include "gpu/sm/sm.h"
+#include "ptx/exec/mbarrier.h"
 
 /* Local memory has physical addresses above any page's, a region for each warp that an SM can hold. */
 #define LOCAL_MEMORY_BASE (UINT64_C(1) << 46)
@@ -18,6 +19,11 @@ struct warp_access {
     struct counters *counters;
     uint32_t frame, lines_left;
     uint64_t ready_cycle;
+    enum request_kind kind;
+    uint16_t *copy_group; /* the count that an asynchronous copy is part of */
+    struct bulk_copy bulk;
+    uint32_t bulk_bytes_queued;
+    struct warp_access *next_bulk;
 };
 
 struct line_access {
@@ -49,7 +55,8 @@ void lsu_init(struct sm *sm, struct arena *arena, struct mailbox *to_network)
 uint64_t lsu_accepts_at(const struct sm *sm)
 {
     const struct lsu *lsu = &sm->lsu;
-    if (lsu->queued >= sm->config->lsu.queue || lsu->lines.left < sm->config->sub_cores * MAX_TOUCHED_LINES)
+    if (lsu->accesses.left < sm->config->sub_cores * WARP_SIZE || lsu->queued >= sm->config->lsu.queue ||
+        lsu->lines.left < sm->config->sub_cores * MAX_TOUCHED_LINES)
         return NEVER;
     return lsu->data_free_cycle - MIN(lsu->data_free_cycle, sm->config->lsu.queue - 1);
 }
@@ -69,11 +76,9 @@ static void queue_line(struct sm *sm, struct warp_access *access, const struct t
     *line = (struct line_access){.access = access,
                                  .line = touched->line,
                                  .earliest_cycle = reserve_data_path(lsu, cycle, 1) + 1,
-                                 .kind = op->timing == TIMING_LOAD    ? REQUEST_READ
-                                         : op->timing == TIMING_STORE ? REQUEST_WRITE
-                                         : op->out_count              ? REQUEST_ATOMIC
-                                                                      : REQUEST_REDUCTION,
-                                 .uses_l1 = touched->is_local || (op->timing == TIMING_LOAD && !op->may_poll)};
+                                 .kind = access->kind,
+                                 .uses_l1 = touched->is_local ||
+                                            (access->kind == REQUEST_READ && !op->may_poll && !access->bulk.bytes)};
     unsigned bytes = 0;
     for (unsigned sector = 0; sector < COUNT_OF(touched->bytes); sector++) {
         line->sectors |= (uint8_t)((touched->bytes[sector] != 0) << sector);
@@ -87,12 +92,78 @@ static void queue_line(struct sm *sm, struct warp_access *access, const struct t
     lsu->queued++;
 }
 
+static struct warp_access *begin_access(struct sm *sm, struct resident_warp *warp, size_t lines, uint64_t cycle)
+{
+    const struct op *op = warp->warp->next;
+    struct warp_access *access = pool_take(&sm->lsu.accesses);
+    *access = (struct warp_access){warp,
+                                   op,
+                                   &grid_of(warp->warp->cta)->record->counters,
+                                   warp->warp->frame,
+                                   (uint32_t)lines,
+                                   .kind = op->timing == TIMING_STORE    ? REQUEST_WRITE
+                                           : op->timing != TIMING_ATOMIC ? REQUEST_READ
+                                           : op->out_count               ? REQUEST_ATOMIC
+                                                                         : REQUEST_REDUCTION};
+    if (op->timing == TIMING_ASYNC_COPY || (op->timing == TIMING_BULK_COPY && op->in_count == 3))
+        ++*(access->copy_group = &warp->group_copies[warp->open_group % COPY_GROUPS]);
+    access->counters->l1_accesses++;
+    warp->accesses++;
+    warp->cta->accesses++;
+    clocked_wake_at(&sm->clocked, cycle + 1);
+    return access;
+}
+
+/* One that is too large or not there is about to fault. */
+static void begin_bulk_copies(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
+{
+    struct cta *cta = warp->warp->cta;
+    FOR_EACH_BIT(lane, warp_next_lanes(warp->warp)) {
+        struct bulk_copy copy = bulk_copy_of(warp->warp, warp->warp->next, (unsigned)lane);
+        if (!copy.bytes || copy.bytes > cta->shared_limit)
+            continue;
+        struct warp_access *access =
+            begin_access(sm, warp, ceil_div(copy.global_address % LINE_BYTES + copy.bytes, LINE_BYTES), cycle);
+        access->bulk = copy;
+        access->kind = copy.to_shared ? REQUEST_READ : REQUEST_WRITE;
+        *(sm->lsu.first_bulk ? &sm->lsu.last_bulk->next_bulk : &sm->lsu.first_bulk) = access;
+        sm->lsu.last_bulk = access;
+        cta->copies_in_flight++;
+    }
+}
+
+/* Bulk copies feed the queue a line a cycle, whenever an instruction could. */
+static void feed_bulk_copy(struct sm *sm, uint64_t cycle)
+{
+    struct warp_access *access = sm->lsu.first_bulk;
+    if (!access || sm->lsu.queued >= sm->config->lsu.queue ||
+        sm->lsu.lines.left <= sm->config->sub_cores * MAX_TOUCHED_LINES)
+        return;
+    const struct address_space *memory = access->warp->warp->cta->launch->memory;
+    uint64_t address = access->bulk.global_address + access->bulk_bytes_queued, start = address % LINE_BYTES;
+    uint64_t end = MIN(LINE_BYTES, start + access->bulk.bytes - access->bulk_bytes_queued);
+    struct touched_line touched = {address_translate(memory, address) ? address_physical(memory, address) / LINE_BYTES
+                                                                      : 0};
+    for (uint64_t byte = start; byte < end; byte++)
+        touched.bytes[byte / SECTOR_BYTES] |= 1U << byte % SECTOR_BYTES;
+    queue_line(sm, access, &touched, cycle);
+    access->bulk_bytes_queued += (uint32_t)(end - start);
+    if (access->bulk_bytes_queued == access->bulk.bytes)
+        sm->lsu.first_bulk = access->next_bulk;
+    clocked_wake_at(&sm->clocked, cycle + 1);
+}
+
 uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     struct lsu *lsu = &sm->lsu;
     const struct op *op = warp->warp->next;
     if (op->timing == TIMING_SHUFFLE)
         return reserve_data_path(lsu, cycle, 1) + sm->config->shared.latency_cycles;
+
+    if (op->timing == TIMING_BULK_COPY) {
+        begin_bulk_copies(sm, warp, cycle);
+        return NEVER;
+    }
 
     const struct grid *grid = grid_of(warp->warp->cta);
     struct counters *counters = &grid->record->counters;
@@ -114,14 +185,10 @@ uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
     size_t count = coalesce(&lanes, grid->launch.memory, LOCAL_MEMORY_BASE + region * LOCAL_REGION_BYTES, touched);
     if (!count)
         return ready_cycle;
-    struct warp_access *access = pool_take(&lsu->accesses);
-    *access = (struct warp_access){warp, op, counters, warp->warp->frame, (uint32_t)count, ready_cycle};
-    counters->l1_accesses++;
-    warp->accesses++;
-    warp->cta->accesses++;
+    struct warp_access *access = begin_access(sm, warp, count, cycle);
+    access->ready_cycle = ready_cycle;
     for (size_t i = 0; i < count; i++)
         queue_line(sm, access, &touched[i], cycle);
-    clocked_wake_at(&sm->clocked, cycle + 1);
     return NEVER;
 }
 
@@ -135,6 +202,12 @@ static void finish_line(struct sm *sm, struct line_access *line, uint64_t cycle)
     struct resident_warp *warp = access->warp;
     scoreboard_set(warp, access->op, access->frame,
                    MAX(access->ready_cycle, cycle - 1 + sm->config->l1.latency_cycles));
+    if (access->copy_group)
+        --*access->copy_group;
+    if (access->bulk.bytes) {
+        warp->warp->cta->copies_in_flight--;
+        bulk_copy_complete(warp->warp->cta, &access->bulk);
+    }
     pool_return(&sm->lsu.accesses, access);
     warp->accesses--;
     if (--warp->cta->accesses == 0 && warp->cta->is_over)
@@ -229,10 +302,9 @@ static bool pass_to_l2(struct sm *sm, struct line_access *line)
     return true;
 }
 
-void lsu_step(struct sm *sm, uint64_t cycle)
+static void pass_tags(struct sm *sm, uint64_t cycle)
 {
     struct lsu *lsu = &sm->lsu;
-    receive_replies(sm, cycle);
     struct line_access *line = lsu->first_queued;
     if (line && line->earliest_cycle <= cycle) {
         struct line_access *next = line->next;
@@ -243,4 +315,11 @@ void lsu_step(struct sm *sm, uint64_t cycle)
     }
     if (lsu->first_queued)
         clocked_wake_at(&sm->clocked, lsu->first_queued->earliest_cycle);
+}
+
+void lsu_step(struct sm *sm, uint64_t cycle)
+{
+    receive_replies(sm, cycle);
+    pass_tags(sm, cycle);
+    feed_bulk_copy(sm, cycle);
 }

@@ -9,7 +9,7 @@
 #include "device/engine.h"
 #include "gpu/memory/request.h"
 
-enum { SUB_CORE_WARPS = 64, ISSUE_WHEEL_CYCLES = 64, SCOREBOARD_SLOTS = 256 };
+enum { SUB_CORE_WARPS = 64, ISSUE_WHEEL_CYCLES = 64, SCOREBOARD_SLOTS = 256, COPY_GROUPS = 16 };
 
 struct resident_cta {
     struct cta *cta; /* null if the place is free */
@@ -28,7 +28,9 @@ struct resident_warp {
     uint8_t slot; /* in its sub-core */
     uint8_t pipe; /* of its next instruction */
     bool waits_for_memory;
-    uint64_t *scoreboard; /* the cycle at which each register slot is ready; NEVER while a load is out */
+    uint8_t open_group;                 /* of asynchronous copies; the committed ones come before it, in a circle */
+    uint16_t group_copies[COPY_GROUPS]; /* in flight */
+    uint64_t *scoreboard;               /* the cycle at which each register slot is ready; NEVER while a load is out */
 };
 
 struct sub_core {
@@ -44,6 +46,7 @@ struct sub_core {
 struct lsu {
     struct line_access *first_queued, *last_queued;
     uint64_t queued;
+    struct warp_access *first_bulk, *last_bulk; /* copies that have lines still to queue */
     uint64_t data_free_cycle; /* the L1 and shared memory move one line's worth a cycle between them */
     struct pool accesses, lines, requests;
     struct cache l1;

@@ -96,15 +96,20 @@ static struct operand bind_constant(struct draft *draft, const struct term *term
     return constant_operand(draft->compiler, bits, 2);
 }
 
-/* A name that is not a register stands for an address. */
+/* An address as a number. A name that is not a register stands for one. */
 static struct operand address_value(struct draft *draft, const struct term *term)
 {
     struct address address = bind_address(draft, term);
     struct operand offset = constant_operand(draft->compiler, (uint64_t)address.offset, 2);
     if (address.base.file == FILE_CONSTANTS && address.base.slots == 2)
         return offset;
+    if (term->kind == TERM_ADDRESS && !address.offset)
+        return address.base;
     struct operand sum = new_register(draft, TYPE_u64), one = constant_operand(draft->compiler, 1, 1);
-    emit(draft, "mad.wide.u32", &sum, 3, (struct operand[]){address.base, one, offset});
+    if (address.base.slots == 2)
+        emit(draft, "add.u64", &sum, 2, (struct operand[]){address.base, offset});
+    else
+        emit(draft, "mad.wide.u32", &sum, 3, (struct operand[]){address.base, one, offset});
     return sum;
 }
 
@@ -179,14 +184,32 @@ static struct jump_table *bind_jump_table(struct draft *draft, const struct term
     return table;
 }
 
+/* Gives the accesses whose opcode does not say it their size and space. A copy's first input is its global address. */
+static void shape_access(struct draft *draft, struct op *op)
+{
+    if (op->form->flags & MOVES_MATRICES) {
+        op->vector = 8;
+        op->address_lanes = (uint32_t)low_bits(8 * (op->out_count + op->in_count - 1U));
+    }
+    if (op->timing == TIMING_ASYNC_COPY || op->timing == TIMING_BULK_COPY)
+        op->space = SPACE_GLOBAL;
+    if (op->timing != TIMING_ASYNC_COPY)
+        return;
+    uint64_t bytes = op->in[2].file == FILE_CONSTANTS ? draft->compiler->constants.items[op->in[2].index / 2] : 0;
+    if (bytes != 4 && bytes != 8 && bytes != 16)
+        draft_fail(draft, draft->instruction->position, "cp.async copies 4, 8 or 16 bytes");
+    op->vector = (uint8_t)(bytes / 4);
+}
+
 static void finish_access(struct draft *draft, struct op *op, struct address address)
 {
+    shape_access(draft, op);
     if (op_access_bytes(op) > MAX_ACCESS_BYTES)
         draft_fail(draft, draft->instruction->position, "an access moves at most %d bytes", MAX_ACCESS_BYTES);
     op->offset = address.offset;
     if (op->space == SPACE_GENERIC)
         op->space = address.space;
-    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC;
+    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC || op->timing == TIMING_BULK_COPY;
     if (writes && op->space == SPACE_CONST)
         draft_fail(draft, draft->instruction->position, "constant memory cannot be written");
     op->acts_outside_sm = writes && (op->space == SPACE_GENERIC || op->space == SPACE_GLOBAL);
@@ -220,10 +243,13 @@ static void bind_leaves(struct draft *draft, const struct match *match)
         case LEAF_OUTPUT: out[out_count++] = bind_output(draft, leaf->term, leaf->type, leaf->component); break;
         case LEAF_INPUT: in[in_count++] = bind_input(draft, leaf->term, leaf->type, leaf->component); break;
         case LEAF_LABEL: label = leaf->term; break;
+        case LEAF_ADDRESS_VALUE: in[in_count++] = address_value(draft, leaf->term); break;
+        case LEAF_IGNORED: break;
         case LEAF_ADDRESS:
             address_term = leaf->term;
             address = bind_address(draft, address_term);
-            in[in_count++] = address.base;
+            memmove(in + 1, in, in_count++ * sizeof in[0]);
+            in[0] = address.base;
         }
     if (match->form->flags & USES_CARRY)
         in[in_count++] = carry_flag(draft);

@@ -62,7 +62,7 @@ struct operand bind_output(struct draft *draft, const struct term *term, enum pt
 /* match.c: one register, constant, address or label of an instruction, with what its form expects there. */
 struct leaf {
     const struct term *term;
-    enum { LEAF_INPUT, LEAF_OUTPUT, LEAF_ADDRESS, LEAF_LABEL } role;
+    enum leaf_role { LEAF_INPUT, LEAF_OUTPUT, LEAF_ADDRESS, LEAF_ADDRESS_VALUE, LEAF_LABEL, LEAF_IGNORED } role;
     enum ptx_type type;
     unsigned component; /* of a vector register that is named whole */
 };

@@ -46,6 +46,16 @@ static void index_routines(struct compiler *compiler)
         kernel->routine_of[(*routine)->function->index] = *routine;
 }
 
+static bool may_wait_for_others(const struct kernel *kernel)
+{
+    FOR_EACH_ITEM(op, &kernel->ops) {
+        bool observes = op->timing == TIMING_ATOMIC || (op->timing == TIMING_LOAD && op->may_poll);
+        if (op->timing == TIMING_FENCE || (observes && op->space != SPACE_SHARED))
+            return true;
+    }
+    return false;
+}
+
 static void compile(struct compiler *compiler)
 {
     struct kernel *kernel = compiler->kernel;
@@ -71,6 +81,7 @@ static void compile(struct compiler *compiler)
             draft->routine->frame_bytes + kernel->frame_align + draft->routine->frame_slots * sizeof(uint32_t);
     }
     kernel->registers = estimate_registers(function, most_live);
+    kernel->may_wait_for_others = may_wait_for_others(kernel);
     lay_out_constants(compiler);
     if (kernel->routines.count > 1)
         index_routines(compiler);

@@ -21,6 +21,11 @@ static const struct {
     [TIMING_CONSTANT_LOAD] = {{PIPE_CONTROL, 1, 1}},
     [TIMING_STORE] = {{PIPE_LSU, 1, 1}},
     [TIMING_ATOMIC] = {{PIPE_LSU, 1, 1}},
+    [TIMING_ASYNC_COPY] = {{PIPE_LSU, 1, 1}},
+    [TIMING_BULK_COPY] = {{PIPE_LSU, 1, 1}},
+    [TIMING_ASYNC_COMMIT] = {{PIPE_CONTROL, 1, 1}},
+    [TIMING_ASYNC_WAIT] = {{PIPE_CONTROL, 1, 1}},
+    [TIMING_TENSOR] = {{UNIT_TENSOR, 1, 1}, {UNIT_TENSOR, 4, 1}},
     [TIMING_FENCE] = {{PIPE_CONTROL, 1, 1}},
     [TIMING_BARRIER] = {{PIPE_CONTROL, 1, 1}},
     [TIMING_SLEEP] = {{PIPE_CONTROL, 1, 1}},
@@ -39,5 +44,8 @@ void lower_function(struct draft *draft)
             op->timing = TIMING_CONSTANT_LOAD;
         bool wide = type_bits(op->type) > 32 && costs[op->timing].wide.issues;
         op->cost = wide ? costs[op->timing].wide : costs[op->timing].narrow;
+        /* A step takes two registers of A, and the largest shapes have four. */
+        if (op->timing == TIMING_TENSOR && op->in_count - op->out_count > 3)
+            op->cost.issues *= 2;
     }
 }

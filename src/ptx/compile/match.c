@@ -5,8 +5,9 @@ enum { MAX_SPECS = 8 };
 
 /* One operand of a form's syntax (form.h). */
 struct spec {
-    enum { SPEC_SCALAR, SPEC_VECTOR, SPEC_PIECES, SPEC_ADDRESS, SPEC_LABEL } kind;
-    bool is_output, optional, may_be_pair;
+    enum leaf_role role;
+    size_t registers;
+    bool is_pieces, optional, may_be_pair;
     enum ptx_type type;
 };
 
@@ -18,21 +19,27 @@ struct matcher {
     struct position where_not;
 };
 
+static enum leaf_role role_of(struct text name)
+{
+    return name.start[0] == '['                       ? (text_is(name, "[a]") ? LEAF_ADDRESS : LEAF_ADDRESS_VALUE)
+           : text_is(name, "L")                       ? LEAF_LABEL
+           : text_is(name, "policy")                  ? LEAF_IGNORED
+           : text_is(name, "d") || text_is(name, "p") ? LEAF_OUTPUT
+                                                      : LEAF_INPUT;
+}
+
 static struct spec parse_spec(struct text text, const struct op *op)
 {
-    struct spec spec = {.type = op->type, .optional = text.start[text.length - 1] == '?'};
+    struct spec spec = {
+        .type = op->type, .optional = text.start[text.length - 1] == '?', .is_pieces = text.start[0] == '<'};
     text.length -= spec.optional;
-    struct text name = text_split(&text, ':');
-    spec.kind = name.start[0] == '{'   ? SPEC_VECTOR
-                : name.start[0] == '<' ? SPEC_PIECES
-                : name.start[0] == '[' ? SPEC_ADDRESS
-                : name.start[0] == 'L' ? SPEC_LABEL
-                                       : SPEC_SCALAR;
-    if (spec.kind == SPEC_VECTOR || spec.kind == SPEC_PIECES)
+    struct text count = text_split(&text, ':'), name = text_split(&count, '*');
+    spec.registers = count.length ? (size_t)(count.start[0] - '0') : name.start[0] == '{' ? op->vector : 1;
+    if (name.start[0] == '{' || spec.is_pieces)
         name = (struct text){name.start + 1, name.length - 2};
     struct text first = text_split(&name, '|');
     spec.may_be_pair = name.length > 0;
-    spec.is_output = text_is(first, "d") || text_is(first, "p");
+    spec.role = role_of(first);
     if (text_is(text, "wide"))
         spec.type = type_with(ptx_types[op->type].class, 2 * type_bits(op->type));
     else if (text.length)
@@ -61,7 +68,7 @@ static bool add_leaf(struct matcher *matcher, struct leaf leaf, bool is_componen
 {
     const struct term *term = leaf.term;
     matcher->match->leaves[matcher->match->leaf_count++] = leaf;
-    if (leaf.role == LEAF_ADDRESS)
+    if (leaf.role == LEAF_ADDRESS || leaf.role == LEAF_ADDRESS_VALUE)
         return (term->kind == TERM_ADDRESS && !term->items.count) || (term->kind == TERM_NAME && term->indexed) ||
                reject(matcher, term, "expected an address in brackets");
     if (leaf.role == LEAF_LABEL)
@@ -83,26 +90,21 @@ static size_t vector_length(struct matcher *matcher, const struct term *term)
 
 static bool add_operand(struct matcher *matcher, const struct spec *spec, const struct term *term)
 {
-    struct leaf leaf = {term,
-                        spec->kind == SPEC_ADDRESS ? LEAF_ADDRESS
-                        : spec->kind == SPEC_LABEL ? LEAF_LABEL
-                        : spec->is_output          ? LEAF_OUTPUT
-                                                   : LEAF_INPUT,
-                        spec->type};
+    struct leaf leaf = {term, spec->role, spec->type};
     if (spec->may_be_pair && term->kind == TERM_PAIR) {
         leaf.term = &term->items.items[0];
         return add_leaf(matcher, leaf, false) &&
                add_leaf(matcher, (struct leaf){&term->items.items[1], LEAF_OUTPUT, TYPE_pred}, false);
     }
     size_t length = vector_length(matcher, term);
-    if (spec->kind == SPEC_PIECES) {
+    if (spec->is_pieces) {
         leaf.type = length == 2 || length == 4 ? type_with(CLASS_BITS, type_bits(spec->type) / length) : TYPE_NONE;
         if (leaf.type == TYPE_NONE)
             return false;
-    } else if (spec->kind != SPEC_VECTOR || matcher->op.vector == 1) {
+    } else if (spec->registers == 1) {
         return add_leaf(matcher, leaf, false);
-    } else if (length != matcher->op.vector) {
-        return reject(matcher, term, "expected a vector of %u", matcher->op.vector);
+    } else if (length != spec->registers) {
+        return reject(matcher, term, "expected a vector of %zu", spec->registers);
     }
     for (unsigned i = 0; i < length; i++) {
         leaf.term = term->kind == TERM_VECTOR ? &term->items.items[i] : term;

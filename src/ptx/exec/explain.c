@@ -66,8 +66,8 @@ static void explain_path(const struct warp *warp, struct path path, struct error
         const struct barrier *barrier = &warp->cta->barriers[path.barrier];
         error_append(error, "waits at barrier %u, which %u of %u warps have reached", path.barrier, barrier->arrivals,
                      barrier->expected_warps ? barrier->expected_warps : count_bits(warp->cta->live_warps));
-    } else if (path.wait == WAIT_MEMBERS) {
-        error_append(error, "waits for the other lanes of its member mask");
+    } else if (path.wait != WAIT_NOTHING) {
+        error_append(error, "waits for the other lanes of its %s", path.wait == WAIT_WARP ? "warp" : "member mask");
     } else {
         error_append(error, "loops, and nothing that it reads changes");
     }

@@ -42,6 +42,7 @@ struct launch {
     struct kernel_services *services;
     struct extent grid, block;
     uint64_t number;
+    bool is_timed;      /* so the engine says when a bulk copy has completed */
     uint64_t workspace; /* of a cooperative launch, which holds its barrier; else 0 */
     uint32_t dynamic_shared_bytes;
     uint32_t stack_limit_bytes;

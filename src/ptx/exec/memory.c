@@ -5,7 +5,7 @@
 static bool refuse(struct warp *warp, const struct op *op, unsigned lane, enum fault_kind kind, enum space space,
                    const char *problem)
 {
-    const char *verb = op->timing == TIMING_ATOMIC ? "atomic" : op->out_count ? "load" : "store";
+    const char *verb = op->timing == TIMING_ATOMIC ? "atomic" : op->timing == TIMING_STORE ? "store" : "load";
     uint64_t address = lane_address(warp, op, lane);
     warp_fault(warp, op, lane, kind, "%u-byte %s at 0x%" PRIx64 " %s", op_access_bytes(op), verb,
                space_window(space) ? (uint32_t)address : address, problem);
@@ -42,7 +42,7 @@ void warp_next_access(const struct warp *warp, struct access *access)
 {
     const struct op *op = warp->next;
     uint32_t lanes[SPACE_COUNT] = {0};
-    lanes[op->space] = warp_next_lanes(warp);
+    lanes[op->space] = warp_next_lanes(warp) & op->address_lanes;
     FOR_EACH_LANE(lane)
         access->addresses[lane] = lane_address(warp, op, lane);
     FOR_EACH_BIT(lane, lanes[SPACE_GENERIC])

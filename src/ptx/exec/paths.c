@@ -178,6 +178,21 @@ static bool complete_any_collective(struct warp *warp)
     return false;
 }
 
+/* Once all lanes wait at one instruction that needs them all, they are one path again, and perform it. */
+static bool reunite_warp(struct warp *warp)
+{
+    struct path first = warp->paths[0];
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->wait != WAIT_WARP || path->op != first.op || path->frame != first.frame)
+            return false;
+    warp->path_count = warp->join_count = 0;
+    select_frame(warp, first.frame);
+    warp->next = &warp->code[first.op + 1];
+    warp->active = warp->live;
+    warp->code[first.op].run(warp, &warp->code[first.op], warp->live);
+    return true;
+}
+
 static bool release_any_join(struct warp *warp)
 {
     for (unsigned i = warp->join_count; i-- > 0;)
@@ -247,7 +262,8 @@ void paths_settle(struct warp *warp)
             barrier_note_exit(warp);
             return;
         }
-        if (!resume_ready_path(warp) && !complete_any_collective(warp) && !release_any_join(warp) && block(warp)) {
+        if (!resume_ready_path(warp) && !complete_any_collective(warp) && !release_any_join(warp) &&
+            !reunite_warp(warp) && block(warp)) {
             warp->interrupted = true;
             return;
         }

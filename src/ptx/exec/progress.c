@@ -74,7 +74,7 @@ void cta_begin_watch(struct cta *cta)
 
 enum verdict cta_verdict(const struct cta *cta)
 {
-    enum verdict verdict = cta->live_warps ? VERDICT_STUCK : VERDICT_MOVING;
+    enum verdict verdict = cta->live_warps && !cta->copies_in_flight ? VERDICT_STUCK : VERDICT_MOVING;
     for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++) {
         const struct progress *progress = &cta->warps[i].progress;
         bool never_moved =

@@ -74,6 +74,7 @@ void cta_destroy(struct cta *cta)
 void cta_start(struct cta *cta, uint64_t index_in_grid, uint64_t cycle)
 {
     const struct launch *launch = cta->launch;
+    cta->index_in_grid = index_in_grid;
     cta->position = extent_position(launch->grid, index_in_grid);
     cta->live_warps = cta->running_warps = (uint32_t)low_bits(launch->warps_per_cta);
     memset(cta->barriers, 0, sizeof cta->barriers);

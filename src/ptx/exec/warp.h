@@ -17,7 +17,7 @@
 
 enum { CTA_BARRIERS = 16 };
 
-enum __attribute__((packed)) wait { WAIT_NOTHING, WAIT_MEMBERS, WAIT_BARRIER };
+enum __attribute__((packed)) wait { WAIT_NOTHING, WAIT_MEMBERS, WAIT_WARP, WAIT_BARRIER };
 
 /* Lanes that are at the same operation, but not running. */
 struct path {
@@ -93,8 +93,11 @@ struct cta {
     uint8_t *shared;
     uint32_t shared_limit;              /* hardware faults only beyond the rounded-up allocation */
     uint32_t live_warps, running_warps; /* masks; a warp that is alive but not running waits for others */
+    uint64_t index_in_grid;
     struct extent position;
+    uint32_t followers; /* for the engine: the next CTAs of the grid, which it has claimed to run in this one's place */
     uint32_t sm_index;
+    uint32_t copies_in_flight; /* bulk ones, which the timed engine has yet to complete */
     struct barrier barriers[CTA_BARRIERS];
 
     /* The first fault, after which the engine must stop the grid. */

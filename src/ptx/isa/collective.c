@@ -109,7 +109,7 @@ static u32 leader(u32 members, unsigned lane, u32 *elected)
     return first;
 }
 
-COLLECTIVE_MEANING(vote, vote_result(op, ayes &members, members))
+COLLECTIVE_MEANING(vote, vote_result(op, (ayes & members), members))
 COLLECTIVE_MEANING(match_any, matching(op, values, lane) & members)
 COLLECTIVE_MEANING(match_all, members_if_all(matching(op, values, lane), members, &second))
 COLLECTIVE_MEANING(reduce, reduction(op, values, members))

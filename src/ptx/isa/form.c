@@ -1,8 +1,8 @@
 #include "ptx/isa/form.h"
 
-const struct form *const form_tables[] = {move_forms,   load_store_forms, integer_forms, float_forms,
-                                          bit_forms,    compare_forms,    convert_forms, control_forms,
-                                          atomic_forms, collective_forms, video_forms, NULL};
+const struct form *const form_tables[] = {
+    move_forms,    load_store_forms, integer_forms,    float_forms, bit_forms,          compare_forms, convert_forms,
+    control_forms, atomic_forms,     collective_forms, video_forms, asynchronous_forms, matrix_forms,  NULL};
 
 static const struct {
     const char *name, *words;
@@ -29,9 +29,8 @@ static const struct {
 };
 
 /* Instructions of the ISA with no row, which must not be taken for misspellings. */
-static const char unsupported_names[] =
-    "tex|tld4|txq|suld|sust|sured|suq|wmma|mma|wgmma|ldmatrix|stmatrix|movmatrix|cp|"
-    "mbarrier|mapa|tensormap|multimem|vadd|vsub|vmin|vmax|vshl|vshr|vmad|vset";
+static const char unsupported_names[] = "tex|tld4|txq|suld|sust|sured|suq|wmma|wgmma|movmatrix|"
+                                        "mapa|tensormap|multimem|vadd|vsub|vmin|vmax|vshl|vshr|vmad|vset";
 
 enum modifier modifier_named(struct text word)
 {
@@ -129,10 +128,13 @@ void form_decode(const struct form *form, const struct opcode *opcode, enum simd
     op->flow = form->flow;
     op->vector = 1;
     op->join = NO_JOIN;
-    for (size_t i = 0; i < opcode->word_count; i++) {
+    op->address_lanes = UINT32_MAX;
+    for (size_t i = 0, types = 0; i < opcode->word_count; i++) {
         struct text word = opcode->words[i];
         enum modifier modifier = modifier_named(word);
         if (type_named(word) != TYPE_NONE) {
+            if (types++ - 1 < COUNT_OF(op->middle_types))
+                op->middle_types[types - 2] = type_named(word);
             op->last_type = type_named(word);
             op->type = op->type == TYPE_NONE ? op->last_type : op->type;
         } else if (is_among(word, text_of("v2|v4|v8"))) {

@@ -10,6 +10,8 @@
  *   :u32    its type, if not the opcode's first      :last   the opcode's last      :wide   twice as wide
  *   d|p     may write a second result                a?      may be left out
  *   [a]     an address                               L       a label, or a list of labels
+ *   [b]     a further address, as a value            d*4     that many registers
+ *   policy  a cache policy, which is ignored
  *   {d}     as many registers as .v2 or .v4 say      <d>     two or four pieces of the type
  */
 #pragma once
@@ -30,6 +32,7 @@ enum form_flags {
     WIDER_REGISTERS = WIDER_SOURCES | WIDER_RESULTS,
     USES_CARRY = 4, /* the carry flag is a last, hidden input; any form with .cc has it as a hidden result */
     USES_STACK = 8,
+    MOVES_MATRICES = 16, /* eight lanes give the addresses for each register */
 };
 
 struct form {
@@ -43,7 +46,12 @@ struct form {
 
 /* Each ends with an empty row. */
 extern const struct form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[], move_forms[],
-    load_store_forms[], atomic_forms[], control_forms[], collective_forms[], video_forms[];
+    load_store_forms[], atomic_forms[], control_forms[], collective_forms[], video_forms[], asynchronous_forms[],
+    matrix_forms[];
+
+/* For hints that the ISA lets an implementation ignore, and for waits that only the timed engine has anything to do
+ * for. */
+extern const struct meaning only_timing[];
 
 /* Null-terminated. */
 extern const struct form *const form_tables[];

@@ -3,25 +3,30 @@
 
 #define SHORTS(X, ...) X(u16, __VA_ARGS__) X(s16, __VA_ARGS__)
 #define NARROW(X, ...) SHORTS(X, __VA_ARGS__) X(u32, __VA_ARGS__) X(s32, __VA_ARGS__)
-#define WIDENING(T, name, expression) LANEWISE(name##_##T, wide_##T, 2, T, T, T, (wide_##T)expression)
-#define WIDENING_SUM(T, name, expression) LANEWISE(name##_##T, wide_##T, 3, T, T, wide_##T, (wide_##T)expression)
-#define HIGH_HALF(T, name, expression) BINARY(T, name, (wide_##T)expression >> 8 * sizeof(T))
+#define WIDENING(T, name, expression) LANEWISE(name##_##T, wide_##T, 2, T, T, T, expression)
+#define WIDENING_SUM(T, name, expression) LANEWISE(name##_##T, wide_##T, 3, T, T, wide_##T, expression)
+
+// clang-format off
+#define WIDE_PRODUCT(a, b) \
+    (_Generic(a, s16: (wide_s16)(a), u16: (wide_u16)(a), s32: (wide_s32)(a), u32: (wide_u32)(a), \
+                 s64: (wide_s64)(a), u64: (wide_u64)(a)) * (b))
+// clang-format on
 
 MEANING(add, INTEGERS, BINARY, a + b)
 MEANING(subtract, INTEGERS, BINARY, a - b)
 MEANING(multiply, INTEGERS, BINARY, (a * b))
-MEANING(multiply_high, INTEGERS, HIGH_HALF, a *b)
-MEANING(multiply_wide, SHORTS, WIDENING, a *b)
+MEANING(multiply_high, INTEGERS, BINARY, WIDE_PRODUCT(a, b) >> 8 * sizeof a)
+MEANING(multiply_wide, SHORTS, WIDENING, WIDE_PRODUCT(a, b))
 MEANING(multiply_add, INTEGERS, TERNARY, (a * b + c))
-MEANING(multiply_add_wide, NARROW, WIDENING_SUM, a *b + c)
+MEANING(multiply_add_wide, NARROW, WIDENING_SUM, WIDE_PRODUCT(a, b) + c)
 MEANING(minimum, INTEGERS, BINARY, a < b ? a : b)
 MEANING(maximum, INTEGERS, BINARY, a > b ? a : b)
 MEANING(negate, SIGNED, UNARY, -a)
 MEANING(absolute, SIGNED, UNARY, a < 0 ? -a : a)
 
 HALVES_MEANING(add_64, 2, a + b, A_HIGH + B_HIGH + (a + b < a))
-HALVES_MEANING(multiply_wide_signed, 2, (a * b), (u32)((s64)(s32)a *(s32)b >> 32))
-HALVES_MEANING(multiply_wide_unsigned, 2, (a * b), (u32)((u64)a *b >> 32))
+HALVES_MEANING(multiply_wide_signed, 2, (a * b), (u32)(WIDE_PRODUCT((s32)a, (s32)b) >> 32))
+HALVES_MEANING(multiply_wide_unsigned, 2, (a * b), (u32)(WIDE_PRODUCT(a, b) >> 32))
 
 /* The ISA leaves division by zero to the machine; here it gives all ones. Dividing by -1 is a negation, which the
  * host's divide would trap on. */

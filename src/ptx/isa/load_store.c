@@ -185,12 +185,11 @@ static void fence_lanes(struct warp *warp, const struct op *op, u32 mask)
 }
 PLAIN_MEANING(fence)
 
-/* The ISA lets an implementation ignore these; they never change a result. */
-static void hint_lanes(struct warp *warp, const struct op *op, u32 mask)
+static void do_nothing(struct warp *warp, const struct op *op, u32 mask)
 {
     (void)warp, (void)op, (void)mask;
 }
-PLAIN_MEANING(hint)
+const struct meaning only_timing[] = {{TYPE_NONE, {do_nothing, do_nothing, do_nothing}}, {0}};
 
 #define HINTS "{.$evict1}{.$evict2}{.L2::cache_hint}"
 #define DATA "{.v2|v4|v8}.$memory|b128"
@@ -208,13 +207,13 @@ const struct form load_store_forms[] = {
      WIDER_REGISTERS},
     {"membar.cta|gl|sys", fence, TIMING_FENCE},
     {"fence{.sc|acq_rel|acquire|release}.$scope", fence, TIMING_FENCE},
-    {"prefetch{.global|local}.L1|L2|$evict2 [a]", hint, TIMING_MOVE},
-    {"prefetchu.L1 [a]", hint, TIMING_MOVE},
+    {"prefetch{.global|local}.L1|L2|$evict2 [a]", only_timing, TIMING_MOVE},
+    {"prefetchu.L1 [a]", only_timing, TIMING_MOVE},
     /* A kernel here never starts before the one that it depends on has ended. */
-    {"griddepcontrol.launch_dependents|wait", hint, TIMING_MOVE, 90},
-    {"applypriority{.global}.L2::evict_normal [a], b:u32", hint, TIMING_MOVE, 80},
-    {"discard{.global}.L2 [a], b:u32", hint, TIMING_MOVE, 80},
-    {"createpolicy.fractional.$evict2|L2::evict_unchanged{.L2::evict_first|L2::evict_unchanged}.b64 d, a:f32?", hint,
-     TIMING_MOVE, 80},
+    {"griddepcontrol.launch_dependents|wait", only_timing, TIMING_MOVE, 90},
+    {"applypriority{.global}.L2::evict_normal [a], b:u32", only_timing, TIMING_MOVE, 80},
+    {"discard{.global}.L2 [a], b:u32", only_timing, TIMING_MOVE, 80},
+    {"createpolicy.fractional.$evict2|L2::evict_unchanged{.L2::evict_first|L2::evict_unchanged}.b64 d, a:f32?",
+     only_timing, TIMING_MOVE, 80},
     {0},
 };

@@ -7,12 +7,13 @@
 // clang-format off
 #define MODIFIERS(X) \
     X(rz) X(rm) X(rp) X(rna) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(NaN) X(xorsign) \
-    X(approx) X(lo) X(hi) X(cc) X(clamp) X(shiftamt) X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) \
+    X(lo) X(hi) X(clamp) X(shiftamt) X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) \
     X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(ls) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan) \
     X(and) X(or) X(xor) X(add) X(min) X(max) X(popc) \
-    X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) \
-    X(volatile) X(relaxed) X(acquire) X(release) X(acq_rel) X(cg) X(cv) X(cta) \
-    X(up) X(down) X(bfly) X(idx) X(all) X(any) X(uni) X(ballot) X(arrive) X(red)
+    X(finite) X(infinite) X(number) X(notanumber) X(subnormal) \
+    X(volatile) X(relaxed) X(acquire) X(release) X(cg) X(cv) X(cta) \
+    X(up) X(down) X(bfly) X(all) X(any) X(ballot) X(arrive) X(red) \
+    X(arrive_drop) X(noinc) X(wait_group) X(trans)
 // clang-format on
 
 enum modifier {

@@ -1,4 +1,5 @@
-/* The SIMD video instructions, on two halves or four bytes, with operands of one type and no selectors: the forms behind
+/* The SIMD video instructions, on two halves or four bytes, with operands of one type and no selectors: the forms
+ * behind
  * __vabsdiffu4 and its kin. */
 #include "ptx/isa/lanes.h"
 
@@ -20,11 +21,11 @@ static u64 each_piece(const struct op *op, u64 a, u64 b, u64 c, unsigned width, 
     return op_has(op, MOD_add) ? sum : packed;
 }
 
-#define VIDEO_MEANING(name, expression) \
-    static s64 name##_piece(s64 a, s64 b) \
-    { \
-        return expression; \
-    } \
+#define VIDEO_MEANING(name, expression)                                  \
+    static s64 name##_piece(s64 a, s64 b)                                \
+    {                                                                    \
+        return expression;                                               \
+    }                                                                    \
     GENERAL_MEANING(name##_2, each_piece(op, a, b, c, 16, name##_piece)) \
     GENERAL_MEANING(name##_4, each_piece(op, a, b, c, 8, name##_piece))
 

@@ -1,0 +1,183 @@
+/* Asynchronous copies, and the mbarrier objects that wait for them. Data moves when a copy is issued, which a program
+ * that waits properly cannot tell; the timed engine decides when a wait ends. */
+#include "ptx/exec/mbarrier.h"
+#include "ptx/exec/memory.h"
+#include "ptx/isa/lanes.h"
+
+#include <inttypes.h>
+
+enum { BULK_ALIGNMENT = 16, PHASE_BIT = 63 };
+
+/* Null after a fault. */
+static u8 *shared_bytes(struct warp *warp, const struct op *op, unsigned lane, u32 address, u32 bytes, u32 align)
+{
+    u8 *place = translate(warp, SPACE_SHARED, lane, address, bytes, true);
+    if (place && address % align == 0)
+        return place;
+    warp_fault(warp, op, lane, place ? FAULT_MISALIGNED : FAULT_ILLEGAL_ADDRESS, "%u-byte copy at 0x%x is %s", bytes,
+               address, place ? "misaligned" : "outside the CTA's shared memory");
+    return NULL;
+}
+
+/* A lane that reads nothing may hold any source address. */
+static void copy_and_pad(struct warp *warp, const struct op *op, u32 mask, const u32 *source_bytes)
+{
+    unsigned bytes = op_access_bytes(op);
+    u32 reading = mask & ~lanes_equal_to(source_bytes, 0);
+    struct places sources;
+    if (reading && !locate(warp, op, reading, bytes, false, &sources))
+        return;
+    FOR_EACH_BIT(lane, mask) {
+        u8 *to = shared_bytes(warp, op, lane, input(warp, op, 1)[lane], bytes, bytes);
+        if (!to)
+            return;
+        memset(to, 0, bytes);
+        if (reading >> lane & 1)
+            memcpy(to, place_of(&sources, lane, bytes), MIN(source_bytes[lane], bytes));
+    }
+    warp_note_store(warp, SPACE_SHARED);
+}
+
+static void copy_some_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    copy_and_pad(warp, op, mask, input(warp, op, op->in_count - 1));
+}
+PLAIN_MEANING(copy_some)
+
+static void copy_unless_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    u32 source_bytes[WARP_SIZE];
+    FOR_EACH_LANE(lane)
+        source_bytes[lane] = ~input(warp, op, 3)[lane];
+    copy_and_pad(warp, op, mask, source_bytes);
+}
+PLAIN_MEANING(copy_unless)
+
+struct bulk_copy bulk_copy_of(const struct warp *warp, const struct op *op, unsigned lane)
+{
+    return (struct bulk_copy){lane_address(warp, op, lane), input(warp, op, 1)[lane], input(warp, op, 2)[lane],
+                              (u32)input_bits(warp, op, 3, lane), op->in_count > 3};
+}
+
+void bulk_copy_complete(struct cta *cta, const struct bulk_copy *copy)
+{
+    bool is_there = copy->barrier_address % 8 == 0 && (u64)copy->barrier_address + 8 <= cta->shared_limit;
+    if (copy->to_shared && is_there)
+        mbarrier_update((struct mbarrier *)(cta->shared + copy->barrier_address), 0, -(s64)copy->bytes);
+    cta->warps[0].progress.changed_something = true;
+}
+
+/* Null after a fault. */
+static u8 *global_bytes(struct warp *warp, const struct op *op, unsigned lane, const struct bulk_copy *copy)
+{
+    const struct address_space *memory = warp->cta->launch->memory;
+    bool aligned = (copy->global_address | copy->bytes) % BULK_ALIGNMENT == 0;
+    u8 *place = address_translate(memory, copy->global_address);
+    for (u64 ahead = copy->bytes; place && ahead; ahead -= MIN(ahead, PAGE_BYTES))
+        place = address_translate(memory, copy->global_address + ahead - 1) ? place : NULL;
+    if (!place || !aligned)
+        warp_fault(warp, op, lane, aligned ? FAULT_ILLEGAL_ADDRESS : FAULT_MISALIGNED,
+                   "%u-byte copy at 0x%" PRIx64 " is %s", copy->bytes, copy->global_address,
+                   aligned ? "outside device memory" : "misaligned");
+    return aligned ? place : NULL;
+}
+
+static void copy_bulk_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    FOR_EACH_BIT(lane, mask) {
+        struct bulk_copy copy = bulk_copy_of(warp, op, lane);
+        if (!copy.bytes)
+            continue;
+        u8 *shared = shared_bytes(warp, op, lane, copy.shared_address, copy.bytes, BULK_ALIGNMENT);
+        u8 *global = shared ? global_bytes(warp, op, lane, &copy) : NULL;
+        if (!global || (copy.to_shared && !shared_bytes(warp, op, lane, copy.barrier_address, 8, 8)))
+            return;
+        memcpy(copy.to_shared ? shared : global, copy.to_shared ? global : shared, copy.bytes);
+        if (!warp->cta->launch->is_timed)
+            bulk_copy_complete(warp->cta, &copy);
+    }
+    warp_note_store(warp, SPACE_SHARED);
+}
+PLAIN_MEANING(copy_bulk)
+
+/* The expression has the lane's `barrier`, and its operand `b`, which is 1 if there is none. It gives the result. */
+#define BARRIER_MEANING(name, only_looks, expression)                                             \
+    static void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                    \
+    {                                                                                             \
+        struct places places;                                                                     \
+        if (!locate(warp, op, mask, sizeof(struct mbarrier), true, &places))                      \
+            return;                                                                               \
+        struct mbarrier *barrier = NULL;                                                          \
+        FOR_EACH_BIT(lane, mask) {                                                                \
+            __attribute__((unused)) u64 b = op->in_count > 1 ? input_bits(warp, op, 1, lane) : 1; \
+            barrier = (struct mbarrier *)place_of(&places, lane, sizeof *barrier);                \
+            output_bits(warp, op, 0, lane, expression);                                           \
+        }                                                                                         \
+        if (only_looks)                                                                           \
+            warp_note_poll(warp, op, (u8 *)barrier, barrier->phase);                              \
+        else                                                                                      \
+            warp_note_store(warp, SPACE_SHARED);                                                  \
+    }                                                                                             \
+    PLAIN_MEANING(name)
+
+/* Gives the state before the change: its phase, and its pending count. */
+static u64 change(struct mbarrier *barrier, u64 arrivals, s64 transactions, bool drops)
+{
+    u64 state = (u64)barrier->phase << PHASE_BIT | (u64)barrier->pending;
+    barrier->expected -= drops ? arrivals : 0;
+    mbarrier_update(barrier, (u32)arrivals, transactions);
+    return state;
+}
+
+static u64 reset(struct mbarrier *barrier, u64 arrivals)
+{
+    *barrier = (struct mbarrier){.expected = arrivals, .pending = arrivals};
+    return 0;
+}
+
+BARRIER_MEANING(initialise, false, reset(barrier, b))
+BARRIER_MEANING(invalidate, false, reset(barrier, 0))
+BARRIER_MEANING(arrive, false, change(barrier, b, 0, op_has(op, MOD_arrive_drop)))
+BARRIER_MEANING(arrive_expecting, false, change(barrier, 1, (s64)b, op_has(op, MOD_arrive_drop)))
+BARRIER_MEANING(expect, false, change(barrier, 0, (s64)b, false))
+BARRIER_MEANING(complete, false, change(barrier, 0, -(s64)b, false))
+/* Without .noinc, the arrival is matched by a rise in the count, and so changes nothing. */
+BARRIER_MEANING(arrive_after_copies, false, op_has(op, MOD_noinc) ? change(barrier, 1, 0, false) : 0)
+BARRIER_MEANING(has_passed_state, true, predicate_bits(barrier->phase != b >> PHASE_BIT))
+BARRIER_MEANING(has_passed_parity, true, predicate_bits(barrier->phase != (b & 1)))
+GENERAL_MEANING(pending_count, (u32)a)
+
+#define COPY "cp.async.ca|cg.$shared.global{.$prefetch}"
+#define ORDER "{.release|acquire|relaxed}{.cta|cluster}{.$shared}.b64"
+
+const struct form asynchronous_forms[] = {
+    {COPY " [b], [a], c, e?", copy_some, TIMING_ASYNC_COPY, 80},
+    {COPY " [b], [a], c, e:pred", copy_unless, TIMING_ASYNC_COPY, 80},
+    {COPY ".L2::cache_hint [b], [a], c, e?, policy:b64", copy_some, TIMING_ASYNC_COPY, 80},
+    {COPY ".L2::cache_hint [b], [a], c, e:pred, policy:b64", copy_unless, TIMING_ASYNC_COPY, 80},
+    {"cp.async.commit_group", only_timing, TIMING_ASYNC_COMMIT, 80},
+    {"cp.async.wait_group a", only_timing, TIMING_ASYNC_WAIT, 80},
+    {"cp.async.wait_all", only_timing, TIMING_ASYNC_WAIT, 80},
+    {"cp.async.mbarrier.arrive{.noinc}{.$shared}.b64 [a]", arrive_after_copies, TIMING_ASYNC_WAIT, 80},
+    {"cp.async.bulk.$shared.global.mbarrier::complete_tx::bytes{.L2::cache_hint} [b], [a], c, [e], policy:b64?",
+     copy_bulk, TIMING_BULK_COPY, 90},
+    {"cp.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint} [a], [b], c, policy:b64?", copy_bulk,
+     TIMING_BULK_COPY, 90},
+    {"cp.async.bulk.commit_group", only_timing, TIMING_ASYNC_COMMIT, 90},
+    {"cp.async.bulk.wait_group{.read} a", only_timing, TIMING_ASYNC_WAIT, 90},
+    {"cp.async.bulk.prefetch.L2.global{.L2::cache_hint} [a], c, policy:b64?", only_timing, TIMING_MOVE, 90},
+    {"fence.proxy.async{.global|$shared}", only_timing, TIMING_MOVE, 90},
+    {"fence.mbarrier_init.release.cluster", only_timing, TIMING_MOVE, 90},
+    {"mbarrier.init{.$shared}.b64 [a], b:u32", initialise, TIMING_STORE, 80},
+    {"mbarrier.inval{.$shared}.b64 [a]", invalidate, TIMING_STORE, 80},
+    {"mbarrier.arrive|arrive_drop{.noComplete}" ORDER " d, [a], b:u32?", arrive, TIMING_ATOMIC, 80},
+    {"mbarrier.arrive|arrive_drop.expect_tx" ORDER " d, [a], b:u32", arrive_expecting, TIMING_ATOMIC, 90},
+    {"mbarrier.expect_tx" ORDER " [a], b:u32", expect, TIMING_ATOMIC, 90},
+    {"mbarrier.complete_tx" ORDER " [a], b:u32", complete, TIMING_ATOMIC, 90},
+    {"mbarrier.test_wait" ORDER " p, [a], b", has_passed_state, TIMING_LOAD, 80},
+    {"mbarrier.test_wait.parity" ORDER " p, [a], b:u32", has_passed_parity, TIMING_LOAD, 80},
+    {"mbarrier.try_wait" ORDER " p, [a], b, c:u32?", has_passed_state, TIMING_LOAD, 90},
+    {"mbarrier.try_wait.parity" ORDER " p, [a], b:u32, c:u32?", has_passed_parity, TIMING_LOAD, 90},
+    {"mbarrier.pending_count.b64 d:u32, a", pending_count, TIMING_INTEGER, 80},
+    {0},
+};
