@@ -25,11 +25,11 @@ libsimulator_la_SOURCES = \
 	src/ptx/kernel.h src/ptx/module.c src/ptx/module.h src/ptx/op.h src/ptx/types.c src/ptx/types.h \
 	src/ptx/compile/bind.c src/ptx/compile/calls.c src/ptx/compile/compiler.h src/ptx/compile/flow.c \
 	src/ptx/compile/kernel.c src/ptx/compile/lower.c src/ptx/compile/match.c src/ptx/compile/names.c \
-	src/ptx/compile/registers.c src/ptx/exec/barrier.c src/ptx/exec/call.c src/ptx/exec/call.h \
-	src/ptx/exec/explain.c src/ptx/exec/explain.h src/ptx/exec/launch.h src/ptx/exec/mbarrier.h \
-	src/ptx/exec/memory.c src/ptx/exec/memory.h src/ptx/exec/paths.c src/ptx/exec/paths.h \
-	src/ptx/exec/progress.c src/ptx/exec/progress.h src/ptx/exec/system.c src/ptx/exec/warp.c \
-	src/ptx/exec/warp.h src/ptx/image/elf.c src/ptx/image/image.c src/ptx/image/image.h \
+	src/ptx/compile/operands.c src/ptx/compile/registers.c src/ptx/exec/barrier.c src/ptx/exec/call.c \
+	src/ptx/exec/call.h src/ptx/exec/explain.c src/ptx/exec/explain.h src/ptx/exec/launch.h \
+	src/ptx/exec/mbarrier.h src/ptx/exec/memory.c src/ptx/exec/memory.h src/ptx/exec/paths.c \
+	src/ptx/exec/paths.h src/ptx/exec/progress.c src/ptx/exec/progress.h src/ptx/exec/system.c \
+	src/ptx/exec/warp.c src/ptx/exec/warp.h src/ptx/image/elf.c src/ptx/image/image.c src/ptx/image/image.h \
 	src/ptx/isa/asynchronous.c src/ptx/isa/atomic.c src/ptx/isa/bits.c src/ptx/isa/collective.c \
 	src/ptx/isa/compare.c src/ptx/isa/control.c src/ptx/isa/convert.c src/ptx/isa/float.c \
 	src/ptx/isa/float_format.c src/ptx/isa/float_format.h src/ptx/isa/form.c src/ptx/isa/form.h \
@@ -50,8 +50,9 @@ libsimulator_la_SOURCES = \
 	src/gpu/memory/cache.h src/gpu/memory/dram.c src/gpu/memory/dram.h src/gpu/memory/l2.c src/gpu/memory/l2.h \
 	src/gpu/memory/request.h src/gpu/policy/fcfs.c src/gpu/policy/gto.c src/gpu/policy/lrr.c \
 	src/gpu/policy/mapping.c src/gpu/policy/policy.c src/gpu/policy/policy.h src/gpu/policy/replacement.c \
-	src/gpu/policy/round_robin.c src/gpu/sm/coalescer.c src/gpu/sm/coalescer.h src/gpu/sm/issue.c \
-	src/gpu/sm/lsu.c src/gpu/sm/residency.c src/gpu/sm/sm.c src/gpu/sm/sm.h \
+	src/gpu/policy/round_robin.c src/gpu/sm/bulk.c src/gpu/sm/coalescer.c src/gpu/sm/coalescer.h \
+	src/gpu/sm/issue.c src/gpu/sm/l1.c src/gpu/sm/lsu.c src/gpu/sm/lsu.h src/gpu/sm/residency.c src/gpu/sm/sm.c \
+	src/gpu/sm/sm.h \
 	src/sc/clocked_module.cpp src/sc/clocked_module.hpp src/sc/kernel_context.cpp src/sc/kernel_context.hpp \
 	src/sc/platform.cpp src/sc/platform.h \
 	src/api/direct.c src/api/direct.h src/api/simulator.c src/api/simulator.h src/api/timed_engine.c \

@@ -43,3 +43,13 @@ void escape_with(struct escape *escape, const char *format, ...)
     va_end(arguments);
     longjmp(escape->target, 1);
 }
+
+void complain(const char *format, ...)
+{
+    struct error text = {""};
+    va_list arguments;
+    va_start(arguments, format);
+    error_append_list(&text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "heddle: %s\n", text.message);
+}

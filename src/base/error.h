@@ -18,6 +18,9 @@ void error_prepend(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 /* Is false, so that a function fails with `return error_set(error, ...)`. */
 #define error_set(error, ...) (error_write(error, __VA_ARGS__), false)
 
+/* Prints "heddle: " and the message on standard error. For the command and the CUDA libraries, which face the user. */
+void complain(const char *format, ...) PRINTF_LIKE(1);
+
 /* The way out of deep code that holds nothing but arena memory: the PTX front end and the builders of models. Whoever
  * calls setjmp on `target` turns the jump back into a returned error, so it never leaves a layer. */
 struct escape {

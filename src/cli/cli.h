@@ -14,8 +14,8 @@ int launch_command(int argc, char **argv);
 int inspect_command(int argc, char **argv);
 int config_command(int argc, char **argv);
 
-/* Prints "heddle: " and the message on standard error, and returns the status. */
-int fail(int status, const char *format, ...) PRINTF_LIKE(2);
+/* Complains, and is the status. */
+#define fail(status, ...) (complain(__VA_ARGS__), status)
 
 /* paths.c: Heddle's own files, in the build tree or wherever it was installed. */
 void find_hardware_folder(char path[PATH_MAX]);

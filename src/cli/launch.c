@@ -237,7 +237,7 @@ static int run_job(struct job *job)
     if (status)
         return status;
     if (!read_inputs(job, &error) || !direct_open(&job->direct, job->simulation.device, &error))
-        fail(0, "%s", error.message);
+        complain("%s", error.message);
     else if (queue_kernel(job))
         return await_kernel(job);
     device_destroy(job->simulation.device);

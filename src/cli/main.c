@@ -15,17 +15,6 @@ static const struct {
     {"config", config_command, "list, show or check hardware descriptions"},
 };
 
-int fail(int status, const char *format, ...)
-{
-    struct error text = {""};
-    va_list arguments;
-    va_start(arguments, format);
-    error_append_list(&text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "heddle: %s\n", text.message);
-    return status;
-}
-
 static int print_help(FILE *stream, int status)
 {
     fputs("Usage: heddle COMMAND [OPTION...]\nRuns CUDA programs on a simulated GPU.\n\n", stream);

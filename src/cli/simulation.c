@@ -22,7 +22,7 @@ static void clear_progress(struct simulation *simulation)
 void simulation_report(void *simulation, const char *message)
 {
     clear_progress(simulation);
-    fail(0, "%s", message);
+    complain("%s", message);
 }
 
 /* The cursor stays at the start of the line, and the line goes when the GPU is idle, so the program's output is clean.
@@ -83,7 +83,7 @@ bool simulation_end(struct simulation *simulation)
     bool written = write_results(&outcome, simulation->options->out, &error);
     print_summary(&outcome, written ? simulation->options->out : NULL);
     if (!written)
-        fail(0, "cannot write the results: %s", error.message);
+        complain("cannot write the results: %s", error.message);
     device_destroy(simulation->device);
     return written;
 }

@@ -29,16 +29,6 @@ static struct {
                 .socket = -1,
                 .output_lock = PTHREAD_MUTEX_INITIALIZER};
 
-void complain(const char *format, ...)
-{
-    struct error text = {""};
-    va_list arguments;
-    va_start(arguments, format);
-    error_append_list(&text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "heddle: %s\n", text.message);
-}
-
 static bool device_is_gone(void)
 {
     struct pollfd watched = {connection.socket, POLLRDHUP, 0};

@@ -31,6 +31,3 @@ enum status device_call_regardless(struct command command, struct reply *reply);
 
 /* Sends a command that needs no reply. */
 enum status device_post(struct command command, const void *payload);
-
-/* Says something to the user, on standard error. */
-void complain(const char *format, ...) PRINTF_LIKE(1);

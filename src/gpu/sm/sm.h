@@ -1,7 +1,7 @@
 /* A streaming multiprocessor. Its sub-cores issue instructions, which the warp executor performs at once; the model
  * only decides when. Its load-store unit holds the L1 and shared memory, and talks to the network.
  *
- *   issue.c       the scoreboard, the schedulers and the units      lsu.c   accesses, the L1 and its misses
+ *   issue.c       the scoreboard, the schedulers and the units      lsu.c   accesses, with l1.c and bulk.c
  *   residency.c   CTAs coming and going                             sm.c    the tick
  */
 #pragma once

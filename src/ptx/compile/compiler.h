@@ -1,5 +1,5 @@
 /* The stages that turn a kernel's text into operations, and the state that they share. For each function:
- *   bind       instructions to operations on virtual registers      bind.c, match.c, names.c, calls.c
+ *   bind       instructions to operations on virtual registers      bind.c, match.c, operands.c, names.c, calls.c
  *   flow       basic blocks, their instruction counts, and joins    flow.c
  *   lower      operations to what the hardware would run            lower.c
  *   pack       virtual registers to slots, by liveness              registers.c
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "ptx/isa/form.h"
+#include "ptx/isa/special.h"
 
 struct virtual_register {
     uint8_t slots;
@@ -56,6 +57,11 @@ struct op *emit_instruction(struct draft *draft, const struct form *form, size_t
                             size_t in_count, const struct operand *in);
 /* Gives an operation the current instruction's guard. */
 void apply_guard(struct draft *draft, struct op *op);
+struct op *emit_special(struct draft *draft, const struct special_register *special, struct operand out);
+
+/* operands.c */
+const struct special_register *find_special(struct draft *draft, const struct term *term);
+struct operand address_value(struct draft *draft, const struct term *term);
 struct operand bind_input(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component);
 struct operand bind_output(struct draft *draft, const struct term *term, enum ptx_type type, unsigned component);
 

@@ -1,0 +1,43 @@
+/* What the parts of the load-store unit share. */
+#pragma once
+
+#include "gpu/sm/coalescer.h"
+#include "gpu/sm/sm.h"
+#include "ptx/exec/mbarrier.h"
+
+/* One instruction's access, until its last line is done. */
+struct warp_access {
+    struct resident_warp *warp;
+    const struct op *op;
+    struct counters *counters;
+    uint32_t frame, lines_left;
+    uint64_t ready_cycle;
+    enum request_kind kind;
+    uint16_t *copy_group; /* the count that an asynchronous copy is part of */
+    struct bulk_copy bulk;
+    uint32_t bulk_bytes_queued;
+    struct warp_access *next_bulk;
+};
+
+struct line_access {
+    struct miss_waiter waiter;
+    struct line_access *next;
+    struct warp_access *access;
+    uint64_t line, earliest_cycle;
+    enum request_kind kind;
+    uint8_t sectors, whole_sectors, serial_steps;
+    bool uses_l1;
+};
+
+/* lsu.c */
+struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, size_t lines, uint64_t cycle);
+void lsu_queue_line(struct sm *sm, struct warp_access *access, const struct touched_line *touched, uint64_t cycle);
+void lsu_finish_line(struct sm *sm, struct line_access *line, uint64_t cycle);
+
+/* l1.c */
+void l1_receive_replies(struct sm *sm, uint64_t cycle);
+void l1_pass_tags(struct sm *sm, uint64_t cycle);
+
+/* bulk.c */
+void bulk_begin(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
+void bulk_feed(struct sm *sm, uint64_t cycle);
