@@ -163,7 +163,8 @@ EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-ti
 
 # Tests
 
-TEST_CPPFLAGS = -I$(srcdir)/tests $(GTEST_CFLAGS) -DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"'
+TEST_CPPFLAGS = -I$(srcdir)/tests $(GTEST_CFLAGS) -DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
+	-DNVCC='"$(NVCC)"'
 TEST_FRAMEWORK = tests/support/test.h tests/support/test.c tests/support/shim.cpp
 
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(TEST_CPPFLAGS)

@@ -139,6 +139,22 @@ TEST(libraries, export_only_cudas_names)
     CHECK_SAME_TEXT(shell("grep -Ev ' (__)?cu(da)?[A-Z]' names").out, "");
 }
 
+TEST(libraries, export_every_function_of_the_toolkits_runtime)
+{
+    need_nvcc();
+    struct finished run =
+        shell("names() { nm -D --defined-only \"$1\" | awk '$2 == \"T\" { print $3 }' | sort; }\n"
+              "for real in \"$(dirname '" NVCC "')\"/../lib*/libcudart.so.1[23]; do\n"
+              "  test -e \"$real\" || exit 77\n"
+              "  names \"$real\" >wanted; names \"$(find -L \"$2/.libs\" -name \"${real##*/}\")\" >offered\n"
+              "  test -s wanted && comm -23 wanted offered\n"
+              "done");
+    if (run.status == 77)
+        test_skip("the toolkit's libcudart is not beside nvcc");
+    CHECK_STATUS(run, 0);
+    CHECK_SAME_TEXT(run.out, "");
+}
+
 TEST(manual, has_the_tables_that_the_code_declares)
 {
     CHECK_STATUS(shell("\"$2\"/docs/generate --check \"$SOURCE\""), 0);

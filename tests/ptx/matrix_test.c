@@ -28,10 +28,10 @@ TEST(matrix, ldmatrix_and_mma_multiply_two_matrices_even_after_a_lock_has_parted
             ((uint16_t *)in.words)[i] = half_of(values[i] = (int)(test_random() % 9) - 4);
         CHECK_OK(rig, rig_run(rig, kernel_text("", body), SHAPE(1, 32), out.address, in.address));
         for (int i = 0; i < 16 * 8; i++) {
-            double expected = 0.5;
+            int expected = 0;
             for (int k = 0; k < 16; k++)
                 expected += values[i / 8 * 16 + k] * values[256 + k * 8 + i % 8];
-            CHECK_BETWEEN(((float *)out.words)[i], expected, expected);
+            CHECK_BETWEEN(((float *)out.words)[i], expected + 0.5, expected + 0.5);
         }
     }
 }
