@@ -159,7 +159,7 @@ compile_commands.json: Makefile
 	$(MAKE) mostlyclean && bear -- $(MAKE) all $(check_PROGRAMS)
 
 .PHONY: workloads reference format format-check lint warnings-check
-EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .clang-format .clang-tidy src/ptx/isa/.clang-tidy
+EXTRA_DIST += quickstart build-tools/packages.sh .ci/run .ci/leaks.txt .clang-format .clang-tidy src/ptx/isa/.clang-tidy
 
 # Tests
 
