@@ -4,10 +4,17 @@
 
 typedef u64 combiner(const struct op *op, bool in_global, u64 old, u64 b, u64 c);
 
+ALWAYS_INLINE combiner add_value;
+
+/* A sum goes straight to the host's own instruction, which moves a contended line between cores once, not twice. */
 #define DEFINE_UPDATE(T)                                                                                            \
     ALWAYS_INLINE u64 update_##T(const struct op *op, void *place, bool in_global, combiner *combine, u64 b, u64 c, \
                                  bool *changed)                                                                     \
     {                                                                                                               \
+        if (in_global && combine == add_value) {                                                                    \
+            *changed |= (T)b != 0;                                                                                  \
+            return __atomic_fetch_add((T *)place, (T)b, __ATOMIC_ACQ_REL);                                          \
+        }                                                                                                           \
         T old = __atomic_load_n((T *)place, __ATOMIC_ACQUIRE), fresh = 0;                                           \
         do {                                                                                                        \
             fresh = (T)combine(op, in_global, old, b, c);                                                           \
