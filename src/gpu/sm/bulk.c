@@ -13,6 +13,8 @@ void bulk_begin(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
             lsu_begin_access(sm, warp, ceil_div(copy.global_address % LINE_BYTES + copy.bytes, LINE_BYTES), cycle);
         access->bulk = copy;
         access->kind = copy.to_shared ? REQUEST_READ : REQUEST_WRITE;
+        if (!copy.to_shared)
+            join_open_group(access);
         *(sm->lsu.first_bulk ? &sm->lsu.last_bulk->next_bulk : &sm->lsu.first_bulk) = access;
         sm->lsu.last_bulk = access;
         cta->copies_in_flight++;
@@ -31,8 +33,8 @@ void bulk_feed(struct sm *sm, uint64_t cycle)
     uint64_t end = MIN(LINE_BYTES, start + access->bulk.bytes - access->bulk_bytes_queued);
     struct touched_line touched = {address_translate(memory, address) ? address_physical(memory, address) / LINE_BYTES
                                                                       : 0};
-    for (uint64_t byte = start; byte < end; byte++)
-        touched.bytes[byte / SECTOR_BYTES] |= 1U << byte % SECTOR_BYTES;
+    for (uint64_t first = 0; first < end; first += SECTOR_BYTES)
+        touched.bytes[first / SECTOR_BYTES] = (uint32_t)(low_bits(end - first) & ~low_bits(start - MIN(start, first)));
     lsu_queue_line(sm, access, &touched, cycle);
     access->bulk_bytes_queued += (uint32_t)(end - start);
     if (access->bulk_bytes_queued == access->bulk.bytes)

@@ -78,8 +78,8 @@ struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, 
                                            : op->timing != TIMING_ATOMIC ? REQUEST_READ
                                            : op->out_count               ? REQUEST_ATOMIC
                                                                          : REQUEST_REDUCTION};
-    if (op->timing == TIMING_ASYNC_COPY || (op->timing == TIMING_BULK_COPY && op->in_count == 3))
-        ++*(access->copy_group = &warp->group_copies[warp->open_group % COPY_GROUPS]);
+    if (op->timing == TIMING_ASYNC_COPY)
+        join_open_group(access);
     access->counters->l1_accesses++;
     warp->accesses++;
     warp->cta->accesses++;

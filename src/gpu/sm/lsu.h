@@ -29,6 +29,13 @@ struct line_access {
     bool uses_l1;
 };
 
+/* Makes a copy one of those that its warp's next commit_group covers. */
+static inline void join_open_group(struct warp_access *access)
+{
+    access->copy_group = &access->warp->group_copies[access->warp->open_group % COPY_GROUPS];
+    ++*access->copy_group;
+}
+
 /* lsu.c */
 struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, size_t lines, uint64_t cycle);
 void lsu_queue_line(struct sm *sm, struct warp_access *access, const struct touched_line *touched, uint64_t cycle);
