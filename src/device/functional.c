@@ -44,12 +44,15 @@ static void unlock(struct functional_engine *self)
     atomic_flag_clear_explicit(&self->lock, memory_order_release);
 }
 
+static bool has_place(const struct functional_engine *self, const struct grid *grid)
+{
+    return !grid->ctas_resident ||
+           grid->ctas_resident + grid->launch.cluster_ctas <= grid->footprint.ctas_per_sm * self->hardware->sm.count;
+}
+
 static bool has_room_for(const struct engine *engine, const struct grid *grid)
 {
-    const struct functional_engine *self = (const struct functional_engine *)engine;
-    return grid_has_waiting_ctas(grid) &&
-           (!grid->ctas_resident ||
-            grid->ctas_resident + grid->launch.cluster_ctas <= grid->footprint.ctas_per_sm * self->hardware->sm.count);
+    return grid_has_waiting_ctas(grid) && has_place((const struct functional_engine *)engine, grid);
 }
 
 static struct grid *grid_with_room(const struct functional_engine *self)
@@ -96,6 +99,29 @@ static bool cluster_is_over(const struct cta *first)
     return all_finished;
 }
 
+static void start(const struct functional_engine *self, struct cta *cta, uint64_t index)
+{
+    cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
+    cta_start(cta, index, grid_of(cta)->record->start_cycle);
+}
+
+/* It may be waiting for one of them after all, with plain loads. */
+static void release_followers(struct functional_engine *self, struct cta *cta)
+{
+    struct grid *grid = grid_of(cta);
+    bool spins = false;
+    FOR_EACH_BIT(index, cta->running_warps)
+        spins |= cta->warps[index].progress.spinning;
+    struct cta *next = spins && has_place(self, grid) ? grid_take_cluster(grid) : NULL;
+    if (!next)
+        return;
+    grid->ctas_started--; /* it was counted when it was claimed */
+    next->followers = cta->followers - 1;
+    cta->followers = 0;
+    start(self, next, cta->index_in_grid + 1);
+    park(self, next);
+}
+
 static void put_down(struct functional_engine *self, struct worker *worker)
 {
     struct cta *cta = worker->cta;
@@ -108,6 +134,8 @@ static void put_down(struct functional_engine *self, struct worker *worker)
     worker->finished = (struct counters){0};
     if (!cluster_is_over(cta)) {
         park(self, cta);
+        if (cta->followers)
+            release_followers(self, cta);
         return;
     }
     for (struct cta *member = cta; member; member = member->next_peer)
@@ -128,12 +156,6 @@ static struct cta *take_new(const struct functional_engine *self, struct grid *g
     cta->followers = goes_alone ? 0 : (uint32_t)MIN(fair_share, MOST_FOLLOWERS);
     grid->ctas_started += cta->followers;
     return cta;
-}
-
-static void start(const struct functional_engine *self, struct cta *cta, uint64_t index)
-{
-    cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
-    cta_start(cta, index, grid_of(cta)->record->start_cycle);
 }
 
 /* Hands back the thread's CTA, if any, and gets its next, if there is one. New and parked CTAs take turns. */

@@ -150,6 +150,11 @@ TEST(executor, a_cta_that_waits_for_a_later_one_does_not_starve_it)
            "mov.u32 %r3, 0; setp.eq.u32 %p0, %i, 19; @%p0 bra GO; WAIT: ld.volatile.u32 %r3, [%mine+4];"
            "setp.eq.u32 %p0, %r3, 0; @%p0 bra WAIT; GO: add.u32 %r3, %r3, 1; st.volatile.u32 [%mine], %r3;",
            SHAPE(20, 1), 20 - i)
+    /* Nothing in this one's text shows that it waits. */
+    EXPECT("",
+           "mov.u32 %r3, 0; setp.eq.u32 %p0, %i, 39; @%p0 bra GO; WAIT: ld.global.u32 %r3, [%mine+4];"
+           "setp.eq.u32 %p0, %r3, 0; @%p0 bra WAIT; GO: add.u32 %r3, %r3, 1; st.global.u32 [%mine], %r3;",
+           SHAPE(40, 1), 40 - i)
 }
 
 static uint32_t fibonacci(uint32_t n)
