@@ -243,7 +243,6 @@ tests_system_SOURCES = $(TEST_FRAMEWORK) tests/support/shell.h tests/support/she
 	tests/cli/check_test.c tests/cli/completion_test.c tests/cli/jit_test.c tests/cli/native_test.c tests/cli/calibrate_test.c tests/support/rig.c tests/cli/plugin_test.c \
 	tests/cli/replay_test.c tests/cli/trace_test.c tests/cli/regions_test.c tests/cli/sampling_test.c
 
-include tests/conformance/sources.am
 include tests/image/sources.am
 include tests/ptx/sources.am
 
@@ -294,6 +293,7 @@ check-local:
 	@echo "The tests need googletest and MPFR, which configure did not find." >&2; exit 1
 endif
 
+include tests/conformance/sources.am
 include src/calibrate/sources.am
 include src/config/import/sources.am
 include src/cuda/blas/sources.am
