@@ -143,11 +143,12 @@ $(BUILT_WORKLOADS:%=%-native): programs/%-native: bench/workloads/%.cu bench/wor
 $(BUILT_TENSOR_WORKLOADS:%=%-native): programs/%-native: bench/tensor/%.cu bench/tensor/tensor.h bench/workloads/workload.h
 	$(NVCC_BUILD) $< -arch=compute_80 -cudart shared -Xcompiler -fopenmp,-march=native
 
-programs/probes programs/launches: programs/%: bench/probes/%.cu src/kernels/probes.cuh
+programs/probes programs/launches programs/steps: programs/%: bench/probes/%.cu src/kernels/probes.cuh
 	$(NVCC_BUILD) $< $(NVCC_USUAL) -I$(srcdir)/src
 
 EXTRA_DIST += bench/accuracy bench/probes/cards.csv bench/probes/plot.gp bench/probes/probes.cu
 EXTRA_DIST += bench/start-up bench/probes/launches.cu
+EXTRA_DIST += bench/fast-forward bench/probes/steps.cu
 EXTRA_DIST += bench/growth bench/growth.ptx
 EXTRA_DIST += bench/run bench/workloads/workload.h $(WORKLOADS:%=bench/workloads/%.cu)
 EXTRA_DIST += bench/tensor/tensor.h $(TENSOR_WORKLOADS:%=bench/tensor/%.cu)
