@@ -169,7 +169,7 @@ static enum status decode(struct request *request)
 {
     struct context *context = request->context;
     unsigned kind = request->command->kind;
-    if (kind >= COMMAND_KINDS)
+    if (kind >= COMMAND_KINDS || !commands[kind].handle)
         return STATUS_NOT_SUPPORTED;
     if (context->status != STATUS_OK && !(commands[kind].traits & OUTLIVES_FAILURE))
         return context->status;
@@ -188,7 +188,7 @@ enum status queue_in_stream(struct context *context, struct stream *stream, stru
 {
     struct request request = {context, &command, payload, stream, time_ps};
     command.flags = 0;
-    if (command.kind == COMMAND_KINDS)
+    if (command.kind == COMMAND_NOTHING)
         return enqueue(&request, (struct work){WORK_NOTHING});
     return command.kind < COMMAND_KINDS && commands[command.kind].traits & ONLY_QUEUES
                ? commands[command.kind].handle(&request)

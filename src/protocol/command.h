@@ -49,8 +49,11 @@ enum command_kind {
     COMMAND_LAUNCH_GRAPH,  /* `graph` picks among the graphs whose handles are the payload */
     COMMAND_NAME_RANGES,   /* the payload is names, each with its NUL; gives a handle for a launch's `ranges` */
     COMMAND_CONTROL,       /* `control` */
+    COMMAND_NOTHING,       /* a graph's empty node; not a command outside a graph */
     COMMAND_KINDS
 };
+
+_Static_assert(COMMAND_NOTHING == 39, "the graphs in checkpoints hold this number");
 
 enum command_flags {
     COMMAND_WAITS = 1, /* a copy or a fill replies when it is done, not when it is queued */
@@ -149,7 +152,7 @@ struct command {
 };
 
 /* The indices of the nodes that it waits for follow it, as 32 bits each, and then the command's payload. A node's
- * command is one of those that put work in a stream, or COMMAND_KINDS for none. */
+ * command is one of those that put work in a stream, or COMMAND_NOTHING. */
 struct graph_node {
     struct command command;
     uint64_t dependency_count;

@@ -50,7 +50,7 @@ static enum status write_staged(const struct writer *writer, const struct node *
     struct staged_copy parts =
         needs_device ? copy_through(copy, (struct copy *)buffer + 1) : (struct staged_copy){copy};
     *(struct copy *)buffer = parts.on_host;
-    struct command commands[] = {needs_device ? copy_command(parts.on_device) : (struct command){COMMAND_KINDS},
+    struct command commands[] = {needs_device ? copy_command(parts.on_device) : (struct command){COMMAND_NOTHING},
                                  host_command((struct host_request){run_host_copy, buffer})};
     write_command(writer, node, false, commands[parts.host_is_first], NULL);
     write_command(writer, node, true, commands[!parts.host_is_first], NULL);
@@ -76,7 +76,7 @@ static enum status write_bodies(struct writer *writer, const struct node *node)
 
 static enum status write_node(struct writer *writer, const struct node *node)
 {
-    struct command command = {COMMAND_KINDS};
+    struct command command = {COMMAND_NOTHING};
     struct copy copy;
     struct event *event = NULL;
     enum status status = STATUS_OK;
