@@ -304,6 +304,13 @@ include src/ptx/jit/sources.am
 include src/report/sources.am
 include src/sc/sources.am
 include src/sweep/sources.am
+include build-tools/parts/memory.am
+include build-tools/parts/code.am
+include build-tools/parts/hosts.am
+include build-tools/parts/results.am
+include build-tools/parts/study.am
+include build-tools/parts/check.am
+include build-tools/parts/model.am
 
 clean-local: clean-guest-links
 	rm -rf programs tests/booted
