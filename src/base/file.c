@@ -49,6 +49,46 @@ bool file_read(const char *path, char **data, size_t *size, struct error *error)
     return fail_on(path, cause, error);
 }
 
+bool draft_open(struct draft *draft, const char *path, struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    draft->stream = NULL;
+    if (snprintf(draft->hidden_path, sizeof draft->hidden_path, "%.*s.%s.%d.tmp", (int)(name - path), path, name,
+                 getpid()) >= (int)sizeof draft->hidden_path)
+        return fail_on(path, ENAMETOOLONG, error);
+    snprintf(draft->path, sizeof draft->path, "%s", path);
+    /* A dead process may have had the same number. */
+    unlink(draft->hidden_path);
+    draft->stream = fopen(draft->hidden_path, "w+xe");
+    return draft->stream || fail_on(path, errno, error);
+}
+
+bool draft_keep(struct draft *draft, struct error *error)
+{
+    /* A stream remembers that a write failed, but not why. Another write finds that out. */
+    bool is_whole = !ferror(draft->stream);
+    errno = EIO;
+    if (!is_whole)
+        fputc('\n', draft->stream);
+    is_whole &= fclose(draft->stream) == 0;
+    draft->stream = NULL;
+    if (is_whole && rename(draft->hidden_path, draft->path) == 0)
+        return true;
+    int cause = errno;
+    unlink(draft->hidden_path);
+    return fail_on(draft->path, cause, error);
+}
+
+void draft_discard(struct draft *draft)
+{
+    if (!draft->stream)
+        return;
+    fclose(draft->stream);
+    draft->stream = NULL;
+    unlink(draft->hidden_path);
+}
+
 static bool write_in_place(const char *path, file_writer *write, const void *subject)
 {
     FILE *stream = fopen(path, "we");
@@ -64,14 +104,11 @@ bool file_write_atomically(const char *path, file_writer *write, const void *sub
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return write_in_place(path, write, subject) || fail_on(path, errno, error);
-    char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, getpid()) >= (int)sizeof draft)
-        return fail_on(path, ENAMETOOLONG, error);
-    if (write_in_place(draft, write, subject) && rename(draft, path) == 0)
-        return true;
-    int cause = errno;
-    unlink(draft);
-    return fail_on(path, cause, error);
+    struct draft draft;
+    if (!draft_open(&draft, path, error))
+        return false;
+    write(draft.stream, subject);
+    return draft_keep(&draft, error);
 }
 
 bool folder_create(const char *path, struct error *error)

@@ -3,10 +3,26 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 /* The caller frees `*data`. A NUL follows the last byte. Files over 2 GiB are refused. */
 bool file_read(const char *path, char **data, size_t *size, struct error *error);
+
+/* A file that is being written under a hidden name, .NAME.PID.tmp, and gets its own once it is whole. */
+struct draft {
+    FILE *stream; /* null unless the draft is open; it can be read too */
+    char path[PATH_MAX], hidden_path[PATH_MAX];
+};
+
+/* Starts the draft of the file at `path`. */
+bool draft_open(struct draft *draft, const char *path, struct error *error);
+
+/* Closes an open draft and gives it its name. One that could not be written whole is removed instead. */
+bool draft_keep(struct draft *draft, struct error *error);
+
+/* Closes a draft and removes it. Does nothing to one that is not open. */
+void draft_discard(struct draft *draft);
 
 typedef void file_writer(FILE *stream, const void *subject);
 

@@ -5,6 +5,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "device/profile.h"
+#include "device/run_status.h"
 
 typedef LIST(const struct kernel_record *) record_list;
 
@@ -68,7 +69,11 @@ struct results {
     uint64_t matched_selectors; /* a bit for each that chose a launch */
     bool is_sampled;
     bool ran_unprompted; /* so the host's speed may have changed the timing */
+    struct run_state state; /* what has gone wrong on the device */
 };
+
+/* Notes a fault, a deadlock or a refusal, with a format and its arguments, for the run's status. */
+#define results_note(results, status, ...) run_state_note(&(results)->state, status, __VA_ARGS__)
 
 /* These give null, or false, when out of memory. */
 struct kernel_record *results_add(struct results *results, struct text name);

@@ -1,0 +1,23 @@
+#include "device/run_status.h"
+
+const char *run_status_name(enum run_status status)
+{
+    static const char *const names[] = {
+#define X(constant, name) [constant] = (name),
+        RUN_STATUSES(X)
+#undef X
+    };
+    return names[status];
+}
+
+void run_state_note(struct run_state *state, enum run_status status, const char *format, ...)
+{
+    if (status <= state->status)
+        return;
+    state->status = status;
+    state->detail.message[0] = '\0';
+    va_list arguments;
+    va_start(arguments, format);
+    error_append_list(&state->detail, format, arguments);
+    va_end(arguments);
+}
