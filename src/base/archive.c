@@ -35,6 +35,7 @@ struct archive *archive_open(FILE *stream, bool is_loading)
         free(archive);
         return NULL;
     }
+    archive->format = ARCHIVE_FORMAT;
     archive->stream = stream;
     archive->is_loading = is_loading;
     if (!is_loading) {

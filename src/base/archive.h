@@ -6,7 +6,11 @@
 
 #include <stdio.h>
 
+/* Captures and checkpoints hold the same state of a context, so their formats go up together. */
+enum { ARCHIVE_FORMAT = 2 };
+
 struct archive {
+    unsigned format; /* the newest, until a loader sets it from its file's heading */
     bool is_loading, has_failed;
     struct error error; /* the first */
 

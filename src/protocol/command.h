@@ -17,12 +17,13 @@ enum command_kind {
     COMMAND_FIND_MEMORY,   /* `memory` gives the kind, start, size and flags of the allocation that holds the address */
     COMMAND_COPY,          /* `copy`; with a payload, from that */
     COMMAND_FILL,          /* `copy`, with the value in `from` */
-    COMMAND_LOAD_MODULE,   /* `memory` holds the image, and the payload is its name; gives a handle */
+    COMMAND_LOAD_MODULE,   /* `memory` holds the image, and the payload is its name; gives a handle. It shares the
+ managed variables of module `handle`, if that is not 0. */
     COMMAND_FIND_KERNEL,   /* module `handle`, and a name; gives a struct kernel_description */
     COMMAND_FIND_VARIABLE, /* module `handle`, and a name; gives an address and a size */
     COMMAND_OCCUPANCY,     /* `launch` gives the CTAs that fit an SM, and the whole GPU */
     COMMAND_LAUNCH,        /* `launch`, and the parameters */
-    COMMAND_CREATE_STREAM, /* `new_stream` gives a handle */
+    COMMAND_CREATE_STREAM, /* `new_stream` gives a handle; `stream` is the default stream of its CUDA context */
     COMMAND_DESTROY_STREAM, /* its queued work still runs */
     COMMAND_CREATE_EVENT,   /* gives a handle */
     COMMAND_DESTROY_EVENT,  /* event `handle` */
@@ -50,6 +51,14 @@ enum command_kind {
     COMMAND_NAME_RANGES,   /* the payload is names, each with its NUL; gives a handle for a launch's `ranges` */
     COMMAND_CONTROL,       /* `control` */
     COMMAND_NOTHING,       /* a graph's empty node; not a command outside a graph */
+    COMMAND_SET_BACKED, /* `memory`: an allocation gets its pages if `flags` is 1, and loses them and their data if 0 */
+    COMMAND_ALIAS_PAGES, /* `copy`, of one row: reserved addresses become a second view of mapped pages */
+    COMMAND_DROP_ALIAS,  /* `memory`: these addresses lose their pages, which stay at their other addresses */
+    COMMAND_PROTECT,     /* `memory`: mapped pages become read-only if `flags` is 1, and writable if 0 */
+    COMMAND_REGISTER,    /* `memory` is the program's own, read-only if `flags` is 1; gives a serial number */
+    COMMAND_UNREGISTER,  /* `memory`, at once */
+    COMMAND_FIND_SERIAL, /* `memory` gives a number that no other allocation has had */
+    COMMAND_RELOCATE,    /* `memory`: an unused context's shareable addresses are to start there */
     COMMAND_KINDS
 };
 
@@ -60,6 +69,11 @@ enum command_flags {
     COMMAND_POLLS = 2, /* a wait replies STATUS_NOT_READY instead of blocking; a kernel is found, but not compiled */
     COMMAND_ALONE = 4, /* the process has no other thread, so nothing else can act while this waits */
     COMMAND_CONTINUES = 8, /* it belongs to the same call as another command, and costs the program no further time */
+    COMMAND_UNBACKED = 16, /* an allocation gets its addresses, and no pages until COMMAND_SET_BACKED */
+    COMMAND_EXITS = 0x100, /* the process ends after this wait for the context */
+    COMMAND_NEW_DEFAULT = 0x200, /* the stream to create is the default stream of a further CUDA context */
+    COMMAND_ONE_CUDA_CONTEXT =
+        0x400, /* a wait for the context covers only the CUDA context of default stream `stream` */
 };
 
 enum memory_kind {

@@ -2,37 +2,9 @@
  * runs. */
 #pragma once
 
+#include "ptx/exec/address_space.h"
 #include "ptx/exec/services.h"
 #include "ptx/kernel.h"
-
-enum { PAGE_BITS = 21 };
-#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
-
-/* A context's memory: one range of addresses, which is one range of the host's too. */
-struct address_space {
-    uint64_t base, bytes;
-    uint64_t host_visible_base; /* from here up, the program sees the same pages */
-    uint8_t *host;
-    uint32_t *pages; /* each page's physical number, plus one; 0 where nothing is mapped */
-};
-
-static inline uint8_t *address_translate(const struct address_space *space, uint64_t address)
-{
-    uint64_t offset = address - space->base;
-    return offset < space->bytes && space->pages[offset >> PAGE_BITS] ? space->host + offset : NULL;
-}
-
-static inline uint64_t host_visible_bytes(const struct address_space *space)
-{
-    return space->base + space->bytes - space->host_visible_base;
-}
-
-/* The address must be mapped. */
-static inline uint64_t address_physical(const struct address_space *space, uint64_t address)
-{
-    uint64_t offset = address - space->base;
-    return (uint64_t)(space->pages[offset >> PAGE_BITS] - 1) << PAGE_BITS | offset % PAGE_BYTES;
-}
 
 struct launch {
     const struct kernel *kernel;

@@ -56,14 +56,14 @@ ALWAYS_INLINE uint8_t *place_of(const struct places *places, unsigned lane, unsi
                : places->start + (places->shape == SHAPE_CONSECUTIVE ? (size_t)lane * bytes : 0);
 }
 
-/* Null if the bytes, which must lie within one page, are not all there. `space` is not generic. */
-ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
-                                 unsigned bytes, bool writes)
+/* Null if the bytes, which must lie within one page, are not all there or are registered. `space` is not generic. */
+ALWAYS_INLINE uint8_t *translate_quickly(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
+                                         unsigned bytes, bool writes)
 {
     const struct launch *launch = warp->cta->launch;
     uint64_t offset = (uint32_t)address;
     if (space == SPACE_GLOBAL || space == SPACE_CONST)
-        return address_translate(launch->memory, address);
+        return address_translate_for(launch->memory, address, writes);
     if (space == SPACE_SHARED)
         return offset + bytes <= warp->cta->shared_limit ? warp->cta->shared + offset : NULL;
     if (offset + bytes <= warp->local_bytes)
@@ -71,6 +71,15 @@ ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsi
     offset = (uint32_t)(offset - KERNEL_PARAM_START);
     bool is_parameter = offset + bytes <= launch->kernel->function->signature.bytes;
     return is_parameter && !writes ? (uint8_t *)launch->parameters + offset : NULL;
+}
+
+/* The same, but it reaches registered memory too. */
+ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
+                                 unsigned bytes, bool writes)
+{
+    if (space == SPACE_GLOBAL)
+        return address_reach(warp->cta->launch->memory, address, bytes, writes ? INTENT_MAY_WRITE : INTENT_READ);
+    return translate_quickly(warp, space, lane, address, bytes, writes);
 }
 
 /* An aligned element of 1, 2, 4 or 8 bytes. */
@@ -94,13 +103,10 @@ ALWAYS_INLINE void write_element(uint8_t *place, unsigned bytes, uint64_t value)
         *(uint64_t *)place = value;
 }
 
-/* Null unless all the bytes, which may span pages, are there. */
+/* For reading global memory. Null unless all the bytes, which may span pages, are there. */
 static inline uint8_t *translate_range(const struct address_space *memory, uint64_t address, uint64_t bytes)
 {
-    for (uint64_t ahead = bytes; ahead; ahead -= MIN(ahead, PAGE_BYTES))
-        if (!address_translate(memory, address + ahead - 1))
-            return NULL;
-    return address_translate(memory, address);
+    return address_reach(memory, address, bytes, INTENT_READ);
 }
 
 /* Any addresses at all, lane by lane. False after a fault. */
@@ -108,20 +114,20 @@ bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned
                  struct places *places);
 
 ALWAYS_INLINE uint8_t *translate_span(const struct warp *warp, enum space space, uint64_t address, uint32_t span,
-                                      unsigned bytes)
+                                      unsigned bytes, bool writes)
 {
     if (space == SPACE_SHARED)
         return translate(warp, SPACE_SHARED, 0, address, span + bytes, false);
     const struct address_space *memory = warp->cta->launch->memory;
     for (uint32_t ahead = span; ahead > 0; ahead -= MIN(ahead, PAGE_BYTES))
-        if (!address_translate(memory, address + ahead))
+        if (!address_translate_for(memory, address + ahead, writes))
             return NULL;
-    return address_translate(memory, address);
+    return address_translate_for(memory, address, writes);
 }
 
 /* Aligned addresses that differ only in the low bits that `varies` has, if every such address is there. */
 ALWAYS_INLINE bool locate_in_block(const struct warp *warp, const struct op *op, unsigned lane, uint32_t varies,
-                                   unsigned bytes, struct places *places)
+                                   unsigned bytes, bool writes, struct places *places)
 {
     const uint32_t *low = input(warp, op, 0);
     uint32_t span = UINT32_MAX >> __builtin_clz(varies);
@@ -129,15 +135,15 @@ ALWAYS_INLINE bool locate_in_block(const struct warp *warp, const struct op *op,
     FOR_EACH_LANE(each)
         places->index[each] = low[each] & span;
     return span < 4 * PAGE_BYTES &&
-           (places->start =
-                translate_span(warp, places->space, lane_address(warp, op, lane) - (low[lane] & span), span, 1)) &&
+           (places->start = translate_span(warp, places->space, lane_address(warp, op, lane) - (low[lane] & span), span,
+                                           1, writes)) &&
            !(low[lane] & (bytes - 1));
 }
 
 /* Aligned addresses that differ only in their low words. They are all there if everything from the lowest to the
  * highest is; false if not, or if that is too far to check. */
 ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
-                                  struct places *places)
+                                  bool writes, struct places *places)
 {
     const uint32_t *low = input(warp, op, 0);
     uint32_t lowest = UINT32_MAX, highest = 0;
@@ -151,12 +157,13 @@ ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, 
     uint32_t span = highest - lowest;
     places->shape = SHAPE_INDEXED;
     return span < count_bits(mask) * PAGE_BYTES &&
-           (places->start = translate_span(warp, places->space, address, span, bytes));
+           (places->start = translate_span(warp, places->space, address, span, bytes, writes));
 }
 
 /* The commonest accesses: a whole warp's, to one address or to consecutive ones, in shared or global memory. False for
  * any other, and for one that would fault. */
-ALWAYS_INLINE bool locate_regular(const struct warp *warp, const struct op *op, unsigned bytes, struct places *places)
+ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
+                                      struct places *places)
 {
     const uint32_t *low = input(warp, op, 0);
     uint32_t first = low[0], span = low[WARP_SIZE - 1] - first, steps = span ? UINT32_MAX : 0, strays = 0;
@@ -177,11 +184,13 @@ ALWAYS_INLINE bool locate_regular(const struct warp *warp, const struct op *op, 
     if (places->space == SPACE_SHARED)
         return (places->start = translate(warp, SPACE_SHARED, 0, address, span + bytes, false));
     const struct address_space *memory = warp->cta->launch->memory;
-    return (places->start = address_translate(memory, address)) && address_translate(memory, address + span);
+    return (places->start = address_translate_for(memory, address, writes)) &&
+           address_translate_for(memory, address + span, writes);
 }
 
 /* The next commonest: a whole warp's, consecutive within each piece. */
-ALWAYS_INLINE bool locate_pieces(const struct warp *warp, const struct op *op, unsigned bytes, struct places *places)
+ALWAYS_INLINE bool locate_pieces_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
+                                     struct places *places)
 {
     const uint32_t *low = input(warp, op, 0), *high = op->in[0].slots > 1 ? low + WARP_SIZE : NULL;
     uint32_t span = (PIECE_LANES - 1) * bytes, strays = 0;
@@ -192,7 +201,7 @@ ALWAYS_INLINE bool locate_pieces(const struct warp *warp, const struct op *op, u
     for (unsigned first = 0; first < WARP_SIZE; first += PIECE_LANES) {
         uint64_t address = lane_address(warp, op, first);
         if (address & (bytes - 1) || low[first] + span < span || space_window(places->space) == LOCAL_WINDOW ||
-            !(places->lane[first] = translate_span(warp, places->space, address, span, bytes)))
+            !(places->lane[first] = translate_span(warp, places->space, address, span, bytes, writes)))
             return false;
     }
     FOR_EACH_LANE(lane)
@@ -202,6 +211,9 @@ ALWAYS_INLINE bool locate_pieces(const struct warp *warp, const struct op *op, u
             strays |= low[first + i] ^ (low[first] + i * bytes);
     return !strays;
 }
+
+#define locate_regular(warp, op, bytes, places) locate_regular_for(warp, op, bytes, false, places)
+#define locate_pieces(warp, op, bytes, places) locate_pieces_for(warp, op, bytes, false, places)
 
 /* The rest. False after a fault. */
 ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
@@ -225,13 +237,14 @@ ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint
         return locate_each(warp, op, mask, bytes, writes, places);
 
     if (varies)
-        return locate_in_block(warp, op, first, varies, bytes, places) ||
-               locate_indexed(warp, op, mask, bytes, places) || locate_each(warp, op, mask, bytes, writes, places);
+        return locate_in_block(warp, op, first, varies, bytes, writes, places) ||
+               locate_indexed(warp, op, mask, bytes, writes, places) ||
+               locate_each(warp, op, mask, bytes, writes, places);
     places->shape = per_thread ? SHAPE_INDEXED : SHAPE_UNIFORM;
     if (per_thread)
         FOR_EACH_LANE(lane)
             places->index[lane] = lane * MAX_ACCESS_BYTES;
-    places->start = translate(warp, space, 0, address, bytes, writes);
+    places->start = translate_quickly(warp, space, 0, address, bytes, writes);
     return places->start || locate_each(warp, op, mask, bytes, writes, places);
 }
 
@@ -239,7 +252,7 @@ ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint
 ALWAYS_INLINE bool locate(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                           struct places *places)
 {
-    return (mask == ALL_LANES && locate_regular(warp, op, bytes, places)) ||
+    return (mask == ALL_LANES && locate_regular_for(warp, op, bytes, writes, places)) ||
            locate_irregular(warp, op, mask, bytes, writes, places);
 }
 

@@ -1,0 +1,109 @@
+/* A context's memory, as kernels see it. Its own pages are one range of addresses, which is one range of the host's
+ * too, so that a translation is an addition and a look at the page table. Memory that the program has registered keeps
+ * the program's addresses; the quick translations take those for strays, and the slow ones ask the device. */
+#pragma once
+
+#include "base/util.h"
+
+enum { PAGE_BITS = 21 };
+#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
+
+/* This bit of a page's entry is its sign, so that a store tests the entry as cheaply as a load does. */
+#define PAGE_READ_ONLY (UINT32_C(1) << 31)
+
+/* What an access will do to its bytes. An atomic, or a store to only some of them, may write. */
+enum intent { INTENT_READ, INTENT_WRITE, INTENT_MAY_WRITE };
+
+/* The device's side of registered memory. Kernels work on a copy, the stand-in, which lies in the context's own pages.
+ * Any of an engine's threads may call these. */
+struct registered_memory {
+    /* Gives the address of a registered byte's stand-in, or 0. */
+    uint64_t (*find_stand_in)(const struct registered_memory *self, uint64_t address);
+    /* Gives the host's address of the stand-in, brought up to date; or null if the access is not allowed. */
+    uint8_t *(*reach)(struct registered_memory *self, uint64_t address, uint64_t bytes, enum intent intent);
+    /* Sends the calling thread's writes to the program, and makes later reads see the program's. */
+    void (*synchronise)(struct registered_memory *self);
+};
+
+struct address_space {
+    uint64_t base, bytes;
+    uint64_t host_visible_base; /* from here up, the program sees the same pages */
+    uint8_t *host;
+    uint32_t *pages; /* each page's physical number plus one, and perhaps PAGE_READ_ONLY; 0 where nothing is mapped */
+    struct registered_memory *registered; /* null while the program has none */
+};
+
+static inline uint64_t host_visible_bytes(const struct address_space *space)
+{
+    return space->base + space->bytes - space->host_visible_base;
+}
+
+/* The quick translation, for a load or a store. Null outside the context's own pages. */
+ALWAYS_INLINE uint8_t *address_translate_for(const struct address_space *space, uint64_t address, bool writes)
+{
+    uint64_t offset = address - space->base;
+    if (offset >= space->bytes)
+        return NULL;
+    int32_t entry = (int32_t)space->pages[offset >> PAGE_BITS];
+    return (writes ? entry > 0 : entry != 0) ? space->host + offset : NULL;
+}
+
+/* The quick translation, for reading. */
+ALWAYS_INLINE uint8_t *address_translate(const struct address_space *space, uint64_t address)
+{
+    return address_translate_for(space, address, false);
+}
+
+/* The quick translation of bytes that may span pages. Null unless it succeeds for all of them. */
+static inline uint8_t *address_translate_range(const struct address_space *space, uint64_t address, uint64_t bytes,
+                                               bool writes)
+{
+    for (uint64_t ahead = bytes; ahead; ahead -= MIN(ahead, PAGE_BYTES))
+        if (!address_translate_for(space, address + ahead - 1, writes))
+            return NULL;
+    return address_translate_for(space, address, writes);
+}
+
+/* The full translation, which reaches registered memory too. The result serves only the present instruction. */
+static inline uint8_t *address_reach(const struct address_space *space, uint64_t address, uint64_t bytes,
+                                     enum intent intent)
+{
+    uint8_t *place = address_translate_range(space, address, bytes, intent != INTENT_READ);
+    if (place || !space->registered)
+        return place;
+    return space->registered->reach(space->registered, address, bytes, intent);
+}
+
+/* For a fence, and before a release or after an acquire. The instruction must not be holding a place to write. */
+static inline void address_space_synchronise(const struct address_space *space)
+{
+    if (space->registered)
+        space->registered->synchronise(space->registered);
+}
+
+/* The address in the context's own pages that stands for this one: the same, unless it is registered. */
+ALWAYS_INLINE uint64_t address_in_own_pages(const struct address_space *space, uint64_t address)
+{
+    if (address - space->base < space->bytes || !space->registered)
+        return address;
+    return space->registered->find_stand_in(space->registered, address);
+}
+
+/* Whether an address has a physical one, as registered memory does. */
+ALWAYS_INLINE bool address_is_mapped(const struct address_space *space, uint64_t address)
+{
+    return address_translate(space, address_in_own_pages(space, address));
+}
+
+/* The physical number of a mapped page, plus one. */
+ALWAYS_INLINE uint32_t page_frame(const struct address_space *space, uint64_t page)
+{
+    return space->pages[page] & ~PAGE_READ_ONLY;
+}
+
+/* The address must be mapped. */
+ALWAYS_INLINE uint64_t address_physical(const struct address_space *space, uint64_t address)
+{
+    uint64_t offset = address_in_own_pages(space, address) - space->base;
+    return (uint64_t)(page_frame(space, offset >> PAGE_BITS) - 1) << PAGE_BITS | offset % PAGE_BYTES;
+}
