@@ -195,7 +195,7 @@ static bool run_warps(struct cta *cta, uint64_t *spent, uint64_t limit)
         uint64_t before = warp->warp_instructions;
         if (checked)
             warp_run_checked(warp, checked);
-        else if (is_observed)
+        else if (is_observed || warp_is_picked(warp))
             warp_run_observed(warp, observe_step, grid_of(cta));
         else if (translation)
             warp_run_translated(warp, translation);

@@ -15,6 +15,9 @@ struct observer {
     /* When a launch is over, with its children. */
     void (*on_launch)(struct observer *observer, const struct kernel_record *record, uint64_t number);
     bool wants_only_timed_steps;
+    /* Such an observer, if it is first in a grid's list, may still pick some warps of a functional launch. Its
+     * `on_step` is then called from any of the engine's threads. */
+    bool (*picks_warp)(const struct observer *observer, const struct warp *warp);
     struct observer *next;
 };
 
@@ -34,6 +37,12 @@ static inline bool observers_see_steps(const struct observer *observer, bool are
 static inline bool grid_is_observed(const struct grid *grid)
 {
     return grid->warmed || observers_see_steps(grid->observers, false);
+}
+
+static inline bool warp_is_picked(const struct warp *warp)
+{
+    const struct observer *first = grid_of(warp->cta)->observers;
+    return first && first->picks_warp && first->picks_warp(first, warp);
 }
 
 static inline void grid_show_step(const struct warp *warp)
