@@ -1,6 +1,9 @@
 /* The GEMM family. */
 #include "cuda/blas/blas.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* cublasComputeType_t */
 enum compute {
     COMPUTE_UNKNOWN,
@@ -83,10 +86,19 @@ static bool is_word_aligned(struct matrix matrix)
     return (uintptr_t)matrix.data % 4 == 0 && matrix.leading % 4 == 0;
 }
 
+/* With NVIDIA_TF32_OVERRIDE=0, a user keeps every bit of f32 inputs, whatever the program asks for. */
+static bool user_forbids_tf32(void)
+{
+    const char *value = getenv("NVIDIA_TF32_OVERRIDE");
+    return value && strcmp(value, "0") == 0;
+}
+
 static bool allows_tensor_cores(const struct handle *handle, enum math_mode asked, enum data_type inputs)
 {
     enum math_mode math = asked == MATH_DEFAULT ? (enum math_mode)(handle->math_mode & MATH_PRECISION_MASK) : asked;
-    return math != MATH_PEDANTIC && (math != MATH_DEFAULT || inputs != R_32F);
+    if (math == MATH_PEDANTIC)
+        return false;
+    return inputs != R_32F || (math != MATH_DEFAULT && !user_forbids_tf32());
 }
 
 static enum blas_status gemm(const struct handle *handle, const struct gemm *call)
