@@ -152,7 +152,33 @@ TEST(tensor_copy, a_map_may_be_a_kernels_parameter)
         CHECK_OK(rig, rig_compile(rig, ptx, &launch.handle));
         CHECK_OK(rig, direct_call(&rig->direct, launch, map));
         CHECK_OK(rig, rig_wait(rig));
-        CHECK(memcmp(tensor.words + 35, (uint32_t[]){36, 9, 8, 39}, 16) == 0);
+        /* The row has 38 words, and the store ends with its last 16 bytes. */
+        CHECK(memcmp(tensor.words + 35, (uint32_t[]){36, 9, 8, 7, 6, 41}, 24) == 0);
+    }
+}
+
+TEST(tensor_copy, a_corner_must_lie_at_a_multiple_of_16_bytes_and_a_stores_inside_the_tensor)
+{
+    static const struct {
+        const char *copy;
+        enum status status;
+    } cases[] = {
+        {LOAD " [s], [%in, {-4, -1}], [bar]", STATUS_OK},
+        {LOAD " [s], [%in, {2, 0}], [bar]", STATUS_ILLEGAL_INSTRUCTION},
+        {"global.shared::cta.bulk_group [%in, {36, 4}], [s]", STATUS_OK},
+        {"global.shared::cta.bulk_group [%in, {5, 0}], [s]", STATUS_ILLEGAL_INSTRUCTION},
+        {"global.shared::cta.bulk_group [%in, {0, -1}], [s]", STATUS_ILLEGAL_INSTRUCTION},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].copy);
+        struct rig *rig = rig_open(SMALL_GPU, i % 2 ? ONE_THREAD : TIMED);
+        struct buffer map = rig_buffer(rig, 128);
+        CHECK_EQ(cuTensorMapEncodeTiled(map.words, UINT32, 2, (void *)counting_tensor(rig).address, extents, strides,
+                                        (uint32_t[]){8, 2}, ones, 0, 0, 0, 0),
+                 STATUS_OK);
+        const char *body =
+            test_format(".shared .align 128 .b8 s[64]; .shared .b64 bar; cp.async.bulk.tensor.2d.%s;", cases[i].copy);
+        CHECK_EQ(rig_run(rig, kernel_text("", body), SHAPE(1, 1), 0, map.address), cases[i].status);
     }
 }
 

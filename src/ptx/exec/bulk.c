@@ -4,6 +4,9 @@
 #include "ptx/exec/memory.h"
 #include "ptx/isa/form.h"
 
+/* The copy engine reads and writes global memory in pieces of this size. */
+enum { PIECE_BYTES = 16 };
+
 enum ptx_type tensor_element_type(const struct tensor_map *map)
 {
     static const enum ptx_type types[TENSOR_ELEMENTS] = {
@@ -40,6 +43,11 @@ static bool read_map(const struct warp *warp, uint64_t address, struct tensor_ma
     return place;
 }
 
+static bool is_plain_store(const struct bulk_copy *copy)
+{
+    return copy->direction == BULK_TO_GLOBAL && !copy->reduces;
+}
+
 /* Returns null, or what is wrong. The inputs of a copy to global memory have the coordinates first. */
 static const char *shape_tensor_copy(const struct warp *warp, const struct op *op, unsigned lane,
                                      struct bulk_copy *copy)
@@ -56,6 +64,11 @@ static const char *shape_tensor_copy(const struct warp *warp, const struct op *o
         return "is interleaved, which is not supported";
     for (unsigned axis = 0; axis < rank; axis++)
         copy->corner[axis] = (int32_t)input(warp, op, first + axis)[lane];
+    if ((int64_t)copy->corner[0] * tensor_element_bytes(map->element) % PIECE_BYTES)
+        return "is given a first coordinate that is not at a multiple of 16 bytes";
+    for (unsigned axis = 0; is_plain_store(copy) && !map->is_im2col && axis < rank; axis++)
+        if (copy->corner[axis] < 0)
+            return "is given a negative coordinate for a store";
     for (unsigned axis = 0; op_has(op, MOD_im2col) && axis + 2 < rank; axis++)
         copy->offsets[axis] = (uint16_t)input(warp, op, first + rank + 1 + axis)[lane];
     copy->row_bytes = map->box[0] * tensor_element_bytes(map->element);
@@ -126,8 +139,11 @@ struct bulk_row bulk_copy_row(const struct bulk_copy *copy, uint32_t index)
         find_pixel(copy, index, position);
     else
         find_tile_row(copy, index, position);
-    int64_t first = MAX(copy->corner[0], 0),
-            end = MIN((int64_t)copy->corner[0] + map->box[0], map->last_index[0] + INT64_C(1));
+    int64_t row_length = map->last_index[0] + INT64_C(1);
+    /* An H100 clips a store by whole pieces, so it writes past a row that ends inside one (Triton's issue 11583). */
+    if (is_plain_store(copy))
+        row_length = (int64_t)round_up((uint64_t)row_length, (uint64_t)(PIECE_BYTES / bytes));
+    int64_t first = MAX(copy->corner[0], 0), end = MIN((int64_t)copy->corner[0] + map->box[0], row_length);
     uint64_t address = map->address + (uint64_t)(first * bytes);
     for (unsigned axis = 1; axis <= map->last_axis; axis++) {
         if (position[axis] < 0 || position[axis] > map->last_index[axis])
