@@ -95,7 +95,7 @@ static void inspect_program(struct inspection *inspection, struct text file)
         problem(inspection, "  ", "it " ADVICE_CLOSED_LIBRARY);
         return;
     }
-    if (elf_has_static_runtime(file))
+    if (elf_has_stripped_runtime(file))
         problem(inspection, "  ", "it " ADVICE_STATIC_RUNTIME);
     if (linked.length)
         inspect_module(inspection, &inspection->linked, linked);

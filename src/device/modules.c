@@ -156,7 +156,7 @@ static struct kernel_description *describe_kernel(const struct hardware *hardwar
     if (!description)
         return NULL;
     *description = (struct kernel_description){
-        .max_threads = MIN(max_cta_threads(sm), function->max_threads ? function->max_threads : UINT32_MAX),
+        .max_threads = max_kernel_threads(sm, kernel),
         .required_block = function->required_block,
         .required_cluster = function->required_cluster,
         .needs_cluster = function->needs_cluster,

@@ -17,9 +17,29 @@ uint32_t max_cta_shared_bytes(const struct sm_config *sm)
     return (uint32_t)(usable - MIN(usable, sm->shared.reserved_bytes));
 }
 
-/* The count is an estimate, so it never makes a launch fail: it shrinks until the CTAs that must fit do. */
+/* The registers that a warp takes for that many in each thread. */
+static uint64_t warp_registers_for(const struct sm_config *sm, uint64_t thread_registers)
+{
+    return round_up(MAX(thread_registers * WARP_SIZE, 1), sm->register_granule);
+}
+
+uint32_t max_kernel_threads(const struct sm_config *sm, const struct kernel *kernel)
+{
+    enum { MOST_CTA_REGISTERS = 65536 };
+    uint32_t threads = MIN(max_cta_threads(sm), kernel->function->max_threads ?: UINT32_MAX);
+    if (!kernel->has_exact_registers)
+        return threads;
+    /* A CTA's warps are spread evenly over the sub-cores, each with a file of its own. */
+    uint64_t sub_core_registers = MIN(sm->registers, MOST_CTA_REGISTERS) / sm->sub_cores;
+    uint64_t warps = sub_core_registers / warp_registers_for(sm, kernel->registers) * sm->sub_cores;
+    return (uint32_t)MIN(threads, warps * WARP_SIZE);
+}
+
+/* A count that is only an estimate never makes a launch fail: it shrinks until the CTAs that must fit do. */
 static uint64_t registers_per_warp(const struct sm_config *sm, const struct kernel *kernel, uint64_t warps)
 {
+    if (kernel->has_exact_registers)
+        return warp_registers_for(sm, kernel->registers);
     uint64_t must_fit = MIN(warps * MAX(kernel->function->min_ctas, 1), sm->max_warps);
     uint64_t available = sm->registers / sm->sub_cores / ceil_div(must_fit, sm->sub_cores);
     uint64_t granules =
@@ -48,16 +68,27 @@ struct occupancy_limits occupancy_limits_of(const struct sm_config *sm, uint64_t
                                             uint64_t shared_bytes)
 {
     uint64_t warps = ceil_div(threads, WARP_SIZE), shared = shared_taken(sm, shared_bytes);
-    uint64_t registers = round_up(MAX(thread_registers * WARP_SIZE, 1), sm->register_granule);
+    uint64_t registers = warp_registers_for(sm, thread_registers);
     return (struct occupancy_limits){(uint32_t)(sm->max_warps / warps), (uint32_t)sm->max_ctas,
                                      (uint32_t)(warps_with_registers(sm, registers) / warps),
                                      shared ? (uint32_t)(hardware_max_carve_out(sm) / shared) : UINT32_MAX};
 }
 
+/* The largest carve-out that leaves some L1 and holds `bytes`, or else `otherwise`. */
+static uint64_t largest_carve_out_with_l1(const struct sm_config *sm, uint64_t bytes, uint64_t otherwise)
+{
+    const struct size_list *choices = &sm->shared.carve_outs;
+    for (size_t i = choices->count; i-- > 0;)
+        if (choices->bytes[i] < sm->l1.size_bytes && choices->bytes[i] >= bytes)
+            return choices->bytes[i];
+    return otherwise;
+}
+
 struct footprint footprint_of(const struct sm_config *sm, const struct kernel *kernel, uint64_t threads,
                               uint64_t dynamic_shared_bytes, int carve_out_percent)
 {
-    if (threads == 0 || threads > max_cta_threads(sm) || dynamic_shared_bytes > max_cta_shared_bytes(sm))
+    uint32_t most_threads = kernel->has_exact_registers ? max_kernel_threads(sm, kernel) : max_cta_threads(sm);
+    if (threads == 0 || threads > most_threads || dynamic_shared_bytes > max_cta_shared_bytes(sm))
         return (struct footprint){0};
     uint64_t warps = ceil_div(threads, WARP_SIZE), registers = registers_per_warp(sm, kernel, warps);
     uint64_t shared = shared_taken(sm, kernel->dynamic_shared_start + dynamic_shared_bytes);
@@ -66,6 +97,10 @@ struct footprint footprint_of(const struct sm_config *sm, const struct kernel *k
     uint64_t wanted =
         carve_out_percent < 0 ? ctas * shared : hardware_max_carve_out(sm) * (unsigned)carve_out_percent / 100;
     uint64_t carve_out = least_carve_out(sm, MAX(wanted, shared));
+    /* A kernel with no shared memory of its own does not give up the whole L1 for what the system reserves. */
+    bool has_own_shared = kernel->dynamic_shared_start + dynamic_shared_bytes > 0;
+    if (!has_own_shared && carve_out_percent < 0 && carve_out == sm->l1.size_bytes)
+        carve_out = largest_carve_out_with_l1(sm, shared, carve_out);
     return (struct footprint){(uint32_t)warps, (uint32_t)registers, (uint32_t)shared, (uint32_t)carve_out,
                               (uint32_t)(shared ? MIN(ctas, carve_out / shared) : ctas)};
 }

@@ -27,5 +27,8 @@ struct occupancy_limits occupancy_limits_of(const struct sm_config *sm, uint64_t
 /* The CTAs that the whole GPU holds at once, in clusters of `cluster_ctas`, which is 1 where there are none. */
 uint64_t footprint_ctas_per_gpu(const struct sm_config *sm, struct footprint footprint, uint64_t cluster_ctas);
 
+/* The largest CTA that a kernel's directives and its cubin's count of registers allow. */
+uint32_t max_kernel_threads(const struct sm_config *sm, const struct kernel *kernel);
+
 uint32_t max_cta_threads(const struct sm_config *sm);
 uint32_t max_cta_shared_bytes(const struct sm_config *sm);

@@ -25,8 +25,8 @@ struct kernel {
     const struct function *function;
     LIST(struct op) ops;
     LIST(struct routine *) routines;   /* the kernel's own is the first */
-    const struct routine **routine_of; /* by function index, for calls through registers */
-    size_t function_count;
+    const struct routine **routine_of; /* by function index, if it calls through registers */
+    const struct module *module;
     uint32_t *constants; /* slots, as registers are */
     uint32_t static_shared_bytes;
     uint32_t dynamic_shared_start;
@@ -35,6 +35,7 @@ struct kernel {
     uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
     enum simd_level simd;
     uint32_t registers;        /* that a thread needs on hardware: its cubin's count, or an estimate */
+    bool has_exact_registers;  /* the count is its cubin's, so it limits launches */
     uint32_t machine_bytes;    /* of its code there */
     bool may_wait_for_others;  /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
     bool uses_reserved_shared; /* the system's part, which then follows the kernel's own */

@@ -44,3 +44,11 @@ bool module_initial_value(const struct module *module, const struct variable *va
     }
     return true;
 }
+
+const struct function *module_function_at(const struct module *module, uint64_t address)
+{
+    uint64_t index = (address - FUNCTION_WINDOW) / FUNCTION_SPACING - module->functions_before;
+    if (index >= module->functions.count || module->functions.items[index]->address != address)
+        return NULL;
+    return module->functions.items[index];
+}

@@ -4,6 +4,7 @@
 
 #include "base/geometry.h"
 #include "ptx/number_map.h"
+#include "ptx/options.h"
 #include "ptx/types.h"
 
 struct position {
@@ -48,6 +49,7 @@ struct function {
     struct position position;
     const struct unit *unit;
     uint32_t index; /* in the module's list of definitions */
+    uint64_t address; /* what a pointer to it holds */
     bool is_kernel;
     struct signature signature;
     const char *head; /* what follows ".entry" or ".func" */
@@ -61,6 +63,7 @@ struct function {
     uint32_t max_cluster_ctas;      /* .maxclusterrank, or 0 */
     uint32_t max_threads, min_ctas, max_registers;
     uint32_t machine_registers; /* that ptxas gave it for the modelled GPU, or 0 */
+    bool works_in_other_cubin;  /* a cubin that was built from other PTX has it, and there it is not empty */
 };
 
 /* A variable or a function. */
@@ -68,6 +71,7 @@ struct symbol {
     struct variable *variable;
     struct function *function;
     bool is_exported;
+    bool is_strong; /* .visible, so no other unit may define it so too */
 };
 
 static inline bool symbol_is_definition(const struct symbol *symbol)
@@ -82,7 +86,9 @@ struct unit {
     unsigned version, target; /* 90 is PTX 9.0; 75 is sm_75 */
     struct text target_name;
     bool keeps_loops_rolled;
-    bool is_for_debugging; /* so ptxas would not optimise it */
+    struct ptxas_options options;
+    bool is_for_newer_gpu;       /* an image had nothing better, so all that its target has is accepted */
+    unsigned other_cubin_target; /* of the cubin that says which of its kernels work, or 0 */
     struct text_map symbols;
     struct text_map source_files; /* by their number as written */
     struct text_map
@@ -95,6 +101,12 @@ struct module {
     struct text_map exports;
     LIST(struct function *) functions; /* definitions, kernels among them */
     variable_list variables;           /* definitions in global and constant memory */
+    struct text twice_defined;         /* a name that two units make visible, or empty */
+    const char *substitution;          /* for the user, if its code is not what a card would run; else null */
+
+    /* The owner sets these two before it adds a text. */
+    uint64_t functions_before; /* in the context's earlier modules, so that no two functions have one address */
+    bool is_from_format_1;     /* of a capture or a checkpoint, whose contents hold only under that format's rules */
 };
 
 /* A zeroed struct is an empty module. `name` is the file's, for messages. */
@@ -115,5 +127,8 @@ enum { FUNCTION_SPACING = 16 };
 
 static inline uint64_t function_address(const struct function *function)
 {
-    return FUNCTION_WINDOW + FUNCTION_SPACING * (uint64_t)function->index;
+    return function->address;
 }
+
+/* The definition that a pointer names, or null if that is not one of this module's. */
+const struct function *module_function_at(const struct module *module, uint64_t address);

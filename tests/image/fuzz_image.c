@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     load(file, size % 2 ? 70 : 90);
     if (!is_elf(file) || cubin_target(file))
         return 0;
-    elf_has_static_runtime(file);
+    elf_has_stripped_runtime(file);
     struct text linked = elf_section(file, "__nv_relfatbin"), separate = elf_section(file, ".nv_fatbin");
     touch(linked);
     touch(separate);

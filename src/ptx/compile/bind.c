@@ -129,6 +129,20 @@ static void shape_access(struct draft *draft, struct op *op)
     op->vector = (uint8_t)(bytes / 4);
 }
 
+/* Whether -dlcm or -flcm sends a load past the L1. ptxas leaves alone those that are read-only or name an eviction
+ * policy, and -dlcm those that name a cache too. */
+static bool options_bypass_l1(const struct op *op)
+{
+    const struct ptxas_options *options = &op->unit->options;
+    if (options->default_load_cache != LOAD_CACHE_L2_ONLY && options->forced_load_cache != LOAD_CACHE_L2_ONLY)
+        return false;
+    if (!text_is(form_name(op->form), "ld") || op_has(op, MOD_nc) || opcode_says(op, ".L1::"))
+        return false;
+    if (options->forced_load_cache != LOAD_CACHE_UNSAID)
+        return options->forced_load_cache == LOAD_CACHE_L2_ONLY;
+    return !opcode_says(op, ".ca") && !opcode_says(op, ".cs") && !opcode_says(op, ".lu");
+}
+
 static void finish_access(struct draft *draft, struct op *op, struct address address)
 {
     shape_access(draft, op);
@@ -144,6 +158,7 @@ static void finish_access(struct draft *draft, struct op *op, struct address add
     op->acts_outside_sm |= op->reaches_cluster || (writes && (op->space == SPACE_GENERIC || op->space == SPACE_GLOBAL));
     op->may_poll = op_has(op, MOD_volatile) || op_has(op, MOD_relaxed) || op_has(op, MOD_acquire) ||
                    op_has(op, MOD_cv) || op_has(op, MOD_cg);
+    op->bypasses_l1 = op->may_poll || options_bypass_l1(op);
 }
 
 static struct operand carry_flag(struct draft *draft)

@@ -42,8 +42,7 @@ static void lay_out_constants(struct compiler *compiler)
 static void index_routines(struct compiler *compiler)
 {
     struct kernel *kernel = compiler->kernel;
-    kernel->function_count = compiler->module->functions.count;
-    kernel->routine_of = ARENA_NEW(&kernel->arena, const struct routine *, kernel->function_count);
+    kernel->routine_of = ARENA_NEW(&kernel->arena, const struct routine *, compiler->module->functions.count);
     FOR_EACH_ITEM(routine, &kernel->routines)
         kernel->routine_of[(*routine)->function->index] = *routine;
 }
@@ -97,11 +96,12 @@ static void compile(struct compiler *compiler)
         kernel->all_frames_bytes +=
             draft->routine->frame_bytes + kernel->frame_align + draft->routine->frame_slots * sizeof(uint32_t);
     }
+    kernel->has_exact_registers = function->machine_registers && !compiler->module->is_from_format_1;
     lay_out_code(kernel);
     kernel->may_wait_for_others = may_wait_for_others(kernel);
     mark_cluster_accesses(kernel);
     lay_out_constants(compiler);
-    if (kernel->routines.count > 1)
+    if (compiler->indirect_calls.count)
         index_routines(compiler);
 }
 
@@ -124,7 +124,7 @@ struct kernel *kernel_compile(const struct module *module, const struct function
         error_write(error, "out of memory");
         return NULL;
     }
-    *kernel = (struct kernel){.function = function, .simd = target.simd, .frame_align = 16};
+    *kernel = (struct kernel){.module = module, .function = function, .simd = target.simd, .frame_align = 16};
     struct compiler compiler = {.kernel = kernel, .module = module, .target = target, .dynamic_shared_align = 1};
     bool compiled = try_compile(&compiler, error);
     arena_free(&compiler.scratch);

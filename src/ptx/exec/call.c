@@ -128,11 +128,10 @@ static bool enter(struct warp *warp, const struct op *op, uint32_t lanes, const 
 
 static const struct routine *routine_at(const struct kernel *kernel, const struct call_site *site, uint64_t address)
 {
-    uint64_t index = (address - FUNCTION_WINDOW) / FUNCTION_SPACING;
-    const struct routine *routine = index < kernel->function_count ? kernel->routine_of[index] : NULL;
-    bool callable = routine && !routine->function->is_kernel && function_address(routine->function) == address &&
-                    routine->function->signature.bytes == site->signature_bytes;
-    return callable ? routine : NULL;
+    const struct function *function = module_function_at(kernel->module, address);
+    if (!function || function->is_kernel || function->signature.bytes != site->signature_bytes)
+        return NULL;
+    return kernel->routine_of[function->index];
 }
 
 void warp_call(struct warp *warp, const struct op *op, uint32_t mask)
@@ -153,7 +152,7 @@ void warp_call(struct warp *warp, const struct op *op, uint32_t mask)
             alike &= lanes_equal_to(low, low[lane]) & lanes_equal_to(high, high[lane]);
             if (!(callee = routine_at(warp->cta->launch->kernel, site, address))) {
                 warp_fault(warp, op, lane, FAULT_INVALID_PC,
-                           "call to 0x%" PRIx64 ", where there is no function with these parameters", address);
+                           "call to 0x%" PRIx64 ", where there is no function with these parameters in this module", address);
                 return;
             }
         }

@@ -88,9 +88,11 @@ uint32_t cubin_target(struct text cubin)
     return is_cubin ? header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & UINT8_MAX : 0;
 }
 
-bool elf_has_static_runtime(struct text file)
+bool elf_has_stripped_runtime(struct text file)
 {
-    static const char import[] = "__cudaRegisterFatBinary";
-    struct text names = elf_section(file, ".dynstr");
-    return names.length && !memmem(names.start, names.length, import, sizeof import);
+    static const char entry[] = "__cudaRegisterFatBinary";
+    struct text imports = elf_section(file, ".dynstr");
+    struct text symbols = elf_section(file, ".strtab");
+    return imports.length && !memmem(imports.start, imports.length, entry, sizeof entry) &&
+           !memmem(symbols.start, symbols.length, entry, sizeof entry);
 }

@@ -27,8 +27,9 @@ void cubin_note_registers(struct text cubin, struct module *module);
 /* 80 for sm_80; 0 if it is no cubin. */
 uint32_t cubin_target(struct text cubin);
 
-/* Whether a program or a library that has CUDA code gets its runtime from somewhere other than libcudart.so. */
-bool elf_has_static_runtime(struct text file);
+/* Whether a program or a library that has CUDA code links the runtime statically, and has lost the symbols by which
+ * Heddle replaces it. */
+bool elf_has_stripped_runtime(struct text file);
 
 static inline bool is_elf(struct text file)
 {

@@ -93,10 +93,18 @@ ALWAYS_INLINE bool update_elements(struct warp *warp, const struct op *op, u32 m
     return changed;
 }
 
+/* Brings registered host memory up to date, before an atomic that releases or after one that acquires. */
+ALWAYS_INLINE void synchronise_if(const struct warp *warp, const struct op *op, enum modifier ordering)
+{
+    if (op_has(op, ordering) || op_has(op, MOD_acq_rel))
+        address_space_synchronise(warp->cta->launch->memory);
+}
+
 ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask, combiner *combine)
 {
     unsigned bytes = op_access_bytes(op), first = lowest_bit(mask);
     struct places places;
+    synchronise_if(warp, op, MOD_release);
     if (!locate(warp, op, mask, bytes, true, &places))
         return;
     /* The host does one atomic at a time, and would wait for each line in turn. */
@@ -110,6 +118,7 @@ ALWAYS_INLINE void update_lanes(struct warp *warp, const struct op *op, u32 mask
                                                   : update_elements(warp, op, mask, &places, combine);
     if (op->out_count)
         warp_note_poll(warp, op, place_of(&places, first, bytes), output(warp, op, 0)[first]);
+    synchronise_if(warp, op, MOD_acquire);
 }
 
 #define ATOMIC_MEANING(name, expression)                                                                           \
@@ -205,6 +214,7 @@ static wide_u64 input_128(const struct warp *warp, const struct op *op, unsigned
 static void swap_128_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
     struct places places;
+    synchronise_if(warp, op, MOD_release);
     if (!locate(warp, op, mask, sizeof(wide_u64), true, &places))
         return;
     bool compares = op->in_count > 2;
@@ -220,6 +230,7 @@ static void swap_128_lanes(struct warp *warp, const struct op *op, u32 mask)
     }
     warp_note_poll(warp, op, place_of(&places, lowest_bit(mask), sizeof(wide_u64)),
                    output(warp, op, 0)[lowest_bit(mask)]);
+    synchronise_if(warp, op, MOD_acquire);
 }
 PLAIN_MEANING(swap_128)
 

@@ -9,7 +9,7 @@
 
 enum { CHUNK_BYTES = 16, TENSOR_ALIGNMENT = 128 };
 
-/* These two give null after a fault. */
+/* This and global_bytes give null after a fault. */
 static u8 *shared_bytes(struct warp *warp, const struct op *op, unsigned lane, u32 address, u64 bytes, u32 align)
 {
     u8 *place = cluster_translate(warp->cta, address, bytes);
@@ -20,15 +20,22 @@ static u8 *shared_bytes(struct warp *warp, const struct op *op, unsigned lane, u
     return NULL;
 }
 
+static enum intent intent_of(const struct op *op)
+{
+    if (!op_has(op, MOD_bulk_group))
+        return INTENT_READ;
+    return op_has(op, MOD_reduce) ? INTENT_MAY_WRITE : INTENT_WRITE;
+}
+
 static u8 *global_bytes(struct warp *warp, const struct op *op, unsigned lane, struct bulk_row row, u32 align)
 {
-    u8 *place = translate_range(warp->cta->launch->memory, row.address, row.bytes);
+    u8 *place = address_reach(warp->cta->launch->memory, row.address, row.bytes, intent_of(op));
     bool aligned = (row.address | row.bytes) % align == 0;
     if (place && aligned)
         return place;
     warp_fault(warp, op, lane, aligned ? FAULT_ILLEGAL_ADDRESS : FAULT_MISALIGNED,
                "%u-byte copy at 0x%" PRIx64 " is %s", row.bytes, row.address,
-               aligned ? "outside device memory" : "misaligned");
+               aligned ? "outside device memory, or read-only" : "misaligned");
     return NULL;
 }
 

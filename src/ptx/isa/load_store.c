@@ -135,10 +135,12 @@ ALWAYS_INLINE void deliver_extended(struct warp *warp, const struct op *op, unsi
     write_slots(output(warp, op, index) + WARP_SIZE, value, 1, mask);
 }
 
-static void order_accesses(const struct op *op)
+static void order_accesses(const struct warp *warp, const struct op *op)
 {
-    if (op_has(op, MOD_acquire) || op_has(op, MOD_release))
-        __atomic_thread_fence(__ATOMIC_ACQ_REL);
+    if (!op_has(op, MOD_acquire) && !op_has(op, MOD_release))
+        return;
+    __atomic_thread_fence(__ATOMIC_ACQ_REL);
+    address_space_synchronise(warp->cta->launch->memory);
 }
 
 ALWAYS_INLINE void load_lanes(struct warp *warp, const struct op *op, u32 mask)
@@ -150,7 +152,7 @@ ALWAYS_INLINE void load_lanes(struct warp *warp, const struct op *op, u32 mask)
         return;
     WITH_CONSTANT_SIZE(gather, bytes, words, &places, mask);
     if (op->may_poll) {
-        order_accesses(op);
+        order_accesses(warp, op);
         warp_note_poll(warp, op, place_of(&places, lowest_bit(mask), bytes), words[0][lowest_bit(mask)]);
     }
     for (unsigned i = 0; i < op->out_count; i++) {
@@ -195,6 +197,7 @@ ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
     unsigned bits = type_bits(op->type), bytes = op_access_bytes(op);
     struct places places;
     lane_words words;
+    order_accesses(warp, op);
     if (!locate(warp, op, mask, bytes, true, &places))
         return;
     for (unsigned start = 0; start < 8 * bytes; start += MIN(bits, 32)) {
@@ -208,7 +211,6 @@ ALWAYS_INLINE void store_lanes(struct warp *warp, const struct op *op, u32 mask)
     }
     if (warp->progress.changed_something || would_change_memory(words, &places, mask, bytes))
         warp_note_store(warp, places.space);
-    order_accesses(op);
     WITH_CONSTANT_SIZE(scatter, bytes, words, &places, mask);
 }
 SIMD_MEANING(store)
@@ -256,7 +258,7 @@ ALWAYS_INLINE u32 load_few_lanes(struct warp *warp, const struct op *op, u32 mas
                                                                               u32 mask)                               \
     {                                                                                                                 \
         struct places places;                                                                                         \
-        if (mask == ALL_LANES && locate_pieces(warp, op, bytes, &places)) {                                           \
+        if (mask == ALL_LANES && locate_pieces_for(warp, op, bytes, writes, &places)) {                                           \
             access(warp, op, ALL_LANES, &places, bytes);                                                              \
         } else if (mask == ALL_LANES) {                                                                               \
             if (locate_irregular(warp, op, ALL_LANES, bytes, writes, &places))                                        \
@@ -269,7 +271,7 @@ ALWAYS_INLINE u32 load_few_lanes(struct warp *warp, const struct op *op, u32 mas
     {                                                                                                                 \
         struct places places;                                                                                         \
         if (mask == ALL_LANES && (!(writes) || warp->progress.changed_something) &&                                   \
-            locate_regular(warp, op, bytes, &places))                                                                 \
+            locate_regular_for(warp, op, bytes, writes, &places))                                                                 \
             access(warp, op, ALL_LANES, &places, bytes);                                                              \
         else if ((writes) || (mask = load_few_lanes(warp, op, mask, bytes)))                                          \
             name##_irregular_##level(warp, op, mask);                                                                 \
@@ -287,9 +289,11 @@ REGISTER_MEANING(store_64, store_register, 8, true)
 
 static void fence_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
-    (void)warp, (void)mask;
-    if (!op_has(op, MOD_cta))
-        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    (void)mask;
+    if (op_has(op, MOD_cta))
+        return;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    address_space_synchronise(warp->cta->launch->memory);
 }
 PLAIN_MEANING(fence)
 

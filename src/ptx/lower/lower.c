@@ -118,7 +118,7 @@ uint64_t evaluate_op(const struct op *op, const uint64_t *inputs)
 void lower_rewrite(struct draft *draft)
 {
     enum { DEEPEST_NEST = 3 };
-    if (draft->function->unit->is_for_debugging)
+    if (draft->function->unit->options.skips_optimisation)
         return;
     simplify(draft);
     for (int depth = 0; depth < DEEPEST_NEST && unroll_loops(draft); depth++)
@@ -155,7 +155,7 @@ uint32_t lower_arrange(struct draft *draft)
 {
     enum { RESERVED = 4, LEAST = 10 };
     assign_costs(draft);
-    bool optimises = !draft->function->unit->is_for_debugging;
+    bool optimises = !draft->function->unit->options.skips_optimisation;
     if (optimises)
         fold_ops(draft);
     find_live_ends(draft);

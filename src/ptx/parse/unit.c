@@ -25,7 +25,7 @@ static void parse_header(struct lexer *lexer, struct unit *unit)
             unit->target = (unsigned)strtoul(target.start + 3, NULL, 10);
             unit->target_name = target;
         }
-        unit->is_for_debugging |= text_is(target, "debug");
+        unit->options.skips_optimisation |= text_is(target, "debug");
     } while (lexer_accept(lexer, ","));
     struct position position = lexer->token.position;
     if (lexer_accept(lexer, ".address_size") && parse_count(lexer, 64) != 64)
@@ -50,14 +50,20 @@ static void define(struct parser *parser, struct text name, struct position posi
     if (earlier && !symbol_is_definition(&symbol))
         return;
     symbol.is_exported = linkage != LINKAGE_STATIC;
+    symbol.is_strong = linkage == LINKAGE_VISIBLE;
     struct symbol *kept = arena_copy(arena, &symbol, sizeof symbol);
     text_map_put(&parser->unit->symbols, arena, name, kept);
     if (!symbol_is_definition(kept))
         return;
-    if (takes_over_name(kept, linkage, text_map_find(&parser->module->exports, name)))
+    const struct symbol *exported = text_map_find(&parser->module->exports, name);
+    if (exported && exported->is_strong && kept->is_strong)
+        parser->module->twice_defined = name;
+    if (takes_over_name(kept, linkage, exported))
         text_map_put(&parser->module->exports, arena, name, kept);
     if (symbol.function) {
         symbol.function->index = (uint32_t)parser->module->functions.count;
+        symbol.function->address =
+            FUNCTION_WINDOW + FUNCTION_SPACING * (parser->module->functions_before + symbol.function->index);
         *LIST_PUSH(arena, &parser->module->functions) = symbol.function;
     } else if (symbol.variable->space != SPACE_SHARED) {
         *LIST_PUSH(arena, &parser->module->variables) = symbol.variable;

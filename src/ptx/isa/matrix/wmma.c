@@ -51,10 +51,12 @@ static unsigned describe(const struct warp *warp, const struct op *op, u32 mask,
     return (unsigned)ceil_div(pieces, WARP_SIZE);
 }
 
-ALWAYS_INLINE u8 *translate_bytes(const struct warp *warp, enum space space, u64 address, u32 bytes)
+ALWAYS_INLINE u8 *translate_bytes(const struct warp *warp, const struct op *op, enum space space, u64 address, u32 bytes)
 {
-    return space == SPACE_SHARED ? translate(warp, SPACE_SHARED, 0, address, bytes, true)
-                                 : translate_range(warp->cta->launch->memory, address, bytes);
+    if (space == SPACE_SHARED)
+        return translate(warp, SPACE_SHARED, 0, address, bytes, true);
+    enum intent intent = op->timing == TIMING_STORE ? INTENT_MAY_WRITE : INTENT_READ;
+    return address_reach(warp->cta->launch->memory, address, bytes, intent);
 }
 
 /* One check covers lines that lie close together. False after a fault. */
@@ -63,7 +65,7 @@ ALWAYS_INLINE bool locate_lines(struct warp *warp, const struct op *op, const st
 {
     bool aligned = ((matrix->address | matrix->stride_bytes) & (type_bytes(op->type) - 1)) == 0;
     u64 span = (matrix->lines - 1) * matrix->stride_bytes + matrix->line_bytes;
-    u8 *first = span <= PAGE_BYTES ? translate_bytes(warp, matrix->space, matrix->address, (u32)span) : NULL;
+    u8 *first = span <= PAGE_BYTES ? translate_bytes(warp, op, matrix->space, matrix->address, (u32)span) : NULL;
     if (first && aligned) {
         for (unsigned line = 0; line < matrix->lines; line++)
             lines[line] = first + line * matrix->stride_bytes;
@@ -71,7 +73,7 @@ ALWAYS_INLINE bool locate_lines(struct warp *warp, const struct op *op, const st
     }
     for (unsigned line = 0; line < matrix->lines; line++) {
         u64 address = matrix->address + line * matrix->stride_bytes;
-        lines[line] = translate_bytes(warp, matrix->space, address, matrix->line_bytes);
+        lines[line] = translate_bytes(warp, op, matrix->space, address, matrix->line_bytes);
         if (lines[line] && aligned)
             continue;
         warp_fault(warp, op, 0, aligned ? FAULT_ILLEGAL_ADDRESS : FAULT_MISALIGNED,

@@ -25,7 +25,7 @@ ALWAYS_INLINE bool open_level(const struct sampling *sampling, unsigned index, s
     wide_u64 bytes = (wide_u64)((u64)extent->slices * extent->height - 1) * extent->row_pitch +
                      (u64)extent->width * sampling->object.texel_bytes;
     level->whole =
-        bytes <= WARP_SIZE * PAGE_BYTES ? translate_range(sampling->memory, extent->address, (u64)bytes) : NULL;
+        bytes <= WARP_SIZE * PAGE_BYTES ? address_translate_range(sampling->memory, extent->address, (u64)bytes, false) : NULL;
     return true;
 }
 
@@ -111,7 +111,7 @@ ALWAYS_INLINE bool read_words(const struct address_space *memory, const struct o
         return true;
     }
     FOR_EACH_BIT(lane, mask) {
-        const u8 *place = address_translate(memory, addresses[lane]);
+        const u8 *place = translate_range(memory, addresses[lane], bytes);
         if (!place)
             return false;
         read_texel(words, lane, place, bytes);

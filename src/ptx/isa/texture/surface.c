@@ -87,6 +87,7 @@ typedef void lane_action(struct warp *warp, const struct op *op, const struct te
 ALWAYS_INLINE void visit(struct warp *warp, const struct op *op, u32 mask, lane_action *act)
 {
     struct surface_access access;
+    enum intent intent = op->timing == TIMING_LOAD ? INTENT_READ : INTENT_MAY_WRITE;
     for (; mask; mask &= ~access.lanes) {
         enum surface_problem problem = find_places(warp, op, mask, &access);
         if (problem != SURFACE_SOUND) {
@@ -95,7 +96,7 @@ ALWAYS_INLINE void visit(struct warp *warp, const struct op *op, u32 mask, lane_
         }
         FOR_EACH_BIT(lane, access.lanes) {
             bool is_inside = access.inside >> lane & 1;
-            u8 *place = is_inside ? address_translate(warp->cta->launch->memory, access.addresses[lane]) : NULL;
+            u8 *place = is_inside ? address_reach(warp->cta->launch->memory, access.addresses[lane], access.bytes, intent) : NULL;
             if (is_inside && (!place || access.addresses[lane] & (access.bytes - 1))) {
                 report(warp, op, place ? SURFACE_MISALIGNED : SURFACE_MISSING, lane);
                 return;

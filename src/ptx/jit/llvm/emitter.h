@@ -16,6 +16,7 @@ struct checked_range {
     int64_t start, end, aligned_offset;
     unsigned alignment;
     enum space space;
+    bool is_writable; /* the check allows stores too */
 };
 
 /* What the code has in hand of one register. With all zeros, it is in the frame. */
