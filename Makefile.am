@@ -30,7 +30,7 @@ libsimulator_la_SOURCES = \
 	src/device/functional.c src/device/grid.c src/device/handles.c src/device/holds.c src/device/internal.h \
 	src/device/launches.c src/device/memory.c src/device/memory.h src/device/modules.c src/device/occupancy.c \
 	src/device/observer.h src/device/occupancy.h src/device/ranges.c src/device/ranges.h src/device/results.c src/device/results.h \
-	src/device/belongings.c src/device/device_runtime.c src/device/families.c src/device/graphs.c src/device/work.c \
+	src/device/backlog.c src/device/exits.c src/device/belongings.c src/device/device_runtime.c src/device/families.c src/device/graphs.c src/device/work.c \
 	src/device/port.c src/device/port.h src/device/port_state.h src/device/controls.c src/device/retirements.c src/device/selection.c src/device/selection.h \
 	src/device/grouping.c src/device/grouping.h src/device/projection.c src/device/projection.h src/device/sampling.c \
 	src/device/profile.c src/device/profile.h \
@@ -38,7 +38,7 @@ libsimulator_la_SOURCES = \
 	src/api/direct.c src/api/direct.h src/api/simulator.c src/api/simulator.h src/api/timed_engine.c \
 	src/api/members.c src/api/members.h src/api/paths.c src/api/paths.h src/api/result_files.c src/api/result_files.h \
 	src/server/program.c src/server/program.h src/server/server.c src/server/server.h src/server/session.c \
-	src/server/session.h
+	src/server/session.h src/server/silence.c src/server/silence.h
 
 include src/ptx/sources.am
 include src/device/check/sources.am
@@ -99,6 +99,7 @@ all-local: libcudart.la guest-links
 	@ln -sfn ../cuda12/.libs .libs/cuda12
 
 libcuda_la_SOURCES = $(CLIENT_SOURCES) src/base/file.c src/protocol/attributes.c src/protocol/ring.c \
+	src/cuda/driver/contexts.h src/cuda/driver/limits.c src/cuda/driver/ownership.c src/cuda/driver/ownership.h \
 	src/cuda/driver/controls.c src/cuda/driver/nvtx.c \
 	src/cuda/driver/arrays.c src/cuda/driver/callbacks.c src/cuda/driver/compilers.c src/cuda/driver/connection.c \
 	src/cuda/driver/connection.h src/cuda/driver/contexts.c src/cuda/driver/copy.c src/cuda/driver/copy_calls.c \
@@ -231,7 +232,7 @@ tests_unit_SOURCES = $(TEST_FRAMEWORK) tests/support/rig.h tests/support/rig.c t
 	tests/support/evaluate.c \
 	tests/base/clock_test.c tests/base/delay_line_test.c \
 	tests/api/heddle_test.c src/api/heddle.c \
-	tests/protocol/ring_test.c \
+	tests/protocol/ring_test.c tests/server/silence_test.c \
 	tests/config/hardware_test.c \
 	tests/device/faults_test.c tests/device/memory_test.c tests/device/streams_test.c \
 	tests/gpu/cache_test.c tests/gpu/coalescer_test.c \
@@ -242,13 +243,13 @@ tests_system_LDADD = $(tests_unit_LDADD)
 tests_system_SOURCES = $(TEST_FRAMEWORK) tests/support/shell.h tests/support/shell.c \
 	tests/cli/commands_test.c tests/cli/programs_test.c tests/cli/workloads_test.c tests/cli/library_test.c \
 	tests/cli/check_test.c tests/cli/completion_test.c tests/cli/jit_test.c tests/cli/native_test.c tests/cli/calibrate_test.c tests/support/rig.c tests/cli/plugin_test.c \
-	tests/cli/replay_test.c tests/cli/trace_test.c tests/cli/regions_test.c tests/cli/sampling_test.c
+	tests/cli/endings_test.c tests/cli/replay_test.c tests/cli/trace_test.c tests/cli/regions_test.c tests/cli/sampling_test.c
 
 include tests/image/sources.am
 include tests/ptx/sources.am
 
 # A test program is NAME or NAME-VARIANT, built from tests/programs/NAME.cu with its variant's flags.
-CUDA_TESTS = native bugs thrust guest regions sampling children children-debug driver graphs graphs-per-thread memory runtime runtime-per-thread trouble trouble-static trouble-no-ptx \
+CUDA_TESTS = contexts endings native bugs thrust guest regions sampling children children-debug driver graphs graphs-per-thread memory runtime runtime-per-thread trouble trouble-static trouble-no-ptx \
 	language language-debug language-linked language-uncompressed language-cubin
 NVCC_FOR_bugs = -arch=compute_80 -cudart shared -lineinfo
 NVCC_FOR_thrust = $(NVCC_FOR_bugs)
@@ -257,6 +258,7 @@ NVCC_FOR_sampling = $(NVCC_FOR_children)
 NVCC_FOR_children_debug = $(NVCC_FOR_children) -G
 NVCC_FOR_guest = -arch=sm_75 -cudart shared -rdc=true -I$(srcdir)/include
 NVCC_FOR_regions = $(NVCC_USUAL) -I$(srcdir)/include
+NVCC_FOR_contexts = $(NVCC_USUAL) -L.libs -lcuda
 NVCC_FOR_driver = -arch=compute_90 -cudart shared -L.libs -lcuda -lnvrtc
 NVCC_FOR_graphs_per_thread = $(NVCC_FOR_runtime_per_thread)
 NVCC_FOR_runtime_per_thread = $(NVCC_USUAL) --default-stream per-thread
@@ -269,9 +271,9 @@ NVCC_FOR_language_uncompressed = $(NVCC_USUAL) --no-compress
 NVCC_FOR_language_cubin = $(NVCC_FOR_trouble_no_ptx) -lineinfo
 CUDA_TEST_FILES = tests/programs/thrust.cu tests/programs/bugs.cu tests/programs/guest.cu tests/programs/check.cuh tests/programs/children.cu tests/programs/driver.cu tests/programs/graphs.cu \
 	tests/programs/language.cu tests/programs/memory.cu tests/programs/regions.cu tests/programs/runtime.cu tests/programs/trouble.cu \
-	tests/programs/sampling.cu tests/programs/native.cu
+	tests/programs/contexts.cu tests/programs/endings.cu tests/programs/sampling.cu tests/programs/native.cu
 
-programs/driver: | libcuda.la
+programs/contexts programs/driver: | libcuda.la
 $(CUDA_TESTS:%=programs/%): programs/%: $(CUDA_TEST_FILES)
 	$(NVCC_BUILD) $(srcdir)/tests/programs/$(firstword $(subst -, ,$*)).cu $(or $(NVCC_FOR_$(subst -,_,$*)),$(NVCC_USUAL))
 

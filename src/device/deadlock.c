@@ -14,6 +14,25 @@ void deadlock_reset_watch(struct device *device)
     device->watch.slices = 0;
     device->watch.patience = 1;
     device->watch.stuck_since_seconds = 0;
+    device->watch.polls_only_device = false;
+    device->watch.has_warned = false;
+}
+
+void deadlock_note_wait(struct context *context, bool polls)
+{
+    struct device *device = context->device;
+    if (!polls) {
+        /* The program may just have written what a kernel is polling, so the proof starts again. */
+        device->watch.slices = 0;
+        if (!device->watch.polls_only_device)
+            deadlock_reset_watch(device);
+        return;
+    }
+    if (device->watch.stuck_since_seconds == 0)
+        return;
+    context->last_poll_seconds = host_seconds();
+    if (context->first_poll_seconds < device->watch.stuck_since_seconds)
+        context->first_poll_seconds = context->last_poll_seconds;
 }
 
 static void begin_watch(const struct device *device)
@@ -41,25 +60,51 @@ static enum verdict judge(const struct device *device)
     return verdict;
 }
 
-static bool is_past_help(const struct device *device, const struct context *context, enum verdict verdict)
+static bool grace_is_over(double since_seconds)
 {
-    bool grace_is_over = host_seconds() - device->watch.stuck_since_seconds > GRACE_SECONDS;
-    bool polls_only_device = verdict == VERDICT_STUCK;
+    return host_seconds() - since_seconds > GRACE_SECONDS;
+}
+
+/* Whether the program has been asking after its stuck work for the whole grace. */
+static bool has_polled_in_vain(const struct device *device, const struct context *context)
+{
+    return context->first_poll_seconds >= device->watch.stuck_since_seconds &&
+           context->last_poll_seconds - context->first_poll_seconds > GRACE_SECONDS;
+}
+
+static bool waiter_is_past_help(const struct device *device, const struct waiter *waiter)
+{
+    bool polls_only_device = device->watch.polls_only_device;
+    if (waiter->deadline_ps != NEVER)
+        return false;
+    if (waiter->is_alone && polls_only_device)
+        return true;
+    return (waiter->is_alone || polls_only_device) &&
+           grace_is_over(MAX(device->watch.stuck_since_seconds, waiter->since_seconds));
+}
+
+static bool is_past_help(const struct device *device, const struct context *context)
+{
     if (context->is_held)
         return false;
     for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
-        if (waiter->deadline_ps == NEVER &&
-            (grace_is_over ? waiter->is_alone || polls_only_device : waiter->is_alone && polls_only_device))
+        if (waiter_is_past_help(device, waiter))
             return true;
-    return false;
+    return device->watch.polls_only_device && has_polled_in_vain(device, context);
+}
+
+static const struct cta *oldest_live_cta(const struct grid *grid)
+{
+    const struct cta *oldest = NULL;
+    for (const struct cta *cta = grid->all_ctas; cta; cta = cta->sibling)
+        oldest = cta->live_warps ? cta : oldest;
+    return oldest;
 }
 
 /* Returns whether the grid has a CTA to blame. */
 static bool abort_grid(struct device *device, struct grid *grid)
 {
-    const struct cta *oldest = NULL;
-    for (const struct cta *cta = grid->all_ctas; cta; cta = cta->sibling)
-        oldest = cta->live_warps ? cta : oldest;
+    const struct cta *oldest = oldest_live_cta(grid);
     if (!oldest)
         return false;
     grid->fault = FAULT_DEADLOCK;
@@ -71,16 +116,51 @@ static bool abort_grid(struct device *device, struct grid *grid)
     return true;
 }
 
-static void abort_hopeless_kernel(struct device *device, enum verdict verdict)
+/* Returns whether the context had a kernel to end. */
+static bool end_stuck_work(struct device *device, struct context *context)
 {
-    for (struct context *context = device->contexts; context; context = context->next) {
-        if (!is_past_help(device, context, verdict))
+    for (struct stream *stream = context->busy.first; stream; stream = stream->next_busy) {
+        if (stream->first->kind != WORK_KERNEL || !stream->first->launch.grid)
             continue;
-        for (struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
-            if (stream->first->kind == WORK_KERNEL && stream->first->launch.grid &&
-                abort_grid(device, stream->first->launch.grid))
-                return;
+        if (context->exit.has_begun) {
+            exit_drop_work(context);
+            return true;
+        }
+        if (abort_grid(device, stream->first->launch.grid))
+            return true;
     }
+    return false;
+}
+
+/* A program that does not wait may yet release the kernel, so it goes on. But the user is told why nothing happens. */
+static void warn_once(struct device *device)
+{
+    const struct cta *cta = oldest_live_cta(device->engine->grids);
+    if (!cta || device->watch.has_warned)
+        return;
+    struct error explanation = {""};
+    cta_explain_deadlock(cta, &explanation);
+    device_report(device, "a kernel has been stuck for %.0f s, and only the program can release it: %s",
+                  GRACE_SECONDS + 1, explanation.message);
+    device->watch.has_warned = true;
+}
+
+static void act_on_stuck_kernels(struct device *device)
+{
+    double since_seconds = device->watch.stuck_since_seconds;
+    bool is_polled = false;
+    for (struct context *context = device->contexts; context; context = context->next) {
+        if (backlog_widen(context)) {
+            deadlock_reset_watch(device);
+            return;
+        }
+        if ((context->exit.has_begun || is_past_help(device, context)) && end_stuck_work(device, context))
+            return;
+        is_polled |= has_polled_in_vain(device, context);
+    }
+    /* The extra second lets the verdict on a polled kernel come first. */
+    if ((device->watch.polls_only_device || is_polled) && grace_is_over(since_seconds + 1))
+        warn_once(device);
 }
 
 void deadlock_watch(struct device *device)
@@ -102,6 +182,7 @@ void deadlock_watch(struct device *device)
     } else if (verdict != VERDICT_UNSURE) {
         if (device->watch.stuck_since_seconds == 0)
             device->watch.stuck_since_seconds = host_seconds();
-        abort_hopeless_kernel(device, verdict);
+        device->watch.polls_only_device = verdict == VERDICT_STUCK;
+        act_on_stuck_kernels(device);
     }
 }

@@ -180,6 +180,8 @@ void context_fail(struct context *context, enum status status)
     if (context->status != STATUS_OK)
         return;
     context->status = status;
+    if (status != STATUS_UNLOADING)
+        results_note(&context->device->results, RUN_FAULTED, "%s", status_words(status).message);
     for (struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
         if (stream->first && stream->first->kind == WORK_KERNEL && stream->first->launch.grid)
             grid_stop(context->device, stream->first->launch.grid);
@@ -194,19 +196,32 @@ static void free_closed_contexts(struct device *device)
             continue;
         }
         *link = context->next;
+        services_report_output(context);
         free_context(context);
     }
 }
 
-void device_close_context(struct context *context)
+static void lose_client(struct context *context)
 {
     struct device *device = context->device;
     context->client = NULL;
     if (device->checker && !context->is_replayed && context->status == STATUS_OK)
         checker_report_leaks(device->checker, context);
     device->is_stalled = false;
+}
+
+void device_close_context(struct context *context)
+{
+    lose_client(context);
     context_fail(context, STATUS_UNLOADING);
-    free_closed_contexts(device);
+    free_closed_contexts(context->device);
+}
+
+void device_leave_context(struct context *context)
+{
+    lose_client(context);
+    exit_begin(context);
+    free_closed_contexts(context->device);
 }
 
 /* Does all that can be done at the present time. Returns when something next can, and whether a wait has ended. */
@@ -270,6 +285,8 @@ static bool run_engine(struct device *device, uint64_t limit_ps, struct error *e
         return error_set(error, "the SystemC kernel has failed");
     if (settle(device, &(bool){false}) == NEVER)
         deadlock_watch(device);
+    for (struct context *context = device->contexts; context; context = context->next)
+        exit_watch(context);
     return true;
 }
 
@@ -311,6 +328,11 @@ bool device_has_work(const struct device *device)
         if (context->waiters || context->busy.first)
             return !device->is_stalled;
     return false;
+}
+
+bool device_awaits_program(const struct device *device)
+{
+    return !device_has_work(device) || is_held(device);
 }
 
 bool device_is_timing(const struct device *device)

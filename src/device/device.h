@@ -43,6 +43,9 @@ struct context *device_open_context(struct device *device, struct client *client
 /* Abandons the context's work. It is freed once its kernels have left the engine, and answers nothing more. */
 void device_close_context(struct context *context);
 
+/* For a process that has ended. As `device_close_context`, but its queued work runs on unless that seems endless. */
+void device_leave_context(struct context *context);
+
 /* The command and its payload may be anything at all. A reply comes at once, or from a later `device_advance`. */
 void device_execute(struct context *context, const struct command *command, const void *payload);
 
@@ -67,6 +70,8 @@ uint64_t device_settle(struct device *device);
 /* Whether `device_advance_to` has anything to do; and whether that is on the timed engine. */
 bool device_has_work(const struct device *device);
 bool device_is_timing(const struct device *device);
+/* Whether its work has all been done, or has come to a host function. */
+bool device_awaits_program(const struct device *device);
 uint64_t device_time(const struct device *device);
 
 /* Whether a program has asked for the run to end, and if so with what status. */

@@ -141,9 +141,31 @@ static enum status get_shaped_buffer(struct caller *caller)
     return STATUS_OK;
 }
 
-static enum status check_pending(struct context *context)
+/* The launches that are pending however soon children run: the caller's ancestors, and their tail launches. */
+static uint64_t count_blocked_launches(const struct family *family)
 {
-    if (context->pending_launches < context->limits[LIMIT_PENDING_LAUNCHES])
+    uint64_t count = 0;
+    for (; family && !family->graph; family = family->home->owner)
+        count += family->tail_launches + (family->home->first->launch.record->parent != NULL);
+    return count;
+}
+
+/* The functional engine runs children later than a card would, so there only blocked launches count to the limit. */
+static bool has_too_many_pending(const struct caller *caller)
+{
+    enum { MOST_PENDING = 1 << 20 }; /* ends a recursion that has run away */
+    const struct context *context = caller->context;
+    uint64_t limit = context->limits[LIMIT_PENDING_LAUNCHES];
+    if (context->pending_launches < limit)
+        return false;
+    return context->device->engine->is_timed || context->pending_launches >= MOST_PENDING ||
+           count_blocked_launches(caller->family) >= limit;
+}
+
+static enum status check_pending(const struct caller *caller)
+{
+    struct context *context = caller->context;
+    if (!has_too_many_pending(caller))
         return STATUS_OK;
     if (!context->was_told_of_pending_limit)
         device_report(
@@ -166,7 +188,8 @@ static enum status launch(const struct caller *caller, const struct loaded_kerne
                               bytes};
     struct command command = {COMMAND_LAUNCH, .handle = kernel->description->handle, .launch = shape};
     enum status status = !parameters.start ? STATUS_INVALID_VALUE
-                                           : check_pending(caller->context) ?: queue(caller, stream, command, parameters);
+                                           : check_pending(caller) ?: queue(caller, stream, command, parameters);
+    caller->family->tail_launches += status == STATUS_OK && stream == STREAM_TAIL;
     if (buffer)
         belonging_release(caller->context, caller->family, buffer);
     return status;

@@ -18,8 +18,10 @@ struct family *family_of(struct stream *home)
 struct stream *family_add_stream(struct context *context, struct family *family)
 {
     struct stream *stream = stream_create(context, family->home->priority, true);
-    if (stream)
-        stream->owner = family;
+    if (!stream)
+        return NULL;
+    stream->owner = family;
+    stream->default_handle = family->home->default_handle;
     return stream;
 }
 
@@ -54,6 +56,7 @@ bool family_is_over(struct context *context, struct family *family)
     struct stream *tail = family->tail;
     if (!family->busy_streams && tail) {
         family->tail = NULL;
+        family->tail_launches = 0;
         if (tail->first)
             family_note_busy(context, tail);
         stream_destroy(context, tail);

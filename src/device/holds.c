@@ -61,6 +61,9 @@ enum status release_hold(struct request *request)
 
 bool hold_pursue(struct context *context, struct work *work)
 {
+    /* Later work may need what the host function would have done. */
+    if (!work->hold.is_released && !context->client)
+        context_fail(context, STATUS_UNLOADING);
     if (work->hold.is_released || !context->client) {
         holds_note_one_less(context);
         if (context->announced_hold == work)

@@ -131,10 +131,13 @@ struct stream {
     uint32_t handle;
     int priority;
     bool is_independent, is_destroyed;
+    /* Each of a process's CUDA contexts has a default stream, and is named by that stream's handle. */
+    uint32_t default_handle;
     struct work *first, *last;
     struct stream *next_busy;
-    struct family *owner; /* null for the client's own streams */
-    uint32_t node;        /* of the owner's graph */
+    struct stream *heap_children[2]; /* while it is in the backlog */
+    struct family *owner;            /* null for the client's own streams */
+    uint32_t node;                   /* of the owner's graph */
 };
 
 /* The children of the first work in `home` (families.c). */
@@ -144,7 +147,8 @@ struct family {
     bool is_dormant; /* `home` is off the list of busy streams until they have drained */
 
     struct stream *tail; /* a kernel's; it is held back until all else is done */
-    void *belongings;    /* a search tree */
+    uint64_t tail_launches;
+    void *belongings; /* a search tree */
 
     const struct loaded_graph *graph;
     size_t *dependencies_left; /* by node */
@@ -164,10 +168,11 @@ struct belonging {
 /* A reply that is held back until work is done. */
 struct waiter {
     uint32_t slot;
-    bool covers_context;
+    enum { WAITS_FOR_MARK, WAITS_FOR_CUDA_CONTEXT, WAITS_FOR_ALL } scope; /* a CUDA context is `mark.stream`'s */
     struct mark mark;
     uint64_t deadline_ps; /* of a poll, else NEVER */
     bool is_alone;
+    double since_seconds; /* by the host's clock, if kernels were stuck when it began; else 0 */
     struct waiter *next;
 };
 
@@ -183,6 +188,20 @@ struct output {
     size_t length, taken, capacity;
 };
 
+/* The client's streams that have work, but no place among the busy ones (backlog.c). */
+struct backlog {
+    struct stream *oldest; /* the root of a heap */
+    uint64_t taken_places, added_places;
+};
+
+/* How the work of a process that is exiting gets on (exits.c). */
+struct exit_watch {
+    bool has_begun;
+    uint64_t progress;
+    double progress_seconds; /* by the host's clock, when `progress` last changed */
+};
+
+/* One process's use of the device. Its CUDA contexts share this, as they share its addresses. */
 struct context {
     struct device *device;
     struct client *client; /* null once closed */
@@ -196,6 +215,10 @@ struct context {
     struct handles modules, kernels, streams, events, graphs;
     struct stream default_stream;
     struct stream_list busy;
+    struct backlog backlog;
+    struct exit_watch exit;
+    double first_poll_seconds; /* by the host's clock: the first and the last poll since its kernels last moved, or 0 */
+    double last_poll_seconds;
     struct stream_list waiting_children;
     uint64_t pending_launches; /* from kernels */
     bool was_told_of_pending_limit, is_profiled;
@@ -258,6 +281,8 @@ struct device {
     struct {
         uint64_t slices, patience;
         double stuck_since_seconds; /* by the host's clock, or 0 */
+        bool polls_only_device;     /* so the program cannot release its stuck kernels without a command */
+        bool has_warned;
     } watch;
 };
 
@@ -338,6 +363,24 @@ bool answer_waiters(struct context *context);
 bool context_has_work_up_to(const struct context *context, uint64_t order);
 /* The record that an awaiting work is still to wait for, or null. */
 struct work *awaited_record(struct context *context, const struct work *awaiting);
+
+/* backlog.c */
+/* Takes one of the client's streams that has just been given work. */
+void backlog_add(struct context *context, struct stream *stream);
+/* Makes waiting streams busy while there are places. Returns whether it admitted any. */
+bool backlog_admit(struct context *context);
+/* For one of the client's streams that has left the busy list. If it still has work, it waits here. */
+void backlog_give_up_place(struct context *context, struct stream *stream);
+bool backlog_has_work_up_to(const struct context *context, uint64_t order);
+/* Adds places, for kernels that may be spinning on later work. Returns whether it admitted any stream. */
+bool backlog_widen(struct context *context);
+
+/* exits.c */
+/* Says that the context's process will queue nothing more. */
+void exit_begin(struct context *context);
+/* Called after each slice of an engine. Drops the work of an exiting process if it seems endless. */
+void exit_watch(struct context *context);
+void exit_drop_work(struct context *context);
 
 /* retirements.c */
 command_handler retire_memory, unload_module;
@@ -437,6 +480,8 @@ command_handler take_output, access_limit;
 void services_init(struct context *context);
 void services_destroy(struct context *context);
 bool services_have_output(const struct context *context);
+/* Shows the user what kernels printed for a process that has gone without it. */
+void services_report_output(struct context *context);
 bool heap_create(struct context *context, const struct range *whole);
 /* These three are for callers that hold the services' lock. An address is 0 when there is no room. */
 uint64_t heap_allocate(struct context *context, uint64_t bytes);
@@ -445,5 +490,9 @@ bool heap_release(struct context *context, uint64_t address);
 uint64_t context_string(struct context *context, const char *text);
 
 /* deadlock.c */
+/* For anything that may have released a stuck kernel. */
 void deadlock_reset_watch(struct device *device);
+/* For a program that begins to wait for its work, or polls it. */
+void deadlock_note_wait(struct context *context, bool polls);
+/* Called after each slice in which only kernels could move. */
 void deadlock_watch(struct device *device);

@@ -105,6 +105,7 @@ enum status queue_launch(struct request *request)
         char name[256];
         kernel_display_name(kernel->kernel->function->name, name, sizeof name);
         device_report(device, "kernel %s cannot be launched: %s", name, error.message);
+        results_note(&device->results, RUN_REFUSED, "kernel %s cannot be launched: %s", name, error.message);
         return status;
     }
     struct kernel_record *record = results_add(&device->results, kernel->kernel->function->name);
@@ -307,6 +308,8 @@ bool launch_finish(struct context *context, struct work *work)
         work->due_ps = sampling_measure(grid);
     if (grid->fault && context->status == STATUS_OK) {
         device_report(device, "%s%s", device->checker ? "error: " : "", grid->message.message);
+        results_note(&device->results, grid->fault == FAULT_DEADLOCK ? RUN_DEADLOCKED : RUN_FAULTED, "%s",
+                     grid->message.message);
         if (device->checker)
             checker_count_error(device->checker);
         context_fail(context, fault_status(grid->fault));

@@ -135,6 +135,23 @@ bool services_have_output(const struct context *context)
     return context->outputs[0].length || context->outputs[1].length;
 }
 
+void services_report_output(struct context *context)
+{
+    const struct device_options *options = &context->device->options;
+    for (struct output *output = context->outputs; output < context->outputs + COUNT_OF(context->outputs); output++) {
+        int length = (int)(output->length - output->taken);
+        char *message = NULL;
+        if (!length)
+            continue;
+        length -= output->text[output->length - 1] == '\n';
+        if (asprintf(&message, "a process ended before it had this output of its kernels:\n%.*s", length,
+                     output->text + output->taken) < 0)
+            continue;
+        options->report(options->listener, message);
+        free(message);
+    }
+}
+
 enum status take_output(struct request *request)
 {
     struct context *context = request->context;

@@ -1,5 +1,6 @@
 /* Streams, events and waits. Work is numbered in the order in which its context queued it, and every dependence is a
  * statement about those numbers. */
+#include "base/host_clock.h"
 #include "device/internal.h"
 
 #include <stdlib.h>
@@ -29,15 +30,25 @@ static bool has_work_up_to(const struct stream *stream, uint64_t order)
     return stream->first && stream->first->order <= order;
 }
 
-/* The default stream waits for all others that are not independent of it, and they wait for it. */
+static bool is_default(const struct stream *stream)
+{
+    return stream->handle == stream->default_handle;
+}
+
+/* A default stream waits for all others of its CUDA context that are not independent of it, and they wait for it. */
 static bool is_held_by_others(const struct context *context, const struct stream *stream, uint64_t order)
 {
-    if (stream != &context->default_stream)
-        return !stream->is_independent && has_work_up_to(&context->default_stream, order);
+    if (stream->is_independent)
+        return false;
+    if (!is_default(stream)) {
+        const struct stream *default_stream = context_stream((struct context *)context, stream->default_handle);
+        return default_stream && has_work_up_to(default_stream, order);
+    }
     for (const struct stream *other = context->busy.first; other; other = other->next_busy)
-        if (other != stream && !other->is_independent && has_work_up_to(other, order))
+        if (other != stream && other->default_handle == stream->handle && !other->is_independent &&
+            has_work_up_to(other, order))
             return true;
-    return false;
+    return backlog_has_work_up_to(context, order);
 }
 
 static bool may_start(const struct context *context, const struct stream *stream)
@@ -73,7 +84,7 @@ bool kernel_may_have_company(struct context *context, const struct stream *strea
 {
     bool any_moves = false, any_kernels = false;
     for (struct context *each = context->device->contexts; each; each = each->next) {
-        if (each->waiting_children.first)
+        if (each->waiting_children.first || each->backlog.oldest)
             return true;
         for (const struct stream *other = each->busy.first; other; other = other->next_busy)
             if (other->first && !descends_from(stream, other)) {
@@ -88,7 +99,7 @@ bool mark_is_reached(struct context *context, struct mark mark)
 {
     const struct stream *stream = context_stream(context, mark.stream);
     return !stream || (!has_work_up_to(stream, mark.order) &&
-                       (mark.stream != DEFAULT_STREAM || !is_held_by_others(context, stream, mark.order)));
+                       (!is_default(stream) || !is_held_by_others(context, stream, mark.order)));
 }
 
 enum status enqueue(struct request *request, struct work work)
@@ -109,10 +120,12 @@ enum status enqueue(struct request *request, struct work work)
     bool was_idle = !stream->first;
     *(was_idle ? &stream->first : &stream->last->next) = added;
     stream->last = added;
-    if (was_idle && stream->owner)
+    if (was_idle && stream->owner) {
         family_note_busy(context, stream);
-    else if (was_idle)
-        stream_list_add(&context->busy, stream);
+    } else if (was_idle) {
+        backlog_add(context, stream);
+        backlog_admit(context);
+    }
     return STATUS_OK;
 }
 
@@ -146,10 +159,15 @@ void stream_destroy(struct context *context, struct stream *stream)
 enum status create_stream(struct request *request)
 {
     const struct command *command = request->command;
-    const struct stream *stream =
+    if (!request->stream)
+        return STATUS_INVALID_HANDLE;
+    struct stream *stream =
         stream_create(request->context, command->new_stream.priority, command->new_stream.is_independent);
-    request->reply.values[0] = stream ? stream->handle : 0;
-    return stream ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    if (!stream)
+        return STATUS_OUT_OF_MEMORY;
+    stream->default_handle = command->flags & COMMAND_NEW_DEFAULT ? stream->handle : request->stream->default_handle;
+    request->reply.values[0] = stream->handle;
+    return STATUS_OK;
 }
 
 enum status destroy_stream(struct request *request)
@@ -223,6 +241,7 @@ static enum status add_waiter(struct request *request, struct waiter waiter)
     waiter.slot = request->command->reply_slot;
     waiter.deadline_ps = request->command->flags & COMMAND_POLLS ? context->clock_ps : NEVER;
     waiter.is_alone = request->command->flags & COMMAND_ALONE;
+    waiter.since_seconds = context->device->watch.stuck_since_seconds != 0 ? host_seconds() : 0;
     waiter.next = context->waiters;
     if (!waiter.slot)
         return STATUS_INVALID_VALUE;
@@ -232,8 +251,7 @@ static enum status add_waiter(struct request *request, struct waiter waiter)
     *added = waiter;
     context->waiters = added;
     request->deferred = true;
-    /* The program may just have written what a kernel is polling. */
-    deadlock_reset_watch(context->device);
+    deadlock_note_wait(context, request->command->flags & COMMAND_POLLS);
     return STATUS_OK;
 }
 
@@ -244,7 +262,12 @@ enum status defer_until(struct request *request, struct mark mark)
 
 enum status wait_for_context(struct request *request)
 {
-    return add_waiter(request, (struct waiter){.covers_context = true, .mark.order = request->context->last_order});
+    struct context *context = request->context;
+    bool is_for_one = request->command->flags & COMMAND_ONE_CUDA_CONTEXT;
+    if (request->command->flags & COMMAND_EXITS)
+        exit_begin(context);
+    return add_waiter(request, (struct waiter){.scope = is_for_one ? WAITS_FOR_CUDA_CONTEXT : WAITS_FOR_ALL,
+                                               .mark = {request->command->stream, context->last_order}});
 }
 
 enum status wait_for_stream(struct request *request)
@@ -280,13 +303,24 @@ bool context_has_work_up_to(const struct context *context, uint64_t order)
     for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
         if (has_work_up_to(stream, order))
             return true;
-    return false;
+    return backlog_has_work_up_to(context, order);
+}
+
+static bool cuda_context_has_work_up_to(const struct context *context, struct mark mark)
+{
+    for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
+        if (stream->default_handle == mark.stream && has_work_up_to(stream, mark.order))
+            return true;
+    return backlog_has_work_up_to(context, mark.order);
 }
 
 static bool is_satisfied(struct context *context, const struct waiter *waiter)
 {
-    return waiter->covers_context ? !context_has_work_up_to(context, waiter->mark.order)
-                                  : mark_is_reached(context, waiter->mark);
+    switch (waiter->scope) {
+    case WAITS_FOR_ALL: return !context_has_work_up_to(context, waiter->mark.order);
+    case WAITS_FOR_CUDA_CONTEXT: return !cuda_context_has_work_up_to(context, waiter->mark);
+    default: return mark_is_reached(context, waiter->mark);
+    }
 }
 
 bool answer_waiters(struct context *context)

@@ -21,6 +21,12 @@ static uint64_t start(struct context *context, const struct work *work)
     }
 }
 
+static bool is_for_host(const struct context *context, uint64_t address)
+{
+    const struct range *range = memory_find(&context->memory, address);
+    return range && range->kind & (MEMORY_PINNED | MEMORY_STAGING);
+}
+
 /* Returns whether the work's own part is over. */
 static bool perform(struct context *context, struct stream *stream)
 {
@@ -35,7 +41,11 @@ static bool perform(struct context *context, struct stream *stream)
     case WORK_GRAPH: graph_begin(context, stream); break;
     case WORK_RECORD: event_happen(context, work); break;
     case WORK_COPY:
-    case WORK_FILL: transfer_finish(context, work); break;
+    case WORK_FILL:
+        transfer_finish(context, work);
+        if (!is_for_host(context, work->copy.to))
+            deadlock_reset_watch(context->device);
+        break;
     case WORK_FREE:
         if (context_free(context, work->address, ORDERED_MEMORY) != STATUS_OK) {
             device_report(context->device, "memory was freed twice, once in a stream");
@@ -104,33 +114,55 @@ static bool pursue(struct context *context, struct stream *stream, uint64_t *nex
     return true;
 }
 
+/* Whether a client's stream has come to work that is younger than some in the backlog. */
+static bool must_give_way(const struct context *context, const struct stream *stream)
+{
+    return !stream->owner && backlog_has_work_up_to(context, stream->first->order);
+}
+
+/* Whether a busy stream has no more use for its place. A child's has none while it only waits. */
+static bool leaves_busy_list(struct context *context, const struct stream *stream)
+{
+    const struct work *work = stream->first;
+    if (!work)
+        return true;
+    if (!stream->owner)
+        return must_give_way(context, stream);
+    return work->is_performed || (work->kind == WORK_AWAIT && awaited_record(context, work));
+}
+
+/* Puts a stream that has left the busy list where it will be found again, or ends it. */
+static void set_aside(struct context *context, struct stream *stream)
+{
+    struct work *work = stream->first;
+    if (!stream->owner)
+        backlog_give_up_place(context, stream);
+    else if (!work)
+        family_note_drained(context, stream);
+    else if (work->is_performed)
+        work->family->is_dormant = true;
+    else
+        stream_list_add(&awaited_record(context, work)->record.sleepers, stream);
+    if (!work && stream->is_destroyed)
+        stream_destroy(context, stream);
+}
+
 bool pursue_streams(struct context *context, uint64_t *next_ps)
 {
     bool moved = false;
     for (struct stream **link = &context->busy.first; *link;) {
         struct stream *stream = *link;
-        while (stream->first && pursue(context, stream, next_ps))
+        while (stream->first && !must_give_way(context, stream) && pursue(context, stream, next_ps))
             moved = true;
-        struct work *work = stream->first,
-                    *record = work && work->kind == WORK_AWAIT ? awaited_record(context, work) : NULL;
-        if (work && !(stream->owner && (work->is_performed || record))) {
+        if (leaves_busy_list(context, stream))
+            set_aside(context, stream_list_remove(&context->busy, link));
+        else
             link = &stream->next_busy;
-            continue;
-        }
-        stream_list_remove(&context->busy, link);
-        if (record)
-            stream_list_add(&record->record.sleepers, stream);
-        else if (work)
-            work->family->is_dormant = true;
-        if (work)
-            continue;
-        if (stream->owner)
-            family_note_drained(context, stream);
-        if (stream->is_destroyed)
-            stream_destroy(context, stream);
     }
     pursue_retirements(context, false);
-    return admit_children(context) || moved;
+    moved |= backlog_admit(context);
+    moved |= admit_children(context);
+    return moved;
 }
 
 /* Families go first, as they still name streams. */

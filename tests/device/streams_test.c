@@ -126,3 +126,59 @@ TEST(time, fast_forward_changes_engine_after_that_many_launches)
         CHECK(rig_record(rig, age)->completed && rig_record(rig, age)->is_timed == (age < 2));
     CHECK(rig_record(rig, 1)->start_cycle >= rig_record(rig, 2)->end_cycle);
 }
+
+/* Far more streams than the device keeps busy at once. */
+enum { MANY_STREAMS = 1500 };
+
+TEST(streams, keep_their_order_however_many_have_work)
+{
+    /* Launch number `in` notes how many had run before it. */
+    const char *note_turn =
+        kernel_text("", "atom.add.u32 %r3, [%out], 1; mad.lo.u64 %d0, %in, 4, %out; st.u32 [%d0], %r3;");
+    FOR_EACH_ENGINE(rig) {
+        enum { LAUNCHES = 3 * MANY_STREAMS };
+        uint32_t kernel = 0, streams[MANY_STREAMS] = {DEFAULT_STREAM}, last_in[MANY_STREAMS] = {0};
+        uint32_t(*earlier)[3] = test_alloc((LAUNCHES + 1) * sizeof *earlier);
+        struct buffer turns = rig_buffer(rig, (LAUNCHES + 1) * sizeof(uint32_t));
+        CHECK_OK(rig, rig_compile(rig, note_turn, &kernel));
+        for (size_t i = 1; i < MANY_STREAMS; i++)
+            streams[i] = new_stream(rig, false, 0);
+        for (uint32_t launch = 1; launch <= LAUNCHES; launch++) {
+            size_t own = test_random() % MANY_STREAMS, other = test_random() % MANY_STREAMS;
+            bool awaits = test_random() % 2;
+            if (awaits)
+                rig_call(rig, (struct command){COMMAND_AWAIT_EVENT, .stream = streams[own],
+                                               .handle = record_event(rig, streams[other])});
+            earlier[launch][0] = own ? last_in[own] : launch - 1;
+            earlier[launch][1] = awaits ? last_in[other] : 0;
+            earlier[launch][2] = last_in[0];
+            last_in[own] = launch;
+            struct shape shape = {{1, 1, 1}, {1, 1, 1}, .stream = streams[own]};
+            CHECK_OK(rig, rig_queue(rig, kernel, shape, turns.address, launch));
+        }
+        CHECK_OK(rig, rig_wait(rig));
+        CHECK_EQ(turns.words[0], LAUNCHES);
+        for (uint32_t launch = 1; launch <= LAUNCHES; launch++)
+            for (size_t i = 0; i < COUNT_OF(*earlier); i++)
+                CHECK(!earlier[launch][i] || turns.words[earlier[launch][i]] < turns.words[launch]);
+    }
+}
+
+TEST(streams, that_all_wait_for_a_spinning_kernel_do_not_keep_out_the_one_that_releases_it)
+{
+    FOR_EACH_ENGINE(rig) {
+        uint32_t spin = 0;
+        struct buffer flag = rig_buffer(rig, sizeof(uint32_t));
+        CHECK_OK(rig, rig_compile(
+                          rig, kernel_text("", "L: ld.volatile.u32 %r3, [%in]; setp.eq.u32 %p0, %r3, 0; @%p0 bra L;"),
+                          &spin));
+        struct shape shape = {{1, 1, 1}, {1, 1, 1}, .stream = new_stream(rig, true, 0)};
+        CHECK_OK(rig, rig_queue(rig, spin, shape, 0, flag.address));
+        uint32_t ended = record_event(rig, shape.stream);
+        for (int i = 0; i < MANY_STREAMS; i++)
+            rig_call(rig, (struct command){COMMAND_AWAIT_EVENT, .stream = new_stream(rig, true, 0), .handle = ended});
+        rig_call(rig,
+                 (struct command){COMMAND_FILL, .stream = new_stream(rig, true, 0), .copy = {flag.address, 1, 4, 1}});
+        CHECK_OK(rig, rig_wait(rig));
+    }
+}

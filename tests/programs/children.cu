@@ -92,6 +92,21 @@ __global__ void fan_out(unsigned *count)
     descend<<<1, 1, 0, cudaStreamFireAndForget>>>(count, 1);
 }
 
+// Each child has ended long before the next few are launched.
+__global__ void launch_slowly(unsigned *count, int launches)
+{
+    for (int i = 0; i < launches; i++) {
+        descend<<<1, 1, 0, cudaStreamFireAndForget>>>(count, 0);
+        __nanosleep(20000);
+    }
+}
+
+__global__ void recur_for_ever(unsigned *count)
+{
+    atomicAdd(count, 1);
+    recur_for_ever<<<1, 1, 0, cudaStreamFireAndForget>>>(count);
+}
+
 __global__ void stray_child()
 {
     copy_word<<<1, 1>>>(nullptr, nullptr);
@@ -128,6 +143,8 @@ int main(int argc, char **)
     CHECK(finishes([&] { fan_out<<<4, 150>>>(out); }) && out[0] == 3 * 600);
     OK(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 10));
     CHECK(finishes([&] { launch_many<<<1, 1>>>(out, 25); }) && out[0] == 10 && out[1] == 15);
+    CHECK(finishes([&] { launch_slowly<<<1, 1>>>(out, 40); }) && out[0] == 40);
+    CHECK(finishes([&] { recur_for_ever<<<1, 1>>>(out); }) && out[0] == 1 + 10);
 
     stray_child<<<1, 1>>>();
     CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
