@@ -315,6 +315,15 @@ enum status cuStreamCreate(void **stream, unsigned flags);
 enum status cuEventCreate(void **event, unsigned flags);
 enum status cuEventRecord(void *event, void *stream);
 
+/* For the end of a context. */
+enum status cuModuleUnload(void *module);
+enum status cuStreamDestroy(void *stream);
+enum status cuEventDestroy(void *event);
+enum status cuArrayDestroy(void *array);
+enum status cuMipmappedArrayDestroy(void *mipmap);
+enum status cuGraphExecDestroy(void *executable);
+enum status cuMemHostUnregister(void *start);
+
 enum status cuGraphAddNode_v2(void **node, void *graph, void *const *dependencies, const uint64_t *edge_data,
                               size_t count, struct node_request *request);
 enum status cuGraphNodeSetParams(void *node, struct node_request *request);

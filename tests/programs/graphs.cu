@@ -259,6 +259,68 @@ static void memory_events_and_objects_live_as_long_as_they_should()
     FAILS(cudaFree(kept), cudaErrorInvalidValue);
 }
 
+// Each step needs a quarter of the GPU for scratch, and leaves a digit.
+static void take_steps_with_scratch(unsigned first_digit, unsigned steps)
+{
+    size_t free_bytes, total_bytes;
+    OK(cudaMemGetInfo(&free_bytes, &total_bytes));
+    for (unsigned digit = first_digit; digit < first_digit + steps; digit++) {
+        unsigned *scratch;
+        OK(cudaMallocAsync(&scratch, total_bytes / 4 - 4096 * digit, stream));
+        OK(cudaMemcpyAsync(scratch, words, 4, cudaMemcpyDefault, stream));
+        append<<<1, 1, 0, stream>>>(scratch, digit);
+        OK(cudaMemcpyAsync(words, scratch, 4, cudaMemcpyDefault, stream));
+        OK(cudaFreeAsync(scratch, stream));
+    }
+}
+
+static void freed_memory_serves_again_within_a_graph()
+{
+    cudaGraph_t graph = capture([] { take_steps_with_scratch(1, 8); });
+    cudaGraphExec_t executable = instantiate(graph);
+    run(executable);
+    CHECK(words[0] == 12345678);
+    OK(cudaGraphExecDestroy(executable));
+    OK(cudaGraphDestroy(graph));
+}
+
+static void graphs_that_run_in_turn_share_memory()
+{
+    cudaGraphExec_t executables[6];
+    for (unsigned i = 0; i < 6; i++) {
+        cudaGraph_t graph = capture([i] { take_steps_with_scratch(i + 1, 1); });
+        executables[i] = instantiate(graph);
+        OK(cudaGraphDestroy(graph));
+    }
+    for (int i = 0; i < 8; i++)
+        OK(cudaGraphLaunch(executables[i % 6], stream));
+    OK(cudaStreamSynchronize(stream));
+    CHECK(words[0] == 12345612);
+    size_t free_bytes, total_bytes;
+    OK(cudaDeviceGraphMemTrim(0));
+    OK(cudaMemGetInfo(&free_bytes, &total_bytes));
+    CHECK(free_bytes > total_bytes / 8 * 7);
+    for (cudaGraphExec_t executable : executables)
+        OK(cudaGraphExecDestroy(executable));
+}
+
+static void memory_is_not_reused_by_a_node_that_may_run_before_its_free()
+{
+    cudaGraph_t graph;
+    cudaGraphNode_t allocation, release, beside;
+    cudaMemAllocNodeParams request = {};
+    request.poolProps.allocType = cudaMemAllocationTypePinned;
+    request.poolProps.location.type = cudaMemLocationTypeDevice;
+    request.bytesize = 4 << 20;
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddMemAllocNode(&allocation, graph, nullptr, 0, &request));
+    void *first = request.dptr;
+    OK(cudaGraphAddMemFreeNode(&release, graph, &allocation, 1, first));
+    OK(cudaGraphAddMemAllocNode(&beside, graph, &allocation, 1, &request));
+    CHECK(request.dptr != first);
+    OK(cudaGraphDestroy(graph));
+}
+
 __global__ void await(volatile unsigned *flag)
 {
     while (!*flag) {
@@ -296,7 +358,8 @@ int main()
     for (auto test :
          {destroying_a_graph_does_not_wait_for_its_launch, capture_forks_and_joins, capture_refuses_what_would_wait,
           random_graphs_keep_their_order, changes_reach_only_later_launches, conditions_choose_and_repeat,
-          memory_events_and_objects_live_as_long_as_they_should}) {
+          memory_events_and_objects_live_as_long_as_they_should, freed_memory_serves_again_within_a_graph,
+          graphs_that_run_in_turn_share_memory, memory_is_not_reused_by_a_node_that_may_run_before_its_free}) {
         memset(words, 0, 4096);
         test();
     }

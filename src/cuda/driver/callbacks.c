@@ -40,8 +40,9 @@ static void forget_runner(void)
 enum status callbacks_start(void)
 {
     pthread_mutex_lock(&lock);
-    if (!has_runner && (has_runner = pthread_create(&runner, NULL, run_all, NULL) == 0))
-        pthread_atfork(NULL, NULL, forget_runner);
+    static bool watches_forks;
+    watches_forks = watches_forks || pthread_atfork(NULL, NULL, forget_runner) == 0;
+    has_runner = has_runner || pthread_create(&runner, NULL, run_all, NULL) == 0;
     pthread_mutex_unlock(&lock);
     return has_runner ? STATUS_OK : STATUS_OUT_OF_MEMORY;
 }
@@ -50,7 +51,6 @@ void callbacks_finish(void)
 {
     pthread_mutex_lock(&lock);
     if (has_runner) {
-        wait_for_context();
         device_call_regardless((struct command){COMMAND_END_HOLDS}, &(struct reply){0});
         pthread_join(runner, NULL);
     }

@@ -30,6 +30,11 @@ void connection_note_host_function_thread(void)
     runs_host_functions = true;
 }
 
+bool connection_is_host_function_thread(void)
+{
+    return runs_host_functions;
+}
+
 static bool send_command(struct command command, const void *payload, struct reply *reply, void *reply_payload)
 {
     if (__libc_single_threaded)
@@ -147,11 +152,16 @@ enum status connection_status(void)
     return connection.status;
 }
 
+void connection_finish_work(void)
+{
+    if (connection.is_open)
+        device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_EXITS}, NULL, NULL);
+}
+
 void connection_close(void)
 {
     if (!connection.is_open)
         return;
-    device_call((struct command){COMMAND_WAIT_CONTEXT}, NULL, NULL);
     pthread_mutex_lock(&connection.lock);
     munmap((void *)(uintptr_t)connection.greeting.device_base,
            connection.greeting.end - connection.greeting.device_base);
@@ -175,7 +185,7 @@ __attribute__((destructor)) static void finish_at_exit(void)
         return;
     fflush(stdout);
     if (!runs_host_functions)
-        device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_ALONE}, NULL, NULL);
+        connection_finish_work();
 }
 
 uint32_t connection_generation(void)

@@ -8,13 +8,17 @@ enum status connection_open(void);
 
 /* The calling thread runs host functions, which the device waits for, so it must never wait for the device. */
 void connection_note_host_function_thread(void);
+bool connection_is_host_function_thread(void);
 
 bool connection_is_open(void);
 
 /* The context's error, without connecting. */
 enum status connection_status(void);
 
-/* Waits for the context's work and leaves it; the next call gets a new context. */
+/* For a process that will queue nothing more. Waits for its work, which the device drops if that seems endless. */
+void connection_finish_work(void);
+
+/* Leaves the context; the next call gets a new one. */
 void connection_close(void);
 
 /* For a process that has asked for the run to stop. */

@@ -38,6 +38,12 @@ void *object_create(void **handle, enum object_kind kind, const void *contents, 
 /* Null if the handle is not one of that kind. */
 void *object_find(const void *handle, enum object_kind kind);
 void object_destroy(const void *handle);
+/* The id of the context in which an object was made, or 0 if there is no such object. */
+uint64_t object_context(const void *handle);
+/* How many objects have ever been made. */
+size_t objects_count(void);
+/* Visits a context's objects, but for the `first` that the process made. The visitor may destroy any. */
+void objects_visit(uint64_t context, size_t first, void (*visit)(void *handle, enum object_kind kind));
 
 /* One lock covers the objects that refer to each other: modules, captures, graphs and pools. It is recursive, and is
  * not held while waiting for work. */
@@ -53,6 +59,7 @@ enum status need_driver(void);
 /* Also connects, and gives the error of a kernel that has failed. */
 enum status need_context(void);
 void *current_context(void);
+/* Waits for the work of all the process's contexts. */
 enum status wait_for_context(void);
 /* The share of the L1, in percent or -1, that each CUfunc_cache value asks for, and that the context's setting does. */
 enum { CACHE_PREFERENCES = 4 };
@@ -65,19 +72,31 @@ enum status note_unmodelled(const char *what, _Atomic bool *was_said);
 enum status check_device(int device);
 
 /* modules.c */
+/* A module or a kernel as one context has it on the device. */
+struct context_copy {
+    uint64_t context; /* its id */
+    uint32_t on_device;
+    enum status status; /* of loading it */
+};
+
+typedef LIST(struct context_copy) context_copy_list;
+
 struct function {
     void *handle;
     struct module *module;
     char *name;
-    /* The rest holds once it has been compiled in the present generation. */
-    uint32_t generation;
-    enum status status;
+    context_copy_list copies;
+    /* The rest holds once it has been compiled. */
     struct kernel_description *description;
     struct kernel_attributes attributes;
 };
 
 /* A CUfunction or a CUkernel, compiled. */
 enum status function_find(const void *handle, struct function **function);
+/* The same, with the device's handle for the copy that the caller's context runs. */
+enum status function_find_on_device(const void *handle, struct function **function, uint32_t *on_device);
+/* Fails for a kernel of a module that another context loaded. */
+enum status function_check_context(const void *handle);
 
 /* images.c */
 struct image {
@@ -106,6 +125,8 @@ enum status kernel_call_prepare(const struct kernel_request *request, struct ker
 enum status kernel_call_command(const struct kernel_call *call, enum command_kind kind, struct command *command);
 /* Tells the user why, if the launch is impossible. */
 enum status kernel_call_check(const struct kernel_call *call);
+/* Waits for a stream that has just been given a launch, if CUDA_LAUNCH_BLOCKING is set. */
+enum status launch_block(uint32_t stream);
 enum status launch_apply(struct launch_command *shape, const struct launch_attribute *attributes, unsigned count);
 
 /* memory.c */
@@ -168,6 +189,9 @@ struct mipmap {
 
 enum status check_element(struct element element);
 
+/* textures.c: destroys a texture or a surface, given its handle in the table of objects. */
+void texture_destroy_object(void *handle);
+
 /* copy.c */
 struct copy {
     struct box {
@@ -209,6 +233,8 @@ enum { STREAM_NON_BLOCKING = 1 };
 
 struct stream {
     uint32_t handle;
+    struct context *context;
+    bool is_default; /* its context's legacy stream */
     unsigned flags;
     int priority;
     union attribute_value window, wait_policy, domain, domain_map;
@@ -217,6 +243,8 @@ struct stream {
     void *shown_frontier; /* as the program last asked for it */
 };
 
+/* Fills in a stream with no flags, for the device's handle. */
+void stream_init(struct stream *stream, uint32_t on_device, struct context *context);
 enum status stream_find(const void *handle, struct stream **stream);
 /* For work that cannot be captured. */
 enum status stream_handle(const void *handle, uint32_t *on_device);
@@ -237,7 +265,7 @@ enum status event_find(const void *handle, struct event **event);
 /* A hold that calls the function. It needs the thread that `callbacks_start` makes sure of. */
 struct command host_command(struct host_request request);
 enum status callbacks_start(void);
-/* Waits until no host function is pending. */
+/* Ends the thread of host functions, once none is pending. */
 void callbacks_finish(void);
 
 /* nvtx.c: the device's handle for the ranges that this thread is in, or 0. */

@@ -1,4 +1,4 @@
-#include "cuda/driver/driver.h"
+#include "cuda/driver/contexts.h"
 
 enum { EVENT_NO_TIMING = 2, EVENT_INTERPROCESS = 4, EVENT_FLAGS = 7, EXTERNAL = 1 };
 
@@ -23,6 +23,9 @@ static enum status use_in_stream(bool waits, void *handle, const void *stream_na
     enum status status = require(flags <= EXTERNAL) ?: stream_for_work(stream_name, &stream) ?: event_find(handle, &event);
     if (status != STATUS_OK)
         return status;
+    /* A stream may wait for another context's event, but not record it. */
+    if (!waits && object_context(handle) != stream->context->id)
+        return STATUS_INVALID_HANDLE;
     if (flags == EXTERNAL)
         return stream->capture
                    ? capture_request(stream, &(struct node_request){waits ? NODE_WAIT : NODE_RECORD, .object = handle})

@@ -1,4 +1,4 @@
-#include "cuda/driver/driver.h"
+#include "cuda/driver/contexts.h"
 
 #include <string.h>
 
@@ -47,12 +47,13 @@ enum status kernel_call_prepare(const struct kernel_request *request, struct ker
 enum status kernel_call_command(const struct kernel_call *call, enum command_kind kind, struct command *command)
 {
     struct function *function = NULL;
-    enum status status = function_find(call->function, &function);
+    uint32_t on_device = 0;
+    enum status status = function_find_on_device(call->function, &function, &on_device);
     if (status != STATUS_OK)
         return status;
     const struct kernel_attributes *settings = &function->attributes;
-    *command = (struct command){kind, .payload_bytes = call->parameter_bytes, .handle = function->description->handle,
-                                .launch = call->shape};
+    *command =
+        (struct command){kind, .payload_bytes = call->parameter_bytes, .handle = on_device, .launch = call->shape};
     struct launch_command *shape = &command->launch;
     shape->dynamic_shared_limit = (uint32_t)settings->max_dynamic_shared_bytes;
     if (shape->carve_out_percent < 0)
@@ -127,6 +128,17 @@ enum status launch_apply(struct launch_command *shape, const struct launch_attri
     return status;
 }
 
+enum status launch_block(uint32_t stream)
+{
+    static _Atomic enum { UNREAD, RETURNS, BLOCKS } setting;
+    if (setting == UNREAD) {
+        const char *value = getenv("CUDA_LAUNCH_BLOCKING");
+        setting = value && strtol(value, NULL, 10) != 0 ? BLOCKS : RETURNS;
+    }
+    struct command wait = {COMMAND_WAIT_STREAM, COMMAND_CONTINUES, .stream = stream};
+    return setting == BLOCKS ? device_call(wait, NULL, NULL) : STATUS_OK;
+}
+
 static enum status send(const struct kernel_call *call, uint32_t stream)
 {
     struct command command;
@@ -153,16 +165,31 @@ static enum status record_events(const struct launch_request *request, void *str
     return status;
 }
 
-static enum status launch(const struct launch_request *request, void *stream_name, void *function, void **arguments,
-                          void **extra)
+static enum status launch_in(struct stream *stream, const struct launch_request *request,
+                             const struct kernel_request *wanted)
 {
     uint8_t parameters[MAX_PARAMETER_BYTES];
     struct kernel_call call = {.parameters = parameters};
+    enum status status = kernel_call_prepare(wanted, &call);
+    status = status ?: function_check_context(wanted->function);
+    status = status ?: launch_apply(&call.shape, request->attributes, request->attribute_count);
+    if (status != STATUS_OK)
+        return status;
+    if (stream->capture)
+        return capture_kernel(stream, &call);
+    return send(&call, stream->handle) ?: launch_block(stream->handle);
+}
+
+/* The kernel runs in its stream's context, with that context's copy of its library. */
+static enum status launch(const struct launch_request *request, void *stream_name, void *function, void **arguments,
+                          void **extra)
+{
     struct kernel_request wanted = {function, request->grid, request->block, request->shared_bytes, arguments, extra};
     struct stream *stream = NULL;
-    return kernel_call_prepare(&wanted, &call) ?: launch_apply(&call.shape, request->attributes, request->attribute_count)
-           ?: stream_for_work(stream_name, &stream) ?: (stream->capture ? capture_kernel(stream, &call) : send(&call, stream->handle))
-           ?: record_events(request, stream_name);
+    enum status status = stream_for_work(stream_name, &stream) ?: context_enter(stream->context);
+    if (status != STATUS_OK)
+        return status;
+    return context_leave(launch_in(stream, request, &wanted)) ?: record_events(request, stream_name);
 }
 
 static const struct launch_attribute cooperative = {LAUNCH_COOPERATIVE, {true}};

@@ -1,6 +1,7 @@
-/* Modules, and libraries, which are modules that load on first use and again after a reset. A kernel of either is
- * compiled when something needs its description. */
-#include "cuda/driver/driver.h"
+/* Modules and libraries. A module belongs to the context that loaded it. A library is loaded into each context on its
+ * first use there. A kernel of either is compiled when something needs its description. */
+#include "cuda/driver/contexts.h"
+#include "cuda/driver/ownership.h"
 
 #include <dlfcn.h>
 #include <search.h>
@@ -15,8 +16,8 @@ struct module {
     const void *preserved; /* the program's own image, if that will stay */
     struct image image;    /* otherwise a library's copy */
     void *functions;       /* a search tree, by name */
-    uint32_t generation, on_device;
-    enum status status;
+    uint64_t context;      /* the id of a module's; 0 for a library */
+    context_copy_list copies;
 };
 
 /* One handle serves as both, since a library has one module. */
@@ -25,26 +26,55 @@ static struct module *module_of(const void *handle)
     return object_find(handle, OBJECT_LIBRARY) ?: object_find(handle, OBJECT_MODULE);
 }
 
-static enum status load(struct module *module)
+static uint64_t context_for(const struct module *module)
 {
-    enum status status = connection_open();
-    if (status != STATUS_OK || module->generation == connection_generation())
-        return status ?: module->status;
-    struct reply reply = {0};
-    struct image image = module->image;
-    struct command command = {COMMAND_LOAD_MODULE, .payload_bytes = (uint32_t)strlen(module->name)};
-    module->status = (module->preserved ? image_copy(module->preserved, module->name, &image) : STATUS_OK)
-                         ?: send_in_memory(command, module->name, image.bytes, image.size, &reply);
-    if (module->preserved)
-        free(image.bytes);
-    module->on_device = (uint32_t)reply.values[0];
-    module->generation = connection_generation();
-    return module->status;
+    return module->context ?: context_current_id();
 }
 
-static enum status find_loaded(const void *handle, struct module **module)
+/* Another context's copy of a library, whose managed variables a new copy shares; or 0. */
+static uint32_t sibling_of(const struct module *module)
 {
-    return (*module = module_of(handle)) ? load(*module) : STATUS_INVALID_HANDLE;
+    FOR_EACH_ITEM(copy, &module->copies)
+        if (copy->status == STATUS_OK)
+            return copy->on_device;
+    return 0;
+}
+
+static enum status send_image(const struct module *module, uint32_t *on_device)
+{
+    struct reply reply = {0};
+    struct image image = module->image;
+    struct command command = {COMMAND_LOAD_MODULE, .payload_bytes = (uint32_t)strlen(module->name),
+                              .handle = sibling_of(module)};
+    enum status status = module->preserved ? image_copy(module->preserved, module->name, &image) : STATUS_OK;
+    status = status ?: send_in_memory(command, module->name, image.bytes, image.size, &reply);
+    if (module->preserved)
+        free(image.bytes);
+    *on_device = (uint32_t)reply.values[0];
+    return status;
+}
+
+/* Gives the device's handle for the copy that the caller's context uses. */
+static enum status load(struct module *module, uint32_t *on_device)
+{
+    enum status status = connection_open();
+    if (status != STATUS_OK)
+        return status;
+    const struct context_copy *known = context_copy_find(&module->copies, context_for(module));
+    if (known)
+        return known->status ?: GIVE(on_device, known->on_device);
+    struct context_copy copy = {.context = context_for(module)};
+    copy.status = send_image(module, &copy.on_device);
+    if (copy.status == STATUS_OK && !module->context)
+        copy.status = own(OWNS_LIBRARY_COPY, copy.on_device);
+    *on_device = copy.on_device;
+    return LIST_APPEND(&module->copies, copy) ? copy.status : STATUS_OUT_OF_MEMORY;
+}
+
+static enum status find_loaded(const void *handle, uint32_t *on_device)
+{
+    struct module *module = module_of(handle);
+    return module ? load(module, on_device) : STATUS_INVALID_HANDLE;
 }
 
 static void destroy_function(void *object)
@@ -52,6 +82,7 @@ static void destroy_function(void *object)
     struct function *function = object;
     free(function->name);
     free(function->description);
+    free(function->copies.items);
     object_destroy(function->handle);
 }
 
@@ -60,8 +91,13 @@ static enum status unload(const void *handle, enum object_kind kind)
     struct module *module = object_find(handle, kind);
     if (!module)
         return STATUS_INVALID_HANDLE;
-    if (module->generation == connection_generation() && module->status == STATUS_OK)
-        device_post((struct command){COMMAND_UNLOAD_MODULE, .handle = module->on_device}, NULL);
+    FOR_EACH_ITEM(copy, &module->copies) {
+        if (copy->status != STATUS_OK || (!module->context && !context_with_id(copy->context)))
+            continue;
+        disown(OWNS_LIBRARY_COPY, copy->on_device);
+        device_post((struct command){COMMAND_UNLOAD_MODULE, .handle = copy->on_device}, NULL);
+    }
+    free(module->copies.items);
     tdestroy(module->functions, destroy_function);
     free(module->image.bytes);
     object_destroy(handle);
@@ -84,16 +120,20 @@ static enum status create(void **handle, enum object_kind kind, const char *path
         return status ?: STATUS_OUT_OF_MEMORY;
     }
     *handle = module->handle = wanted.handle;
-    if (kind == OBJECT_MODULE && (status = load(module)) != STATUS_OK)
+    if (kind == OBJECT_LIBRARY)
+        return STATUS_OK;
+    module->context = context_current_id();
+    status = LOCKED(load(module, &(uint32_t){0}));
+    if (status != STATUS_OK)
         unload(wanted.handle, kind);
     return status;
 }
 
-static enum status ask_for_name(enum command_kind kind, uint16_t flags, const struct module *module, const char *name,
+static enum status ask_for_name(enum command_kind kind, uint16_t flags, uint32_t module, const char *name,
                                 struct reply *reply, void **payload)
 {
     struct command command = {kind, flags, .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES),
-                              .handle = module->on_device};
+                              .handle = module};
     return device_fetch(command, name, reply, payload);
 }
 
@@ -117,26 +157,27 @@ static enum status add_function(struct module *module, const char *name, void **
 
 static enum status get_function(void **handle, const void *module_handle, const char *name)
 {
-    struct module *module = NULL;
-    enum status status = require(handle && name) ?: find_loaded(module_handle, &module);
+    uint32_t on_device = 0;
+    enum status status = require(handle && name) ?: find_loaded(module_handle, &on_device);
     if (status != STATUS_OK)
         return status;
+    struct module *module = module_of(module_handle);
     struct function **known = tfind(&(struct function){.name = (char *)name}, &module->functions, by_name);
     if (known)
         return GIVE(handle, (*known)->handle);
-    return ask_for_name(COMMAND_FIND_KERNEL, COMMAND_POLLS, module, name, NULL, NULL)
+    return ask_for_name(COMMAND_FIND_KERNEL, COMMAND_POLLS, on_device, name, NULL, NULL)
                ?: add_function(module, name, handle);
 }
 
 /* Gives the first `most` if `handles` is not null, and counts them all. */
 static enum status list_functions(const void *module_handle, void **handles, unsigned most, unsigned *count)
 {
-    struct module *module = NULL;
+    uint32_t module = 0;
     struct reply reply = {0};
     enum status status = find_loaded(module_handle, &module);
     for (*count = 0; status == STATUS_OK; ++*count) {
         char *name = NULL;
-        struct command command = {COMMAND_NEXT_KERNEL, .handle = module->on_device, .index = reply.values[0]};
+        struct command command = {COMMAND_NEXT_KERNEL, .handle = module, .index = reply.values[0]};
         if ((status = device_fetch(command, NULL, &reply, (void **)&name)) != STATUS_OK)
             return status == STATUS_NOT_FOUND ? STATUS_OK : status;
         name[reply.payload_bytes] = '\0';
@@ -148,25 +189,46 @@ static enum status list_functions(const void *module_handle, void **handles, uns
 
 static enum status get_variable(void **address, size_t *bytes, const void *module_handle, const char *name)
 {
-    struct module *module = NULL;
+    uint32_t module = 0;
     struct reply reply;
     return require(name) ?: find_loaded(module_handle, &module) ?: ask_for_name(COMMAND_FIND_VARIABLE, 0, module, name, &reply, NULL)
            ?: OFFER(address, (void *)(uintptr_t)reply.values[0]) ?: OFFER(bytes, reply.values[1]);
 }
 
-static enum status compile(struct function *function)
+/* Every context's copy has the same description. The settings last until no context has the kernel. */
+static enum status fetch_description(struct function *function, uint32_t *on_device)
 {
-    if (function->generation == connection_generation())
-        return function->status;
+    uint32_t module = 0;
+    struct kernel_description *description = NULL;
+    enum status status = load(function->module, &module);
+    status = status ?: ask_for_name(COMMAND_FIND_KERNEL, 0, module, function->name, NULL, (void **)&description);
+    if (status != STATUS_OK)
+        return status;
+    *on_device = description->handle;
+    if (function->description && function->copies.count) {
+        free(description);
+        return STATUS_OK;
+    }
     free(function->description);
-    function->description = NULL;
-    function->status = load(function->module)
-                           ?: ask_for_name(COMMAND_FIND_KERNEL, 0, function->module, function->name, NULL,
-                                           (void **)&function->description);
-    if (function->description)
-        function->attributes = kernel_attributes(connection_device(), function->description);
-    function->generation = connection_generation();
-    return function->status;
+    function->description = description;
+    function->attributes = kernel_attributes(connection_device(), description);
+    return STATUS_OK;
+}
+
+static const struct context_copy *compiled_copy(struct function *function)
+{
+    return context_copy_find(&function->copies, context_for(function->module));
+}
+
+static enum status compile(struct function *function, uint32_t *on_device)
+{
+    const struct context_copy *known = compiled_copy(function);
+    if (known)
+        return known->status ?: GIVE(on_device, known->on_device);
+    struct context_copy copy = {.context = context_for(function->module)};
+    copy.status = fetch_description(function, &copy.on_device);
+    *on_device = copy.on_device;
+    return LIST_APPEND(&function->copies, copy) ? copy.status : STATUS_OUT_OF_MEMORY;
 }
 
 /* Null too if its module has gone with a reset. */
@@ -176,9 +238,21 @@ static struct function *function_of(const void *handle)
     return function && module_of(function->module->handle) ? function : NULL;
 }
 
+enum status function_find_on_device(const void *handle, struct function **function, uint32_t *on_device)
+{
+    *function = function_of(handle);
+    return *function ? connection_open() ?: LOCKED(compile(*function, on_device)) : STATUS_INVALID_HANDLE;
+}
+
 enum status function_find(const void *handle, struct function **function)
 {
-    return (*function = function_of(handle)) ? connection_open() ?: LOCKED(compile(*function)) : STATUS_INVALID_HANDLE;
+    return function_find_on_device(handle, function, &(uint32_t){0});
+}
+
+enum status function_check_context(const void *handle)
+{
+    const struct function *function = function_of(handle);
+    return function && context_for(function->module) == context_current_id() ? STATUS_OK : STATUS_INVALID_HANDLE;
 }
 
 static enum status check_function(const void *handle)
@@ -216,8 +290,7 @@ ENTRY(cuLibraryLoadFromFile, (void **library, const char *path, LIBRARY_OPTIONS)
 ENTRY(cuModuleUnload, (void *module), unload(module, OBJECT_MODULE))
 ENTRY(cuLibraryUnload, (void *library), unload(library, OBJECT_LIBRARY))
 ENTRY(cuModuleGetLoadingMode, (int *mode), GIVE(mode, LAZY_LOADING))
-ENTRY(cuLibraryGetModule, (void **module, void *library),
-      find_loaded(library, &(struct module *){NULL}) ?: GIVE(module, library))
+ENTRY(cuLibraryGetModule, (void **module, void *library), find_loaded(library, &(uint32_t){0}) ?: GIVE(module, library))
 ENTRY(cuLibraryGetKernel, (void **kernel, void *library, const char *name), get_function(kernel, library, name))
 ENTRY(cuLibraryGetGlobal, (void **address, size_t *bytes, void *library, const char *name),
       get_variable(address, bytes, library, name))
@@ -231,7 +304,7 @@ ENTRY(cuKernelGetName, (const char **name, void *kernel),
 ENTRY(cuKernelGetLibrary, (void **library, void *kernel),
       check_function(kernel) ?: GIVE(library, function_of(kernel)->module->handle))
 ENTRY(cuFuncIsLoaded, (int *is_loaded, void *function),
-      check_function(function) ?: GIVE(is_loaded, function_of(function)->generation == connection_generation()))
+      check_function(function) ?: GIVE(is_loaded, compiled_copy(function_of(function)) != NULL))
 ENTRY(cuFuncLoad, (void *function), function_find(function, &(struct function *){NULL}))
 
 ALIAS(cuModuleGetFunction, cuLibraryGetKernel)

@@ -1,4 +1,4 @@
-#include "cuda/driver/driver.h"
+#include "cuda/driver/contexts.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -9,6 +9,7 @@ struct entry {
     enum object_kind kind;
     uint32_t generation;
     void *object;
+    uint64_t context; /* the id of the one that was current when it was made */
 };
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER, shared_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -17,9 +18,11 @@ static LIST(struct entry) table;
 void *object_create(void **handle, enum object_kind kind, const void *contents, size_t bytes)
 {
     void *object = malloc(bytes);
+    struct entry entry = {kind, connection_generation(), object, context_current_id()};
+    if (object)
+        memcpy(object, contents, bytes);
     pthread_mutex_lock(&table_lock);
-    bool added =
-        object && LIST_APPEND(&table, (struct entry){kind, connection_generation(), memcpy(object, contents, bytes)});
+    bool added = object && LIST_APPEND(&table, entry);
     *handle = added ? (void *)(FIRST_HANDLE + table.count - 1) : NULL;
     pthread_mutex_unlock(&table_lock);
     if (added)
@@ -28,14 +31,44 @@ void *object_create(void **handle, enum object_kind kind, const void *contents, 
     return NULL;
 }
 
-void *object_find(const void *handle, enum object_kind kind)
+/* An empty entry if the handle names nothing, or something that went with an earlier connection. */
+static struct entry entry_of(const void *handle)
 {
     size_t index = (uintptr_t)handle - FIRST_HANDLE;
     pthread_mutex_lock(&table_lock);
     struct entry entry = index < table.count ? table.items[index] : (struct entry){OBJECT_NONE};
     pthread_mutex_unlock(&table_lock);
-    return entry.kind == kind && (kind < OBJECT_MODULE || entry.generation == connection_generation()) ? entry.object
-                                                                                                       : NULL;
+    bool is_stale = entry.kind >= OBJECT_MODULE && entry.generation != connection_generation();
+    return is_stale ? (struct entry){OBJECT_NONE} : entry;
+}
+
+void *object_find(const void *handle, enum object_kind kind)
+{
+    struct entry entry = entry_of(handle);
+    return entry.kind == kind ? entry.object : NULL;
+}
+
+uint64_t object_context(const void *handle)
+{
+    return entry_of(handle).context;
+}
+
+size_t objects_count(void)
+{
+    pthread_mutex_lock(&table_lock);
+    size_t count = table.count;
+    pthread_mutex_unlock(&table_lock);
+    return count;
+}
+
+void objects_visit(uint64_t context, size_t first, void (*visit)(void *handle, enum object_kind kind))
+{
+    for (size_t index = first, count = objects_count(); index < count; index++) {
+        void *handle = (void *)(FIRST_HANDLE + index);
+        struct entry entry = entry_of(handle);
+        if (entry.context == context)
+            visit(handle, entry.kind);
+    }
 }
 
 void object_destroy(const void *handle)

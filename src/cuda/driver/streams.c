@@ -1,35 +1,83 @@
-#include "cuda/driver/driver.h"
+#include "cuda/driver/contexts.h"
+
+#include <pthread.h>
 
 enum { LEAST_URGENT = 0, MOST_URGENT = -5, WAIT_AUTOMATICALLY = 1 };
 
-static struct stream legacy_stream = {DEFAULT_STREAM, .wait_policy = {WAIT_AUTOMATICALLY}};
-static _Thread_local void *own_stream;
+/* A thread's own default streams: one for each context in which it has asked for one. They end with the thread. */
+typedef LIST(void *) handle_list;
+static _Thread_local handle_list own_streams;
+static pthread_key_t thread_end;
 
 int clamp_priority(int priority)
 {
     return MAX(MOST_URGENT, MIN(priority, LEAST_URGENT));
 }
 
+void stream_init(struct stream *stream, uint32_t on_device, struct context *context)
+{
+    *stream = (struct stream){.handle = on_device, .context = context, .wait_policy = {WAIT_AUTOMATICALLY}};
+}
+
 static enum status create(void **handle, unsigned flags, int priority)
 {
-    struct stream stream = {.flags = flags, .priority = clamp_priority(priority), .wait_policy = {WAIT_AUTOMATICALLY}};
+    struct context *context = context_current();
+    struct command command = {COMMAND_CREATE_STREAM, .stream = context->default_stream.handle,
+                              .new_stream = {clamp_priority(priority), flags}};
     struct reply reply = {0};
-    enum status status =
-        require(handle && flags <= STREAM_NON_BLOCKING)
-            ?: device_call((struct command){COMMAND_CREATE_STREAM, .new_stream = {stream.priority, flags}}, NULL,
-                           &reply);
-    stream.handle = (uint32_t)reply.values[0];
-    return status ?: object_create(handle, OBJECT_STREAM, &stream, sizeof stream) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    enum status status = require(handle && flags <= STREAM_NON_BLOCKING) ?: device_call(command, NULL, &reply);
+    if (status != STATUS_OK)
+        return status;
+    struct stream stream;
+    stream_init(&stream, (uint32_t)reply.values[0], context);
+    stream.flags = flags;
+    stream.priority = command.new_stream.priority;
+    return object_create(handle, OBJECT_STREAM, &stream, sizeof stream) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+}
+
+static void destroy_own_streams(void *streams)
+{
+    handle_list *list = streams;
+    FOR_EACH_ITEM(handle, list)
+        cuStreamDestroy(*handle);
+    free(list->items);
+    *list = (handle_list){0};
+}
+
+static void watch_for_thread_ends(void)
+{
+    pthread_key_create(&thread_end, destroy_own_streams);
+}
+
+static enum status find_own_stream(struct stream **stream)
+{
+    for (size_t i = own_streams.count; i-- > 0;) {
+        *stream = object_find(own_streams.items[i], OBJECT_STREAM);
+        if (!*stream)
+            LIST_REMOVE(&own_streams, &own_streams.items[i]);
+        else if ((*stream)->context == context_current())
+            return STATUS_OK;
+    }
+    void *handle = NULL;
+    enum status status = create(&handle, 0, LEAST_URGENT);
+    if (status != STATUS_OK || !LIST_APPEND(&own_streams, handle))
+        return status ?: STATUS_OUT_OF_MEMORY;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_thread_ends);
+    pthread_setspecific(thread_end, &own_streams);
+    return stream_find(handle, stream);
 }
 
 enum status stream_find(const void *handle, struct stream **stream)
 {
-    if (handle == PER_THREAD_STREAM) {
-        enum status status = object_find(own_stream, OBJECT_STREAM) ? STATUS_OK : create(&own_stream, 0, LEAST_URGENT);
-        return status ?: stream_find(own_stream, stream);
+    if (handle && handle != LEGACY_STREAM && handle != PER_THREAD_STREAM) {
+        *stream = object_find(handle, OBJECT_STREAM);
+        return *stream ? STATUS_OK : STATUS_INVALID_HANDLE;
     }
-    *stream = !handle || handle == LEGACY_STREAM ? &legacy_stream : object_find(handle, OBJECT_STREAM);
-    return *stream ? STATUS_OK : STATUS_INVALID_HANDLE;
+    enum status status = need_context();
+    if (status != STATUS_OK)
+        return status;
+    return handle == PER_THREAD_STREAM ? find_own_stream(stream) : GIVE(stream, &context_current()->default_stream);
 }
 
 enum status stream_handle(const void *handle, uint32_t *on_device)
@@ -113,10 +161,11 @@ static const struct stream *known(const void *handle)
 QUESTION(cuStreamGetFlags, (unsigned *flags), GIVE(flags, known(STREAM(stream))->flags))
 QUESTION(cuStreamGetPriority, (int *priority), GIVE(priority, known(STREAM(stream))->priority))
 QUESTION(cuStreamGetId, (uint64_t * id),
-         GIVE(id, (uint64_t)connection_generation() << 32 | known(STREAM(stream))->handle))
+         GIVE(id, known(STREAM(stream))->context->id << 32 | known(STREAM(stream))->handle))
 QUESTION(cuStreamGetDevice, (int *device), GIVE(device, 0))
-QUESTION(cuStreamGetCtx, (void **context), GIVE(context, current_context()))
-QUESTION(cuStreamGetCtx_v2, (void **context, void **green), OFFER(green, NULL) ?: OFFER(context, current_context()))
+QUESTION(cuStreamGetCtx, (void **context), GIVE(context, known(STREAM(stream))->context->handle))
+QUESTION(cuStreamGetCtx_v2, (void **context, void **green),
+         OFFER(green, NULL) ?: OFFER(context, known(STREAM(stream))->context->handle))
 
 ENTRY(cuStreamCreate, (void **stream, unsigned flags), create(stream, flags, LEAST_URGENT))
 ENTRY(cuStreamCreateWithPriority, (void **stream, unsigned flags, int priority), create(stream, flags, priority))

@@ -18,6 +18,7 @@ struct texture {
     struct sampling sampling;
     struct view view;
     bool has_view;
+    void *descriptor; /* in device memory */
 };
 
 static enum texel_kind kind_of(enum array_format format)
@@ -144,12 +145,14 @@ static enum status create(void **address, struct texture texture)
     enum status status = require(address) ?: add_resource(&descriptor, &texture.resource)
                          ?: (texture.has_view ? require(texture.resource.kind <= RESOURCE_MIPMAP) ?: apply_view(&descriptor, &texture.view) : STATUS_OK)
                          ?: (texture.magic == TEXTURE_MAGIC ? apply_sampling(&descriptor, &texture.sampling) : STATUS_OK);
-    if (status != STATUS_OK || !object_create(&handle, OBJECT_TEXTURE, &texture, sizeof texture))
+    struct texture *kept = NULL;
+    if (status != STATUS_OK || !(kept = object_create(&handle, OBJECT_TEXTURE, &texture, sizeof texture)))
         return status ?: STATUS_OUT_OF_MEMORY;
     if ((status = allocate(address, sizeof descriptor, MEMORY_DEVICE, (uintptr_t)handle)) != STATUS_OK) {
         object_destroy(handle);
         return status;
     }
+    kept->descriptor = *address;
     return device_post(
         (struct command){COMMAND_WRITE, .payload_bytes = sizeof descriptor, .memory.address = (uintptr_t)*address},
         &descriptor);
@@ -167,14 +170,20 @@ static enum status find(const void *address, uint32_t magic, struct texture *tex
 }
 
 /* Programs destroy one right after the launch that uses it, so its descriptor must outlast what is queued. */
+void texture_destroy_object(void *handle)
+{
+    const struct texture *texture = object_find(handle, OBJECT_TEXTURE);
+    retire(texture->descriptor);
+    object_destroy(handle);
+}
+
 static enum status destroy(void *address, uint32_t magic)
 {
     void *handle = NULL;
     enum status status = address ? find(address, magic, &(struct texture){0}, &handle) : STATUS_OK;
-    if (!handle)
-        return status;
-    object_destroy(handle);
-    return retire(address);
+    if (handle)
+        texture_destroy_object(handle);
+    return status;
 }
 
 enum part { PART_RESOURCE, PART_SAMPLING, PART_VIEW };

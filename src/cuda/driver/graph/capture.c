@@ -31,12 +31,12 @@ enum status capture_spoil(struct stream *stream, enum status reason)
 }
 
 /* The legacy stream would have to wait for any stream that is not independent of it. */
-static enum status check_legacy_stream(bool spoils)
+static enum status check_legacy_stream(const struct stream *legacy, bool spoils)
 {
     enum status status = STATUS_OK;
     for (struct capture *capture = captures; capture; capture = capture->next)
         FOR_EACH_ITEM(stream, &capture->streams)
-            if (!((*stream)->flags & STREAM_NON_BLOCKING)) {
+            if ((*stream)->context == legacy->context && !((*stream)->flags & STREAM_NON_BLOCKING)) {
                 capture->is_spoilt |= spoils;
                 status = STATUS_CAPTURE_IMPLICIT;
             }
@@ -48,7 +48,7 @@ enum status stream_for_work(const void *handle, struct stream **stream)
     enum status status = stream_find(handle, stream);
     if (status != STATUS_OK || !captures)
         return status;
-    return LOCKED((*stream)->handle == DEFAULT_STREAM                   ? check_legacy_stream(true)
+    return LOCKED((*stream)->is_default                                 ? check_legacy_stream(*stream, true)
                   : (*stream)->capture && (*stream)->capture->is_spoilt ? STATUS_CAPTURE_INVALIDATED
                                                                         : STATUS_OK);
 }
@@ -133,7 +133,7 @@ static enum status await(struct stream *stream, const struct event *event)
 {
     if (!event->capture)
         return event->was_recorded ? capture_spoil(stream, STATUS_CAPTURE_ISOLATION) : STATUS_OK;
-    if (stream->handle == DEFAULT_STREAM || (stream->capture && stream->capture != event->capture)) {
+    if (stream->is_default || (stream->capture && stream->capture != event->capture)) {
         event->capture->is_spoilt = true;
         return capture_spoil(stream, stream->capture ? STATUS_CAPTURE_MERGE : STATUS_CAPTURE_IMPLICIT);
     }
@@ -198,7 +198,7 @@ static enum status begin(const void *stream_name, const void *graph_name, void *
                              .next = captures},
                    *capture = NULL;
     enum status status = require(mode <= MODE_RELAXED) ?: stream_find(stream_name, &stream)
-                         ?: stream->handle == DEFAULT_STREAM ? STATUS_CAPTURE_FORBIDS : stream->capture ? STATUS_ILLEGAL_STATE
+                         ?: stream->is_default ? STATUS_CAPTURE_FORBIDS : stream->capture ? STATUS_ILLEGAL_STATE
                          : graph_name ? graph_find(graph_name, &wanted.graph) : graph_clone(&(struct graph){0}, &wanted.graph);
     if (status != STATUS_OK || !(capture = malloc(sizeof wanted)))
         return status ?: STATUS_OUT_OF_MEMORY;
@@ -270,7 +270,7 @@ static enum status describe(const void *stream_name, unsigned *state, uint64_t *
                             uint64_t **data, size_t *count)
 {
     struct stream *stream = NULL;
-    enum status status = stream_find(stream_name, &stream) ?: (stream->handle == DEFAULT_STREAM ? check_legacy_stream(false) : STATUS_OK)
+    enum status status = stream_find(stream_name, &stream) ?: (stream->is_default ? check_legacy_stream(stream, false) : STATUS_OK)
                          ?: GIVE(state, !stream->capture ? NOT_CAPTURING : stream->capture->is_spoilt ? SPOILT : CAPTURING);
     if (status != STATUS_OK || *state != CAPTURING)
         return status;

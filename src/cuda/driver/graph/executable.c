@@ -1,4 +1,5 @@
 /* Executable graphs: making, changing and launching them. */
+#include "cuda/driver/contexts.h"
 #include "cuda/driver/graph/graph.h"
 
 enum { FREES_ON_LAUNCH = 1, UPLOADS = 2, FOR_DEVICE_LAUNCH = 4, INSTANTIATE_FLAGS = 15 };
@@ -6,6 +7,7 @@ enum update_result { UPDATED, UPDATE_FAILED, SHAPE_CHANGED, TYPE_CHANGED, PARAME
 
 struct executable {
     struct graph *graph;
+    const struct context *context; /* that it was made in, whose copies of libraries it runs */
     uint64_t flags;
     uint32_t last_launch; /* an event, since launches of one graph do not overlap */
     struct upload upload;
@@ -56,7 +58,9 @@ static enum status refresh(struct executable *executable)
     if (!executable->has_changed)
         return STATUS_OK;
     upload_end(&executable->upload);
-    enum status status = upload_create(&executable->upload, executable->graph);
+    enum status status = context_enter(executable->context);
+    if (status == STATUS_OK)
+        status = context_leave(upload_create(&executable->upload, executable->graph));
     executable->has_changed = status != STATUS_OK;
     return status;
 }
@@ -82,8 +86,10 @@ static enum status instantiate(void **handle, const void *graph_name, uint64_t f
     enum status status = need_context() ?: require(handle && flags <= INSTANTIATE_FLAGS) ?: graph_find(graph_name, &graph)
                          ?: flags & FOR_DEVICE_LAUNCH ? unsupported("launching a graph from a kernel") : STATUS_OK;
     if (status != STATUS_OK ||
-        !(executable = object_create(handle, OBJECT_EXECUTABLE,
-                                     &(struct executable){.flags = flags, .has_changed = true}, sizeof *executable)))
+        !(executable =
+              object_create(handle, OBJECT_EXECUTABLE,
+                            &(struct executable){.context = context_current(), .flags = flags, .has_changed = true},
+                            sizeof *executable)))
         return status ?: STATUS_OUT_OF_MEMORY;
     status = graph_clone(graph, &executable->graph) ?: device_call((struct command){COMMAND_CREATE_EVENT}, NULL, &reply) ?: refresh(executable);
     executable->last_launch = (uint32_t)reply.values[0];
@@ -102,14 +108,9 @@ static enum status see_to(const struct executable *executable, enum node_type ty
         struct event *event = NULL;
         if ((*node)->type != type || status != STATUS_OK)
             continue;
-        if (type == NODE_ALLOCATE)
-            status = graph_memory_allocate((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH);
-        else if (type == NODE_FREE)
-            status = graph_memory_release((*node)->object);
-        else
-            status = event_find((*node)->object, &event)
-                         ?: post_event(type == NODE_WAIT ? COMMAND_AWAIT_EVENT : COMMAND_RECORD_EVENT, event->handle,
-                                       RECORD_ORDER, stream);
+        status = event_find((*node)->object, &event)
+                     ?: post_event(type == NODE_WAIT ? COMMAND_AWAIT_EVENT : COMMAND_RECORD_EVENT, event->handle,
+                                   RECORD_ORDER, stream);
     }
     return status;
 }
@@ -136,12 +137,26 @@ static enum status reset_conditions(const struct executable *executable, uint32_
     return status;
 }
 
-static enum status launch(const void *handle, const void *stream_name)
+/* Allocations and frees are counted in the order of their nodes, since one may take the memory of another. */
+static enum status count_memory(const struct executable *executable)
+{
+    enum status status = STATUS_OK;
+    graph_memory_begin_launch();
+    FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
+        if ((*node)->type == NODE_ALLOCATE)
+            status = graph_memory_allocate((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH);
+        else if ((*node)->type == NODE_FREE)
+            status = graph_memory_release((*node)->object);
+        if (status != STATUS_OK)
+            break;
+    }
+    return status;
+}
+
+static enum status queue_launch(const void *handle, uint32_t stream)
 {
     struct executable *executable = NULL;
-    uint32_t stream = 0;
-    enum status status = need_context() ?: find(handle, &executable) ?: stream_handle(stream_name, &stream) ?: refresh(executable)
-                         ?: check_events(executable) ?: see_to(executable, NODE_ALLOCATE, stream) ?: see_to(executable, NODE_FREE, stream);
+    enum status status = find(handle, &executable) ?: refresh(executable) ?: check_events(executable) ?: count_memory(executable);
     if (status != STATUS_OK)
         return status;
     struct command command = {COMMAND_LAUNCH_GRAPH, .payload_bytes = sizeof(uint32_t), .stream = stream,
@@ -149,6 +164,13 @@ static enum status launch(const void *handle, const void *stream_name)
     return post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream) ?: see_to(executable, NODE_WAIT, stream)
            ?: reset_conditions(executable, stream) ?: device_post(command, &executable->upload.handle)
            ?: see_to(executable, NODE_RECORD, stream) ?: post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
+}
+
+/* The driver's lock is not held while the launch blocks. */
+static enum status launch(const void *handle, const void *stream_name)
+{
+    uint32_t stream = 0;
+    return need_context() ?: stream_handle(stream_name, &stream) ?: LOCKED(queue_launch(handle, stream)) ?: launch_block(stream);
 }
 
 static enum status find_node(const void *handle, const void *original, bool changes, struct node **node)
@@ -274,7 +296,6 @@ ENTRY(cuGraphInstantiate, (void **executable, void *graph, void **culprit, char 
 ALIAS(cuGraphInstantiate_v2, cuGraphInstantiate)
 ENTRY_WITH_TWIN(cuGraphInstantiateWithParams, _ptsz, (void **executable, void *graph, struct instantiation *given),
                 require(given) ?: instantiate_as(executable, graph, given, STREAM(given->stream)))
-ENTRY_WITH_TWIN(cuGraphLaunch, _ptsz, (void *executable, void *stream), launch(executable, STREAM(stream)))
 ENTRY_WITH_TWIN(cuGraphUpload, _ptsz, (void *executable, void *stream), upload(executable, STREAM(stream)))
 ENTRY(cuGraphExecDestroy, (void *executable), destroy(executable))
 ENTRY(cuGraphExecGetFlags, (void *executable, uint64_t *flags), get_flags(executable, flags))
@@ -288,3 +309,8 @@ ENTRY(cuGraphExecUpdate_v2, (void *executable, void *graph, struct update_report
       update(executable, graph, report))
 ENTRY(cuGraphExecUpdate, (void *executable, void *graph, void **node, enum update_result *result),
       update_plainly(executable, graph, node, result))
+
+#undef ENTERED
+#define ENTERED(body) (body)
+
+ENTRY_WITH_TWIN(cuGraphLaunch, _ptsz, (void *executable, void *stream), launch(executable, STREAM(stream)))

@@ -48,6 +48,7 @@ static void free_node(struct node *node)
     if (node->handle)
         object_destroy(node->handle);
     free(node->dependencies.items);
+    free(node->dependents.items);
     free(node);
 }
 
@@ -65,6 +66,7 @@ void graph_destroy(struct graph *graph)
         object_destroy(graph->handle);
     free(graph->nodes.items);
     free(graph->shares.items);
+    free(graph->freed_blocks.items);
     free(graph);
 }
 
@@ -78,12 +80,57 @@ static struct dependency *edge_between(const struct node *from, const struct nod
 
 static enum status connect_nodes(struct node *from, struct node *to, uint64_t data)
 {
-    return LIST_APPEND(&to->dependencies, (struct dependency){from, data}) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    if (!LIST_APPEND(&to->dependencies, (struct dependency){from, data}))
+        return STATUS_OUT_OF_MEMORY;
+    if (LIST_APPEND(&from->dependents, to))
+        return STATUS_OK;
+    to->dependencies.count--;
+    return STATUS_OUT_OF_MEMORY;
+}
+
+static void disconnect_nodes(struct node *from, struct node *to)
+{
+    struct dependency *edge = edge_between(from, to);
+    LIST_REMOVE(&to->dependencies, edge);
+    struct node **dependent = from->dependents.items + from->dependents.count - 1;
+    while (*dependent != to)
+        dependent--;
+    LIST_REMOVE(&from->dependents, dependent);
+}
+
+static void disconnect_all(struct node *node)
+{
+    while (node->dependencies.count)
+        disconnect_nodes(node->dependencies.items[0].node, node);
+    while (node->dependents.count)
+        disconnect_nodes(node, node->dependents.items[node->dependents.count - 1]);
+}
+
+bool node_is_known_to_follow(const struct node *later, const struct node *earlier)
+{
+    enum { MOST_VISITED = 1024 };
+    const struct node *visited[MOST_VISITED] = {later};
+    uint64_t search = ++later->graph->searches;
+    for (size_t next = 0, count = 1; next < count; next++)
+        FOR_EACH_ITEM(dependency, &visited[next]->dependencies) {
+            struct node *node = dependency->node;
+            if (node == earlier)
+                return true;
+            /* Nodes nearly always wait for older ones, so the way seldom leads through one older than `earlier`. */
+            if (node->last_search == search || node->index < earlier->index || count == MOST_VISITED)
+                continue;
+            node->last_search = search;
+            visited[count++] = node;
+        }
+    return false;
 }
 
 enum status graph_clone(const struct graph *original, struct graph **clone)
 {
     enum status status = (*clone = calloc(1, sizeof **clone)) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    static uint64_t last_id;
+    if (status == STATUS_OK)
+        (*clone)->id = ++last_id;
     FOR_EACH_ITEM(node, &original->nodes) {
         struct node *copy = NULL;
         if ((status = status ?: new_node(*clone, &copy) ?: node_copy(copy, *node)) == STATUS_OK)
@@ -95,7 +142,7 @@ enum status graph_clone(const struct graph *original, struct graph **clone)
                          ?: connect_nodes((*clone)->nodes.items[dependency->node->index], (*clone)->nodes.items[i],
                                           dependency->data);
     FOR_EACH_ITEM(share, &original->shares)
-        status = status ?: graph_share(*clone, share->shared, share->count);
+        status = status ?: graph_share_new(*clone, share->shared, share->count);
     if (status != STATUS_OK) {
         graph_destroy(*clone);
         *clone = NULL;
@@ -135,6 +182,7 @@ enum status graph_add(struct graph *graph, struct node_request *request, const s
     status = status ?: (request ? node_set(node, request) : node_set_call(node, call)) ?: node_handle(node) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
     if (status != STATUS_OK && node) {
         graph->nodes.count--;
+        disconnect_all(node);
         free_node(node);
     }
     return status ?: GIVE(added, node);
@@ -169,12 +217,9 @@ static enum status destroy_node(const void *handle)
         return status;
     struct graph *graph = node->graph;
     LIST_REMOVE(&graph->nodes, &graph->nodes.items[node->index]);
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        struct node *other = graph->nodes.items[i];
-        other->index = i;
-        for (struct dependency *edge = NULL; (edge = edge_between(node, other));)
-            LIST_REMOVE(&other->dependencies, edge);
-    }
+    for (size_t i = node->index; i < graph->nodes.count; i++)
+        graph->nodes.items[i]->index = i;
+    disconnect_all(node);
     free_node(node);
     return STATUS_OK;
 }
@@ -187,11 +232,10 @@ static enum status change_edges(bool adds, const void *handle, void *const *from
     enum status status = graph_find(handle, &graph) ?: require(!count || (from && to));
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
         status = member_of(graph, from[i], &first) ?: member_of(graph, to[i], &second) ?: require(first != second && !edge_between(first, second) == adds);
-        struct dependency *edge = status == STATUS_OK ? edge_between(first, second) : NULL;
-        if (edge)
-            LIST_REMOVE(&second->dependencies, edge);
-        else
-            status = status ?: connect_nodes(first, second, data ? data[i] : 0);
+        if (status == STATUS_OK && adds)
+            status = connect_nodes(first, second, data ? data[i] : 0);
+        else if (status == STATUS_OK)
+            disconnect_nodes(first, second);
     }
     return status;
 }
@@ -251,11 +295,12 @@ static enum status list_neighbours(const void *handle, bool earlier, struct list
     enum status status = require(listing.count) ?: node_find(handle, &node);
     if (status != STATUS_OK)
         return status;
-    for (size_t i = 0; i < (earlier ? node->dependencies.count : node->graph->nodes.count); i++) {
-        const struct dependency *edge =
-            earlier ? &node->dependencies.items[i] : edge_between(node, node->graph->nodes.items[i]);
-        if (edge)
-            list(&listing, earlier ? edge->node : node->graph->nodes.items[i], NULL, edge->data);
+    if (earlier) {
+        FOR_EACH_ITEM(edge, &node->dependencies)
+            list(&listing, edge->node, NULL, edge->data);
+    } else {
+        FOR_EACH_ITEM(dependent, &node->dependents)
+            list(&listing, *dependent, NULL, edge_between(node, *dependent)->data);
     }
     return end_listing(&listing);
 }

@@ -37,19 +37,29 @@ struct node {
     struct graph *graph;
     size_t index;
     uint64_t last_successor; /* which of the graph's additions, so that one cannot name it twice */
+    uint64_t last_search;    /* which of the graph's searches has come by */
     bool is_disabled;
     LIST(struct dependency) dependencies;
+    LIST(struct node *) dependents;
     struct node_request request;
     struct kernel_call call; /* its parameters' allocation holds the request's array of arguments too */
     LIST(struct graph *) bodies;
 };
 
+/* Memory that a graph has allocated and freed, and that its later nodes may take. */
+struct freed_block {
+    struct graph_memory *memory;
+    const struct node *node; /* that frees it */
+};
+
 struct graph {
+    uint64_t id;
     void *handle;      /* once the program has seen it */
     bool is_body;      /* of a node, which owns it */
     unsigned captures; /* that are adding to it */
     bool is_abandoned; /* it is destroyed when they have ended */
-    uint64_t additions;
+    uint64_t additions, searches;
+    LIST(struct freed_block) freed_blocks;
     LIST(struct node *) nodes;
     LIST(struct share) shares;
 };
@@ -67,6 +77,8 @@ enum status graph_find_clone(const struct graph *graph, const void *original, st
 /* Adds a node from the request, or else from the call. */
 enum status graph_add(struct graph *graph, struct node_request *request, const struct kernel_call *call,
                       const edge_list *edges, struct node **added);
+/* Whether a node waits for another, directly or not. A long search gives up, and says no. */
+bool node_is_known_to_follow(const struct node *later, const struct node *earlier);
 enum status edges_gather(edge_list *edges, void *const *nodes, const uint64_t *data, size_t count);
 
 /* nodes.c */
@@ -80,14 +92,20 @@ void node_clear(struct node *node);
 
 /* shared.c */
 enum status graph_share(struct graph *graph, struct shared *shared, uint64_t count);
+/* The same, for something that the graph has no share in yet. */
+enum status graph_share_new(struct graph *graph, struct shared *shared, uint64_t count);
 void shared_release(struct shared *shared, uint64_t count);
 bool shared_is_user_object(const struct shared *shared);
 /* Null if it is something else. */
 const struct condition *shared_as_condition(const struct shared *shared);
 
 /* memory.c */
-enum status graph_memory_create(struct graph *graph, struct allocation_request *request);
-enum status graph_memory_share(struct graph *graph, const void *address);
+/* Gives a new allocation node, which has its dependencies, its address. */
+enum status graph_memory_create(const struct node *node, struct allocation_request *request);
+/* For a new free node. */
+enum status graph_memory_add_free(struct node *node, const void *address);
+/* Says that the allocations which follow are one launch's, and so need their pages at the same time. */
+void graph_memory_begin_launch(void);
 /* What a launch does for one of its nodes. `replaces` lets an allocation take the place of its earlier self. */
 enum status graph_memory_allocate(const void *address, bool replaces);
 enum status graph_memory_release(const void *address);

@@ -130,8 +130,8 @@ enum status node_set(struct node *node, struct node_request *request)
     case NODE_HOST: status = require(request->host.function); break;
     case NODE_WAIT:
     case NODE_RECORD: status = event_find(request->object, &(struct event *){NULL}); break;
-    case NODE_ALLOCATE: status = graph_memory_create(node->graph, &request->allocation); break;
-    case NODE_FREE: status = graph_memory_share(node->graph, request->object); break;
+    case NODE_ALLOCATE: status = graph_memory_create(node, &request->allocation); break;
+    case NODE_FREE: status = graph_memory_add_free(node, request->object); break;
     case NODE_EMPTY: break;
     default:
         status = request->type < NODE_CONDITIONAL ? unsupported("a node for semaphores or memory operations")

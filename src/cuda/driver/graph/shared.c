@@ -8,21 +8,29 @@ struct user_object {
     struct host_request destructor;
 };
 
+/* From the end, since a node most often frees what was allocated just before. */
 static struct share *share_in(const struct graph *graph, const struct shared *shared)
 {
-    FOR_EACH_ITEM(share, &graph->shares)
-        if (share->shared == shared)
-            return share;
+    for (size_t i = shared->users ? graph->shares.count : 0; i-- > 0;)
+        if (graph->shares.items[i].shared == shared)
+            return &graph->shares.items[i];
     return NULL;
+}
+
+enum status graph_share_new(struct graph *graph, struct shared *shared, uint64_t count)
+{
+    if (!LIST_APPEND(&graph->shares, (struct share){shared, count}))
+        return STATUS_OUT_OF_MEMORY;
+    shared->users += count;
+    return STATUS_OK;
 }
 
 enum status graph_share(struct graph *graph, struct shared *shared, uint64_t count)
 {
     struct share *share = share_in(graph, shared);
-    if (share)
-        share->count += count;
-    else if (!LIST_APPEND(&graph->shares, (struct share){shared, count}))
-        return STATUS_OUT_OF_MEMORY;
+    if (!share)
+        return graph_share_new(graph, shared, count);
+    share->count += count;
     shared->users += count;
     return STATUS_OK;
 }

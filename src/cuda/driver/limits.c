@@ -1,0 +1,69 @@
+/* A context's limits. The device has one set for the process, so it is given values that serve every context. */
+#include "cuda/driver/contexts.h"
+
+/* What a context has until it sets its own. They are read before the device's are first changed. */
+static struct {
+    bool is_known;
+    uint64_t value;
+} defaults[LIMIT_COUNT];
+
+static enum status ask_device(enum limit which, bool changes, uint64_t *value, uint16_t flags)
+{
+    struct reply reply;
+    struct command command = {COMMAND_LIMIT, flags, .limit = {.which = which, .changes = changes, .value = *value}};
+    return device_call(command, NULL, &reply) ?: GIVE(value, reply.values[0]);
+}
+
+static enum status learn_default(enum limit which)
+{
+    if (which >= LIMIT_COUNT)
+        return STATUS_UNSUPPORTED_LIMIT;
+    if (defaults[which].is_known)
+        return STATUS_OK;
+    enum status status = ask_device(which, false, &defaults[which].value, COMMAND_CONTINUES);
+    defaults[which].is_known = status == STATUS_OK;
+    return status;
+}
+
+static uint64_t limit_of(const struct context *context, enum limit which)
+{
+    return context->limits[which].is_set ? context->limits[which].value : defaults[which].value;
+}
+
+/* Contexts take from one heap, so it holds all of theirs. Of the other limits, the largest serves. */
+static enum status send_limit(enum limit which)
+{
+    uint64_t value = 0;
+    for (const struct context *context = contexts_active(); context; context = context->next_active)
+        value = which == LIMIT_HEAP ? value + limit_of(context, which) : MAX(value, limit_of(context, which));
+    return ask_device(which, true, &value, 0);
+}
+
+static enum status set_limit(enum limit which, uint64_t value)
+{
+    static _Atomic bool was_said;
+    enum status status = learn_default(which);
+    if (status != STATUS_OK)
+        return status;
+    struct context *context = context_current();
+    uint64_t before = limit_of(context, which);
+    context->limits[which].is_set = true;
+    context->limits[which].value = value;
+    status = send_limit(which);
+    if (status != STATUS_OK) {
+        context->limits[which].value = before;
+        return status;
+    }
+    return which >= LIMIT_L2_FETCH ? note_unmodelled("a limit on the L2", &was_said) : STATUS_OK;
+}
+
+void limits_forget_context(const struct context *ended)
+{
+    for (enum limit which = 0; which < LIMIT_COUNT; which++)
+        if (ended->limits[which].is_set)
+            send_limit(which);
+}
+
+ENTRY(cuCtxSetLimit, (unsigned limit, size_t value), LOCKED(set_limit(limit, value)))
+ENTRY(cuCtxGetLimit, (size_t * value, unsigned limit),
+      LOCKED(learn_default(limit) ?: GIVE(value, limit_of(context_current(), limit))))
