@@ -15,24 +15,53 @@ void deadlock_reset_watch(struct device *device)
     device->watch.patience = 1;
     device->watch.stuck_since_seconds = 0;
     device->watch.polls_only_device = false;
+    device->watch.is_frozen = false;
     device->watch.has_warned = false;
+}
+
+void deadlock_advance_engine(struct device *device, uint64_t limit_ps)
+{
+    struct engine *engine = device->engine;
+    if (device->watch.stuck_since_seconds == 0) {
+        engine->advance(engine, limit_ps);
+    } else if (device->watch.is_frozen && !engine->is_timed) {
+        engine->now_ps = limit_ps == NEVER ? engine->now_ps : MAX(engine->now_ps, limit_ps);
+    } else {
+        double start_seconds = host_seconds();
+        engine->advance(engine, limit_ps);
+        device->watch.engine_seconds += host_seconds() - start_seconds;
+    }
+}
+
+/* The time that Heddle takes to answer hardly counts, or a program would lose its kernel for a few polls. */
+static void count_vain_poll(struct context *context)
+{
+    const double most_answer_seconds = 100e-6;
+    const struct device *device = context->device;
+    struct vain_polls *polls = &context->vain_polls;
+    double now = host_seconds();
+    double answer_seconds = device->watch.engine_seconds - polls->engine_seconds;
+    if (polls->last_seconds < device->watch.stuck_since_seconds)
+        polls->total_seconds = 0;
+    else
+        polls->total_seconds += now - polls->last_seconds - MAX(answer_seconds - most_answer_seconds, 0);
+    polls->last_seconds = now;
+    polls->engine_seconds = device->watch.engine_seconds;
 }
 
 void deadlock_note_wait(struct context *context, bool polls)
 {
     struct device *device = context->device;
-    if (!polls) {
-        /* The program may just have written what a kernel is polling, so the proof starts again. */
-        device->watch.slices = 0;
-        if (!device->watch.polls_only_device)
-            deadlock_reset_watch(device);
+    if (polls) {
+        if (device->watch.stuck_since_seconds != 0)
+            count_vain_poll(context);
         return;
     }
-    if (device->watch.stuck_since_seconds == 0)
-        return;
-    context->last_poll_seconds = host_seconds();
-    if (context->first_poll_seconds < device->watch.stuck_since_seconds)
-        context->first_poll_seconds = context->last_poll_seconds;
+    /* The program may just have written what a kernel is polling, so the proof starts again. */
+    device->watch.slices = 0;
+    device->watch.is_frozen = false;
+    if (!device->watch.polls_only_device)
+        deadlock_reset_watch(device);
 }
 
 static void begin_watch(const struct device *device)
@@ -65,11 +94,9 @@ static bool grace_is_over(double since_seconds)
     return host_seconds() - since_seconds > GRACE_SECONDS;
 }
 
-/* Whether the program has been asking after its stuck work for the whole grace. */
-static bool has_polled_in_vain(const struct device *device, const struct context *context)
+static bool is_being_polled(const struct device *device, const struct context *context)
 {
-    return context->first_poll_seconds >= device->watch.stuck_since_seconds &&
-           context->last_poll_seconds - context->first_poll_seconds > GRACE_SECONDS;
+    return context->vain_polls.last_seconds >= device->watch.stuck_since_seconds;
 }
 
 static bool waiter_is_past_help(const struct device *device, const struct waiter *waiter)
@@ -90,7 +117,8 @@ static bool is_past_help(const struct device *device, const struct context *cont
     for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
         if (waiter_is_past_help(device, waiter))
             return true;
-    return device->watch.polls_only_device && has_polled_in_vain(device, context);
+    return device->watch.polls_only_device && is_being_polled(device, context) &&
+           context->vain_polls.total_seconds > GRACE_SECONDS;
 }
 
 static const struct cta *oldest_live_cta(const struct grid *grid)
@@ -156,7 +184,7 @@ static void act_on_stuck_kernels(struct device *device)
         }
         if ((context->exit.has_begun || is_past_help(device, context)) && end_stuck_work(device, context))
             return;
-        is_polled |= has_polled_in_vain(device, context);
+        is_polled |= is_being_polled(device, context);
     }
     /* The extra second lets the verdict on a polled kernel come first. */
     if ((device->watch.polls_only_device || is_polled) && grace_is_over(since_seconds + 1))
@@ -183,6 +211,7 @@ void deadlock_watch(struct device *device)
         if (device->watch.stuck_since_seconds == 0)
             device->watch.stuck_since_seconds = host_seconds();
         device->watch.polls_only_device = verdict == VERDICT_STUCK;
+        device->watch.is_frozen = verdict == VERDICT_STUCK;
         act_on_stuck_kernels(device);
     }
 }

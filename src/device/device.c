@@ -143,6 +143,7 @@ void *context_view(const struct context *context, uint64_t address)
 
 void context_note_write(struct context *context, uint64_t address, uint64_t bytes)
 {
+    deadlock_reset_watch(context->device);
     if (context->shadow)
         shadow_note_write(context->shadow, address, bytes, 0);
 }
@@ -280,7 +281,7 @@ static uint64_t look_ahead(struct device *device)
 
 static bool run_engine(struct device *device, uint64_t limit_ps, struct error *error)
 {
-    device->engine->advance(device->engine, limit_ps);
+    deadlock_advance_engine(device, limit_ps);
     if (device->engine->has_failed)
         return error_set(error, "the SystemC kernel has failed");
     if (settle(device, &(bool){false}) == NEVER)

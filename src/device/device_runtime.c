@@ -89,10 +89,8 @@ static enum status queue(const struct caller *caller, uint64_t stream_name, stru
 static enum status kernel_at(const struct caller *caller, uint64_t address, const struct loaded_kernel **kernel)
 {
     struct loaded_module *module = caller->family->home->first->launch.kernel->module;
-    uint64_t index = (address - FUNCTION_WINDOW) / FUNCTION_SPACING;
-    const struct function *function =
-        index < module->module.functions.count ? module->module.functions.items[index] : NULL;
-    if (!function || !function->is_kernel || function_address(function) != address)
+    const struct function *function = module_function_at(&module->module, address);
+    if (!function || !function->is_kernel)
         return STATUS_INVALID_FUNCTION;
     return module_kernel(caller->context, module, function, kernel);
 }

@@ -201,6 +201,13 @@ struct exit_watch {
     double progress_seconds; /* by the host's clock, when `progress` last changed */
 };
 
+/* A program's polls while its kernels are stuck (deadlock.c). The times are the host's. */
+struct vain_polls {
+    double last_seconds;
+    double engine_seconds; /* the watch's count at that poll */
+    double total_seconds;  /* that it has spent polling */
+};
+
 /* One process's use of the device. Its CUDA contexts share this, as they share its addresses. */
 struct context {
     struct device *device;
@@ -217,8 +224,9 @@ struct context {
     struct stream_list busy;
     struct backlog backlog;
     struct exit_watch exit;
-    double first_poll_seconds; /* by the host's clock: the first and the last poll since its kernels last moved, or 0 */
-    double last_poll_seconds;
+    struct vain_polls vain_polls;
+    uint64_t functions_loaded; /* in all its modules so far, each with an address of its own */
+    struct error load_error;   /* why its latest module was refused, for the reply */
     struct stream_list waiting_children;
     uint64_t pending_launches; /* from kernels */
     bool was_told_of_pending_limit, is_profiled;
@@ -272,6 +280,7 @@ struct device {
     struct handles range_sets; /* which the results own */
     enum mode mode;
     bool was_told_to_stop;
+    bool was_told_of_other_code; /* that a module runs other code than a card would */
     int exit_status;
     struct device_description description;
     pthread_mutex_t services_lock; /* kernels reach the device from several threads */
@@ -282,7 +291,9 @@ struct device {
         uint64_t slices, patience;
         double stuck_since_seconds; /* by the host's clock, or 0 */
         bool polls_only_device;     /* so the program cannot release its stuck kernels without a command */
+        bool is_frozen;             /* that has just been proved, so running the kernels would change nothing */
         bool has_warned;
+        double engine_seconds; /* of the host's, spent on running stuck kernels */
     } watch;
 };
 
@@ -494,5 +505,7 @@ uint64_t context_string(struct context *context, const char *text);
 void deadlock_reset_watch(struct device *device);
 /* For a program that begins to wait for its work, or polls it. */
 void deadlock_note_wait(struct context *context, bool polls);
+/* Runs the engine for a slice, in the knowledge of whether its kernels are stuck. */
+void deadlock_advance_engine(struct device *device, uint64_t limit_ps);
 /* Called after each slice in which only kernels could move. */
 void deadlock_watch(struct device *device);

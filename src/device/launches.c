@@ -257,6 +257,7 @@ void launch_begin(struct context *context, struct stream *stream)
 void grid_stop(struct device *device, struct grid *grid)
 {
     grid->stopped = true;
+    deadlock_reset_watch(device);
     device->engine->submit(device->engine, grid);
 }
 

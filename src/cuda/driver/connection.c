@@ -53,7 +53,7 @@ static enum status exchange(struct command command, const void *payload, struct 
         *reply = (struct reply){STATUS_OUT_OF_MEMORY};
     else if (!send_command(command, payload, reply, room))
         *reply = (struct reply){STATUS_DEVICE_UNAVAILABLE};
-    if (room && reply->status == STATUS_OK)
+    if (room && (reply->status == STATUS_OK || reply->payload_bytes))
         *reply_payload = realloc(room, reply->payload_bytes + 1) ?: room;
     else
         free(room);

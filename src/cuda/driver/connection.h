@@ -35,7 +35,7 @@ enum address_class connection_classify(const void *pointer);
 /* Sends a command and waits for its reply. `reply` may be null. */
 enum status device_call(struct command command, const void *payload, struct reply *reply);
 
-/* The same, for a reply with a payload, which the caller frees. */
+/* The same, for a reply with a payload, which the caller frees. That of a failure says why. */
 enum status device_fetch(struct command command, const void *payload, struct reply *reply, void **reply_payload);
 
 /* The same on an open connection, for the few commands that still work after a kernel has failed. */
