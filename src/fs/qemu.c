@@ -31,6 +31,7 @@
 /* The descriptors that QEMU is given, in the order of their numbers there. */
 enum { FD_INPUT, FD_OUTPUT, FD_ERROR, FD_MEMORY, FD_BUS, FD_MONITOR, FD_DISK, FD_KERNEL, FD_INITRAMFS, FD_COUNT };
 enum { GUEST_PEER = 0, HOST_PEER = 1, SHARED_MEMORY_MESSAGE = -1, GPU_SLOT = 2, REGISTER_BAR = 2, MAX_ARGUMENTS = 64 };
+enum { STATE_BLOCK_BYTES = 1 << 16 };
 
 /* Some cloud machines have a KVM without the processor's help, on which an ordinary kernel never boots. */
 bool qemu_can_use_kvm(void)
@@ -135,19 +136,56 @@ static bool await_status(const struct qemu *qemu, const char *query, const char 
     return false;
 }
 
-/* Moves the state of all but the guest's memory, which Heddle saves itself: QEMU would touch every page of it. */
-static bool migrate(const struct qemu *qemu, bool is_incoming, struct error *error)
+/* Gives QEMU one end of a stream, and has it start to write its state there or read it. */
+static bool start_migration(const struct qemu *qemu, int stream, bool is_incoming, struct error *error)
 {
-    json_t *taken =
-        qmp_ask(qemu->monitor, "{'execute': 'getfd', 'arguments': {'fdname': 'state'}}", qemu->saved_state, error);
+    json_t *taken = qmp_ask(qemu->monitor, "{'execute': 'getfd', 'arguments': {'fdname': 'state'}}", stream, error);
     json_decref(taken);
     return taken &&
            qmp_order(qemu->monitor, error,
                      "{'execute': 'migrate-set-capabilities', 'arguments': {'capabilities': [{'capability': "
                      "'x-ignore-shared', 'state': true}]}}") &&
            qmp_order(qemu->monitor, error, "{'execute': '%s', 'arguments': {'uri': 'fd:state'}}",
-                     is_incoming ? "migrate-incoming" : "migrate") &&
-           await_status(qemu, "{'execute': 'query-migrate'}", "'completed' 'failed' 'cancelled'", error) &&
+                     is_incoming ? "migrate-incoming" : "migrate");
+}
+
+/* Copies the stream to `saved_state`, until QEMU closes it. */
+static bool receive_state(const struct qemu *qemu, int stream, struct error *error)
+{
+    char block[STATE_BLOCK_BYTES];
+    ssize_t bytes = 0;
+    while ((bytes = read(stream, block, sizeof block)) > 0)
+        if (write(qemu->saved_state, block, (size_t)bytes) != bytes)
+            break;
+    return bytes == 0 || error_set(error, "cannot take QEMU's state: %s", strerror(errno));
+}
+
+/* Copies `saved_state` to the stream. If QEMU stops reading, its monitor has the reason. */
+static void send_state(const struct qemu *qemu, int stream)
+{
+    char block[STATE_BLOCK_BYTES];
+    ssize_t bytes = 0;
+    while ((bytes = read(qemu->saved_state, block, sizeof block)) > 0)
+        if (!socket_send(stream, block, (size_t)bytes, NULL, 0))
+            break;
+}
+
+/* Moves the state of all but the guest's memory, which Heddle saves itself: QEMU would touch every page of it. The
+ * state goes through a socket, since QEMU 11 takes no file here. */
+static bool migrate(const struct qemu *qemu, bool is_incoming, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(error, "cannot connect to QEMU: %s", strerror(errno));
+    qmp_limit_patience(ends[0]);
+    bool is_moved = start_migration(qemu, ends[1], is_incoming, error);
+    close(ends[1]);
+    if (is_moved && is_incoming)
+        send_state(qemu, ends[0]);
+    else if (is_moved)
+        is_moved = receive_state(qemu, ends[0], error);
+    close(ends[0]);
+    return is_moved && await_status(qemu, "{'execute': 'query-migrate'}", "'completed' 'failed' 'cancelled'", error) &&
            await_status(qemu, "{'execute': 'query-status'}", is_incoming ? "'paused'" : "'postmigrate'", error);
 }
 
@@ -254,7 +292,7 @@ static void describe_machine(struct arguments *arguments, const struct machine *
     add(arguments, "-chardev", "socket,id=bus,fd=%d", FD_BUS);
     add(arguments, "-device", "ivshmem-doorbell,chardev=bus,vectors=1,master=on,addr=%d", GPU_SLOT);
     add(arguments, "-chardev", "socket,id=monitor,fd=%d", FD_MONITOR);
-    add(arguments, "-mon", "monitor,mode=control");
+    add(arguments, "-qmp", "chardev:monitor");
     add(arguments, "-chardev", "file,id=log,path=/proc/self/fd/%d,append=on", FD_OUTPUT);
     add(arguments, "-serial", "chardev:log");
     if (machine->has_disk) {

@@ -7,9 +7,16 @@
 
 enum { PATIENCE_SECONDS = 120 };
 
+void qmp_limit_patience(int socket)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+}
+
 FILE *qmp_open(int socket)
 {
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS}, sizeof(struct timeval));
+    qmp_limit_patience(socket);
     return fdopen(socket, "r");
 }
 

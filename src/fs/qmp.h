@@ -15,3 +15,6 @@ bool qmp_order(FILE *monitor, struct error *error, const char *format, ...) PRIN
 
 /* False if QEMU has gone. */
 bool qmp_skip_event(FILE *monitor);
+
+/* Makes reads and writes of a socket fail if QEMU, at its other end, has hung. */
+void qmp_limit_patience(int socket);
