@@ -12,7 +12,8 @@
 #define FILE_NAME "state"
 #define KIND "checkpoint"
 
-enum { FORMAT = 1, NAME_ROOM = PATH_MAX + 64 };
+/* Format 2 added the versions of the shared files. */
+enum { FORMAT = 2, FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
 
 /* A file or a folder of the host's that the guest was using. */
 struct place {
@@ -68,7 +69,7 @@ static void archive_places(struct archive *archive, struct system *system)
                      disk.path);
 }
 
-static void archive_system(struct archive *archive, struct system *system)
+static void archive_system(struct archive *archive, struct system *system, unsigned format)
 {
     struct machine machine = system->qemu.machine;
     struct error error;
@@ -90,6 +91,8 @@ static void archive_system(struct archive *archive, struct system *system)
     if (archive->has_failed)
         return;
     archive_places(archive, system);
+    if (format >= FIRST_FORMAT_WITH_SHARE_RECORDS)
+        share_archive(&system->share, archive);
     ARCHIVE(archive, system->task);
     ARCHIVE(archive, system->order_tag);
     uint64_t askers = archive_number(archive, system->checkpoint_tags.count);
@@ -103,13 +106,13 @@ static void archive_system(struct archive *archive, struct system *system)
 }
 
 /* With no system it only tests the checksum. */
-static bool pass_through(FILE *stream, bool is_loading, struct system *system, struct error *error)
+static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct system *system, struct error *error)
 {
     struct archive *archive = archive_open(stream, is_loading);
     if (!archive)
         return error_set(error, "out of memory");
     if (system)
-        archive_system(archive, system);
+        archive_system(archive, system, format);
     else
         archive_skip_rest(archive);
     return archive_close(archive, error);
@@ -124,9 +127,11 @@ bool checkpoint_load(struct system *system, struct error *error)
     snprintf(path, sizeof path, "%s%s", system->options->checkpoint, is_file ? "" : "/" FILE_NAME);
     FILE *stream = fopen(path, "rbe");
     bool is_loaded = stream || error_set(error, "%s: %s", path, strerror(errno));
-    for (int pass = 0; pass < 2 && is_loaded; pass++)
-        is_loaded = fseek(stream, 0, SEEK_SET) == 0 && archive_read_heading(stream, KIND, FORMAT, error) &&
-                    pass_through(stream, true, pass ? system : NULL, error);
+    for (int pass = 0; pass < 2 && is_loaded; pass++) {
+        rewind(stream);
+        unsigned format = archive_read_heading(stream, KIND, FORMAT, error);
+        is_loaded = format && pass_through(stream, true, format, pass ? system : NULL, error);
+    }
     if (!is_loaded)
         error_prepend(error, "cannot restore %s: ", stream ? path : system->options->checkpoint);
     if (is_loaded && !system->options->share && system->share.path[0])
@@ -159,7 +164,7 @@ static bool write_file(struct system *system, const char *path, struct error *er
     if (!stream)
         return error_set(error, "%s", strerror(errno));
     archive_write_heading(stream, KIND, FORMAT);
-    bool is_written = pass_through(stream, false, system, error) &&
+    bool is_written = pass_through(stream, false, FORMAT, system, error) &&
                       ((fflush(stream) == 0 && fsync(fileno(stream)) == 0) || error_set(error, "%s", strerror(errno)));
     fclose(stream);
     return is_written;

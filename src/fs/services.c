@@ -98,28 +98,29 @@ static enum status read_share(struct service_call *call)
     return STATUS_OK;
 }
 
-static enum status receive(struct service_call *call, struct piece_receiver *receiver, const char *folder)
+static enum status report_loss(struct system *system, const char *folder, const struct error *error)
 {
-    struct error error;
-    if (piece_receive(receiver, call->payload, call->payload_bytes, &error))
-        return STATUS_OK;
-    if (!receiver->was_needless) {
-        system_report(call->system, "cannot write %s/%s", folder, error.message);
-        call->system->has_lost_output = true;
-    }
+    system_report(system, "cannot write %s/%s", folder, error->message);
+    system->has_lost_output = true;
     return STATUS_OPERATING_SYSTEM;
 }
 
 static enum status write_share(struct service_call *call)
 {
     struct system *system = call->system;
-    system->share.receiver.spares_existing = call->word;
-    if (system->share.path[0])
-        return receive(call, &system->share.receiver, system->share.path);
-    if (!system->was_told_of_no_share)
-        system_report(system, "the guest has written in /share, but no --share was given to keep that in");
-    system->was_told_of_no_share = true;
-    return STATUS_NOT_FOUND;
+    if (!system->share.path[0]) {
+        if (!system->was_told_of_no_share)
+            system_report(system, "the guest has written in /share, but no --share was given to keep that in");
+        system->was_told_of_no_share = true;
+        return STATUS_NOT_FOUND;
+    }
+    struct error message;
+    enum share_outcome outcome = share_write(&system->share, call->payload, call->payload_bytes, call->word, &message);
+    if (outcome == SHARE_FAILED)
+        return report_loss(system, system->share.path, &message);
+    if (outcome == SHARE_SET_ASIDE)
+        system_report(system, "%s", message.message);
+    return outcome == SHARE_NEEDLESS ? STATUS_OPERATING_SYSTEM : STATUS_OK;
 }
 
 /* With no folders in a name, checkpoints are out of reach. */
@@ -129,7 +130,11 @@ static enum status write_result(struct service_call *call)
     if (call->payload_bytes <= sizeof(struct file_piece) ||
         memchr(name, '/', strnlen(name, call->payload_bytes - sizeof(struct file_piece))))
         return STATUS_INVALID_VALUE;
-    return receive(call, &call->system->results, call->system->options->out);
+    struct system *system = call->system;
+    struct error error;
+    if (piece_receive(&system->results, call->payload, call->payload_bytes, &error))
+        return STATUS_OK;
+    return system->results.was_needless ? STATUS_OPERATING_SYSTEM : report_loss(system, system->options->out, &error);
 }
 
 static enum status await_order(struct service_call *call)

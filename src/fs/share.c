@@ -1,9 +1,12 @@
-#include "fs/system.h"
+/* Opens the shared folder, and copies it to the guest. */
+#include "fs/share.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The guest keeps a file in whole pages, with an inode beside it. */
@@ -11,6 +14,7 @@ enum { GUEST_PAGE_BYTES = 4096, GUEST_INODE_BYTES = 1024 };
 
 bool share_open(struct share *share, const char *path, const char *out, struct error *error)
 {
+    clock_gettime(CLOCK_REALTIME, &share->opened_at);
     stat(out, &share->receiver.results);
     if (realpath(path, share->path) &&
         (share->receiver.root = open(share->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0)
@@ -32,6 +36,7 @@ static void end_walk(struct share *share)
 void share_close(struct share *share)
 {
     end_walk(share);
+    share_forget_all(share);
     piece_receiver_reset(&share->receiver);
     if (share->path[0])
         close(share->receiver.root);
@@ -88,11 +93,15 @@ bool share_read(struct share *share, bool starts_again, uint8_t *payload, size_t
         share->offset = 0;
     }
     const FTSENT *entry = share->entry;
+    const char *path = entry->fts_path + strlen(share->path) + 1;
     if (share->file >= 0)
-        *bytes = piece_read(payload, share->file, entry->fts_statp, entry->fts_path + strlen(share->path) + 1,
-                            &share->offset);
-    if (!*bytes)
+        *bytes = piece_read(payload, share->file, entry->fts_statp, path, &share->offset);
+    if (*bytes)
+        file_version_add_piece(&share->outgoing, payload, *bytes);
+    else
         error_write(error, "%s: %s", entry->fts_path, strerror(errno));
+    if (*bytes && share->offset == NEVER)
+        share_remember(share, path, share->outgoing, false);
     if (!*bytes || share->offset == NEVER) {
         close(share->file);
         share->entry = NULL;

@@ -5,20 +5,9 @@
 #include "device/checkpoint.h"
 #include "fs/fs.h"
 #include "fs/qemu.h"
-#include "protocol/file_pieces.h"
+#include "fs/share.h"
 
-#include <fts.h>
 #include <termios.h>
-
-/* The host's end of the shared folder. */
-struct share {
-    char path[PATH_MAX]; /* absolute, or empty if there is none */
-    FTS *walk;
-    FTSENT *entry;
-    int file;
-    uint64_t offset;
-    struct piece_receiver receiver;
-};
 
 /* The commands that the guest is waiting on are known by their tags, which are 0 otherwise. */
 struct system {
@@ -59,14 +48,6 @@ bool system_wants_input(const struct system *system);
 /* For a readable standard input. False if the user has typed the key that quits. */
 bool system_pass_input(struct system *system);
 void system_restore_terminal(struct system *system);
-
-/* share.c */
-bool share_open(struct share *share, const char *path, const char *out, struct error *error);
-void share_close(struct share *share);
-/* What its files would take of the guest's memory. It fails as soon as that is over `most_bytes`. */
-bool share_measure(struct share *share, uint64_t most_bytes, uint64_t *bytes, struct error *error);
-/* Gives the next piece's length, which is 0 at the end. */
-bool share_read(struct share *share, bool starts_again, uint8_t *payload, size_t *bytes, struct error *error);
 
 /* setup.c: gets as far as a running guest. */
 bool system_start(struct system *system, struct fs_outcome *outcome, struct error *error);

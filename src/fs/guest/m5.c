@@ -81,9 +81,13 @@ static int write_file(char **words)
 static int read_share(char **words)
 {
     int device = open(GUEST_DEVICE, O_RDWR | O_CLOEXEC);
-    if (device < 0)
+    if (device < 0) {
         complain("m5 %s works only in a guest", words[0]);
-    return device < 0 || !share_fetch(device);
+        return EXIT_FAILURE;
+    }
+    /* The guest's own changes go first, or the host's files would replace them. */
+    share_send(device, true);
+    return !share_fetch(device);
 }
 
 static const struct {

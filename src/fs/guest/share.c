@@ -1,5 +1,6 @@
 #include "fs/guest/share.h"
 
+#include "fs/guest/digest.h"
 #include "protocol/file_pieces.h"
 #include "protocol/guest_client.h"
 
@@ -22,19 +23,6 @@ struct record {
     uint64_t is_guests;
 };
 
-static uint64_t digest(uint64_t sum, const void *data, size_t bytes)
-{
-    for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        if (bytes - done >= sizeof word)
-            memcpy(&word, (const char *)data + done, sizeof word);
-        else
-            memcpy(&word, (const char *)data + done, bytes - done);
-        sum = scramble(sum + word + 1);
-    }
-    return sum;
-}
-
 static uint64_t status_digest(const struct stat *status)
 {
     const uint64_t facts[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec,
@@ -44,11 +32,8 @@ static uint64_t status_digest(const struct stat *status)
 
 static uint64_t content_digest(const char *path)
 {
-    char block[1 << 16];
-    uint64_t sum = 0;
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    for (ssize_t bytes = 0; (bytes = read(file, block, sizeof block)) > 0;)
-        sum = digest(sum, block, (size_t)bytes);
+    uint64_t sum = digest_of_file(file);
     close(file);
     return sum;
 }
