@@ -41,6 +41,10 @@ static bool preload_libraries(const char *folder, struct error *error)
         if (access(path, R_OK) != 0 || !prepend_to_variable("LD_PRELOAD", path))
             return error_set(error, "%s: %s", path, strerror(errno));
     }
+    /* A sweep asks which files its points use. */
+    snprintf(path, sizeof path, "%s/heddle-used-files.so", folder);
+    if (getenv("HEDDLE_USED_FILES") && !prepend_to_variable("LD_PRELOAD", path))
+        return error_set(error, "out of memory");
     /* A tool that the user has chosen for NVTX stays. */
     snprintf(path, sizeof path, "%s/%s", folder, libraries[0]);
     setenv("NVTX_INJECTION64_PATH", path, false);
