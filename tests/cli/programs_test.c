@@ -100,9 +100,12 @@ TEST(programs, a_kernels_printf_keeps_its_place_in_the_programs_own_output)
 TEST(programs, that_cannot_run_are_told_how_to_rebuild)
 {
     need_nvcc();
-    CHECK_CONTAINS(shell("heddle run -- trouble-static finish").err,
-                   "trouble-static links NVIDIA's CUDA runtime statically");
-    CHECK_CONTAINS(shell("heddle inspect \"$2\"/programs/trouble-static").out, "nvcc -cudart shared");
+    struct finished stripped =
+        shell("strip -o stripped \"$2\"/programs/trouble-static; heddle run -- ./stripped finish");
+    CHECK_CONTAINS(stripped.err, "stripped links NVIDIA's CUDA runtime statically");
+    CHECK_CONTAINS(stripped.err, "nvcc -cudart shared");
+    CHECK_CONTAINS(shell("heddle inspect stripped").out, "nvcc -cudart shared");
+    CHECK_STATUS(shell("heddle inspect \"$2\"/programs/trouble-static"), 0);
     struct finished run = shell("heddle run -- trouble-no-ptx finish");
     CHECK_CONTAINS(run.out, "cudaErrorNoKernelImageForDevice");
     CHECK_CONTAINS(run.err, "nvcc -arch=compute_75");

@@ -1,19 +1,11 @@
-/* The device as a whole: starting it, choosing it and resetting it, and each thread's last error. */
+/* The device as a whole: starting it, choosing it and resetting it. */
 #include "cuda/runtime/runtime.h"
 
 #include <pthread.h>
 
 enum { MAP_HOST_FLAG = 8 };
 
-static _Thread_local enum status last_error;
 static void *primary;
-
-enum status conclude(enum status status)
-{
-    if (status != STATUS_OK && status != STATUS_NOT_READY)
-        last_error = status;
-    return status;
-}
 
 enum status start_driver(void)
 {
@@ -42,29 +34,6 @@ static enum status check_device(int device)
     return cuDeviceGet(&device, device);
 }
 
-EXPORT enum status cudaPeekAtLastError(void)
-{
-    return last_error ?: heddle_context_status();
-}
-
-/* A kernel's failure cannot be cleared. */
-EXPORT enum status cudaGetLastError(void)
-{
-    enum status status = cudaPeekAtLastError();
-    last_error = STATUS_OK;
-    return status;
-}
-
-EXPORT const char *cudaGetErrorName(enum status status)
-{
-    return status_words(status).runtime_name;
-}
-
-EXPORT const char *cudaGetErrorString(enum status status)
-{
-    return status_words(status).message;
-}
-
 EXPORT enum status cudaRuntimeGetVersion(int *version)
 {
     return conclude(GIVE(version, CUDA_MAJOR == 12 ? 12090 : DRIVER_VERSION));
@@ -78,6 +47,12 @@ EXPORT enum status cudaDriverGetVersion(int *version)
 static enum status get_flags(unsigned *flags)
 {
     return cuDevicePrimaryCtxGetState(0, flags, &(int){0}) ?: (*flags |= MAP_HOST_FLAG, STATUS_OK);
+}
+
+static enum status reset_device(void)
+{
+    clear_last_error();
+    return cuDevicePrimaryCtxReset(0);
 }
 
 /* With no flag, the stream is as the caller was built to mean it. */
@@ -99,7 +74,7 @@ ENTRY(cudaInitDevice, (int device, unsigned device_flags, unsigned sets_flags),
       check_device(device) ?: require(sets_flags <= 1) ?: sets_flags ? cuDevicePrimaryCtxSetFlags(device, device_flags) : STATUS_OK)
 ENTRY(cudaSetDeviceFlags, (unsigned flags), cuDevicePrimaryCtxSetFlags(0, flags))
 ENTRY(cudaGetDeviceFlags, (unsigned *flags), get_flags(flags))
-ENTRY(cudaDeviceReset, (void), last_error = cuDevicePrimaryCtxReset(0))
+ENTRY(cudaDeviceReset, (void), reset_device())
 /* The one device has no peer. */
 ENTRY(cudaDeviceEnablePeerAccess, (void), STATUS_INVALID_DEVICE)
 ALIAS(cudaDeviceDisablePeerAccess, cudaDeviceEnablePeerAccess)

@@ -21,7 +21,7 @@ EXPORT unsigned __cudaPushCallConfiguration(struct extent grid, struct extent bl
     if (configuration_count == MAX_NESTED_CONFIGURATIONS)
         return conclude(unsupported("nesting launches this deep in each other's arguments"));
     configurations[configuration_count++] = (struct configuration){grid, block, shared_bytes, stream};
-    return STATUS_OK;
+    return conclude(STATUS_OK);
 }
 
 EXPORT enum status __cudaPopCallConfiguration(struct extent *grid, struct extent *block, size_t *shared_bytes,
@@ -34,14 +34,14 @@ EXPORT enum status __cudaPopCallConfiguration(struct extent *grid, struct extent
     *block = top->block;
     *shared_bytes = top->shared_bytes;
     *stream = top->stream;
-    return STATUS_OK;
+    return conclude(STATUS_OK);
 }
 
 /* nvcc's stubs keep the answer, and give it only to __cudaLaunchKernel. */
 EXPORT enum status __cudaGetKernel(const void **kernel, const void *function)
 {
     *kernel = function;
-    return STATUS_OK;
+    return conclude(STATUS_OK);
 }
 
 enum status explain_launch(enum status status, struct extent grid, struct extent block)

@@ -155,12 +155,14 @@ EXPORT struct registered_module *__cudaRegisterFatBinary(const void *wrapper)
     struct registered_module *module = calloc(1, sizeof *module);
     if (module)
         module->wrapper = wrapper;
+    forget_caller();
     return module;
 }
 
 EXPORT void __cudaRegisterFatBinaryEnd(struct registered_module *module)
 {
     (void)module; /* loading waits for first use */
+    forget_caller();
 }
 
 /* The library stays, since this comes at exit, and queued work may still need it. */
@@ -170,6 +172,7 @@ EXPORT void __cudaUnregisterFatBinary(struct registered_module *module)
     if (module)
         module->wrapper = NULL;
     pthread_mutex_unlock(&lock);
+    forget_caller();
 }
 
 EXPORT void __cudaRegisterFunction(struct registered_module *module, const void *host_function,
@@ -177,6 +180,7 @@ EXPORT void __cudaRegisterFunction(struct registered_module *module, const void 
 {
     (void)device_function;
     LOCKED(add_entry((struct registration){host_function, module, name, .is_kernel = true}));
+    forget_caller();
 }
 
 EXPORT void __cudaRegisterVar(struct registered_module *module, const void *host_variable, const char *device_variable,
@@ -184,6 +188,7 @@ EXPORT void __cudaRegisterVar(struct registered_module *module, const void *host
 {
     (void)device_variable;
     LOCKED(add_entry((struct registration){host_variable, module, name}));
+    forget_caller();
 }
 
 EXPORT void __cudaRegisterManagedVar(struct registered_module *module, void **pointer, const char *device_variable,
@@ -191,10 +196,11 @@ EXPORT void __cudaRegisterManagedVar(struct registered_module *module, void **po
 {
     (void)device_variable;
     LOCKED(add_entry((struct registration){pointer, module, name, .managed_pointer = pointer}));
+    forget_caller();
 }
 
 /* Called before the host first touches one of the module's managed variables. */
 EXPORT char __cudaInitModule(struct registered_module *module)
 {
-    return (char)(module && ENTERED(LOCKED(load(module))) == STATUS_OK);
+    return (char)(ENTERED(require(module) ?: LOCKED(load(module))) == STATUS_OK);
 }

@@ -4,6 +4,9 @@
 #include "cuda/driver_api.h"
 #include "cuda/runtime/entry.h"
 
+/* errors.c: forgets the last error of the thread that is calling. */
+void clear_last_error(void);
+
 /* registry.c: the kernels and variables that the program's modules registered, loaded on first use. */
 /* From a kernel's host stub, or a cudaKernel_t, to a CUfunction; and back where there is a stub. */
 enum status find_kernel(const void *host_function, void **function);

@@ -56,6 +56,7 @@ static struct channels channels_of(struct element element)
 
 EXPORT struct channels cudaCreateChannelDesc(int x, int y, int z, int w, unsigned kind)
 {
+    forget_caller();
     return (struct channels){{x, y, z, w}, kind};
 }
 
