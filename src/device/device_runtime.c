@@ -171,6 +171,8 @@ static enum status check_pending(const struct caller *caller)
             "a launch from a kernel was refused, as %" PRIu64
             " are pending; cudaLimitDevRuntimePendingLaunchCount or --set pending-launches=N raises that limit",
             context->pending_launches);
+    if (!context->was_told_of_pending_limit && context->device->checker)
+        checker_count_error(context->device->checker);
     context->was_told_of_pending_limit = true;
     return STATUS_TOO_MANY_LAUNCHES;
 }

@@ -1,5 +1,6 @@
 /* Graphs: commands that are loaded once, with the order among them, and launched many times. A node runs in a stream of
  * its own, which is made when the nodes that it waits for are done. */
+#include "device/check/hooks.h"
 #include "device/internal.h"
 
 #include <stdlib.h>
@@ -222,6 +223,8 @@ static void start_node(struct context *context, struct family *family, uint32_t 
     if (stream) {
         stream->node = index;
         status = queue_in_stream(context, stream, node->command, node->payload, context->device->engine->now_ps);
+        for (size_t i = 0; i < number_count(node->dependencies); i++)
+            checker_node_follows(context, stream, number_at(node->dependencies, i));
         stream_destroy(context, stream);
     }
     if (status != STATUS_OK) {

@@ -1,5 +1,6 @@
 /* A kernel launch, from its command to its record. */
 #include "base/clock.h"
+#include "device/check/hooks.h"
 #include "device/internal.h"
 #include "device/native/native.h"
 #include "device/native/twin.h"
@@ -104,7 +105,7 @@ enum status queue_launch(struct request *request)
     if (status != STATUS_OK) {
         char name[256];
         kernel_display_name(kernel->kernel->function->name, name, sizeof name);
-        device_report(device, "kernel %s cannot be launched: %s", name, error.message);
+        report_refused_launch(context, request->stream, name, error.message);
         results_note(&device->results, RUN_REFUSED, "kernel %s cannot be launched: %s", name, error.message);
         return status;
     }

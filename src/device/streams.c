@@ -1,6 +1,7 @@
 /* Streams, events and waits. Work is numbered in the order in which its context queued it, and every dependence is a
  * statement about those numbers. */
 #include "base/host_clock.h"
+#include "device/check/hooks.h"
 #include "device/internal.h"
 
 #include <stdlib.h>
@@ -126,6 +127,7 @@ enum status enqueue(struct request *request, struct work work)
         backlog_add(context, stream);
         backlog_admit(context);
     }
+    checker_work_queued(request);
     return STATUS_OK;
 }
 
@@ -152,6 +154,7 @@ void stream_destroy(struct context *context, struct stream *stream)
     stream->is_destroyed = true;
     if (stream->first)
         return;
+    checker_stream_destroyed(context, stream->handle);
     handles_remove(&context->streams, stream->handle);
     free(stream);
 }
@@ -190,6 +193,7 @@ uint32_t event_create(struct context *context)
 
 void event_destroy(struct context *context, uint32_t handle)
 {
+    checker_event_destroyed(context, handle);
     free(handles_find(&context->events, handle));
     handles_remove(&context->events, handle);
 }
@@ -334,6 +338,8 @@ bool answer_waiters(struct context *context)
             link = &waiter->next;
             continue;
         }
+        if (satisfied)
+            checker_wait_ended(context, waiter);
         context->clock_ps = MAX(context->clock_ps, now_ps);
         context_answer(context, waiter->slot, (struct reply){satisfied ? context->status : STATUS_NOT_READY}, NULL);
         *link = waiter->next;

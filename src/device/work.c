@@ -1,5 +1,6 @@
 /* The life of the work at the head of a stream: it waits for its turn and its time, is performed, and waits for any
  * children. */
+#include "device/check/hooks.h"
 #include "device/internal.h"
 
 #include <stdlib.h>
@@ -84,6 +85,7 @@ static bool pursue_own_part(struct context *context, struct stream *stream, uint
         return false;
     if (work->due_ps <= now_ps && !work->started) {
         work->started = true;
+        checker_work_started(context, stream);
         work->due_ps = start(context, work);
     }
     return is_due(work, now_ps, next_ps) && perform(context, stream);
@@ -98,6 +100,7 @@ static bool pursue(struct context *context, struct stream *stream, uint64_t *nex
         return false;
     if (work->kind == WORK_KERNEL)
         launch_conclude(context, stream);
+    checker_work_ended(context, stream);
     family_destroy(context, work->family);
     if (work->repeats) {
         work->family = NULL;

@@ -1,4 +1,5 @@
 #include "cuda/driver/contexts.h"
+#include "cuda/refusals.h"
 
 #include <string.h>
 
@@ -175,9 +176,7 @@ static enum status launch_in(struct stream *stream, const struct launch_request 
     status = status ?: launch_apply(&call.shape, request->attributes, request->attribute_count);
     if (status != STATUS_OK)
         return status;
-    if (stream->capture)
-        return capture_kernel(stream, &call);
-    return send(&call, stream->handle) ?: launch_block(stream->handle);
+    return stream->capture ? capture_kernel(stream, &call) : send(&call, stream->handle);
 }
 
 /* The kernel runs in its stream's context, with that context's copy of its library. */
@@ -187,9 +186,10 @@ static enum status launch(const struct launch_request *request, void *stream_nam
     struct kernel_request wanted = {function, request->grid, request->block, request->shared_bytes, arguments, extra};
     struct stream *stream = NULL;
     enum status status = stream_for_work(stream_name, &stream) ?: context_enter(stream->context);
-    if (status != STATUS_OK)
-        return status;
-    return context_leave(launch_in(stream, request, &wanted)) ?: record_events(request, stream_name);
+    if (status == STATUS_OK)
+        status = context_leave(launch_in(stream, request, &wanted));
+    status = heddle_note_launch(status) ?: record_events(request, stream_name);
+    return status != STATUS_OK || stream->capture ? status : launch_block(stream->handle);
 }
 
 static const struct launch_attribute cooperative = {LAUNCH_COOPERATIVE, {true}};

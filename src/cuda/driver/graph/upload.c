@@ -102,6 +102,12 @@ static enum status write_node(struct writer *writer, const struct node *node)
         if ((status = event_find(request->object, &event)) == STATUS_OK)
             command = (struct command){COMMAND_RECORD_EVENT, .handle = event->handle, .record = RECORD_TIME};
         break;
+    /* These stay empty nodes, but tell --check where the memory may be used. */
+    case NODE_ALLOCATE:
+        command.memory.address = (uintptr_t)request->allocation.address;
+        command.memory.bytes = request->allocation.bytes;
+        break;
+    case NODE_FREE: command.memory.address = (uintptr_t)request->object; break;
     default: break;
     }
     write_command(writer, node, false, command, node->call.parameters);
