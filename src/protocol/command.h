@@ -70,6 +70,7 @@ enum command_flags {
     COMMAND_ALONE = 4, /* the process has no other thread, so nothing else can act while this waits */
     COMMAND_CONTINUES = 8, /* it belongs to the same call as another command, and costs the program no further time */
     COMMAND_UNBACKED = 16, /* an allocation gets its addresses, and no pages until COMMAND_SET_BACKED */
+    COMMAND_IN_ORDER = 32, /* the program may use an allocation only from this point of the stream on */
     COMMAND_EXITS = 0x100, /* the process ends after this wait for the context */
     COMMAND_NEW_DEFAULT = 0x200, /* the stream to create is the default stream of a further CUDA context */
     COMMAND_ONE_CUDA_CONTEXT =
@@ -87,6 +88,13 @@ enum memory_kind {
 };
 
 enum { MAPPING_GRANULE = 2 << 20 };
+
+/* The `memory.flags` of COMMAND_LOAD_MODULE. A refusal's payload says why. */
+enum load_flags {
+    LOAD_CHECKS = 1,     /* every function is decoded now, so that invalid PTX is refused */
+    LOAD_IS_TRIAL = 2,   /* nothing stays loaded */
+    LOAD_IS_PARTIAL = 4, /* it is one input of a link, so it may use what it does not define */
+};
 
 /* In CUDA's order. */
 enum limit {
@@ -125,10 +133,11 @@ struct graph_command {
 };
 
 enum control_action {
-    CONTROL_PROFILE,    /* whether the context's later launches count as profiled */
-    CONTROL_SWITCH,     /* whether all later launches are timed */
-    CONTROL_STATISTICS, /* a dump, a reset, or one and then the other */
-    CONTROL_STOP,       /* the run, with an exit status */
+    CONTROL_PROFILE,       /* whether the context's later launches count as profiled */
+    CONTROL_SWITCH,        /* whether all later launches are timed */
+    CONTROL_STATISTICS,    /* a dump, a reset, or one and then the other */
+    CONTROL_STOP,          /* the run, with an exit status */
+    CONTROL_LAUNCH_FAILED, /* a launch has been refused with this status, perhaps by the client itself */
 };
 
 enum { STATISTICS_DUMP = 1, STATISTICS_RESET = 2 };

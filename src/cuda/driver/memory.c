@@ -1,5 +1,5 @@
 /* Allocation, and hints about managed memory. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/memory.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -67,8 +67,8 @@ enum status check_range(const void *pointer, size_t bytes, unsigned kinds)
                           (size_t)((const char *)pointer - found.start) <= found.bytes - bytes);
 }
 
-enum status send_in_memory(struct command command, const void *payload, const void *bytes, size_t size,
-                           struct reply *reply)
+enum status fetch_in_memory(struct command command, const void *payload, const void *bytes, size_t size,
+                            struct reply *reply, void **reply_payload)
 {
     void *staged = NULL;
     enum status status = allocate(&staged, MAX(size, 1), MEMORY_STAGING, 0);
@@ -78,9 +78,15 @@ enum status send_in_memory(struct command command, const void *payload, const vo
         memcpy(staged, bytes, size);
     command.memory.address = (uintptr_t)staged;
     command.memory.bytes = size;
-    status = device_call(command, payload, reply);
+    status = device_fetch(command, payload, reply, reply_payload);
     release(staged, MEMORY_STAGING);
     return status;
+}
+
+enum status send_in_memory(struct command command, const void *payload, const void *bytes, size_t size,
+                           struct reply *reply)
+{
+    return fetch_in_memory(command, payload, bytes, size, reply, NULL);
 }
 
 static enum status allocate_rows(void **address, size_t *pitch, size_t row_bytes, size_t rows)
