@@ -17,7 +17,8 @@ struct loaded_graph {
     struct arena arena;
     struct text image;
     LIST(struct loaded_node) nodes;
-    uint64_t users; /* its client, launches of it, and graphs that launch it */
+    LIST(uint32_t) awaited_events; /* by its nodes, and by those of its bodies; in order, and each once */
+    uint64_t users;                /* its client, launches of it, and graphs that launch it */
     bool is_unloaded, has_holds;
     unsigned nesting;
 };
@@ -91,14 +92,39 @@ static void read_nodes(const struct context *context, struct loaded_graph *graph
         node->dependencies = take(arena, &image, header.dependency_count, sizeof(uint32_t));
         node->payload = take(arena, &image, header.command.payload_bytes, 1);
         graph->has_holds |= node->command.kind == COMMAND_HOLD;
+        if (node->command.kind == COMMAND_AWAIT_EVENT)
+            *LIST_PUSH(arena, &graph->awaited_events) = node->command.handle;
         for (size_t i = 0; i < number_count(bodies_of(node)); i++) {
             const struct loaded_graph *body = body_at(context, node->payload, i);
             if (!body || body->nesting == MAX_NESTING)
                 escape_with(arena->escape, "it holds an unknown graph, or graphs nested over %d deep", MAX_NESTING);
             graph->nesting = MAX(graph->nesting, body->nesting + 1);
             graph->has_holds |= body->has_holds;
+            FOR_EACH_ITEM(handle, &body->awaited_events)
+                *LIST_PUSH(arena, &graph->awaited_events) = *handle;
         }
     }
+}
+
+/* Compares handles, or structures that start with one. */
+static int by_handle(const void *left, const void *right)
+{
+    uint32_t one = *(const uint32_t *)left;
+    uint32_t other = *(const uint32_t *)right;
+    return (one > other) - (one < other);
+}
+
+static void sort_awaited_events(struct loaded_graph *graph)
+{
+    uint32_t *handles = graph->awaited_events.items;
+    if (!handles)
+        return;
+    qsort(handles, graph->awaited_events.count, sizeof *handles, by_handle);
+    size_t kept = 1;
+    for (size_t i = 1; i < graph->awaited_events.count; i++)
+        if (handles[i] != handles[kept - 1])
+            handles[kept++] = handles[i];
+    graph->awaited_events.count = kept;
 }
 
 static void link_nodes(struct loaded_graph *graph)
@@ -132,6 +158,7 @@ static bool read_graph(const struct context *context, struct loaded_graph *graph
         return false;
     graph->arena.escape = &escape;
     read_nodes(context, graph, image);
+    sort_awaited_events(graph);
     link_nodes(graph);
     graph->arena.escape = NULL;
     return true;
@@ -190,6 +217,33 @@ enum status unload_graph(struct request *request)
     return STATUS_OK;
 }
 
+/* A node waits for its event's latest record at the time of the launch, whatever is recorded later. */
+static enum status note_awaited_events(const struct context *context, const struct loaded_graph *graph,
+                                       struct work *work)
+{
+    if (!graph->awaited_events.count)
+        return STATUS_OK;
+    work->graph.awaited = calloc(graph->awaited_events.count, sizeof *work->graph.awaited);
+    if (!work->graph.awaited)
+        return STATUS_OUT_OF_MEMORY;
+    FOR_EACH_ITEM(handle, &graph->awaited_events) {
+        const struct event *event = handles_find(&context->events, *handle);
+        if (event)
+            work->graph.awaited[work->graph.awaited_count++] = (struct awaited_event){*handle, *event};
+    }
+    return STATUS_OK;
+}
+
+const struct event *graph_awaited_event(const struct stream *stream, uint32_t handle)
+{
+    const struct work *launch = stream_root(stream)->first;
+    if (launch->kind != WORK_GRAPH || !launch->graph.awaited)
+        return NULL;
+    const struct awaited_event *found =
+        bsearch(&handle, launch->graph.awaited, launch->graph.awaited_count, sizeof *found, by_handle);
+    return found ? &found->state : NULL;
+}
+
 enum status queue_graph(struct request *request)
 {
     struct context *context = request->context;
@@ -200,17 +254,24 @@ enum status queue_graph(struct request *request)
             return STATUS_INVALID_HANDLE;
         work.graph.has_holds |= body->has_holds;
     }
-    enum status status = enqueue(request, work);
-    if (status == STATUS_OK) {
-        retain_all(context, request->payload);
-        context->holds_queued += work.graph.has_holds;
+    bool is_from_program = request->stream && !request->stream->owner && number_count(request->payload);
+    enum status status =
+        is_from_program ? note_awaited_events(context, body_at(context, request->payload, 0), &work) : STATUS_OK;
+    status = status ?: enqueue(request, work);
+    if (status != STATUS_OK) {
+        free(work.graph.awaited);
+        return status;
     }
-    return status;
+    request->stream->last_graph_order = context->last_order;
+    retain_all(context, request->payload);
+    context->holds_queued += work.graph.has_holds;
+    return STATUS_OK;
 }
 
 void graph_forget_launch(struct context *context, const struct work *work)
 {
     release_all(context, work_payload(work));
+    free(work->graph.awaited);
     if (work->graph.has_holds)
         holds_note_one_less(context);
 }

@@ -47,12 +47,18 @@ struct loaded_kernel {
 struct mark {
     uint32_t stream;
     uint64_t order;
+    uint32_t node_event; /* if not 0, that work is a graph, and the mark is its node that records this event */
 };
 
 struct event {
     struct mark mark;    /* of its latest record; an order of 0 if there is none */
     struct work *record; /* which that is, until it is done */
     uint64_t time_ps;
+};
+
+struct awaited_event {
+    uint32_t handle;
+    struct event state;
 };
 
 /* A zeroed struct is empty. */
@@ -110,6 +116,9 @@ struct work {
         struct {
             struct graph_command command;
             bool has_holds;
+            /* The events that its nodes wait for, as they were at its launch, in the order of their handles. */
+            struct awaited_event *awaited;
+            size_t awaited_count;
         } graph;
         struct event awaited;
         uint64_t address; /* to free */
@@ -134,6 +143,7 @@ struct stream {
     /* Each of a process's CUDA contexts has a default stream, and is named by that stream's handle. */
     uint32_t default_handle;
     struct work *first, *last;
+    uint64_t last_graph_order;
     struct stream *next_busy;
     struct stream *heap_children[2]; /* while it is in the backlog */
     struct family *owner;            /* null for the client's own streams */
@@ -154,7 +164,15 @@ struct family {
     size_t *dependencies_left; /* by node */
 };
 
-enum belonging_kind { OWN_CTA_STREAM, OWN_THREAD_STREAM, OWN_NAMED_STREAM, OWN_EVENT, OWN_BUFFER, OWN_LAST_ERROR };
+enum belonging_kind {
+    OWN_CTA_STREAM,
+    OWN_THREAD_STREAM,
+    OWN_NAMED_STREAM,
+    OWN_EVENT,
+    OWN_BUFFER,
+    OWN_LAST_ERROR,
+    OWN_RECORDED_EVENT, /* a graph's, once one of its nodes has recorded that event */
+};
 
 struct belonging {
     enum belonging_kind kind;
@@ -362,7 +380,8 @@ void event_destroy(struct context *context, uint32_t handle);
 /* Adds work, with the request's payload, to the request's stream. Its order is then the context's last. */
 enum status enqueue(struct request *request, struct work work);
 enum status defer_until(struct request *request, struct mark mark);
-void event_happen(struct context *context, const struct work *work);
+/* For a stream whose first work is a record. */
+void event_happen(struct context *context, const struct stream *stream);
 bool mark_is_reached(struct context *context, struct mark mark);
 /* Whether its first work waits for another stream. */
 bool stream_is_blocked(struct context *context, const struct stream *stream);
@@ -372,7 +391,7 @@ bool kernel_may_have_company(struct context *context, const struct stream *strea
 bool answer_waiters(struct context *context);
 
 bool context_has_work_up_to(const struct context *context, uint64_t order);
-/* The record that an awaiting work is still to wait for, or null. */
+/* The record that an awaiting work is still to wait for. Null if there is none, or if it is a graph's node. */
 struct work *awaited_record(struct context *context, const struct work *awaiting);
 
 /* backlog.c */
@@ -433,6 +452,8 @@ struct loaded_graph *graph_build(struct context *context, struct text image, boo
 struct text graph_image(const struct loaded_graph *graph, bool *is_unloaded);
 void graph_begin(struct context *context, struct stream *stream);
 void graph_note_node_done(struct context *context, struct family *family, uint32_t node);
+/* An event as it was when the program launched the graph of which `stream` runs a node; or null. */
+const struct event *graph_awaited_event(const struct stream *stream, uint32_t handle);
 void graph_forget_launch(struct context *context, const struct work *work);
 void loaded_graph_destroy(void *graph);
 

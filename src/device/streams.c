@@ -96,9 +96,17 @@ bool kernel_may_have_company(struct context *context, const struct stream *strea
     return any_moves && any_kernels;
 }
 
+static bool has_recorded(const struct work *graph, struct mark mark)
+{
+    return graph && graph->order == mark.order && graph->family &&
+           belonging_find(graph->family, OWN_RECORDED_EVENT, mark.node_event);
+}
+
 bool mark_is_reached(struct context *context, struct mark mark)
 {
     const struct stream *stream = context_stream(context, mark.stream);
+    if (stream && mark.node_event && has_recorded(stream->first, mark))
+        return true;
     return !stream || (!has_work_up_to(stream, mark.order) &&
                        (!is_default(stream) || !is_held_by_others(context, stream, mark.order)));
 }
@@ -219,23 +227,35 @@ enum status record_event(struct request *request)
     if (!event && part != RECORD_TIME)
         return STATUS_INVALID_HANDLE;
     enum status status = enqueue(request, (struct work){WORK_RECORD, .record = {request->command->handle, part}});
-    if (status == STATUS_OK && part != RECORD_TIME)
-        *event = (struct event){
-            {request->stream->handle, request->context->last_order}, request->stream->last, event->time_ps};
-    return status;
+    if (status != STATUS_OK || part == RECORD_TIME)
+        return status;
+    const struct stream *stream = request->stream;
+    event->record = stream->last;
+    event->mark = (struct mark){.stream = stream->handle, .order = request->context->last_order};
+    if (part == RECORD_ORDER && stream->last_graph_order) {
+        event->mark.order = stream->last_graph_order;
+        event->mark.node_event = request->command->handle;
+    }
+    return STATUS_OK;
 }
 
-void event_happen(struct context *context, const struct work *work)
+void event_happen(struct context *context, const struct stream *stream)
 {
+    const struct work *work = stream->first;
     struct event *event = handles_find(&context->events, work->record.event);
-    if (event &&
-        (work->record.part == RECORD_TIME || (work->record.part == RECORD_BOTH && event->mark.order == work->order)))
+    bool is_node = work->record.part == RECORD_TIME && stream->owner;
+    /* With no memory for this, the event is still reached at the graph's end. */
+    if (is_node)
+        belonging_need(stream_root(stream)->first->family, OWN_RECORDED_EVENT, work->record.event);
+    if (event && (is_node || (work->record.part == RECORD_BOTH && event->mark.order == work->order)))
         event->time_ps = context->device->engine->now_ps;
 }
 
 enum status await_event(struct request *request)
 {
-    const struct event *event = requested_event(request);
+    bool is_node = request->stream && request->stream->owner && request->stream->owner->graph;
+    const struct event *event =
+        is_node ? graph_awaited_event(request->stream, request->command->handle) : requested_event(request);
     return event ? enqueue(request, (struct work){WORK_AWAIT, .awaited = *event}) : STATUS_INVALID_HANDLE;
 }
 
@@ -298,6 +318,8 @@ enum status event_time(struct request *request)
 
 struct work *awaited_record(struct context *context, const struct work *awaiting)
 {
+    if (awaiting->awaited.mark.node_event)
+        return NULL;
     const struct stream *stream = context_stream(context, awaiting->awaited.mark.stream);
     return stream && has_work_up_to(stream, awaiting->awaited.mark.order) ? awaiting->awaited.record : NULL;
 }

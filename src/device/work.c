@@ -40,7 +40,7 @@ static bool perform(struct context *context, struct stream *stream)
     case WORK_KERNEL: launch_begin(context, stream); return context->status != STATUS_OK;
     case WORK_HOLD: return hold_pursue(context, work);
     case WORK_GRAPH: graph_begin(context, stream); break;
-    case WORK_RECORD: event_happen(context, work); break;
+    case WORK_RECORD: event_happen(context, stream); break;
     case WORK_COPY:
     case WORK_FILL:
         transfer_finish(context, work);
@@ -182,6 +182,8 @@ void abandon_work(struct context *context)
             next = work->next;
             if (work->kind == WORK_KERNEL)
                 grid_destroy(work->launch.grid);
+            if (work->kind == WORK_GRAPH)
+                free(work->graph.awaited);
             free(work);
         }
     }

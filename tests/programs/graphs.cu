@@ -351,6 +351,31 @@ static void destroying_a_graph_does_not_wait_for_its_launch()
     CHECK(destroyed && pageable == 8 && words[1] == cudaErrorNotPermitted);
 }
 
+// Each graph's first node is released by the other's, so neither may wait for the whole of the other.
+static void event_nodes_order_nodes_and_not_whole_graphs()
+{
+    cudaStream_t second_stream;
+    cudaEvent_t halfway;
+    OK(cudaStreamCreate(&second_stream));
+    OK(cudaEventCreate(&halfway));
+    cudaGraph_t first = capture([&] {
+        await<<<1, 1, 0, stream>>>(words + 1);
+        append<<<1, 1, 0, stream>>>(words, 1);
+        OK(cudaEventRecordWithFlags(halfway, stream, cudaEventRecordExternal));
+        await<<<1, 1, 0, stream>>>(words + 2);
+    });
+    cudaGraph_t second = capture([&] {
+        append<<<1, 1, 0, stream>>>(words + 1, 1);
+        OK(cudaStreamWaitEvent(stream, halfway, cudaEventWaitExternal));
+        append<<<1, 1, 0, stream>>>(words, 2);
+        append<<<1, 1, 0, stream>>>(words + 2, 1);
+    });
+    OK(cudaGraphLaunch(instantiate(first), stream));
+    OK(cudaGraphLaunch(instantiate(second), second_stream));
+    OK(cudaDeviceSynchronize());
+    CHECK(words[0] == 12);
+}
+
 int main()
 {
     OK(cudaMallocHost(&words, 4096));
@@ -358,8 +383,9 @@ int main()
     for (auto test :
          {destroying_a_graph_does_not_wait_for_its_launch, capture_forks_and_joins, capture_refuses_what_would_wait,
           random_graphs_keep_their_order, changes_reach_only_later_launches, conditions_choose_and_repeat,
-          memory_events_and_objects_live_as_long_as_they_should, freed_memory_serves_again_within_a_graph,
-          graphs_that_run_in_turn_share_memory, memory_is_not_reused_by_a_node_that_may_run_before_its_free}) {
+          memory_events_and_objects_live_as_long_as_they_should, event_nodes_order_nodes_and_not_whole_graphs,
+          freed_memory_serves_again_within_a_graph, graphs_that_run_in_turn_share_memory,
+          memory_is_not_reused_by_a_node_that_may_run_before_its_free}) {
         memset(words, 0, 4096);
         test();
     }

@@ -100,17 +100,14 @@ static enum status instantiate(void **handle, const void *graph_name, uint64_t f
     return status;
 }
 
-/* A node's event is waited for before the whole graph, and is reached after it, though with the node's own time. */
-static enum status see_to(const struct executable *executable, enum node_type type, uint32_t stream)
+/* From the launch on, each event that a node records stands for that node. */
+static enum status record_node_events(const struct executable *executable, uint32_t stream)
 {
     enum status status = STATUS_OK;
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
         struct event *event = NULL;
-        if ((*node)->type != type || status != STATUS_OK)
-            continue;
-        status = event_find((*node)->object, &event)
-                     ?: post_event(type == NODE_WAIT ? COMMAND_AWAIT_EVENT : COMMAND_RECORD_EVENT, event->handle,
-                                   RECORD_ORDER, stream);
+        if ((*node)->type == NODE_RECORD)
+            status = status ?: event_find((*node)->object, &event) ?: post_event(COMMAND_RECORD_EVENT, event->handle, RECORD_ORDER, stream);
     }
     return status;
 }
@@ -161,9 +158,9 @@ static enum status queue_launch(const void *handle, uint32_t stream)
         return status;
     struct command command = {COMMAND_LAUNCH_GRAPH, .payload_bytes = sizeof(uint32_t), .stream = stream,
                               .ranges = open_ranges()};
-    return post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream) ?: see_to(executable, NODE_WAIT, stream)
+    return post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream)
            ?: reset_conditions(executable, stream) ?: device_post(command, &executable->upload.handle)
-           ?: see_to(executable, NODE_RECORD, stream) ?: post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
+           ?: record_node_events(executable, stream) ?: post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
 }
 
 /* The driver's lock is not held while the launch blocks. */

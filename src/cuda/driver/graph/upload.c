@@ -98,6 +98,10 @@ static enum status write_node(struct writer *writer, const struct node *node)
         status = callbacks_start();
         command = host_command(request->host);
         break;
+    case NODE_WAIT:
+        if ((status = event_find(request->object, &event)) == STATUS_OK)
+            command = (struct command){COMMAND_AWAIT_EVENT, .handle = event->handle};
+        break;
     case NODE_RECORD:
         if ((status = event_find(request->object, &event)) == STATUS_OK)
             command = (struct command){COMMAND_RECORD_EVENT, .handle = event->handle, .record = RECORD_TIME};
