@@ -106,7 +106,7 @@ struct op {
     bool branches_together;  /* of a branch: all the path's lanes take it if any does */
     bool acts_outside_sm;    /* so the timed engine performs it at the cycle's end */
     bool may_poll;           /* a read that another thread's write is meant to reach */
-    bool may_spin;           /* a poll or an atomic whose result can decide a branch, so a loop may wait on it */
+    bool may_spin;           /* of a poll or an atomic: its result can decide a branch, so a loop may wait on it */
     bool bypasses_l1;        /* a load from global memory that is served by the L2 */
     bool reaches_cluster;    /* its shared addresses may be another CTA's */
     bool is_irregular;       /* for the load-store unit, it is not one address for each lane */

@@ -136,6 +136,9 @@ void bind_call(struct draft *draft, const struct form *form);
 /* Moves the function's own `.reg` parameters out of its frame, or its `.reg` results into it. */
 void bind_register_parameters(struct draft *draft, bool results);
 
+/* polls.c: sets `may_spin`, on virtual registers. */
+void find_spinning_polls(struct draft *draft);
+
 void build_flow_graph(struct draft *draft);
 
 /* ../lower/lower.c. The second returns the registers that a thread needs on hardware. */

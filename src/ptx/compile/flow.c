@@ -57,60 +57,103 @@ static void connect_blocks(struct draft *draft, const uint32_t *block_of, uint32
     }
 }
 
-/* Lists the blocks that reach the exit, in post-order of a search backwards from it, and numbers them from 1. */
-static uint32_t order_backwards(struct draft *draft, uint32_t exit, uint32_t *order, uint32_t *number)
+/* A block, in Lengauer and Tarjan's search for dominators. The graph is reversed, so they are post-dominators. Vertices
+ * are numbered from 1, in the order that a depth-first search from the exit finds them, and 0 is none. */
+struct vertex {
+    uint32_t block, parent;
+    uint32_t semidominator, dominator;
+    uint32_t ancestor, best;      /* in the forest of finished vertices; the least semidominator on the way there */
+    uint32_t bucket, next_in_bucket; /* the list of vertices whose semidominator it is */
+};
+
+struct dominator_search {
+    struct vertex *vertices;
+    uint32_t *number; /* by block; 0 if it never reaches the exit */
+    uint32_t *stack;
+    uint32_t count;
+};
+
+static void add_vertex(struct dominator_search *search, uint32_t block, uint32_t parent)
 {
-    uint32_t *stack = ARENA_NEW(&draft->compiler->scratch, uint32_t, exit + 1), depth = 0, count = 0;
+    uint32_t number = search->number[block] = ++search->count;
+    search->vertices[number] = (struct vertex){.block = block, .parent = parent, .semidominator = number, .best = number};
+}
+
+static void number_backwards(struct draft *draft, struct dominator_search *search, uint32_t exit)
+{
     uint32_t *next_edge = ARENA_NEW(&draft->compiler->scratch, uint32_t, exit + 1);
-    bool *seen = ARENA_NEW(&draft->compiler->scratch, bool, exit + 1);
-    for (stack[depth++] = exit; depth;) {
-        uint32_t index = stack[depth - 1];
+    add_vertex(search, exit, 0);
+    for (uint32_t at = 1; at;) {
+        uint32_t index = search->vertices[at].block;
         const struct block *block = &draft->blocks.items[index];
         if (next_edge[index] == block->predecessors.count) {
-            order[count++] = stack[--depth];
-            number[index] = count;
+            at = search->vertices[at].parent;
             continue;
         }
         uint32_t predecessor = block->predecessors.items[next_edge[index]++];
-        if (!seen[predecessor])
-            stack[depth++] = predecessor;
-        seen[predecessor] = true;
+        if (search->number[predecessor])
+            continue;
+        add_vertex(search, predecessor, at);
+        at = search->count;
     }
-    return count;
 }
 
-static uint32_t common_ancestor(uint32_t a, uint32_t b, const uint32_t *parent, const uint32_t *number)
+/* The vertex with the least semidominator on the way up the forest. It shortens the way for the next time. */
+static uint32_t best_above(struct dominator_search *search, uint32_t start)
 {
-    while (a != b) {
-        if (number[a] < number[b])
-            a = parent[a];
-        else
-            b = parent[b];
+    struct vertex *vertices = search->vertices;
+    uint32_t depth = 0;
+    for (uint32_t at = start; vertices[vertices[at].ancestor].ancestor; at = vertices[at].ancestor)
+        search->stack[depth++] = at;
+    while (depth) {
+        struct vertex *vertex = &vertices[search->stack[--depth]];
+        const struct vertex *ancestor = &vertices[vertex->ancestor];
+        if (vertices[ancestor->best].semidominator < vertices[vertex->best].semidominator)
+            vertex->best = ancestor->best;
+        vertex->ancestor = ancestor->ancestor;
     }
-    return a;
+    return vertices[start].best;
 }
 
-/* The iterative method of Cooper, Harvey and Kennedy, on the reversed graph. */
+static void finish_vertex(const struct draft *draft, struct dominator_search *search, uint32_t number)
+{
+    struct vertex *vertices = search->vertices, *vertex = &vertices[number], *parent = &vertices[vertex->parent];
+    FOR_EACH_ITEM(successor, &draft->blocks.items[vertex->block].successors) {
+        if (!search->number[*successor])
+            continue;
+        uint32_t best = best_above(search, search->number[*successor]);
+        vertex->semidominator = MIN(vertex->semidominator, vertices[best].semidominator);
+    }
+    vertex->next_in_bucket = vertices[vertex->semidominator].bucket;
+    vertices[vertex->semidominator].bucket = number;
+    vertex->ancestor = vertex->parent;
+    for (uint32_t waiting = parent->bucket; waiting; waiting = vertices[waiting].next_in_bucket) {
+        uint32_t best = best_above(search, waiting);
+        bool defers = vertices[best].semidominator < vertices[waiting].semidominator;
+        vertices[waiting].dominator = defers ? best : vertex->parent;
+    }
+    parent->bucket = 0;
+}
+
+/* Each block's nearest post-dominator, or NO_BLOCK if it never reaches the exit. */
 static uint32_t *post_dominators(struct draft *draft, uint32_t exit)
 {
     struct arena *arena = &draft->compiler->scratch;
-    uint32_t *order = ARENA_NEW(arena, uint32_t, exit + 1), *number = ARENA_NEW(arena, uint32_t, exit + 1);
-    uint32_t *parent = ARENA_NEW(arena, uint32_t, exit + 1), count = order_backwards(draft, exit, order, number);
+    struct dominator_search search = {.vertices = ARENA_NEW(arena, struct vertex, exit + 2),
+                                      .number = ARENA_NEW(arena, uint32_t, exit + 1),
+                                      .stack = ARENA_NEW(arena, uint32_t, exit + 1)};
+    number_backwards(draft, &search, exit);
+    for (uint32_t number = search.count; number > 1; number--)
+        finish_vertex(draft, &search, number);
+    uint32_t *joins = ARENA_NEW(arena, uint32_t, exit + 1);
     for (uint32_t i = 0; i < exit; i++)
-        parent[i] = NO_BLOCK;
-    parent[exit] = exit;
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (uint32_t i = count - 1; i-- > 0;) {
-            uint32_t found = NO_BLOCK;
-            FOR_EACH_ITEM(successor, &draft->blocks.items[order[i]].successors)
-                if (parent[*successor] != NO_BLOCK)
-                    found = found == NO_BLOCK ? *successor : common_ancestor(found, *successor, parent, number);
-            changed |= found != parent[order[i]];
-            parent[order[i]] = found;
-        }
+        joins[i] = NO_BLOCK;
+    for (struct vertex *vertex = &search.vertices[2]; vertex <= &search.vertices[search.count]; vertex++) {
+        if (vertex->dominator != vertex->semidominator)
+            vertex->dominator = search.vertices[vertex->dominator].dominator;
+        joins[vertex->block] = search.vertices[vertex->dominator].block;
     }
-    return parent;
+    return joins;
 }
 
 void build_flow_graph(struct draft *draft)

@@ -88,6 +88,7 @@ static void compile(struct compiler *compiler)
 
     FOR_EACH_ITEM(item, &compiler->drafts) {
         struct draft *draft = *item;
+        find_spinning_polls(draft);
         build_flow_graph(draft);
         uint32_t registers = lower_arrange(draft);
         kernel->registers = MAX(kernel->registers, registers);

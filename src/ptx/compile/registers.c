@@ -59,37 +59,107 @@ static void scan_block(struct draft *draft, uint32_t index, struct lifetime *liv
     }
 }
 
+/* Finds the blocks through which each register is live. */
+struct spreader {
+    struct draft *draft;
+    uint32_t *outlived_by, *stops_for; /* by block: the last register for which that held */
+    uint32_t *pending;
+    int64_t steps_left; /* for exact walks */
+    /* By block: the first and the last of the loops that overlap it or each other, or else itself twice. */
+    uint32_t *loops_first, *loops_last;
+    uint32_t *weight_changes; /* by block: what `live_at_end` gains there, over the block before, from the rough way */
+};
+
 /* Walks backwards from each block that needs a register's earlier value, as far as the blocks that write it. */
+static void spread_exactly(struct spreader *spreader, uint32_t id, struct lifetime *life)
+{
+    struct draft *draft = spreader->draft;
+    struct block *blocks = draft->blocks.items;
+    uint32_t *outlived_by = spreader->outlived_by, *stops_for = spreader->stops_for, *pending = spreader->pending;
+    size_t count = 0;
+    FOR_EACH_ITEM(block, &life->written_in)
+        stops_for[*block] = id;
+    FOR_EACH_ITEM(block, &life->exposed_in) {
+        stops_for[*block] = id;
+        pending[count++] = *block;
+    }
+    while (count) {
+        const struct block *block = &blocks[pending[--count]];
+        cover(life, 2 * block->first);
+        spreader->steps_left -= (int64_t)block->predecessors.count;
+        FOR_EACH_ITEM(predecessor, &block->predecessors) {
+            cover(life, 2 * blocks[*predecessor].end - 1);
+            if (stops_for[*predecessor] != id)
+                pending[count++] = *predecessor;
+            blocks[*predecessor].live_at_end += outlived_by[*predecessor] == id ? 0 : register_weight(draft, id);
+            stops_for[*predecessor] = outlived_by[*predecessor] = id;
+        }
+    }
+    FOR_EACH_ITEM(block, &life->named_in)
+        if (outlived_by[*block] == id)
+            *LIST_PUSH(&draft->compiler->scratch, &blocks[*block].outliving) = id;
+}
+
+static void find_loop_extents(struct spreader *spreader)
+{
+    const struct block *blocks = spreader->draft->blocks.items;
+    uint32_t count = (uint32_t)spreader->draft->blocks.count;
+    for (uint32_t first = 0, last = 0; first < count; first = ++last) {
+        /* An edge from a later block closes a loop, and so extends the run of blocks. */
+        for (uint32_t index = first; index <= last; index++)
+            FOR_EACH_ITEM(predecessor, &blocks[index].predecessors)
+                last = MAX(last, *predecessor);
+        for (uint32_t index = first; index <= last; index++) {
+            spreader->loops_first[index] = first;
+            spreader->loops_last[index] = last;
+        }
+    }
+}
+
+/* Takes a register to be live from the first block that names it to the last, and all through any loops round those
+ * two. That may keep it longer than it is needed, but takes no walk. */
+static void spread_roughly(struct spreader *spreader, uint32_t id, struct lifetime *life)
+{
+    struct draft *draft = spreader->draft;
+    struct block *blocks = draft->blocks.items;
+    uint32_t first = spreader->loops_first[life->named_in.items[0]];
+    uint32_t last = spreader->loops_last[life->named_in.items[life->named_in.count - 1]];
+    cover(life, 2 * blocks[first].first);
+    cover(life, 2 * blocks[last].end - 1);
+    spreader->weight_changes[first] += register_weight(draft, id);
+    spreader->weight_changes[last + 1] -= register_weight(draft, id);
+    FOR_EACH_ITEM(block, &life->named_in)
+        *LIST_PUSH(&draft->compiler->scratch, &blocks[*block].outliving) = id;
+}
+
+/* Exact walks take a step for each register in each block where it is live. Only a kernel with far more live registers
+ * than a GPU has can use up the allowance, which keeps the time in proportion to the kernel's length. */
 static void spread_liveness(struct draft *draft, struct lifetime *lives)
 {
+    enum { STEPS_PER_OP = 128, LEAST_STEPS = 1 << 20 };
     struct arena *arena = &draft->compiler->scratch;
-    struct block *blocks = draft->blocks.items;
-    uint32_t *outlived_by = ARENA_NEW(arena, uint32_t, draft->blocks.count);
-    uint32_t *stops_for = ARENA_NEW(arena, uint32_t, draft->blocks.count);
-    uint32_t *pending = ARENA_NEW(arena, uint32_t, draft->blocks.count);
+    size_t count = draft->blocks.count;
+    int64_t length = draft->routine->end - draft->routine->entry;
+    struct spreader spreader = {.draft = draft,
+                                .outlived_by = ARENA_NEW(arena, uint32_t, count),
+                                .stops_for = ARENA_NEW(arena, uint32_t, count),
+                                .pending = ARENA_NEW(arena, uint32_t, count),
+                                .steps_left = LEAST_STEPS + STEPS_PER_OP * length,
+                                .loops_first = ARENA_NEW(arena, uint32_t, count),
+                                .loops_last = ARENA_NEW(arena, uint32_t, count),
+                                .weight_changes = ARENA_NEW(arena, uint32_t, count + 1)};
+    find_loop_extents(&spreader);
     for (uint32_t id = LINKAGE_SLOTS; id < draft->registers.count; id++) {
-        struct lifetime *life = &lives[id];
-        size_t count = 0;
-        FOR_EACH_ITEM(block, &life->written_in)
-            stops_for[*block] = id;
-        FOR_EACH_ITEM(block, &life->exposed_in) {
-            stops_for[*block] = id;
-            pending[count++] = *block;
-        }
-        while (count) {
-            const struct block *block = &blocks[pending[--count]];
-            cover(life, 2 * block->first);
-            FOR_EACH_ITEM(predecessor, &block->predecessors) {
-                cover(life, 2 * blocks[*predecessor].end - 1);
-                if (stops_for[*predecessor] != id)
-                    pending[count++] = *predecessor;
-                blocks[*predecessor].live_at_end += outlived_by[*predecessor] == id ? 0 : register_weight(draft, id);
-                stops_for[*predecessor] = outlived_by[*predecessor] = id;
-            }
-        }
-        FOR_EACH_ITEM(block, &life->named_in)
-            if (outlived_by[*block] == id)
-                *LIST_PUSH(arena, &blocks[*block].outliving) = id;
+        if (!lives[id].exposed_in.count)
+            continue;
+        if (spreader.steps_left > 0)
+            spread_exactly(&spreader, id, &lives[id]);
+        else
+            spread_roughly(&spreader, id, &lives[id]);
+    }
+    for (uint32_t index = 0, weight = 0; index < count; index++) {
+        weight += spreader.weight_changes[index];
+        draft->blocks.items[index].live_at_end += weight;
     }
 }
 

@@ -13,6 +13,8 @@ void warp_note_poll(struct warp *warp, const struct op *op, const uint8_t *place
         offset = MIN((uintptr_t)place - (uintptr_t)warp->cta->shared, warp->cta->shared_limit);
     else if (memory->base + offset >= memory->host_visible_base)
         progress->polls_host_memory = true;
+    if (!op->may_spin)
+        return;
     uint32_t signature = (uint32_t)scramble(offset << 24 ^ (uint64_t)(op - warp->code) << 32 ^ value) | 1;
     for (size_t i = 0; i < COUNT_OF(progress->recent_polls); i++)
         if (progress->recent_polls[i] == signature) {

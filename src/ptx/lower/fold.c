@@ -54,7 +54,7 @@ static bool is_scaling(const struct op *op)
            (is_named(op, "shl") && op->in[1].file == FILE_CONSTANTS);
 }
 
-/* Whether one instruction does the work of both: IMAD, LEA, IADD3, LOP3, FFMA, a SETP that combines, or an address. */
+/* Whether one instruction does the work of both: IMAD, LEA, IADD3, LOP3, a SETP that combines, or an address. */
 static bool can_take_over(const struct folder *folder, const struct op *reader, unsigned input, const struct op *writer)
 {
     unsigned capability = folder->draft->compiler->target.compute_capability;
@@ -66,8 +66,6 @@ static bool can_take_over(const struct folder *folder, const struct op *reader, 
                 constant_of(folder->draft->compiler, writer->in[1], &shift) && shift >= 2 && shift <= 4);
     if (is_sum(reader) && is_plain_integer(reader))
         return is_scaling(writer) || (has_one_reader && is_plain_integer(writer) && is_sum(writer));
-    if (is_sum(reader) && reader->timing == TIMING_FLOAT)
-        return has_one_reader && is_named(writer, "mul") && !op_has(reader, MOD_rn) && !op_has(writer, MOD_rn);
     if (is_named(reader, "shl") && is_named(writer, "cvt"))
         return writer->timing == TIMING_INTEGER;
     return has_one_reader && is_logic(reader) && (is_logic(writer) || (is_named(writer, "setp") && input == 1));

@@ -120,6 +120,8 @@ void lower_rewrite(struct draft *draft)
     enum { DEEPEST_NEST = 3 };
     if (draft->function->unit->options.skips_optimisation)
         return;
+    if (!draft->function->unit->options.forbids_fusion && !draft->compiler->module->is_from_format_1)
+        fuse_products(draft);
     simplify(draft);
     for (int depth = 0; depth < DEEPEST_NEST && unroll_loops(draft); depth++)
         simplify(draft);
@@ -134,7 +136,8 @@ static uint32_t register_limit(const struct compiler *compiler)
     const struct function *function = compiler->kernel->function;
     uint64_t threads = (function->max_threads ?: extent_volume(function->required_block)) * MAX(function->min_ctas, 1);
     uint64_t each = threads ? compiler->target.sm_registers / round_up(threads, WARP_SIZE) / GRANULE * GRANULE : 0;
-    return (uint32_t)MIN(function->max_registers ?: each ?: MAX_THREAD_REGISTERS, MAX_THREAD_REGISTERS);
+    uint64_t limit = function->max_registers ?: each ?: function->unit->options.max_registers;
+    return (uint32_t)MIN(limit ?: MAX_THREAD_REGISTERS, MAX_THREAD_REGISTERS);
 }
 
 /* The counts at which an SM holds fewer warps. Up to one of them, ptxas spends registers on hiding latency. */

@@ -1,6 +1,7 @@
-/* Lowering: from operations as PTX wrote them to what ptxas would make of them. No pass changes a value, or adds or
- * drops an access to memory, and the counts of PTX instructions stay as they were.
+/* Lowering: from operations as PTX wrote them to what ptxas would make of them. Only fusion changes a value. No pass
+ * adds or drops an access to memory, and the counts of PTX instructions stay as they were.
  *
+ *   fuse.c       a mul and an add, into one fma
  *   simplify.c   constants, copies, repeated work, address offsets, and dead code
  *   unroll.c     loops of one block
  *   widen.c      neighbouring loads from shared memory, into vectors
@@ -8,7 +9,7 @@
  *   fold.c       operations that become part of another instruction, and so cost nothing
  *   schedule.c   the order within a block, under a budget of registers
  *
- * The first three rewrite the routine, so it must be the last in the kernel's list of operations. */
+ * The first four rewrite the routine, so it must be the last in the kernel's list of operations. */
 #pragma once
 
 #include "ptx/compile/compiler.h"
@@ -73,6 +74,9 @@ bool constant_of(const struct compiler *compiler, struct operand operand, uint64
 bool can_evaluate(const struct op *op);
 uint64_t evaluate_op(const struct op *op, const uint64_t *inputs);
 
+void fuse_products(struct draft *draft);
+/* Drops the pure operations whose results nothing reads. */
+void drop_dead_ops(struct draft *draft);
 void simplify(struct draft *draft);
 /* Returns whether it found a loop. */
 bool unroll_loops(struct draft *draft);

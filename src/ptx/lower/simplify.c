@@ -228,8 +228,9 @@ static void number_op(struct numbering *numbering, struct op *op)
         numbering->holders.items[result.base] = (struct holder){id, result.offset};
 }
 
-static void drop_dead_ops(struct draft *draft, const uint32_t *entries)
+void drop_dead_ops(struct draft *draft)
 {
+    const uint32_t *entries = count_entries(draft);
     struct op *ops = routine_ops(draft);
     struct register_use *uses = count_uses(draft);
     for (uint32_t i = routine_length(draft) - 1; i-- > 0;) {
@@ -264,5 +265,5 @@ void simplify(struct draft *draft)
         }
         number_op(&numbering, &ops[i]);
     }
-    drop_dead_ops(draft, entries);
+    drop_dead_ops(draft);
 }

@@ -1,0 +1,400 @@
+/* Fuses a mul and the adds or subs that use it into fma, which rounds once. This is the one pass that changes values,
+ * so it follows ptxas. These rules are read off the listings of ptxas 13.0, for sm_75 to sm_90:
+ *
+ *   - Neither instruction names a rounding, both agree on .ftz, and the mul has no .sat and no guard.
+ *   - Every use of the product, through any copies and negations, is such a sum. One other use stops them all.
+ *   - The sums are in the mul's own stretch of straight code, unless a factor is a constant or a kernel's parameter.
+ *   - Products with one use go first, and then the others, in the order of their sums. A sum of two products takes
+ *     the one with fewer uses, or else its first. For the other product, that is a use that is no longer a sum. */
+#include "ptx/lower/lower.h"
+
+#include <stdio.h>
+
+struct product {
+    const struct op *mul;
+    uint32_t stretch;
+    uint32_t sums;             /* that use it */
+    bool has_other_use;        /* so it must be rounded, and no further sum takes it */
+    bool reaches_far;          /* it may be fused in any stretch */
+    bool is_fused;             /* into at least one sum */
+    struct operand factors[2]; /* once it is fused: copies, which nothing overwrites */
+};
+
+/* What a register or an operand holds: a product, its negation, or with a null `product` anything else. */
+struct term_value {
+    struct product *product;
+    bool is_negated;
+};
+
+struct register_state {
+    struct term_value value;
+    uint32_t stretch;           /* of its latest write */
+    bool is_read_before_write;  /* in some stretch, so its value can come from another */
+    bool is_banked, is_literal; /* in the constant bank or the instruction; and known to the compiler too */
+};
+
+struct sum {
+    uint32_t index; /* of its operation */
+    struct term_value terms[2];
+    int fused_term; /* or NOT_FUSED */
+};
+
+enum { NOT_FUSED = -1 };
+
+struct fuser {
+    struct draft *draft;
+    struct op *ops;
+    const struct register_use *uses;
+    struct register_state *registers;
+    uint32_t *order;             /* of the operations, such that each stretch is together */
+    uint32_t *stretches;         /* by operation, counted from 1 */
+    struct product **product_at; /* by operation */
+    LIST(struct sum) sums;
+};
+
+static bool may_fuse(const struct op *op)
+{
+    return op->form->timing == TIMING_FLOAT && !op->form->custom && !op_has(op, MOD_rn) && !op_has(op, MOD_rz) &&
+           !op_has(op, MOD_rm) && !op_has(op, MOD_rp);
+}
+
+static bool is_fusible_mul(const struct op *op)
+{
+    return may_fuse(op) && is_named(op, "mul") && !op_has(op, MOD_sat) && op->guard == GUARD_NONE;
+}
+
+static bool is_fusible_sum(const struct op *op)
+{
+    return may_fuse(op) && (is_named(op, "add") || is_named(op, "sub"));
+}
+
+/* Stretches */
+
+/* ptxas sees a branch round a guarded access, and expands these divisions and roots into code that has branches. */
+static bool ends_stretch(const struct op *op)
+{
+    bool is_guarded_access = op->guard != GUARD_NONE && !is_pure(op);
+    bool divides = op->timing == TIMING_FLOAT_DIVIDE || (op->timing == TIMING_DIVIDE && type_bits(op->type) == 64);
+    return op->flow != FLOW_NEXT || is_guarded_access || divides;
+}
+
+static bool falls_through(const struct op *op)
+{
+    return op->flow == FLOW_NEXT || op->flow == FLOW_CALL || op->guard != GUARD_NONE;
+}
+
+/* The operation that comes after this one in its stretch, or 0. A jump that is the only way to its target joins them. */
+static uint32_t next_in_stretch(const struct fuser *fuser, const uint32_t *entries, uint32_t index)
+{
+    const struct op *op = &fuser->ops[index];
+    if (op->flow != FLOW_BRANCH || op->guard != GUARD_NONE)
+        return ends_stretch(op) || entries[index + 1] ? 0 : index + 1;
+    uint32_t target = op->target - fuser->draft->routine->entry;
+    return target && entries[target] == 1 && !falls_through(&fuser->ops[target - 1]) ? target : 0;
+}
+
+static void find_stretches(struct fuser *fuser)
+{
+    const uint32_t *entries = count_entries(fuser->draft);
+    uint32_t count = 0, stretch = 0;
+    for (uint32_t first = 0; first < routine_length(fuser->draft); first++) {
+        stretch++;
+        for (uint32_t index = first; !fuser->stretches[index]; index = next_in_stretch(fuser, entries, index)) {
+            fuser->stretches[index] = stretch;
+            fuser->order[count++] = index;
+        }
+    }
+}
+
+/* Registers */
+
+static bool is_banked(const struct fuser *fuser, struct operand operand)
+{
+    return operand.file == FILE_CONSTANTS || fuser->registers[operand.index].is_banked;
+}
+
+static bool is_literal(const struct fuser *fuser, struct operand operand)
+{
+    return operand.file == FILE_CONSTANTS || fuser->registers[operand.index].is_literal;
+}
+
+static void survey_results(struct fuser *fuser, const struct op *op, uint32_t stretch)
+{
+    bool is_move = is_copy(op);
+    bool reads_bank = (is_move || (is_named(op, "ld") && is_in_constant_bank(op))) && is_banked(fuser, op->in[0]);
+    for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
+        struct register_state *state = &fuser->registers[out->index];
+        state->stretch = stretch;
+        state->is_banked = reads_bank && fuser->uses[out->index].writes == 1;
+        state->is_literal = state->is_banked && is_move && is_literal(fuser, op->in[0]);
+    }
+}
+
+/* Finds the registers that hold constants, and those whose values pass between stretches. */
+static void survey_registers(struct fuser *fuser)
+{
+    for (uint32_t place = 0; place < routine_length(fuser->draft); place++) {
+        const struct op *op = &fuser->ops[fuser->order[place]];
+        uint32_t stretch = fuser->stretches[fuser->order[place]];
+        for (const struct operand *in = op->in; in < op->in + op->in_count; in++)
+            if (in->file == FILE_FRAME && fuser->registers[in->index].stretch != stretch)
+                fuser->registers[in->index].is_read_before_write = true;
+        if (op->guard == GUARD_NONE)
+            survey_results(fuser, op, stretch);
+    }
+}
+
+/* Uses */
+
+static void note_other_use(struct term_value value)
+{
+    if (value.product)
+        value.product->has_other_use = true;
+}
+
+/* Only a register with one write is known to hold the same value in other stretches. */
+static struct term_value value_in(const struct fuser *fuser, struct operand operand, uint32_t stretch)
+{
+    if (operand.file != FILE_FRAME)
+        return (struct term_value){0};
+    const struct register_state *state = &fuser->registers[operand.index];
+    bool is_certain = state->stretch == stretch || fuser->uses[operand.index].writes == 1;
+    return is_certain ? state->value : (struct term_value){0};
+}
+
+/* Null where both factors are literals, since ptxas then works out the rounded product itself. */
+static struct product *new_product(struct fuser *fuser, uint32_t index)
+{
+    const struct op *mul = &fuser->ops[index];
+    if (is_literal(fuser, mul->in[0]) && is_literal(fuser, mul->in[1]))
+        return NULL;
+    struct product product = {.mul = mul,
+                              .stretch = fuser->stretches[index],
+                              .reaches_far = is_banked(fuser, mul->in[0]) || is_banked(fuser, mul->in[1])};
+    fuser->product_at[index] = arena_copy(&fuser->draft->compiler->scratch, &product, sizeof product);
+    return fuser->product_at[index];
+}
+
+static void add_sum(struct fuser *fuser, uint32_t index)
+{
+    const struct op *op = &fuser->ops[index];
+    uint32_t stretch = fuser->stretches[index];
+    struct sum sum = {index, {value_in(fuser, op->in[0], stretch), value_in(fuser, op->in[1], stretch)}, NOT_FUSED};
+    sum.terms[1].is_negated ^= is_named(op, "sub");
+    for (size_t i = 0; i < COUNT_OF(sum.terms); i++) {
+        struct product *product = sum.terms[i].product;
+        if (!product)
+            continue;
+        bool agrees = product->mul->type == op->type && op_has(product->mul, MOD_ftz) == op_has(op, MOD_ftz);
+        bool is_in_reach = product->stretch == stretch || product->reaches_far;
+        product->has_other_use |= !agrees || !is_in_reach || product == sum.terms[1 - i].product;
+        product->sums++;
+    }
+    if (sum.terms[0].product || sum.terms[1].product)
+        *LIST_PUSH(&fuser->draft->compiler->scratch, &fuser->sums) = sum;
+}
+
+/* A negation costs nothing where it can become a sign on fma's operand. */
+static bool only_negates(const struct op *op, const struct op *mul)
+{
+    if (!is_named(op, "neg") || op->type != mul->type || op->type == TYPE_bf16x2)
+        return false;
+    return !op_has(op, MOD_ftz) || (op_has(mul, MOD_ftz) && op->type == TYPE_f32);
+}
+
+/* Notes what an operation does with the products that it reads, and gives the one that its result holds. */
+static struct term_value follow_inputs(struct fuser *fuser, uint32_t index)
+{
+    const struct op *op = &fuser->ops[index];
+    uint32_t stretch = fuser->stretches[index];
+    if (is_fusible_sum(op)) {
+        add_sum(fuser, index);
+        return (struct term_value){0};
+    }
+    struct term_value first = op->in_count ? value_in(fuser, op->in[0], stretch) : (struct term_value){0};
+    /* A copy in another stretch may be from an earlier turn of a loop than the factors are. */
+    bool may_pass_on = first.product && op->guard == GUARD_NONE && first.product->stretch == stretch;
+    if (may_pass_on && is_copy(op))
+        return first;
+    if (may_pass_on && only_negates(op, first.product->mul))
+        return (struct term_value){first.product, !first.is_negated};
+    for (unsigned i = 0; i < op->in_count; i++)
+        note_other_use(value_in(fuser, op->in[i], stretch));
+    return (struct term_value){is_fusible_mul(op) ? new_product(fuser, index) : NULL};
+}
+
+/* Reads in other stretches are seen only if the register has one write, and they come after it. */
+static void follow_outputs(struct fuser *fuser, uint32_t index, struct term_value result)
+{
+    const struct op *op = &fuser->ops[index];
+    for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
+        struct register_state *state = &fuser->registers[out->index];
+        if (op->guard != GUARD_NONE)
+            note_other_use(value_in(fuser, *out, fuser->stretches[index]));
+        /* Its last value in an earlier stretch may have gone on to a read that is not followed. */
+        if (state->is_read_before_write && state->stretch != fuser->stretches[index])
+            note_other_use(state->value);
+        state->value = result;
+        state->stretch = fuser->stretches[index];
+    }
+}
+
+static void find_sums(struct fuser *fuser)
+{
+    struct draft *draft = fuser->draft;
+    uint32_t *reads_after_write = ARENA_NEW(&draft->compiler->scratch, uint32_t, draft->registers.count);
+    for (uint32_t place = 0; place < routine_length(draft); place++) {
+        const struct op *op = &fuser->ops[fuser->order[place]];
+        for (const struct operand *in = op->in; in < op->in + op->in_count; in++)
+            if (in->file == FILE_FRAME && fuser->registers[in->index].value.product)
+                reads_after_write[in->index]++;
+        follow_outputs(fuser, fuser->order[place], follow_inputs(fuser, fuser->order[place]));
+    }
+    for (size_t id = 0; id < draft->registers.count; id++) {
+        bool is_followed = fuser->uses[id].writes == 1 && reads_after_write[id] == fuser->uses[id].reads;
+        if (fuser->registers[id].is_read_before_write && !is_followed)
+            note_other_use(fuser->registers[id].value);
+    }
+}
+
+/* Choosing */
+
+static void choose_term(struct sum *sum, uint32_t most_sums)
+{
+    if (sum->fused_term != NOT_FUSED)
+        return;
+    for (int i = 0; i < (int)COUNT_OF(sum->terms); i++) {
+        const struct product *product = sum->terms[i].product;
+        if (!product || product->has_other_use || product->sums > most_sums)
+            continue;
+        sum->fused_term = i;
+        most_sums = product->sums - 1;
+    }
+    if (sum->fused_term == NOT_FUSED)
+        return;
+    sum->terms[sum->fused_term].product->is_fused = true;
+    note_other_use(sum->terms[1 - sum->fused_term]);
+}
+
+/* Rewriting. The mul and its copies stay, and go later if nothing reads them. */
+
+/* Adds an operation that stands for no PTX of its own, on the line of `beside`. Gives its result. */
+static struct operand add_helper(struct draft *draft, op_list *ops, const struct op *beside, const char *opcode,
+                                 struct operand in)
+{
+    struct operand out = new_register(draft, beside->type);
+    struct op *op = LIST_PUSH(&draft->compiler->scratch, ops);
+    *op = (struct op){.unit = beside->unit, .source = beside->source, .ptx_line = beside->ptx_line};
+    recast(draft, op, opcode, 1, &out, 1, &in);
+    return out;
+}
+
+/* An opcode of the operation's type. An operation keeps its opcode's text, so that lasts as long as the kernel. */
+static const char *opcode_for(struct draft *draft, const char *words, const struct op *op)
+{
+    char opcode[32];
+    int length = snprintf(opcode, sizeof opcode, "%s.%s", words, ptx_types[op->type].name);
+    return arena_string(&draft->compiler->kernel->arena, opcode, (size_t)length);
+}
+
+static void keep_factors(struct draft *draft, op_list *ops, struct product *product)
+{
+    for (size_t i = 0; i < COUNT_OF(product->factors); i++) {
+        struct operand factor = product->mul->in[i];
+        const char *move = factor.slots == 2 ? "mov.b64" : "mov.b32";
+        product->factors[i] = factor.file == FILE_FRAME ? add_helper(draft, ops, product->mul, move, factor) : factor;
+    }
+}
+
+static struct operand negated(struct draft *draft, op_list *ops, const struct op *sum, struct operand value)
+{
+    uint64_t bits = 0, sign = bit_at(type_bits(sum->type) - 1);
+    if (type_elements(sum->type) == 1 && constant_of(draft->compiler, value, &bits))
+        return constant_operand(draft->compiler, bits ^ sign, value.slots);
+    return add_helper(draft, ops, sum, opcode_for(draft, "neg", sum), value);
+}
+
+static const char *fma_words(const struct op *sum)
+{
+    if (op_has(sum, MOD_sat))
+        return op_has(sum, MOD_ftz) ? "fma.rn.ftz.sat" : "fma.rn.sat";
+    return op_has(sum, MOD_ftz) ? "fma.rn.ftz" : "fma.rn";
+}
+
+static void add_fma(struct draft *draft, op_list *ops, const struct op *op, const struct sum *sum)
+{
+    struct term_value term = sum->terms[sum->fused_term];
+    struct operand in[] = {term.product->factors[0], term.product->factors[1], op->in[1 - sum->fused_term]};
+    if (term.is_negated)
+        in[1] = negated(draft, ops, op, in[1]);
+    if (sum->fused_term == 0 && is_named(op, "sub"))
+        in[2] = negated(draft, ops, op, in[2]);
+    struct op *fma = LIST_PUSH(&draft->compiler->scratch, ops);
+    *fma = *op;
+    recast(draft, fma, opcode_for(draft, fma_words(op), op), 1, op->out, COUNT_OF(in), in);
+    fma->guard = op->guard;
+    fma->in[fma->in_count] = op->in[op->in_count];
+}
+
+static void rewrite(struct fuser *fuser)
+{
+    struct draft *draft = fuser->draft;
+    struct arena *arena = &draft->compiler->scratch;
+    uint32_t length = routine_length(draft);
+    const struct sum **fused_at = ARENA_NEW(arena, const struct sum *, length);
+    FOR_EACH_ITEM(sum, &fuser->sums)
+        fused_at[sum->index] = sum->fused_term == NOT_FUSED ? NULL : sum;
+    /* A sum may stand before its mul in the text, so the copies of all factors are made first. */
+    op_list *copies = ARENA_NEW(arena, op_list, length);
+    for (uint32_t i = 0; i < length; i++)
+        if (fuser->product_at[i] && fuser->product_at[i]->is_fused)
+            keep_factors(draft, &copies[i], fuser->product_at[i]);
+    uint32_t *places = ARENA_NEW(arena, uint32_t, length);
+    op_list ops = {0};
+    for (uint32_t i = 0; i < length; i++) {
+        places[i] = (uint32_t)ops.count;
+        FOR_EACH_ITEM(copy, &copies[i])
+            *LIST_PUSH(arena, &ops) = *copy;
+        if (fused_at[i])
+            add_fma(draft, &ops, &fuser->ops[i], fused_at[i]);
+        else
+            *LIST_PUSH(arena, &ops) = fuser->ops[i];
+    }
+    replace_ops(draft, &ops, places);
+}
+
+static bool has_fusible_mul(const struct draft *draft)
+{
+    bool has_mul = false, has_sum = false;
+    for (const struct op *op = routine_ops(draft); op < routine_ops(draft) + routine_length(draft); op++) {
+        has_mul |= is_fusible_mul(op);
+        has_sum |= is_fusible_sum(op);
+    }
+    return has_mul && has_sum;
+}
+
+void fuse_products(struct draft *draft)
+{
+    if (!has_fusible_mul(draft))
+        return;
+    /* A use that is dead stops nothing. */
+    drop_dead_ops(draft);
+    struct arena *arena = &draft->compiler->scratch;
+    uint32_t length = routine_length(draft);
+    struct fuser fuser = {.draft = draft,
+                          .ops = routine_ops(draft),
+                          .uses = count_uses(draft),
+                          .registers = ARENA_NEW(arena, struct register_state, draft->registers.count),
+                          .order = ARENA_NEW(arena, uint32_t, length),
+                          .stretches = ARENA_NEW(arena, uint32_t, length),
+                          .product_at = ARENA_NEW(arena, struct product *, length)};
+    find_stretches(&fuser);
+    survey_registers(&fuser);
+    find_sums(&fuser);
+    FOR_EACH_ITEM(sum, &fuser.sums)
+        choose_term(sum, 1);
+    FOR_EACH_ITEM(sum, &fuser.sums)
+        choose_term(sum, UINT32_MAX);
+    if (fuser.sums.count)
+        rewrite(&fuser);
+}
