@@ -40,6 +40,7 @@ struct kernel {
     bool may_wait_for_others;  /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
     bool uses_reserved_shared; /* the system's part, which then follows the kernel's own */
     bool has_stack;            /* so its frames have the linkage slots */
+    struct kernel_notes *notes;       /* for the checker (ptx/notes.h); null unless it keeps its accesses */
     struct translation *translations; /* the JIT's list, which is all that changes */
 };
 

@@ -86,6 +86,7 @@ struct unit {
     unsigned version, target; /* 90 is PTX 9.0; 75 is sm_75 */
     struct text target_name;
     bool keeps_loops_rolled;
+    bool is_for_debugging; /* ".target debug", from nvcc -G, which keeps variables on the stack */
     struct ptxas_options options;
     bool is_for_newer_gpu;       /* an image had nothing better, so all that its target has is accepted */
     unsigned other_cubin_target; /* of the cubin that says which of its kernels work, or 0 */

@@ -122,6 +122,7 @@ struct op {
     const char *opcode; /* where it starts in its source */
     const struct unit *unit;
     const struct source_place *source;
+    struct op_notes *notes; /* for the checker (ptx/notes.h), or null */
     uint32_t ptx_line;
 };
 

@@ -1,5 +1,6 @@
 /* Turns a function's instructions into operations on virtual registers. */
 #include "ptx/compile/compiler.h"
+#include "ptx/compile/notes.h"
 #include "ptx/exec/memory.h"
 #include "ptx/isa/special.h"
 
@@ -292,4 +293,5 @@ void bind_function(struct draft *draft)
     draft->instruction = NULL;
     draft->routine->end = (uint32_t)compiler->kernel->ops.count;
     resolve_labels(draft, first_ops);
+    take_notes(draft, first_ops);
 }

@@ -25,8 +25,9 @@ static void parse_header(struct lexer *lexer, struct unit *unit)
             unit->target = (unsigned)strtoul(target.start + 3, NULL, 10);
             unit->target_name = target;
         }
-        unit->options.skips_optimisation |= text_is(target, "debug");
+        unit->is_for_debugging |= text_is(target, "debug");
     } while (lexer_accept(lexer, ","));
+    unit->options.skips_optimisation = unit->is_for_debugging;
     struct position position = lexer->token.position;
     if (lexer_accept(lexer, ".address_size") && parse_count(lexer, 64) != 64)
         lexer_fail(lexer, position, "only .address_size 64 is supported");

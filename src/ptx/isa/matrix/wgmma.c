@@ -60,41 +60,79 @@ static u64 take(const struct warp *warp, const struct op *op, unsigned *next)
     return input_bits(warp, op, (*next)++, 0);
 }
 
+enum { A_REGISTERS = 4 };
+
+/* Where a wgmma finds A and B. */
+struct factors {
+    bool a_is_shared; /* or else it is in registers, and the product has those */
+    struct shared_matrix a, b;
+    unsigned first_block; /* of A's rows, for this warp */
+};
+
+/* Fills in all of the product but the matrices that are in shared memory. */
+ALWAYS_INLINE struct factors take_operands(const struct warp *warp, const struct op *op, struct product *product)
+{
+    product_begin(product, op);
+    product->c_input = 0;
+    unsigned next = op->out_count;
+    struct factors factors = {.a_is_shared = op->in[next].slots == 2,
+                              .first_block = warp->index % WARPGROUP_WARPS * product->row_blocks};
+    u64 a_descriptor = factors.a_is_shared ? take(warp, op, &next) : 0;
+    for (unsigned i = 0; !factors.a_is_shared && i < A_REGISTERS; i++)
+        product->a[i] = input(warp, op, next++);
+    u64 b_descriptor = take(warp, op, &next);
+    if (op_has(op, MOD_sp)) {
+        product->metadata = input(warp, op, next++);
+        product->selector = (u32)take(warp, op, &next);
+    }
+    product->ignores_c = !take(warp, op, &next);
+    product->negates = (s32)take(warp, op, &next) < 0;
+    product->negates ^= (s32)take(warp, op, &next) < 0;
+    factors.a = shared_matrix_of(a_descriptor, factors.a_is_shared && take(warp, op, &next));
+    factors.b = shared_matrix_of(b_descriptor, take(warp, op, &next));
+    return factors;
+}
+
+/* Returns where the list goes on. */
+static u32 *list_rows(const struct shared_matrix *matrix, unsigned block, unsigned step, u32 *rows)
+{
+    for (unsigned row = 0; row < CORE_ROWS; row++)
+        rows[row] = row_address(matrix, core_address(matrix, block, step), row);
+    return rows + CORE_ROWS;
+}
+
+unsigned product_shared_rows(const struct warp *warp, const struct op *op, u32 rows[MOST_PRODUCT_ROWS])
+{
+    _Static_assert(MOST_PRODUCT_ROWS == (A_REGISTERS + MAX_B_CORES) * CORE_ROWS, "there is room for every row");
+    struct product product;
+    struct factors factors = take_operands(warp, op, &product);
+    u32 *next = rows;
+    for (unsigned i = 0; factors.a_is_shared && i < A_REGISTERS; i++)
+        next = list_rows(&factors.a, factors.first_block + i % product.row_blocks, i / product.row_blocks, next);
+    for (unsigned block = 0; block < product.column_blocks; block++)
+        for (unsigned step = 0; step < product.b_steps; step++)
+            next = list_rows(&factors.b, block, step, next);
+    return (unsigned)(next - rows);
+}
+
 ALWAYS_INLINE void multiply_lanes(struct warp *warp, const struct op *op, u32 mask)
 {
-    enum { A_REGISTERS = 4 };
     if (!has_whole_warp(warp, op, mask))
         return;
     struct product product;
-    product_begin(&product, op);
-    product.c_input = 0;
-    unsigned next = op->out_count;
-    bool a_is_shared = op->in[next].slots == 2;
-    u64 a_descriptor = a_is_shared ? take(warp, op, &next) : 0;
-    for (unsigned i = 0; !a_is_shared && i < A_REGISTERS; i++)
-        product.a[i] = input(warp, op, next++);
-    u64 b_descriptor = take(warp, op, &next);
-    if (op_has(op, MOD_sp)) {
-        product.metadata = input(warp, op, next++);
-        product.selector = (u32)take(warp, op, &next);
-    }
-    product.ignores_c = !take(warp, op, &next);
-    product.negates = (s32)take(warp, op, &next) < 0;
-    product.negates ^= (s32)take(warp, op, &next) < 0;
-    struct shared_matrix a = shared_matrix_of(a_descriptor, a_is_shared && take(warp, op, &next));
-    struct shared_matrix b = shared_matrix_of(b_descriptor, take(warp, op, &next));
+    struct factors factors = take_operands(warp, op, &product);
 
     _Alignas(64) u32 a_cores[A_REGISTERS][WARP_SIZE], b_cores[MAX_B_CORES][WARP_SIZE];
-    unsigned first_block = warp->index % WARPGROUP_WARPS * product.row_blocks;
-    for (unsigned i = 0; a_is_shared && i < A_REGISTERS; i++) {
+    for (unsigned i = 0; factors.a_is_shared && i < A_REGISTERS; i++) {
         product.a[i] = a_cores[i];
-        if (!read_core(warp, op, &a, first_block + i % product.row_blocks, i / product.row_blocks, a_cores[i]))
+        if (!read_core(warp, op, &factors.a, factors.first_block + i % product.row_blocks, i / product.row_blocks,
+                       a_cores[i]))
             return;
     }
     for (unsigned block = 0, i = 0; block < product.column_blocks; block++)
         for (unsigned step = 0; step < product.b_steps; step++, i++) {
             product.b[i] = b_cores[i];
-            if (!read_core(warp, op, &b, block, step, b_cores[i]))
+            if (!read_core(warp, op, &factors.b, block, step, b_cores[i]))
                 return;
         }
     product_perform(warp, op, &product);
