@@ -2,33 +2,48 @@
 
 #include "api/energy.h"
 #include "api/members.h"
-#include "api/profile_file.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "config/parameter.h"
+#include "base/host_clock.h"
 #include "config/plugin.h"
-#include "device/engine.h"
 #include "device/projection.h"
 #include "ptx/exec/explain.h"
 
-#include <inttypes.h>
 #include <jansson.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-struct outcome outcome_of(struct device *device, const struct hardware *hardware, bool is_timed, double host_seconds)
+struct outcome outcome_so_far(struct device *device, const struct hardware *hardware, bool is_timed,
+                              double host_seconds)
 {
     const struct results *results = device_results(device);
-    struct totals totals = results_total(results);
-    return (struct outcome){hardware,
-                            results,
-                            totals,
-                            is_timed || totals.timed_kernels,
-                            host_seconds,
-                            device_timed_engine(device),
-                            device_card_name(device),
-                            device_verifies(device)};
+    struct totals totals = tally_totals(&results->whole);
+    struct outcome outcome = {.hardware = hardware,
+                              .results = results,
+                              .totals = totals,
+                              .is_timed = is_timed || totals.timed_kernels,
+                              .host_seconds = host_seconds,
+                              .timed_engine = device_timed_engine(device),
+                              .card = device_card_name(device),
+                              .is_verified = device_verifies(device),
+                              .state = results->state};
+    size_t unfinished = results->records.count - results->finished.count;
+    if (unfinished)
+        run_state_note(&outcome.state, RUN_ABANDONED, "%zu of the %zu launches did not run to their end", unfinished,
+                       results->records.count);
+    return outcome;
+}
+
+struct outcome outcome_of(struct device *device, const struct hardware *hardware, bool is_timed, double host_seconds)
+{
+    struct outcome outcome = outcome_so_far(device, hardware, is_timed, host_seconds);
+    outcome.totals = results_total(outcome.results);
+    return outcome;
+}
+
+bool outcome_has_results(const struct outcome *outcome)
+{
+    return outcome->results->finished.count || outcome->results->dumps.count;
 }
 
 static void add_time(struct members *members, uint64_t cycles, double seconds)
@@ -103,6 +118,8 @@ static void add_launch(struct members *members, const struct kernel_record *reco
     members_add_count(members, "registers", record->registers);
     members_add_count(members, "shared_bytes", record->shared_bytes);
     members_add_count(members, "ctas_per_sm", record->ctas_per_sm);
+    if (record->is_timed)
+        members_add_count(members, "l1_bytes", record->l1_bytes);
     members_add_count(members, "launch_cycle", record->launch_cycle);
     members_add_count(members, "start_cycle", record->start_cycle);
     members_add_count(members, "end_cycle", record->end_cycle);
@@ -128,18 +145,22 @@ static void add_kernel(struct members *members, const struct outcome *outcome, c
         add_energy(members, outcome->hardware, &counters, cycles);
 }
 
-static double seconds_in(uint64_t ps)
-{
-    return (double)ps / (double)PS_PER_SECOND;
-}
-
 /* The device's clock went by projections that later samples may have bettered. */
-static uint64_t period_ps(const struct outcome *outcome, const struct period *period)
+uint64_t period_ps(const struct outcome *outcome, const struct period *period)
 {
     int64_t revised = period->totals.revised_cycles;
     uint64_t ps = period->end_ps - period->start_ps;
     uint64_t change_ps = cycle_to_ps((uint64_t)llabs(revised), outcome->hardware->sm.hertz);
     return revised < 0 ? ps - MIN(ps, change_ps) : ps + change_ps;
+}
+
+/* The work of the launches that the cycles cover, for ratios. */
+static void add_timed_work(struct members *members, const struct totals *totals)
+{
+    members_add_count(members, "timed_kernels", totals->timed_kernels + totals->projected_kernels);
+    members_add_count(members, "timed_warp_instructions", totals->timed_warp_instructions);
+    members_add_count(members, "timed_thread_instructions", totals->timed_thread_instructions);
+    members_add_count(members, "timed_ctas", totals->timed_ctas);
 }
 
 static void add_totals(struct members *members, const struct outcome *outcome, const struct totals *totals,
@@ -160,12 +181,12 @@ static void add_totals(struct members *members, const struct outcome *outcome, c
         add_time(members, totals->cycles, seconds);
     add_counters(members, &totals->counters, is_timed);
     if (is_timed)
+        add_timed_work(members, totals);
+    if (is_timed)
         add_energy(members, outcome->hardware, &totals->counters, totals->cycles);
 }
 
-enum { PLUGIN_KEY_BYTES = 3 * NAME_BYTES };
-
-static const char *plugin_key(const struct plugin *plugin, size_t statistic, char key[PLUGIN_KEY_BYTES])
+const char *plugin_key(const struct plugin *plugin, size_t statistic, char key[PLUGIN_KEY_BYTES])
 {
     snprintf(key, PLUGIN_KEY_BYTES, "plugin.%.63s.%.63s", plugin->name, plugin->code->statistics[statistic].name);
     return key;
@@ -200,9 +221,17 @@ bool outcome_number(const struct outcome *outcome, const struct kernel_record *r
     return members.is_found;
 }
 
-static void write_json(FILE *stream, const void *subject)
+/* What closes the list of kernels, and the file. */
+#define KERNELS_END "\n ]}\n"
+
+static const char *item_separator(size_t index)
 {
-    const struct outcome *outcome = subject;
+    return index ? ",\n  " : "\n  ";
+}
+
+/* Writes all that precedes the ranges. */
+static void write_heading(FILE *stream, const struct outcome *outcome)
+{
     struct members members = {stream};
     write_json_value(stream, "{\"format\": ", json_integer(RESULTS_FORMAT));
     write_json_value(stream, ", \"gpu\": ", json_string(outcome->hardware->name));
@@ -212,124 +241,109 @@ static void write_json(FILE *stream, const void *subject)
     if (outcome->results->is_sampled)
         fputs(", \"sampled\": true", stream);
     write_json_value(stream, ", \"ran_unprompted\": ", json_boolean(outcome->results->ran_unprompted));
+    write_json_value(stream, ", \"status\": ", json_string(run_status_name(outcome->state.status)));
+    if (outcome->state.status != RUN_COMPLETE)
+        write_json_value(stream, ", \"status_detail\": ", text_json(run_state_summary(&outcome->state)));
     fputs(",\n \"total\": ", stream);
     add_run(&members, outcome);
     members_end(&members);
-    fputs(",\n \"ranges\": [", stream);
-    const char *separator = "\n  ";
-    FOR_EACH_ITEM(range, &outcome->results->ranges) {
-        fputs(separator, stream);
-        add_range(&members, outcome, *range);
-        members_end(&members);
-        separator = ",\n  ";
-    }
-    fputs("],\n \"kernels\": [", stream);
-    separator = "\n  ";
-    FOR_EACH_ITEM(record, &outcome->results->records)
-        if ((*record)->completed) {
-            fputs(separator, stream);
-            add_kernel(&members, outcome, *record);
-            members_end(&members);
-            separator = ",\n  ";
+}
+
+/* Writes one item of a list, with the separator that precedes it. */
+typedef void item_writer(FILE *stream, const struct outcome *outcome, size_t index);
+
+static void write_range(FILE *stream, const struct outcome *outcome, size_t index)
+{
+    struct members members = {stream};
+    fputs(item_separator(index), stream);
+    add_range(&members, outcome, outcome->results->ranges.items[index]);
+    members_end(&members);
+}
+
+static void write_kernel(FILE *stream, const struct outcome *outcome, size_t index)
+{
+    struct members members = {stream};
+    fputs(item_separator(index), stream);
+    add_kernel(&members, outcome, outcome->results->numbered.items[index]);
+    members_end(&members);
+}
+
+/* Copies the kernels that an earlier file holds. If they cannot all be read, it takes the copy back. */
+static bool copy_kernels(FILE *stream, const struct written_kernels *earlier)
+{
+    char piece[1 << 15];
+    off_t start = ftello(stream);
+    for (off_t done = 0; done < earlier->bytes;) {
+        size_t wanted = MIN(sizeof piece, (size_t)(earlier->bytes - done));
+        ssize_t bytes = pread(earlier->file, piece, wanted, earlier->start + done);
+        if (bytes <= 0) {
+            fseeko(stream, start, SEEK_SET);
+            return false;
         }
-    fputs("\n ]}\n", stream);
-}
-
-static void write_count(FILE *stream, const char *prefix, const char *name, uint64_t value, const char *mark,
-                        const char *description, const char *unit)
-{
-    fprintf(stream, "%s%-*s %12" PRIu64 "  # %s%s (%s)\n", prefix, 40 - (int)strlen(prefix), name, value, mark,
-            description, unit);
-}
-
-static void write_seconds(FILE *stream, const char *name, double value, const char *mark, const char *description)
-{
-    fprintf(stream, "%-40s %12.9f  # %s%s (Second)\n", name, value, mark, description);
-}
-
-/* Unlike getrusage's figure, this one starts afresh at exec. */
-static uint64_t peak_host_bytes(void)
-{
-    struct error ignored;
-    char *status = NULL;
-    size_t size = 0;
-    const char *line = file_read("/proc/self/status", &status, &size, &ignored) ? strstr(status, "VmHWM:") : NULL;
-    uint64_t bytes = line ? KIB * strtoull(line + strlen("VmHWM:"), NULL, 10) : 0;
-    free(status);
-    return bytes;
-}
-
-static void write_block(FILE *stream, const struct outcome *outcome, const struct period *period)
-{
-    static const char gpu[] = "system.gpu.";
-    const struct counters *counters = &period->totals.counters;
-    uint64_t final_tick = outcome->is_timed ? period->end_ps : 0,
-             ticks = outcome->is_timed ? period_ps(outcome, period) : 0;
-    const char *mark = period->totals.projected_kernels ? "projected: " : "";
-    fputs("\n---------- Begin Simulation Statistics ----------\n", stream);
-    write_seconds(stream, "simSeconds", seconds_in(ticks), mark, "simulated time, copies and gaps included");
-    write_count(stream, "", "simTicks", ticks, mark, "the same in ticks", "Tick");
-    write_count(stream, "", "finalTick", final_tick, outcome->totals.projected_kernels ? "projected: " : "",
-                "ticks since the run began", "Tick");
-    write_count(stream, "", "simFreq", PS_PER_SECOND, "", "ticks in a simulated second", "(Tick/Second)");
-    write_seconds(stream, "hostSeconds", outcome->host_seconds, "", "the host's time for the run");
-    write_count(stream, "", "hostMemory", peak_host_bytes(), "", "the simulator's peak, with the GPU's data", "Byte");
-    write_count(stream, "", "simInsts", counters->warp_instructions, "", "warp instructions executed", "Count");
-    write_count(stream, gpu, "kernels", period->totals.kernels, "", "kernels that ran to their end", "Count");
-    if (outcome->is_timed)
-        write_count(stream, gpu, "cycles", period->totals.cycles, mark, "SM cycles in which any kernel ran", "Cycle");
-    if (outcome->results->is_sampled) {
-        write_count(stream, gpu, "cycles_error", period->totals.error_cycles, "",
-                    "how far a full run's may lie from them, either way", "Cycle");
-        write_count(stream, gpu, "projected_kernels", period->totals.projected_kernels, "",
-                    "kernels that were not timed, but projected from samples", "Count");
+        fwrite(piece, 1, (size_t)bytes, stream);
+        done += bytes;
     }
-    for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
-        if (outcome->is_timed || !info->timed_only)
-            write_count(stream, gpu, info->name, counter_value(counters, info), info->timed_only ? mark : "",
-                        info->description, "Count");
-    struct energy energy = energy_of(outcome->hardware, counters, period->totals.cycles);
-    for (int part = 0; outcome->is_timed && part < ENERGY_PARTS; part++)
-        fprintf(stream, "%s%-29s %12.6e  # %s%s (Joule)\n", gpu, energy_parts[part].name, energy.joules[part], mark,
-                energy_parts[part].description);
-    char key[PLUGIN_KEY_BYTES];
-    FOR_EACH_PLUGIN(plugin, outcome->hardware)
-        for (size_t i = 0; i < plugin->statistic_count; i++)
-            write_count(stream, gpu, plugin_key(plugin, i, key), plugin->statistics[i],
-                        "in the whole run: ", plugin->code->statistics[i].description ?: "", "Count");
-    fputs("\n---------- End Simulation Statistics   ----------\n", stream);
+    return true;
 }
 
-static void write_gem5(FILE *stream, const void *subject)
+/* Whether a kernel's text can no longer change. An earlier launch that is yet to finish would come before it, and
+ * later samples revise a projection. */
+static bool is_settled(const struct results *results, size_t index)
 {
-    const struct outcome *outcome = subject;
-    struct period last = results_since_reset(outcome->results);
-    FOR_EACH_ITEM(period, &outcome->results->dumps)
-        write_block(stream, outcome, period);
-    write_block(stream, outcome, &last);
+    return !results->is_sampled && results->numbered.items[index]->position == index;
 }
 
-bool write_results(const struct outcome *outcome, const char *folder, struct error *error)
+void write_stats_json(FILE *stream, const struct outcome *outcome, struct written_kernels *written)
 {
-    const struct engine *timed = outcome->totals.timed_kernels ? outcome->timed_engine : NULL;
-    const struct {
-        const char *name;
-        file_writer *write;
-        const void *subject;
-    } files[] = {{"stats.json", write_json, outcome},
-                 {"stats.txt", write_gem5, outcome},
-                 {"instructions.json", write_profiles, outcome->results},
-                 {"network.json", timed ? timed->write_network : NULL, timed},
-                 {"config.xml", hardware_write, outcome->hardware}};
-    /* The program may have removed the folder, as `make clean` might. */
-    bool written = folder_create(folder, error);
-    for (size_t i = 0; i < COUNT_OF(files) && written; i++) {
-        char path[PATH_MAX + 16];
-        snprintf(path, sizeof path, "%s/%s", folder, files[i].name);
-        if (files[i].write)
-            written = file_write_atomically(path, files[i].write, files[i].subject, error);
-        else
-            unlink(path); /* an earlier run's */
+    const struct results *results = outcome->results;
+    write_heading(stream, outcome);
+    fputs(",\n \"ranges\": [", stream);
+    for (size_t i = 0; i < results->ranges.count; i++)
+        write_range(stream, outcome, i);
+    fputs("],\n \"kernels\": [", stream);
+
+    off_t start = ftello(stream);
+    size_t index = copy_kernels(stream, written) ? written->count : 0;
+    double start_seconds = host_seconds();
+    for (; index < results->numbered.count && is_settled(results, index) && !ferror(stream); index++)
+        write_kernel(stream, outcome, index);
+    *written = (struct written_kernels){.file = -1,
+                                        .start = start,
+                                        .bytes = ftello(stream) - start,
+                                        .count = index,
+                                        .new_seconds = host_seconds() - start_seconds};
+    for (; index < results->numbered.count && !ferror(stream); index++)
+        write_kernel(stream, outcome, index);
+    fputs(KERNELS_END, stream);
+}
+
+/* Writes a list's items for as long as they end before `limit`. */
+static void write_items_within(FILE *stream, const struct outcome *outcome, item_writer *write, size_t count,
+                               uint64_t limit)
+{
+    bool fits = true;
+    for (size_t i = 0; i < count && fits; i++) {
+        char *text = NULL;
+        size_t bytes = 0;
+        FILE *trial = open_memstream(&text, &bytes);
+        if (!trial)
+            return;
+        write(trial, outcome, i);
+        fits = stream_close(trial) && (uint64_t)ftello(stream) + bytes <= limit;
+        if (fits)
+            fwrite(text, 1, bytes, stream);
+        free(text);
     }
-    return written;
+}
+
+void write_stats_json_within(FILE *stream, const struct outcome *outcome, uint64_t most_bytes)
+{
+    static const char kernels_start[] = "],\n \"kernels\": [";
+    uint64_t limit = most_bytes - MIN(most_bytes, sizeof kernels_start + sizeof KERNELS_END);
+    write_heading(stream, outcome);
+    fputs(",\n \"ranges\": [", stream);
+    write_items_within(stream, outcome, write_range, outcome->results->ranges.count, limit);
+    fputs(kernels_start, stream);
+    write_items_within(stream, outcome, write_kernel, outcome->results->numbered.count, limit);
+    fputs(KERNELS_END, stream);
 }

@@ -11,7 +11,9 @@
 
 static bool fail_on(const char *path, int cause, struct error *error)
 {
-    return error_set(error, "%s: %s", path, strerror(cause));
+    error_write(error, "%s: %s", path, strerror(cause));
+    errno = cause;
+    return false;
 }
 
 /* Gives 0 or an errno value. */
@@ -64,14 +66,26 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
     return draft->stream || fail_on(path, errno, error);
 }
 
+int stream_failure(FILE *stream)
+{
+    if (!ferror(stream))
+        return 0;
+    /* A stream remembers that a write failed, but not why. Another write finds that out. */
+    return fputc('\n', stream) == EOF || fflush(stream) != 0 ? errno : EIO;
+}
+
+bool stream_close(FILE *stream)
+{
+    int failure = stream_failure(stream);
+    if (fclose(stream) != 0)
+        return false;
+    errno = failure;
+    return !failure;
+}
+
 bool draft_keep(struct draft *draft, struct error *error)
 {
-    /* A stream remembers that a write failed, but not why. Another write finds that out. */
-    bool is_whole = !ferror(draft->stream);
-    errno = EIO;
-    if (!is_whole)
-        fputc('\n', draft->stream);
-    is_whole &= fclose(draft->stream) == 0;
+    bool is_whole = stream_close(draft->stream);
     draft->stream = NULL;
     if (is_whole && rename(draft->hidden_path, draft->path) == 0)
         return true;
@@ -95,14 +109,18 @@ static bool write_in_place(const char *path, file_writer *write, const void *sub
     if (!stream)
         return false;
     write(stream, subject);
-    bool written = !ferror(stream);
-    return fclose(stream) == 0 && written;
+    return stream_close(stream);
+}
+
+bool file_is_written_through(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
 bool file_write_atomically(const char *path, file_writer *write, const void *subject, struct error *error)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (file_is_written_through(path))
         return write_in_place(path, write, subject) || fail_on(path, errno, error);
     struct draft draft;
     if (!draft_open(&draft, path, error))

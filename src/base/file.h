@@ -1,4 +1,4 @@
-/* Whole files in, and files out that appear complete or not at all. */
+/* Whole files in, and files out that appear complete or not at all. A call that fails leaves its cause in errno. */
 #pragma once
 
 #include "base/error.h"
@@ -25,6 +25,15 @@ bool draft_keep(struct draft *draft, struct error *error);
 void draft_discard(struct draft *draft);
 
 typedef void file_writer(FILE *stream, const void *subject);
+
+/* Why a write to a stream has failed, as an errno value; 0 if none has. */
+int stream_failure(FILE *stream);
+
+/* Closes a stream, and says whether all that it was given has been written. If not, errno says why. */
+bool stream_close(FILE *stream);
+
+/* Whether the path is that of a link, a pipe or a device. */
+bool file_is_written_through(const char *path);
 
 /* A link, a pipe or a device is written through instead, since a rename would destroy it. */
 bool file_write_atomically(const char *path, file_writer *write, const void *subject, struct error *error);

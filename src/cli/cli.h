@@ -3,13 +3,14 @@
 
 #include "api/direct.h"
 #include "api/paths.h"
-#include "api/result_files.h"
+#include "api/saver.h"
 #include "api/simulator.h"
 #include "config/plugin.h"
 #include "trace/trace.h"
 
 #include <argp.h>
 #include <limits.h>
+#include <signal.h>
 
 /* For options or files that Heddle cannot use. Other failures of its own are EXIT_FAILURE. */
 enum { EXIT_USAGE = 2 };
@@ -46,9 +47,20 @@ struct run_options {
     struct trace_options trace;
     bool has_mode, is_native;
     const char *out;
+    result_file_set inputs; /* the files in `out` that the run reads */
 };
 
 extern const struct argp hardware_parser, run_parser;
+
+/* The options of run_parser that a guest can have. */
+extern const struct argp guest_run_parser;
+
+/* Notes a file that the run reads, once the options are parsed, so that its results cannot replace it. The path may be
+ * null, or name no file. */
+void run_options_add_input(struct run_options *options, const char *path);
+
+/* The traces and the capture that the options ask for. */
+result_file_set run_options_extra_outputs(const struct run_options *options);
 
 /* The second also checks it. */
 bool read_hardware(const struct hardware_options *options, struct hardware *hardware, struct error *error);
@@ -64,6 +76,9 @@ struct simulation {
     struct hardware hardware;
     struct device *device;
     struct traces *traces;
+    struct saver saver;
+    bool has_failed_to_save; /* and has said so */
+    sigset_t stop_signals;
     struct plugin_observer plugin_observers[MAX_PLUGINS];
     double start_seconds, progress_seconds;
     int interruption; /* a signal */
@@ -72,15 +87,30 @@ struct simulation {
 
 /* Returns 0, or an exit status after saying why. */
 int simulation_begin(struct simulation *simulation, const struct run_options *options);
-/* Writes the results and the summary, and destroys the device. Returns whether all was written, and neither --check
- * nor --verify found an error. */
-bool simulation_end(struct simulation *simulation);
 /* For a run that never began: writes nothing. */
 void simulation_abandon(struct simulation *simulation);
 /* Waits for a context's work, and prints what its kernels have. Returns an exit status. */
 int simulation_await(struct simulation *simulation, struct direct *direct);
+/* Shows the progress line, and saves results when that is due. Call it often. */
 void simulation_show_progress(void *simulation);
+/* Saves results while the GPU is idle. Returns the milliseconds after which to call it again, or -1 for never. */
+int simulation_rest(void *simulation);
+/* Takes the progress line off the terminal. */
+void simulation_clear_progress(struct simulation *simulation);
+/* Prints one of the device's messages. */
 void simulation_report(void *simulation, const char *message);
+
+/* ending.c: how the program, the guest or the launches of a run have ended. A zeroed struct is a success. */
+struct ending {
+    int exit_status;    /* as a shell would give it */
+    int interruption;   /* the signal with which Heddle was asked to stop, or 0 */
+    int program_signal; /* that killed the program, or 0 */
+    bool has_broken_down, left_gpu_unused;
+};
+
+/* Writes the results and the summary, and destroys the device. Returns the run's exit status, which is a failure too if
+ * a file could not be written, or if an option found errors or had nothing to work on. */
+int simulation_finish(struct simulation *simulation, struct ending ending);
 
 /* summary.c */
 void print_summary(const struct outcome *outcome, const char *folder);

@@ -89,6 +89,9 @@ int fs_command(int argc, char **argv)
     if (arguments.run.simulator.checks || arguments.run.captured.count)
         return fail(EXIT_USAGE, "a guest cannot go with --check or --capture; use \"heddle run\"");
     arguments.run.simulator.keeps_images = true;
+    run_options_add_input(&arguments.run, arguments.fs.script);
+    run_options_add_input(&arguments.run, arguments.fs.kernel);
+    run_options_add_input(&arguments.run, arguments.fs.disk);
 
     struct simulation simulation;
     int status = simulation_begin(&simulation, &arguments.run);
@@ -104,16 +107,14 @@ int fs_command(int argc, char **argv)
     options->listener = &simulation;
     struct fs_outcome outcome;
     struct error error;
-    if (!fs_run(simulation.device, options, &outcome, &error))
+    bool has_run = fs_run(simulation.device, options, &outcome, &error);
+    if (!has_run)
         simulation_report(&simulation, error.message);
     if (!outcome.started) {
         simulation_abandon(&simulation);
         return outcome.was_refused ? EXIT_USAGE : outcome.exit_status;
     }
-    if (outcome.interruption) {
-        error_write(&error, "interrupted by SIG%s; the results hold the kernels that had finished",
-                    sigabbrev_np(outcome.interruption));
-        simulation_report(&simulation, error.message);
-    }
-    return simulation_end(&simulation) || outcome.exit_status ? outcome.exit_status : EXIT_FAILURE;
+    return simulation_finish(&simulation, (struct ending){.exit_status = outcome.exit_status,
+                                                          .interruption = outcome.interruption,
+                                                          .has_broken_down = !has_run});
 }

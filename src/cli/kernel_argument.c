@@ -80,14 +80,27 @@ static bool parse_buffer(struct text rest, struct kernel_argument *argument, str
     return !rest.length || (allocate_data(argument, error) && fill_buffer(argument, rest, error));
 }
 
-static bool parse_file(struct text rest, struct kernel_argument *argument, struct error *error)
+/* Gives the path in what follows "file:", and the type of the file's elements. */
+static struct text path_of_file(struct text rest, enum ptx_type *type)
 {
     struct text path = rest;
-    argument->type = scalar_type_named(text_split(&path, ':'));
-    if (argument->type == TYPE_NONE || !path.length) {
-        argument->type = TYPE_u8;
-        path = rest;
-    }
+    *type = scalar_type_named(text_split(&path, ':'));
+    if (*type != TYPE_NONE && path.length)
+        return path;
+    *type = TYPE_u8;
+    return rest;
+}
+
+const char *kernel_argument_file(const char *text)
+{
+    struct text rest = text_of(text);
+    enum ptx_type type = TYPE_NONE;
+    return text_is(text_split(&rest, ':'), "file") ? path_of_file(rest, &type).start : NULL;
+}
+
+static bool parse_file(struct text rest, struct kernel_argument *argument, struct error *error)
+{
+    struct text path = path_of_file(rest, &argument->type);
     char *data = NULL;
     size_t size = 0;
     bool read = file_read(path.start, &data, &size, error);

@@ -15,3 +15,6 @@ bool kernel_argument_parse(const char *text, const struct variable *parameter, s
 
 /* One line for each element. */
 void print_elements(enum ptx_type type, const uint8_t *data, uint64_t count);
+
+/* The file that an argument's text names, or null if it names none. */
+const char *kernel_argument_file(const char *text);

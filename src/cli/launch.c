@@ -207,12 +207,16 @@ static int await_kernel(struct job *job)
 {
     int exit_status = simulation_await(&job->simulation, &job->direct) ?: deliver_outputs(job);
     fflush(stdout);
-    return simulation_end(&job->simulation) || exit_status ? exit_status : EXIT_FAILURE;
+    return simulation_finish(&job->simulation,
+                             (struct ending){.exit_status = exit_status, .interruption = job->simulation.interruption});
 }
 
 static int run_job(struct job *job)
 {
     struct error error;
+    run_options_add_input(&job->run, job->file);
+    for (size_t i = 0; i < job->argument_count; i++)
+        run_options_add_input(&job->run, kernel_argument_file(job->texts[i]));
     int status = simulation_begin(&job->simulation, &job->run);
     if (status)
         return status;

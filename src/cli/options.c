@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "config/parameter.h"
+#include "device/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -167,32 +168,55 @@ static error_t parse_run_option(int key, char *value, struct argp_state *state)
             argp_error(state, "--out needs a folder");
         options->out = value;
         break;
-    case ARGP_KEY_END: reconcile(state, options); break;
+    case ARGP_KEY_END:
+        reconcile(state, options);
+        run_options_add_input(options, options->hardware.gpu);
+        break;
     default: return ARGP_ERR_UNKNOWN;
     }
     return 0;
 }
 
-const struct argp run_parser = {
-    (const struct argp_option[]){
-        {"mode", OPTION_MODE, "timing|functional|native", 0,
-         "cycle by cycle (the default); or for results only, on the CPU or on the host's GPU"},
-        {"threads", OPTION_THREADS, "N", 0, "host threads of the functional engine (default: OpenMP's)"},
-        {"fast-forward", OPTION_FAST_FORWARD, "N", 0, "run the first N launches functionally, then switch to timing"},
-        {"time", OPTION_TIME, "WHAT", 0,
-         "time only kernel:NAME, launch:N-M, range:NAME (NVTX) or profiler; repeatable"},
-        {"sample", OPTION_SAMPLE, NULL, 0, "time a few of each kind of launch, and project the rest with an error"},
-        {"warm-caches", OPTION_WARM_CACHES, NULL, 0, "let launches that are not timed warm the L2, on one thread"},
-        {"check", OPTION_CHECK, NULL, 0, "run functionally, report memory errors and races, and fail if there are any"},
-        {"accelerate", OPTION_ACCELERATE, NULL, 0, "run the launches that are not timed on the host's GPU"},
-        {"verify", OPTION_VERIFY, NULL, 0, "run each launch on the host's GPU too, and fail if the results differ"},
-        {"capture", OPTION_CAPTURE, "WHAT", 0,
-         "save launches for `heddle replay`: all, or as --time chooses them; repeatable"},
-        {"trace", OPTION_TRACE, "KIND,...", 0, "write traces: perfetto, vcd, instructions or memory"},
-        {"trace-window", OPTION_TRACE_WINDOW, "FIRST-LAST", 0, "trace only these cycles of the SM clock"},
-        {"out", OPTION_OUT, "DIR", 0, "where the results go (default " DEFAULT_OUT ")"},
-        {0}},
-    parse_run_option, .children = (const struct argp_child[]){{&hardware_parser}, {0}}};
+/* The first rows are those that a guest cannot have. */
+enum { ROWS_NOT_FOR_GUESTS = 3 };
+
+static const struct argp_option run_option_rows[] = {
+    {"sample", OPTION_SAMPLE, NULL, 0, "time a few of each kind of launch, and project the rest with an error"},
+    {"check", OPTION_CHECK, NULL, 0, "run functionally, report memory errors and races, and fail if there are any"},
+    {"capture", OPTION_CAPTURE, "WHAT", 0,
+     "save launches for `heddle replay`: all, or as --time chooses them; repeatable"},
+    {"mode", OPTION_MODE, "timing|functional|native", 0,
+     "cycle by cycle (the default); or for results only, on the CPU or on the host's GPU"},
+    {"threads", OPTION_THREADS, "N", 0, "host threads of the functional engine (default: OpenMP's)"},
+    {"fast-forward", OPTION_FAST_FORWARD, "N", 0, "run the first N launches functionally, then switch to timing"},
+    {"time", OPTION_TIME, "WHAT", 0, "time only kernel:NAME, launch:N-M, range:NAME (NVTX) or profiler; repeatable"},
+    {"warm-caches", OPTION_WARM_CACHES, NULL, 0, "let launches that are not timed warm the L2, on one thread"},
+    {"accelerate", OPTION_ACCELERATE, NULL, 0, "run the launches that are not timed on the host's GPU"},
+    {"verify", OPTION_VERIFY, NULL, 0, "run each launch on the host's GPU too, and fail if the results differ"},
+    {"trace", OPTION_TRACE, "KIND,...", 0, "write traces: perfetto, vcd, instructions or memory"},
+    {"trace-window", OPTION_TRACE_WINDOW, "FIRST-LAST", 0, "trace only these cycles of the SM clock"},
+    {"out", OPTION_OUT, "DIR", 0, "where the results go (default " DEFAULT_OUT ")"},
+    {0}};
+
+static const struct argp_child run_children[] = {{&hardware_parser}, {0}};
+
+const struct argp run_parser = {run_option_rows, parse_run_option, .children = run_children};
+const struct argp guest_run_parser = {run_option_rows + ROWS_NOT_FOR_GUESTS, parse_run_option,
+                                      .children = run_children};
+
+void run_options_add_input(struct run_options *options, const char *path)
+{
+    if (path)
+        options->inputs |= result_files_at(options->out, path);
+}
+
+result_file_set run_options_extra_outputs(const struct run_options *options)
+{
+    result_file_set outputs = options->captured.count ? result_file_named(CAPTURE_FILE) : 0;
+    FOR_EACH_BIT(kind, options->trace.kinds)
+        outputs |= result_file_named(trace_file_name((unsigned)kind));
+    return outputs;
+}
 
 bool read_hardware(const struct hardware_options *options, struct hardware *hardware, struct error *error)
 {

@@ -59,11 +59,13 @@ int replay_command(int argc, char **argv)
         return fail(EXIT_USAGE, "--sample cannot go with a replay, whose launches each stand alone");
     if (!(job.capture = replay_open(job.file, &error)))
         return fail(EXIT_USAGE, "cannot replay %s: %s", job.file, error.message);
+    run_options_add_input(&job.run, job.file);
     int status = simulation_begin(&job.simulation, &job.run);
     if (!status) {
         status = replay_launches(&job);
         fflush(stdout);
-        status = simulation_end(&job.simulation) || status ? status : EXIT_FAILURE;
+        status = simulation_finish(&job.simulation,
+                                   (struct ending){.exit_status = status, .interruption = job.simulation.interruption});
     }
     if (job.launches)
         fprintf(stderr,

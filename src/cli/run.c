@@ -30,11 +30,13 @@ int run_command(int argc, char **argv)
         .parser = parse,
         .args_doc = "-- PROGRAM [ARGUMENT...]",
         .doc = "Runs a CUDA program, or a script that starts several, on a simulated GPU.\v"
-               "Build the program with \"nvcc -cudart shared\". Its output and exit status pass through; Heddle's own "
-               "messages go to standard error.",
+               "The program's output and exit status pass through; Heddle's own messages go to standard error.",
         .children = (const struct argp_child[]){{&run_parser}, {0}}};
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+    run_options_add_input(&arguments.run, "/dev/stdin");
+    for (char **word = arguments.program; *word; word++)
+        run_options_add_input(&arguments.run, *word);
 
     struct simulation simulation;
     int status = simulation_begin(&simulation, &arguments.run);
@@ -44,24 +46,27 @@ int run_command(int argc, char **argv)
     if (realpath(arguments.run.out, results_folder))
         setenv(RESULTS_VARIABLE, results_folder, true);
     find_library_folder(library_folder);
-    struct server_options options = {arguments.program, library_folder, simulation_show_progress, simulation_report,
-                                     &simulation};
+    struct server_options options = {.arguments = arguments.program,
+                                     .library_folder = library_folder,
+                                     .on_progress = simulation_show_progress,
+                                     .on_idle = simulation_rest,
+                                     .report = simulation_report,
+                                     .listener = &simulation};
     struct server_outcome outcome;
     struct error error;
-    if (!server_run(simulation.device, &options, &outcome, &error))
+    bool has_run = server_run(simulation.device, &options, &outcome, &error);
+    if (!has_run)
         simulation_report(&simulation, error.message);
     if (!outcome.started) {
         simulation_abandon(&simulation);
         return outcome.exit_status;
     }
-    if (outcome.interruption || outcome.program_signal) {
-        error_write(&error, "%s by SIG%s; the results hold the kernels that had finished",
-                    outcome.interruption ? "interrupted" : "the program was killed",
-                    sigabbrev_np(outcome.interruption ? outcome.interruption : outcome.program_signal));
-        simulation_report(&simulation, error.message);
-    }
     if (!outcome.used_gpu)
-        simulation_report(&simulation, "no process used the GPU; one that should have must be built with \"nvcc "
-                                       "-cudart shared\", and keep LD_PRELOAD and HEDDLE_SOCKET");
-    return simulation_end(&simulation) || outcome.exit_status ? outcome.exit_status : EXIT_FAILURE;
+        simulation_report(&simulation,
+                          "no process used the GPU; one that should have must keep LD_PRELOAD and HEDDLE_SOCKET");
+    return simulation_finish(&simulation, (struct ending){.exit_status = outcome.exit_status,
+                                                          .interruption = outcome.interruption,
+                                                          .program_signal = outcome.program_signal,
+                                                          .has_broken_down = !has_run,
+                                                          .left_gpu_unused = !outcome.used_gpu});
 }

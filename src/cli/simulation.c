@@ -1,12 +1,12 @@
-#include "base/file.h"
 #include "base/host_clock.h"
 #include "cli/cli.h"
 #include "device/capture.h"
 #include "ptx/exec/explain.h"
-#include "server/server.h"
+#include "server/signals.h"
 
 #include <inttypes.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #define PROGRESS_DELAY_SECONDS 1.0
 #define PROGRESS_INTERVAL_SECONDS 0.25
 
-static void clear_progress(struct simulation *simulation)
+void simulation_clear_progress(struct simulation *simulation)
 {
     if (simulation->progress_is_showing)
         fputs("\033[K", stderr);
@@ -23,22 +23,21 @@ static void clear_progress(struct simulation *simulation)
 
 void simulation_report(void *simulation, const char *message)
 {
-    clear_progress(simulation);
+    simulation_clear_progress(simulation);
     complain("%s", message);
 }
 
 /* The cursor stays at the start of the line, and the line goes when the GPU is idle, so the program's output is clean.
  */
-void simulation_show_progress(void *listener)
+static void show_progress_line(struct simulation *simulation)
 {
-    struct simulation *simulation = listener;
     if (!simulation->on_terminal)
         return;
     struct device_progress progress = device_progress(simulation->device);
     const struct grid *grid = progress.running;
     double now = host_seconds();
     if (!grid)
-        clear_progress(simulation);
+        simulation_clear_progress(simulation);
     if (!grid || now < simulation->progress_seconds)
         return;
     simulation->progress_seconds = now + PROGRESS_INTERVAL_SECONDS;
@@ -55,10 +54,83 @@ void simulation_show_progress(void *listener)
     simulation->progress_is_showing = true;
 }
 
+/* The run goes on after a save that has failed, since a later one may succeed. */
+static void report_failed_save(struct simulation *simulation, struct error *error)
+{
+    if (simulation->has_failed_to_save)
+        return;
+    simulation->has_failed_to_save = true;
+    error_prepend(error, "cannot save the results so far, and will try again: ");
+    simulation_report(simulation, error->message);
+}
+
+/* Saves the kernels that have finished, if that is due. Returns how long until it next may be. */
+static double save_if_due(struct simulation *simulation, bool is_idle)
+{
+    size_t finished = device_finished_kernels(simulation->device);
+    traces_drop_failed(simulation->traces);
+    double seconds = saver_seconds_until_due(&simulation->saver, finished, is_idle);
+    if (seconds > 0)
+        return seconds;
+    double now = host_seconds();
+    struct error error;
+    struct outcome outcome = outcome_of(simulation->device, &simulation->hardware,
+                                        simulation->options->simulator.is_timed, now - simulation->start_seconds);
+    if (!saver_save(&simulation->saver, &outcome, now, &error))
+        report_failed_save(simulation, &error);
+    return saver_seconds_until_due(&simulation->saver, finished, is_idle);
+}
+
+static void save_dumps(void *listener)
+{
+    struct simulation *simulation = listener;
+    struct error error;
+    struct outcome outcome =
+        outcome_so_far(simulation->device, &simulation->hardware, simulation->options->simulator.is_timed,
+                       host_seconds() - simulation->start_seconds);
+    traces_drop_failed(simulation->traces);
+    if (!saver_save_dumps(&simulation->saver, &outcome, &error))
+        report_failed_save(simulation, &error);
+}
+
+void simulation_show_progress(void *simulation)
+{
+    save_if_due(simulation, false);
+    show_progress_line(simulation);
+}
+
+int simulation_rest(void *simulation)
+{
+    double seconds = save_if_due(simulation, true);
+    return isinf(seconds) ? -1 : (int)(1000 * MIN(seconds, 1)) + 1;
+}
+
+/* Creates the traces, the device and the capture. */
+static bool build_device(struct simulation *simulation, struct error *error)
+{
+    const struct run_options *options = simulation->options;
+    if (!(simulation->traces = traces_open(&options->trace, &simulation->hardware, options->out, error))) {
+        error_prepend(error, "--trace: ");
+        return false;
+    }
+    struct simulator_options simulator = options->simulator;
+    simulator.report = simulation_report;
+    simulator.listener = simulation;
+    simulator.observers =
+        observe_for_plugins(&simulation->hardware, simulation->plugin_observers, traces_observers(simulation->traces));
+    if (!(simulation->device = simulator_create(&simulation->hardware, &simulator, error)))
+        return false;
+    device_listen_to_dumps(simulation->device, save_dumps, simulation);
+    return !options->captured.count || capture_start(simulation->device, &options->captured, options->out, error);
+}
+
 int simulation_begin(struct simulation *simulation, const struct run_options *options)
 {
     struct error error;
-    block_stop_signals();
+    simulation->stop_signals = block_stop_signals();
+    simulation->device = NULL;
+    simulation->has_failed_to_save = false;
+    simulation->interruption = 0;
     simulation->options = options;
     simulation->start_seconds = host_seconds();
     simulation->progress_seconds = simulation->start_seconds + PROGRESS_DELAY_SECONDS;
@@ -66,21 +138,15 @@ int simulation_begin(struct simulation *simulation, const struct run_options *op
     simulation->progress_is_showing = false;
     if (!load_hardware(&options->hardware, &simulation->hardware, &error))
         return fail(EXIT_USAGE, "%s", error.message);
-    if (!folder_create(options->out, &error))
+    result_file_set outputs = run_options_extra_outputs(options);
+    if (options->simulator.is_timed)
+        outputs |= result_file_named("network.json");
+    if (!saver_open(&simulation->saver, options->out, &simulation->hardware, options->inputs, outputs, &error))
         return fail(EXIT_USAGE, "--out %s", error.message);
     /* A timed launch frees a whole GPU's CTAs, and the next would fault their pages in again. */
     if (options->simulator.is_timed)
         mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-    struct simulator_options simulator = options->simulator;
-    simulator.report = simulation_report;
-    simulator.listener = simulation;
-    if (!(simulation->traces = traces_open(&options->trace, &simulation->hardware, options->out, &error)))
-        return fail(EXIT_FAILURE, "--trace: %s", error.message);
-    simulator.observers =
-        observe_for_plugins(&simulation->hardware, simulation->plugin_observers, traces_observers(simulation->traces));
-    simulation->device = simulator_create(&simulation->hardware, &simulator, &error);
-    if (simulation->device &&
-        (!options->captured.count || capture_start(simulation->device, &options->captured, options->out, &error)))
+    if (build_device(simulation, &error))
         return 0;
     simulation_abandon(simulation);
     return fail(EXIT_FAILURE, "%s", error.message);
@@ -92,22 +158,22 @@ void simulation_abandon(struct simulation *simulation)
     if (simulation->device)
         device_destroy(simulation->device);
     traces_close(simulation->traces, false, &ignored);
+    saver_close(&simulation->saver);
 }
 
 static bool keep_waiting(void *listener)
 {
     struct simulation *simulation = listener;
-    sigset_t stops = block_stop_signals();
     simulation_show_progress(simulation);
-    int signal = sigtimedwait(&stops, NULL, &(struct timespec){0});
-    simulation->interruption = MAX(signal, 0);
-    return signal < 0;
+    int signal = sigtimedwait(&simulation->stop_signals, NULL, &(struct timespec){0});
+    if (signal > 0)
+        simulation->interruption = signal;
+    return !simulation->interruption;
 }
 
 int simulation_await(struct simulation *simulation, struct direct *direct)
 {
     enum { SIGNALLED = 128 };
-    simulation->interruption = 0;
     direct->keep_waiting = keep_waiting;
     direct->listener = simulation;
     enum status status = direct_call(direct, (struct command){COMMAND_WAIT_CONTEXT}, NULL);
@@ -115,54 +181,4 @@ int simulation_await(struct simulation *simulation, struct direct *direct)
     return simulation->interruption ? SIGNALLED + simulation->interruption
            : status == STATUS_OK    ? EXIT_SUCCESS
                                     : EXIT_FAILURE;
-}
-
-static bool finish_capture(const struct simulation *simulation)
-{
-    const struct selection *captured = &simulation->options->captured;
-    struct capture_outcome outcome;
-    struct error error;
-    if (!captured->count)
-        return true;
-    if (!capture_finish(simulation->device, &outcome, &error))
-        return fail(false, "cannot write the capture: %s", error.message);
-    for (size_t i = 0; i < captured->count; i++)
-        if (!(outcome.matched_selectors & bit_at(i)))
-            complain("--capture %s chose no launch", captured->selectors[i].text);
-    fprintf(stderr, "  %" PRIu64 " launch%s captured in %s/" CAPTURE_FILE "\n", outcome.launches,
-            outcome.launches == 1 ? " is" : "es are", simulation->options->out);
-    return true;
-}
-
-static bool passed_check(const struct simulation *simulation)
-{
-    struct check_totals totals = device_check_totals(simulation->device);
-    if (simulation->options->simulator.checks)
-        complain("--check found %" PRIu64 " error%s and %" PRIu64 " warning%s", totals.errors,
-                 totals.errors == 1 ? "" : "s", totals.warnings, totals.warnings == 1 ? "" : "s");
-    return !totals.errors;
-}
-
-bool simulation_end(struct simulation *simulation)
-{
-    const struct simulator_options *options = &simulation->options->simulator;
-    struct outcome outcome = outcome_of(simulation->device, &simulation->hardware, options->is_timed,
-                                        host_seconds() - simulation->start_seconds);
-    struct error error;
-    clear_progress(simulation);
-    for (size_t i = 0; i < options->selection.count; i++)
-        if (!(outcome.results->matched_selectors & bit_at(i)))
-            complain("--time %s chose no launch", options->selection.selectors[i].text);
-    bool written = write_results(&outcome, simulation->options->out, &error);
-    print_summary(&outcome, written ? simulation->options->out : NULL);
-    if (!written)
-        complain("cannot write the results: %s", error.message);
-    written &= finish_capture(simulation);
-    bool has_passed = passed_check(simulation) && !outcome.totals.differing_kernels;
-    device_destroy(simulation->device);
-    if (!traces_close(simulation->traces, true, &error))
-        written = fail(false, "cannot write a trace: %s", error.message);
-    if (!plugins_behaved(&simulation->hardware, &error))
-        has_passed = fail(false, "%s", error.message);
-    return written && has_passed;
 }

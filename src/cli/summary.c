@@ -13,13 +13,15 @@ enum { MOST_ROWS = 5 };
 struct row {
     const char *name;
     uint64_t launches, cycles, warp_instructions;
-    bool is_projected;
+    bool has_cycles, is_projected;
     const char *why_not_native;
 };
 
 static int by_name(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
+    if (a->has_cycles != b->has_cycles)
+        return a->has_cycles ? -1 : 1;
     return strcmp(a->name, b->name) ?: strcmp(a->why_not_native ?: "", b->why_not_native ?: "");
 }
 
@@ -33,19 +35,22 @@ static int costliest_first(const void *left, const void *right)
     return (a->launches < b->launches) - (a->launches > b->launches);
 }
 
-/* Gives one row for each kernel, summed over its launches; or for each kernel and reason that kept it on the CPU. */
+/* Gives one row for each kernel, summed over its launches, with another for those that were not timed; or one for each
+ * kernel and reason that kept it on the CPU. */
 static size_t tabulate(const struct results *results, struct row *rows, bool by_reason)
 {
     size_t launches = 0, count = 0;
     FOR_EACH_ITEM(item, &results->records) {
         const struct kernel_record *record = *item;
         if (record->completed && (!by_reason || record->why_not_native))
-            rows[launches++] = (struct row){record->name,
-                                            1,
-                                            record_cycles(record),
-                                            record->counters.warp_instructions,
-                                            record_is_projected(record),
-                                            by_reason ? record->why_not_native : NULL};
+            rows[launches++] =
+                (struct row){.name = record->name,
+                             .launches = 1,
+                             .cycles = record_cycles(record),
+                             .warp_instructions = record->counters.warp_instructions,
+                             .has_cycles = !by_reason && (record->is_timed || record_is_projected(record)),
+                             .is_projected = record_is_projected(record),
+                             .why_not_native = by_reason ? record->why_not_native : NULL};
     }
     qsort(rows, launches, sizeof *rows, by_name);
     for (size_t i = 0; i < launches; i++) {
@@ -72,7 +77,9 @@ static void print_table(const struct outcome *outcome)
     for (size_t i = 0; i < MIN(count, MOST_ROWS); i++) {
         char name[33], cycles[48] = "";
         kernel_display_name(text_of(rows[i].name), name, sizeof name);
-        if (outcome->is_timed)
+        if (outcome->is_timed && !rows[i].has_cycles)
+            snprintf(cycles, sizeof cycles, " %13s", "untimed");
+        else if (outcome->is_timed)
             snprintf(cycles, sizeof cycles, " %13" PRIu64 "%s", rows[i].cycles,
                      rows[i].is_projected ? " projected" : "");
         fprintf(stderr, "  %-32s %9" PRIu64 " %18" PRIu64 "%s\n", name, rows[i].launches, rows[i].warp_instructions,
@@ -114,10 +121,20 @@ static void print_hit_rate(const char *cache, uint64_t hits, uint64_t misses)
         fprintf(stderr, " %.0f%% of reads hit the %s;", 100.0 * (double)hits / (double)(hits + misses), cache);
 }
 
+static void print_status(const struct run_state *state)
+{
+    struct text detail = run_state_summary(state);
+    fprintf(stderr, "  status: %s", run_status_name(state->status));
+    if (state->status != RUN_COMPLETE)
+        fprintf(stderr, " (%.*s)", (int)detail.length, detail.start);
+    fputc('\n', stderr);
+}
+
 void print_summary(const struct outcome *outcome, const char *folder)
 {
     const struct totals *totals = &outcome->totals;
     const struct counters *counters = &totals->counters;
+    uint64_t covered_kernels = totals->timed_kernels + totals->projected_kernels;
     fprintf(stderr, "heddle: %s, %s mode: %" PRIu64 " kernel%s", outcome->hardware->name, outcome_mode(outcome),
             totals->kernels, totals->kernels == 1 ? "" : "s");
     if (outcome->is_timed)
@@ -125,6 +142,10 @@ void print_summary(const struct outcome *outcome, const char *folder)
                 totals->projected_kernels ? " projected" : "",
                 1e6 * (double)totals->cycles / (double)outcome->hardware->sm.hertz);
     fprintf(stderr, ", simulated in %.2f s\n", outcome->host_seconds);
+    print_status(&outcome->state);
+    if (outcome->is_timed && covered_kernels < totals->kernels)
+        fprintf(stderr, "  the cycles cover %" PRIu64 " of the %" PRIu64 " launches; the others ran untimed\n",
+                covered_kernels, totals->kernels);
     if (outcome->results->is_sampled)
         fprintf(stderr,
                 "  sampled: %" PRIu64 " timed and %" PRIu64 " projected; the error is +/- %" PRIu64

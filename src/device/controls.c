@@ -50,6 +50,17 @@ enum status control(struct request *request)
     }
 }
 
+void device_listen_to_dumps(struct device *device, void (*on_dump)(void *listener), void *listener)
+{
+    device->results.on_dump = on_dump;
+    device->results.dump_listener = listener;
+}
+
+size_t device_finished_kernels(const struct device *device)
+{
+    return device->results.finished.count;
+}
+
 bool device_was_told_to_stop(const struct device *device, int *exit_status)
 {
     if (device->was_told_to_stop)

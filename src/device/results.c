@@ -1,5 +1,6 @@
 #include "device/results.h"
 
+#include "base/list.h"
 #include "device/projection.h"
 #include "ptx/kernel.h"
 
@@ -9,6 +10,7 @@ static void *add_record(struct results *results, const void *subject)
 {
     struct kernel_record *record = ARENA_NEW(&results->arena, struct kernel_record, 1);
     record->name = keep_name(&results->arena, &results->names, *(const struct text *)subject);
+    record->position = results->records.count;
     *LIST_PUSH(&results->arena, &results->records) = record;
     return record;
 }
@@ -67,7 +69,8 @@ static void *add_range_set(struct results *results, const void *subject)
 static void *add_completion(struct results *results, const void *subject)
 {
     const struct kernel_record *record = subject;
-    *LIST_PUSH(&results->arena, &results->since_reset) = record;
+    *LIST_PUSH(&results->arena, &results->numbered) = results->records.items[record->position];
+    *LIST_PUSH(&results->arena, &results->finished) = record;
     for (size_t i = 0; record->ranges && i < record->ranges->count; i++)
         *LIST_PUSH(&results->arena, &record->ranges->items[i]->kernels) = record;
     return results;
@@ -121,36 +124,164 @@ bool results_complete(struct results *results, const struct kernel_record *recor
     return guarded(add_completion, results, record);
 }
 
+/* Totals */
+
+/* Adds the cycles of a timed kernel in which none of those before it ran. It ended no earlier than they did. */
+static void tally_cycles(struct kernel_tally *tally, const struct kernel_record *record)
+{
+    struct busy_span span = {record->start_cycle, record->end_cycle};
+    while (tally->spans.count && tally->spans.items[tally->spans.count - 1].end >= span.start) {
+        struct busy_span met = tally->spans.items[--tally->spans.count];
+        tally->totals.cycles -= met.end - met.start;
+        span = (struct busy_span){MIN(span.start, met.start), MAX(span.end, met.end)};
+    }
+    tally->totals.cycles += span.end - span.start;
+    (void)LIST_APPEND(&tally->spans, span);
+}
+
+static void tally_record(struct kernel_tally *tally, const struct kernel_record *record)
+{
+    struct totals *totals = &tally->totals;
+    struct counters counters = record_counters(record);
+    tally->slots_per_cycle = MAX(tally->slots_per_cycle, record->slots_per_cycle);
+    totals->kernels++;
+    totals->timed_kernels += record->is_timed;
+    totals->native_kernels += record->is_native;
+    totals->verified_kernels += record->verdict != NOT_VERIFIED;
+    totals->differing_kernels += record->verdict == VERIFIED_DIFFERENT;
+    totals->stand_ins += record_stands_in_for(record) != NULL;
+    counters_add(&totals->counters, &counters);
+    if (record->is_timed)
+        tally_cycles(tally, record);
+    if (record->is_timed || record_is_projected(record)) {
+        totals->timed_warp_instructions += counters.warp_instructions;
+        totals->timed_thread_instructions += counters.thread_instructions;
+        totals->timed_ctas += counters.ctas;
+    }
+}
+
+static record_list records_after(const record_list *records, size_t skipped)
+{
+    if (skipped == records->count)
+        return (record_list){0};
+    return (record_list){records->items + skipped, records->count - skipped};
+}
+
+/* Counts the records of a list that the tally has not. The errors of the two parts add, as they may err one way. */
+static void tally_catch_up(struct kernel_tally *tally, const record_list *records)
+{
+    record_list fresh = records_after(records, tally->totals.kernels);
+    if (!fresh.count)
+        return;
+    FOR_EACH_ITEM(record, &fresh)
+        tally_record(tally, *record);
+    uint64_t earlier_error_cycles = tally->totals.error_cycles;
+    tally->totals.error_cycles = 0;
+    totals_add_projections(&tally->totals, &fresh);
+    tally->totals.error_cycles += earlier_error_cycles;
+}
+
+static void tally_clear(struct kernel_tally *tally)
+{
+    free(tally->spans.items);
+    *tally = (struct kernel_tally){0};
+}
+
+struct totals tally_totals(const struct kernel_tally *tally)
+{
+    struct totals totals = tally->totals;
+    counters_fill_slots(&totals.counters, totals.cycles * tally->slots_per_cycle);
+    return totals;
+}
+
+struct totals records_total(const record_list *records)
+{
+    struct kernel_tally tally = {0};
+    tally_catch_up(&tally, records);
+    struct totals totals = tally_totals(&tally);
+    tally_clear(&tally);
+    return totals;
+}
+
+/* Later samples revise the projections that a tally has counted. */
+struct totals results_total(const struct results *results)
+{
+    return results->is_sampled ? records_total(&results->finished) : tally_totals(&results->whole);
+}
+
+/* Dumps */
+
 struct period results_since_reset(const struct results *results)
 {
-    return (struct period){results->reset_ps, results->end_ps, records_total(&results->since_reset)};
+    record_list kernels = records_after(&results->finished, results->finished_at_reset);
+    struct totals totals = results->finished_at_reset ? records_total(&kernels) : results_total(results);
+    return (struct period){results->reset_ps, results->end_ps, totals};
+}
+
+/* Whether a dump works out all its projections again. Doing so at each would cost the square of a long run. */
+static bool revises_projections(const struct results *results, size_t kernels)
+{
+    enum { FEW_KERNELS = 256, GROWTH_PARTS = 16 };
+    return results->is_sampled &&
+           (kernels <= FEW_KERNELS || kernels > results->revised_kernels + results->revised_kernels / GROWTH_PARTS);
 }
 
 bool results_dump(struct results *results)
 {
-    struct period period = results_since_reset(results);
-    return guarded(add_dump, results, &period);
+    record_list kernels = records_after(&results->finished, results->finished_at_reset);
+    if (revises_projections(results, kernels.count)) {
+        tally_clear(&results->since_reset);
+        results->revised_kernels = kernels.count;
+    }
+    tally_catch_up(&results->since_reset, &kernels);
+    struct period period = {results->reset_ps, results->end_ps, tally_totals(&results->since_reset)};
+    if (!guarded(add_dump, results, &period))
+        return false;
+    if (results->on_dump)
+        results->on_dump(results->dump_listener);
+    return true;
 }
 
 void results_reset(struct results *results)
 {
-    results->since_reset.count = 0;
+    tally_clear(&results->since_reset);
+    results->revised_kernels = 0;
+    results->finished_at_reset = results->finished.count;
     results->reset_ps = results->end_ps;
 }
 
+/* Numbering */
+
 const struct kernel_record *results_find(const struct results *results, uint64_t index)
 {
-    for (size_t at = index; at < results->records.count; at++)
-        if (results->records.items[at]->completed && results->records.items[at]->index == index)
-            return results->records.items[at];
-    return NULL;
+    return index < results->numbered.count ? results->numbered.items[index] : NULL;
+}
+
+static int by_position(const void *left, const void *right)
+{
+    const struct kernel_record *const *a = left, *const *b = right;
+    return ((*a)->position > (*b)->position) - ((*a)->position < (*b)->position);
 }
 
 void results_number(struct results *results)
 {
-    uint64_t next = 0;
-    FOR_EACH_ITEM(record, &results->records)
-        (*record)->index = (*record)->completed ? next++ : 0;
+    struct kernel_record **records = results->numbered.items;
+    size_t count = results->numbered.count;
+    size_t first = results->whole.totals.kernels;
+    bool are_in_order = true;
+    uint64_t earliest = NEVER;
+    for (size_t i = first; i < count; i++) {
+        are_in_order &= !i || records[i - 1]->position < records[i]->position;
+        earliest = MIN(earliest, records[i]->position);
+    }
+    /* Kernels that have overtaken a new one move up. */
+    while (first && records[first - 1]->position > earliest)
+        first--;
+    if (!are_in_order)
+        qsort(records + first, count - first, sizeof(struct kernel_record *), by_position);
+    for (size_t i = first; i < count; i++)
+        records[i]->index = i;
+    tally_catch_up(&results->whole, &results->finished);
 }
 
 const char *record_stands_in_for(const struct kernel_record *record)
@@ -161,53 +292,7 @@ const char *record_stands_in_for(const struct kernel_record *record)
 
 void results_free(struct results *results)
 {
+    tally_clear(&results->whole);
+    tally_clear(&results->since_reset);
     arena_free(&results->arena);
-}
-
-struct interval {
-    uint64_t start, end;
-};
-
-static int by_start(const void *left, const void *right)
-{
-    const struct interval *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-struct totals records_total(const record_list *records)
-{
-    struct totals totals = {0};
-    uint64_t slots_per_cycle = 0;
-    struct interval *intervals = calloc(records->count + 1, sizeof *intervals);
-    FOR_EACH_ITEM(item, records) {
-        const struct kernel_record *record = *item;
-        if (!record->completed)
-            continue;
-        totals.kernels++;
-        slots_per_cycle = MAX(slots_per_cycle, record->slots_per_cycle);
-        totals.native_kernels += record->is_native;
-        totals.verified_kernels += record->verdict != NOT_VERIFIED;
-        totals.differing_kernels += record->verdict == VERIFIED_DIFFERENT;
-        totals.stand_ins += record_stands_in_for(record) != NULL;
-        struct counters counters = record_counters(record);
-        counters_add(&totals.counters, &counters);
-        if (record->is_timed && intervals)
-            intervals[totals.timed_kernels++] = (struct interval){record->start_cycle, record->end_cycle};
-    }
-    if (!intervals)
-        return totals;
-    qsort(intervals, totals.timed_kernels, sizeof *intervals, by_start);
-    for (uint64_t i = 0, covered = 0; i < totals.timed_kernels; i++) {
-        totals.cycles += MAX(intervals[i].end, covered) - MAX(intervals[i].start, covered);
-        covered = MAX(intervals[i].end, covered);
-    }
-    free(intervals);
-    totals_add_projections(&totals, records);
-    counters_fill_slots(&totals.counters, totals.cycles * slots_per_cycle);
-    return totals;
-}
-
-struct totals results_total(const struct results *results)
-{
-    return records_total(&(record_list){(const struct kernel_record **)results->records.items, results->records.count});
 }

@@ -29,6 +29,20 @@ struct totals {
     uint64_t projected_kernels, error_cycles;
     int64_t revised_cycles; /* what later samples have added to the projections by which the device's clock went */
     struct counters counters;
+    /* The work of the timed and the projected launches alone, which is what a ratio with the cycles must use. */
+    uint64_t timed_warp_instructions, timed_thread_instructions, timed_ctas;
+};
+
+/* Cycles in all of which a timed kernel ran. */
+struct busy_span {
+    uint64_t start, end;
+};
+
+/* Totals that grow with a list of kernels, at the cost of the new ones alone. A zeroed struct has counted none. */
+struct kernel_tally {
+    struct totals totals;
+    uint64_t slots_per_cycle;
+    LIST(struct busy_span) spans; /* on the heap; they lie apart, in order */
 };
 
 /* The kernels that ended between two times. */
@@ -42,10 +56,12 @@ struct kernel_record {
     const char *name;
     const struct kernel_record *parent; /* the kernel that launched it, or null */
     struct sampled_launch *sampled;     /* null unless sampling chose its mode */
+    uint64_t position;                  /* among all the records */
     uint64_t index;                     /* among the completed, once results_number has run */
     struct extent grid, block;
     uint32_t context, stream;
     uint32_t registers, shared_bytes, ctas_per_sm, slots_per_cycle;
+    uint32_t l1_bytes; /* what its carve-out of shared memory leaves of the L1 */
     bool is_timed, is_native;
     const char *why_not_native; /* null unless it was meant for the host's GPU, and ran on the CPU alone */
     enum { NOT_VERIFIED, VERIFIED_SAME, VERIFIED_DIFFERENT } verdict;
@@ -63,9 +79,17 @@ struct results {
     LIST(struct named_range *) ranges; /* in the order of their first use */
     LIST(struct kernel_profile *) profiles;
     uint64_t code_lines; /* that they take together */
-    record_list since_reset;
+    record_list finished; /* the completed records, in the order of their ends */
+    /* The same in launch order, and their totals. Both are up to date once results_number has run. */
+    LIST(struct kernel_record *) numbered;
+    struct kernel_tally whole;
+    size_t finished_at_reset;  /* how many had, at the last reset */
+    struct kernel_tally since_reset;  /* of the later ones, as far as the last dump */
+    uint64_t revised_kernels;  /* how many that held when its projections were last all worked out */
     uint64_t start_ps, reset_ps, end_ps; /* a restored run starts late */
     LIST(struct period) dumps;
+    void (*on_dump)(void *listener); /* or null; it is called before the program hears that its dump is done */
+    void *dump_listener;
     uint64_t matched_selectors; /* a bit for each that chose a launch */
     bool is_sampled;
     bool ran_unprompted; /* so the host's speed may have changed the timing */
@@ -86,7 +110,9 @@ struct range_set *results_name_ranges(struct results *results, struct text names
 bool results_complete(struct results *results, const struct kernel_record *record);
 bool results_dump(struct results *results);
 
+/* Starts the statistics of the dumps afresh. */
 void results_reset(struct results *results);
+/* Gives the newly completed records their indices, and adds them to the totals. */
 void results_number(struct results *results);
 void results_free(struct results *results);
 
@@ -96,6 +122,19 @@ const struct kernel_record *results_find(const struct results *results, uint64_t
 /* The library whose kernel one of Heddle's own stands in for, or null. */
 const char *record_stands_in_for(const struct kernel_record *record);
 
+/* The totals of the whole run, once results_number has run. */
 struct totals results_total(const struct results *results);
+/* The totals of some completed records, which must be in the order of their ends. */
 struct totals records_total(const record_list *records);
+/* The totals that a tally has come to. */
+struct totals tally_totals(const struct kernel_tally *tally);
+/* The period from the last reset until now, once results_number has run. */
 struct period results_since_reset(const struct results *results);
+
+struct device;
+
+/* How many kernels have completed. It is in controls.c, and costs nothing. */
+size_t device_finished_kernels(const struct device *device);
+
+/* Has a function called after each dump. It is in controls.c. */
+void device_listen_to_dumps(struct device *device, void (*on_dump)(void *listener), void *listener);

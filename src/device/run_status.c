@@ -21,3 +21,12 @@ void run_state_note(struct run_state *state, enum run_status status, const char 
     error_append_list(&state->detail, format, arguments);
     va_end(arguments);
 }
+
+struct text run_state_summary(const struct run_state *state)
+{
+    enum { MOST_BYTES = 300 };
+    const char *detail = state->detail.message;
+    size_t length = MIN(strcspn(detail, "\n"), MOST_BYTES);
+    /* A colon would announce the lines that are left out. */
+    return (struct text){detail, length && detail[length - 1] == ':' ? length - 1 : length};
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 
 /* X(constant, name). A run to which several apply has the last of them. */
 #define RUN_STATUSES(X)                         \
@@ -37,3 +38,6 @@ const char *run_status_name(enum run_status status);
 
 /* Notes something that went wrong. The state keeps the gravest, and of equally grave ones the first. */
 void run_state_note(struct run_state *state, enum run_status status, const char *format, ...) PRINTF_LIKE(3);
+
+/* The start of the explanation: its first line, or as much of that as a table's cell can hold. */
+struct text run_state_summary(const struct run_state *state);

@@ -3,27 +3,32 @@
 #include "base/host_clock.h"
 #include "server/program.h"
 #include "server/session.h"
+#include "server/silence.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How long to look for another command before sleeping, and how long a program that may be watching memory must be
- * silent before its queued work runs unasked. */
+/* How long to look for another command before sleeping. */
 #define LINGER_SECONDS 50e-6
-#define SILENCE_SECONDS 0.1
 /* How often a busy server looks for signals and for processes that come or go. A look costs as much as a tiny launch.
  */
 #define GLANCE_SECONDS 200e-6
+/* How long a program takes over a signal before the user is told what Heddle is waiting for. */
+#define HANDLER_SECONDS 1.0
+
+#define DESCRIPTORS_ADVICE "; raise \"ulimit -n\""
 
 enum { MAX_SESSIONS = 256, SIGNALLED = 128 };
 
@@ -32,26 +37,25 @@ struct server {
     const struct server_options *options;
     struct server_outcome *outcome;
     int listener, signals;
-    pid_t child; /* 0 once it has ended */
+    int spare; /* a descriptor to give up when there is none for a process, so that it can be refused */
+    struct process processes[1 + MAX_SESSIONS]; /* the program, and then the process of each session */
+    struct interruption interruption;
+    bool has_explained_wait;
     struct session *sessions[MAX_SESSIONS];
     size_t session_count;
-    double last_command_seconds, last_activity_seconds, last_glance_seconds;
+    struct silence silence;
+    double last_activity_seconds, last_glance_seconds;
 };
 
-sigset_t block_stop_signals(void)
+/* The process that Heddle started. Its number is 0 once it has ended. */
+static struct process *program_of(struct server *server)
 {
-    sigset_t set;
-    struct sigaction hang_up;
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
-    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
-        sigaddset(&set, SIGHUP);
-    sigset_t blocked = set;
-    sigaddset(&blocked, SIGCHLD);
-    sigaddset(&blocked, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
-    return set;
+    return &server->processes[0];
+}
+
+static void report(const struct server *server, const char *message)
+{
+    server->options->report(server->options->listener, message);
 }
 
 /* An abstract socket leaves nothing behind, however Heddle ends. */
@@ -66,20 +70,46 @@ static bool listen_for_clients(struct server *server, char *name, size_t size, s
     sigaddset(&watched, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     server->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
     server->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return (random && server->signals >= 0 &&
             bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
             listen(server->listener, SOMAXCONN) == 0) ||
-           error_set(error, "cannot listen for CUDA processes: %s", strerror(errno));
+           error_set(error, "cannot listen for CUDA processes: %s%s", strerror(errno),
+                     errno == EMFILE ? DESCRIPTORS_ADVICE : "");
+}
+
+/* Each session takes descriptors. The program has started by now, and keeps the limit that it was given. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* A process that is neither accepted nor refused would wait for ever, and keep the listener ready. */
+static void refuse_for_want_of_descriptors(struct server *server)
+{
+    close(server->spare);
+    int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket >= 0)
+        close(socket);
+    server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
+    server->outcome->used_gpu = true;
+    report(server, "refused a process: too many files are open" DESCRIPTORS_ADVICE);
 }
 
 static void accept_client(struct server *server)
 {
     int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
-    struct ucred peer;
+    struct ucred peer = {0};
     socklen_t size = sizeof peer;
     struct error error = {"refused a process: it belongs to another user, or too many are connected"};
     struct session *session = NULL;
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
+        refuse_for_want_of_descriptors(server);
     if (socket < 0)
         return;
     if (server->session_count < MAX_SESSIONS && getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
@@ -88,39 +118,61 @@ static void accept_client(struct server *server)
     else
         close(socket);
     server->outcome->used_gpu = true;
-    if (session)
-        server->sessions[server->session_count++] = session;
-    else
-        server->options->report(server->options->listener, error.message);
+    if (!session) {
+        report(server, error.message);
+        return;
+    }
+    server->processes[1 + server->session_count] = (struct process){.id = peer.pid};
+    server->sessions[server->session_count++] = session;
 }
 
 static void drop_session(struct server *server, size_t index)
 {
     session_close(server->sessions[index]);
-    server->sessions[index] = server->sessions[--server->session_count];
+    size_t last = --server->session_count;
+    server->sessions[index] = server->sessions[last];
+    server->processes[1 + index] = server->processes[1 + last];
+}
+
+static void receive_signal(struct server *server, const struct signalfd_siginfo *signal)
+{
+    interruption_receive(&server->interruption, signal, server->processes, 1 + server->session_count);
 }
 
 static void reap_child(struct server *server)
 {
+    struct process *program = program_of(server);
     int status = 0;
-    if (!server->child || waitpid(server->child, &status, WNOHANG) != server->child)
+    if (!program->id || waitpid(program->id, &status, WNOHANG) != program->id)
         return;
-    server->child = 0;
-    server->outcome->program_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    server->outcome->exit_status = WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    program->id = 0;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    server->outcome->program_signal = signal;
+    server->outcome->exit_status = signal ? SIGNALLED + signal : WEXITSTATUS(status);
+    /* A warning that has killed the program stops the rest of the run too. */
+    if (signal && signal == server->interruption.warning_signal)
+        receive_signal(server, &(struct signalfd_siginfo){.ssi_signo = (uint32_t)signal});
 }
 
 static void read_signals(struct server *server)
 {
-    for (struct signalfd_siginfo info; read(server->signals, &info, sizeof info) == sizeof info;) {
-        if (info.ssi_signo == SIGCHLD)
-            continue;
-        server->outcome->interruption = (int)info.ssi_signo;
-        /* The terminal signals the program itself. */
-        if (server->child && info.ssi_code != SI_KERNEL)
-            kill(server->child, (int)info.ssi_signo);
-    }
+    for (struct signalfd_siginfo signal; read(server->signals, &signal, sizeof signal) == sizeof signal;)
+        if (signal.ssi_signo != SIGCHLD)
+            receive_signal(server, &signal);
     reap_child(server);
+}
+
+/* Tells the user why a signal has not ended the run. Returns the milliseconds until it will, or -1 for never. */
+static int explain_wait(struct server *server)
+{
+    if (!server->interruption.stop_signal || server->has_explained_wait)
+        return -1;
+    double seconds_left = server->interruption.stop_seconds + HANDLER_SECONDS - host_seconds();
+    if (seconds_left > 0)
+        return (int)(1000 * seconds_left) + 1;
+    report(server, "waiting for the program, which is handling the signal; Ctrl-C or SIGTERM again ends the run");
+    server->has_explained_wait = true;
+    return -1;
 }
 
 static void watch_descriptors(struct server *server, int timeout_ms)
@@ -144,6 +196,7 @@ static void glance_at_descriptors(struct server *server, double now)
     if (now - server->last_glance_seconds < GLANCE_SECONDS)
         return;
     server->last_glance_seconds = now;
+    explain_wait(server);
     watch_descriptors(server, 0);
 }
 
@@ -152,15 +205,23 @@ static bool drain_rings(struct server *server)
     bool executed_any = false;
     for (size_t i = server->session_count; i-- > 0;)
         if (session_drain(server->sessions[i], &executed_any) == RING_CORRUPT) {
-            server->options->report(server->options->listener, "a process overwrote its command ring, and was cut off");
+            report(server, "a process overwrote its command ring, and was cut off");
             drop_session(server, i);
         }
     return executed_any;
 }
 
+/* The sooner of two of poll's timeouts, in which -1 is never. */
+static int sooner(int a_ms, int b_ms)
+{
+    return a_ms < 0 || b_ms < 0 ? MAX(a_ms, b_ms) : MIN(a_ms, b_ms);
+}
+
 /* The flags go up before the last look at the rings, so that a command cannot slip between the look and the sleep. */
 static void sleep_until_called(struct server *server, int timeout_ms)
 {
+    timeout_ms = sooner(timeout_ms, server->options->on_idle(server->options->listener));
+    timeout_ms = sooner(timeout_ms, explain_wait(server));
     for (size_t i = 0; i < server->session_count; i++) {
         const struct session *session = server->sessions[i];
         session->ring->device_sleeps = true;
@@ -175,18 +236,23 @@ static bool serve_once(struct server *server, struct error *error)
 {
     bool executed_any = drain_rings(server);
     double now = host_seconds();
-    if (executed_any)
-        server->last_command_seconds = server->last_activity_seconds = now;
+    if (executed_any) {
+        server->last_activity_seconds = now;
+        silence_note_command(&server->silence, now);
+    }
     enum device_need need = device_need(server->device);
-    double silence_left = SILENCE_SECONDS - (now - server->last_command_seconds);
+    double silence_left = silence_seconds_left(&server->silence, now);
     if (need == DEVICE_MUST_RUN || (need == DEVICE_OWES_PROGRESS && silence_left <= 0)) {
         if (!device_advance(server->device, error))
             return false;
         server->options->on_progress(server->options->listener);
         server->last_activity_seconds = host_seconds();
+        if (need == DEVICE_OWES_PROGRESS && device_awaits_program(server->device))
+            silence_note_unprompted(&server->silence, server->last_activity_seconds);
         glance_at_descriptors(server, server->last_activity_seconds);
     } else if (now - server->last_activity_seconds < LINGER_SECONDS) {
         sched_yield();
+        server->options->on_progress(server->options->listener);
         glance_at_descriptors(server, now);
     } else {
         sleep_until_called(server, need == DEVICE_OWES_PROGRESS ? (int)(1000 * silence_left) + 1 : -1);
@@ -194,20 +260,36 @@ static bool serve_once(struct server *server, struct error *error)
     return true;
 }
 
-/* With its connections gone, a program that outlives the signal fails its CUDA calls, and soon ends too. */
+/* With its connections gone, a program that is still running fails its CUDA calls. If it does not soon end by itself
+ * after a signal, it is killed, so that the run leaves nothing behind. */
 static void shut_down(struct server *server)
 {
     enum { PATIENCE_MS = 1000, STEP_MS = 5 };
+    const struct interruption *interruption = &server->interruption;
     while (server->session_count)
         drop_session(server, 0);
     close(server->listener);
-    for (int waited = 0; server->child && waited < PATIENCE_MS; waited += STEP_MS) {
+    for (int waited = 0; program_of(server)->id && waited < PATIENCE_MS; waited += STEP_MS) {
         poll(NULL, 0, STEP_MS);
         reap_child(server);
     }
+    if (program_of(server)->id && interruption->stop_signal)
+        kill(program_of(server)->id, SIGKILL);
+    close(server->spare);
     close(server->signals);
-    if (server->outcome->interruption)
-        server->outcome->exit_status = SIGNALLED + server->outcome->interruption;
+    server->outcome->interruption = interruption->stop_signal ?: interruption->warning_signal;
+    if (interruption->stop_signal)
+        server->outcome->exit_status = SIGNALLED + interruption->stop_signal;
+}
+
+/* Whether there is a process to serve, or work that one has left behind, and no signal has ended the run. */
+static bool goes_on(struct server *server)
+{
+    if (interruption_ends_run(&server->interruption, server->processes, 1 + server->session_count))
+        return false;
+    if (program_of(server)->id || server->session_count)
+        return true;
+    return !server->outcome->program_signal && device_has_work(server->device);
 }
 
 bool server_run(struct device *device, const struct server_options *options, struct server_outcome *outcome,
@@ -219,20 +301,22 @@ bool server_run(struct device *device, const struct server_options *options, str
     bool healthy = listen_for_clients(&server, socket_name, sizeof socket_name, error);
     if (healthy) {
         outcome->exit_status =
-            program_start(options->arguments, options->library_folder, socket_name, &server.child, error);
+            program_start(options->arguments, options->library_folder, socket_name, &program_of(&server)->id, error);
         healthy = outcome->started = outcome->exit_status == 0;
+        raise_descriptor_limit();
     }
     int asked_status = 0;
     bool was_stopped = false;
-    while (healthy && !outcome->interruption && !was_stopped && (server.child || server.session_count)) {
+    while (healthy && !was_stopped && goes_on(&server)) {
         healthy = serve_once(&server, error);
         was_stopped = device_was_told_to_stop(device, &asked_status);
     }
-    if (was_stopped && server.child)
-        kill(server.child, SIGKILL);
+    if (was_stopped && program_of(&server)->id)
+        kill(program_of(&server)->id, SIGKILL);
     shut_down(&server);
     if (was_stopped)
-        *outcome = (struct server_outcome){true, true, asked_status};
+        *outcome = (struct server_outcome){
+            .started = true, .used_gpu = true, .exit_status = asked_status, .interruption = outcome->interruption};
     if (!healthy && outcome->started)
         outcome->exit_status = EXIT_FAILURE;
     return healthy;

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "device/device.h"
-
-#include <signal.h>
+#include "server/signals.h"
 
 struct server_options {
     char *const *arguments;
     const char *library_folder;
     /* Called often while the device is busy. */
     void (*on_progress)(void *listener);
+    /* Called before the server sleeps. Returns the milliseconds after which to call it again, or -1 for never. */
+    int (*on_idle)(void *listener);
     void (*report)(void *listener, const char *message);
     void *listener;
 };
@@ -18,13 +19,10 @@ struct server_outcome {
     bool started, used_gpu;
     int exit_status;    /* as a shell would give it */
     int program_signal; /* that killed the program, or 0 */
-    int interruption;   /* the signal that stopped Heddle early, or 0 */
+    int interruption;   /* the signal with which Heddle was asked to stop, or 0 */
 };
 
-/* Blocks the signals that ask Heddle to stop, and gives their set. Call before any thread exists. */
-sigset_t block_stop_signals(void);
-
-/* Returns when the program and all connected processes have ended, or on a signal to stop. False, with an error, if the
+/* Returns when the program and all connected processes have ended, or as signals.h says. False, with an error, if the
  * program could not be started or the simulation broke down. */
 bool server_run(struct device *device, const struct server_options *options, struct server_outcome *outcome,
                 struct error *error);

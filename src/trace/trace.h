@@ -15,12 +15,19 @@ bool trace_parse_window(const char *text, struct trace_options *options, struct 
 /* False if it asks for what a run that is not timed lacks. */
 bool trace_check_untimed(const struct trace_options *options, struct error *error);
 
+/* The name of the file of the kind with that bit. */
+const char *trace_file_name(unsigned kind);
+
 struct traces;
 
-/* The hardware and the folder must outlive them, and they their device. Null on failure. */
+/* The hardware must outlive them, and they their device. Null on failure. */
 struct traces *traces_open(const struct trace_options *options, const struct hardware *hardware, const char *folder,
                            struct error *error);
 struct observer *traces_observers(const struct traces *traces);
+/* Removes the traces that could not be written, so that a full disk has room again. Call it often. */
+void traces_drop_failed(struct traces *traces);
+/* Removes them all, to make room for the statistics. False if none was left. */
+bool traces_drop_all(struct traces *traces);
 /* Frees them. The files appear now, if they are to be kept and are whole. */
 bool traces_close(struct traces *traces, bool keeps, struct error *error);
 

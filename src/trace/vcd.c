@@ -93,14 +93,14 @@ static void on_edge(struct observer *observer, const struct clock_domain *domain
 
 static uint64_t time_of(const struct writer *writer, uint64_t cycle)
 {
-    return (uint64_t)MIN((__uint128_t)cycle * PS_PER_SECOND / writer->hardware->sm.hertz, NEVER - 1);
+    return (uint64_t)MIN((__uint128_t)cycle * PS_PER_SECOND / writer->hardware->sm.hertz, NEVER - 2);
 }
 
 static void begin(struct writer *writer)
 {
     struct vcd *self = (struct vcd *)writer;
     self->first_ps = time_of(writer, writer->first_cycle);
-    self->last_ps = time_of(writer, writer->last_cycle) + 1;
+    self->last_ps = time_of(writer, writer->last_cycle) + 2;
     fputs("$version Heddle $end\n$timescale 1 ps $end\n$scope module gpu $end\n", writer->stream);
 }
 

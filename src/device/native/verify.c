@@ -17,7 +17,7 @@ bool verification_begin(struct context *context, const struct work *work)
     verification->allocations.count = 0;
     for (size_t i = 0; i < COUNT_OF(firsts); i++)
         for (const struct range *range = firsts[i]; range; range = range->after)
-            if (range->in_use && range->kind != MEMORY_STAGING)
+            if (range->in_use && !(range->kind & MEMORY_STAGING))
                 has_room &=
                     LIST_APPEND(&verification->allocations, (struct stretch){range->start, range->requested_bytes});
     return has_room;
