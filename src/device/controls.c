@@ -1,4 +1,5 @@
 /* What a program says about the simulation itself: its ranges, its region of interest, and when to stop. */
+#include "device/check/hooks.h"
 #include "device/internal.h"
 
 enum status name_ranges(struct request *request)
@@ -41,6 +42,10 @@ enum status control(struct request *request)
             return STATUS_OUT_OF_MEMORY;
         if (value & STATISTICS_RESET)
             results_reset(&device->results);
+        return STATUS_OK;
+    case CONTROL_LAUNCH_FAILED:
+        results_note(&device->results, RUN_REFUSED, "a launch failed: %s", status_words((enum status)value).message);
+        checker_launch_failed(context, (enum status)value);
         return STATUS_OK;
     case CONTROL_STOP:
         device->was_told_to_stop = true;
