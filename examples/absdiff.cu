@@ -1,6 +1,6 @@
 // Uses the instruction of absdiff.c. With a virtual architecture, nvcc does not ask ptxas about it:
 //
-//   nvcc -arch=compute_80 -cudart shared absdiff.cu -o absdiff
+//   nvcc -arch=compute_80 absdiff.cu -o absdiff
 #include <cstdio>
 
 __global__ void compare(unsigned a, unsigned b)

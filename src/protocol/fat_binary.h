@@ -42,10 +42,11 @@ static inline bool is_closed_library(const char *path)
     "is one of NVIDIA's closed libraries, which need a real GPU; Heddle replaces only libcudart, libcuda and " \
     "libcublas, and only where a program asks for them by those names"
 
-#define ADVICE_STATIC_RUNTIME                                                                                 \
-    "links NVIDIA's CUDA runtime statically, and Heddle cannot replace that; rebuild it with \"nvcc -cudart " \
-    "shared\", or with NVCC_APPEND_FLAGS='-cudart shared -lineinfo' in the environment"
+#define ADVICE_STATIC_RUNTIME                                                                                          \
+    "links NVIDIA's CUDA runtime statically, and Heddle cannot replace that in a file that is stripped or older than " \
+    "CUDA 12; leave it unstripped, or rebuild it with \"nvcc -cudart shared\", or with NVCC_APPEND_FLAGS='-cudart "    \
+    "shared' in the environment"
 
 #define ADVICE_NO_PTX                                                                           \
     "holds machine code but no PTX; rebuild it with \"nvcc -arch=compute_75\", add \"-gencode " \
-    "arch=compute_75,code=compute_75\" or \"-lineinfo\", or set NVCC_APPEND_FLAGS='-cudart shared -lineinfo'"
+    "arch=compute_75,code=compute_75\" or \"-lineinfo\", or set NVCC_APPEND_FLAGS=-lineinfo"
