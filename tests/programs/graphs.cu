@@ -318,6 +318,12 @@ static void memory_is_not_reused_by_a_node_that_may_run_before_its_free()
     OK(cudaGraphAddMemFreeNode(&release, graph, &allocation, 1, first));
     OK(cudaGraphAddMemAllocNode(&beside, graph, &allocation, 1, &request));
     CHECK(request.dptr != first);
+    // Addresses rest on the graph's shape, so CUDA fixes that.
+    cudaGraph_t clone;
+    cudaGraphExec_t executable = instantiate(graph), second;
+    CHECK(cudaGraphClone(&clone, graph) != cudaSuccess && cudaGraphDestroyNode(beside) != cudaSuccess);
+    CHECK(cudaGraphInstantiate(&second, graph, 0) != cudaSuccess && cudaGetLastError() != cudaSuccess);
+    OK(cudaGraphExecDestroy(executable));
     OK(cudaGraphDestroy(graph));
 }
 

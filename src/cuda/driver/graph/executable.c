@@ -85,6 +85,8 @@ static enum status instantiate(void **handle, const void *graph_name, uint64_t f
     struct reply reply = {0};
     enum status status = need_context() ?: require(handle && flags <= INSTANTIATE_FLAGS) ?: graph_find(graph_name, &graph)
                          ?: flags & FOR_DEVICE_LAUNCH ? unsupported("launching a graph from a kernel") : STATUS_OK;
+    if (status == STATUS_OK && object_find(graph->executable, OBJECT_EXECUTABLE))
+        status = graph_check_may_be_copied(graph, "have two instances of");
     if (status != STATUS_OK ||
         !(executable =
               object_create(handle, OBJECT_EXECUTABLE,
@@ -97,6 +99,7 @@ static enum status instantiate(void **handle, const void *graph_name, uint64_t f
         destroy(*handle);
         *handle = NULL;
     }
+    graph->executable = *handle;
     return status;
 }
 

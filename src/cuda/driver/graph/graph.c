@@ -125,6 +125,14 @@ bool node_is_known_to_follow(const struct node *later, const struct node *earlie
     return false;
 }
 
+enum status graph_check_may_be_copied(const struct graph *graph, const char *action)
+{
+    if (!graph->has_memory_nodes && !graph->has_conditional_nodes)
+        return STATUS_OK;
+    complain("CUDA does not let a program %s a graph with memory nodes or conditional nodes", action);
+    return STATUS_NOT_SUPPORTED;
+}
+
 enum status graph_clone(const struct graph *original, struct graph **clone)
 {
     enum status status = (*clone = calloc(1, sizeof **clone)) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
@@ -185,6 +193,10 @@ enum status graph_add(struct graph *graph, struct node_request *request, const s
         disconnect_all(node);
         free_node(node);
     }
+    if (status == STATUS_OK && request) {
+        graph->has_memory_nodes |= request->type == NODE_ALLOCATE || request->type == NODE_FREE;
+        graph->has_conditional_nodes |= request->type == NODE_CONDITIONAL;
+    }
     return status ?: GIVE(added, node);
 }
 
@@ -211,8 +223,7 @@ static enum status add_node(void **handle, const void *graph_name, void *const *
 static enum status destroy_node(const void *handle)
 {
     struct node *node = NULL;
-    enum status status =
-        node_find(handle, &node) ?: require(node->request.type != NODE_ALLOCATE && node->request.type != NODE_FREE);
+    enum status status = node_find(handle, &node) ?: require(!node->graph->has_memory_nodes);
     if (status != STATUS_OK)
         return status;
     struct graph *graph = node->graph;
@@ -230,6 +241,9 @@ static enum status change_edges(bool adds, const void *handle, void *const *from
     struct graph *graph = NULL;
     struct node *first = NULL, *second = NULL;
     enum status status = graph_find(handle, &graph) ?: require(!count || (from && to));
+    /* A node may have another's address because it follows that one's free. */
+    if (status == STATUS_OK && !adds && count)
+        status = require(!graph->has_memory_nodes);
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
         status = member_of(graph, from[i], &first) ?: member_of(graph, to[i], &second) ?: require(first != second && !edge_between(first, second) == adds);
         if (status == STATUS_OK && adds)
@@ -314,7 +328,7 @@ static enum status clone_for_program(void **handle, const struct graph *original
 static enum status clone_named(void **handle, const void *original)
 {
     struct graph *graph = NULL;
-    return graph_find(original, &graph) ?: clone_for_program(handle, graph);
+    return graph_find(original, &graph) ?: graph_check_may_be_copied(graph, "clone") ?: clone_for_program(handle, graph);
 }
 
 static enum status find_in_clone(void **handle, const void *original, const void *clone)

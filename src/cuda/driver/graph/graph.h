@@ -57,7 +57,9 @@ struct graph {
     void *handle;      /* once the program has seen it */
     bool is_body;      /* of a node, which owns it */
     unsigned captures; /* that are adding to it */
-    bool is_abandoned; /* it is destroyed when they have ended */
+    bool has_memory_nodes, has_conditional_nodes;
+    const void *executable; /* the handle of the last one that was made from it */
+    bool is_abandoned;      /* it is destroyed when they have ended */
     uint64_t additions, searches;
     LIST(struct freed_block) freed_blocks;
     LIST(struct node *) nodes;
@@ -70,6 +72,8 @@ enum status node_find(const void *handle, struct node **node);
 /* Null when out of memory. */
 void *graph_handle(struct graph *graph);
 void *node_handle(struct node *node);
+/* Fails for a graph of which CUDA allows only one copy. `action` is what the program has tried. */
+enum status graph_check_may_be_copied(const struct graph *graph, const char *action);
 enum status graph_clone(const struct graph *original, struct graph **clone);
 void graph_destroy(struct graph *graph);
 /* Finds a node's clone in a graph or in those below it. */

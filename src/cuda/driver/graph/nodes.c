@@ -81,8 +81,13 @@ static enum status adopt_clone(struct node *node, const struct graph *original)
 static enum status set_child(struct node *node, const struct node_request *request)
 {
     struct graph *child = NULL;
-    enum status status = graph_find(request->object, &child) ?: require(child != node->graph)
-                         ?: request->moves_graph ? require(!child->is_body && !child->captures) : graph_clone(child, &child);
+    enum status status = graph_find(request->object, &child) ?: require(child != node->graph);
+    if (status != STATUS_OK)
+        return status;
+    if (request->moves_graph)
+        status = require(!child->is_body && !child->captures);
+    else
+        status = graph_check_may_be_copied(child, "nest a copy of") ?: graph_clone(child, &child);
     if (status != STATUS_OK)
         return status;
     node_clear(node);
