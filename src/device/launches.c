@@ -241,6 +241,7 @@ void launch_begin(struct context *context, struct stream *stream)
     record->registers = MIN(grid->launch.kernel->registers, grid->footprint.warp_registers / WARP_SIZE);
     record->shared_bytes = grid->launch.shared_bytes;
     record->ctas_per_sm = grid->footprint.ctas_per_sm;
+    record->l1_bytes = (uint32_t)(sm->l1.size_bytes - grid->footprint.carve_out_bytes);
     record->slots_per_cycle = engine->is_timed || record->sampled ? (uint32_t)(sm->count * sm->sub_cores) : 0;
     record->start_cycle = cycle_at(device, engine->now_ps);
 
