@@ -102,8 +102,7 @@ static bool begin_file(struct piece_receiver *receiver, const char *path, const 
     receiver->draft[0] = '\0';
     snprintf(receiver->path, sizeof receiver->path, "%s", path);
     bool exists = fstatat(receiver->folder, leaf_of(path), &old, AT_SYMLINK_NOFOLLOW) == 0;
-    receiver->was_needless = exists && receiver->spares_existing;
-    if (receiver->was_needless || (exists && !S_ISREG(old.st_mode))) {
+    if (exists && !S_ISREG(old.st_mode)) {
         errno = S_ISDIR(old.st_mode) ? EISDIR : ELOOP;
         return false;
     }

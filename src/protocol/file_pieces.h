@@ -29,9 +29,8 @@ struct piece_receiver {
     bool is_open;
     int folder, file;
     char path[PATH_MAX], draft[64];
-    struct stat results;  /* a folder whose checkpoints it must leave alone */
-    bool spares_existing; /* it refuses a file that is there already */
-    bool was_needless;    /* the last piece was refused for that, or because its file had not begun */
+    struct stat results; /* a folder whose checkpoints it must leave alone */
+    bool was_needless;   /* the last piece was refused because its file had not begun */
 };
 
 bool piece_receive(struct piece_receiver *receiver, const uint8_t *payload, size_t bytes, struct error *error);

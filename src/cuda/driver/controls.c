@@ -82,10 +82,11 @@ static int64_t write_result(uint8_t *payload, uint64_t offset, const uint8_t *da
     struct piece_receiver local = {open(getenv(RESULTS_VARIABLE) ?: "", O_PATH | O_CLOEXEC)};
     struct error error = {"the name is too long, has a slash, or is one of Heddle's own"};
     bool is_good = name && !strchr(name, '/');
-    for (const char *const *own =
-             (const char *[]){"stats.json", "stats.txt", "instructions.json", "config.xml", "guest.log", NULL};
-         is_good && *own; own++)
-        is_good = strcmp(name, *own) != 0;
+    static const char *const own_names[] = {"stats.json",       "stats.txt",  "instructions.json",
+                                            "network.json",     "config.xml", "report.html",
+                                            "launches.capture", "guest.log",  ".heddle-run"};
+    for (size_t i = 0; is_good && i < COUNT_OF(own_names); i++)
+        is_good = strcmp(name, own_names[i]) != 0;
     for (uint64_t done = 0, flags = PIECE_BEGINS; is_good && !(flags & PIECE_ENDS);) {
         size_t taken = MIN(bytes - done, PIECE_DATA_BYTES);
         flags = (done ? 0 : PIECE_BEGINS) | (done + taken == bytes ? PIECE_ENDS : 0);
