@@ -11,21 +11,49 @@ static size_t occurrences(const char *text, const char *part)
     return count;
 }
 
-TEST(check, finds_each_planted_bug_once_at_its_lines)
+/* The program lists its bugs, and its source names each on the lines that the one finding must give. */
+static void check_planted_bugs(const char *program, const char *options, size_t least_count)
 {
     need_nvcc();
-    char *names = test_format("%s", shell("heddle run -- bugs").out);
-    CHECK(occurrences(names, "\n") > 20);
+    char *names = test_format("%s", shell("heddle run -- %s", program).out);
+    CHECK(occurrences(names, "\n") >= least_count);
     for (const char *name = NULL; (name = strsep(&names, "\n")) && name[0];) {
         test_case("%s", name);
         char *lines =
-            test_format("%s", shell("grep -n '// %s$' $SOURCE/tests/programs/bugs.cu | cut -d: -f1", name).out);
-        struct finished run = shell("heddle run --check -- bugs %s", name);
+            test_format("%s", shell("grep -n '// %s$' $SOURCE/tests/programs/%s.cu | cut -d: -f1", name, program).out);
+        struct finished run = shell("heddle run --check %s -- %s %s", options, program, name);
         CHECK_STATUS(run, 1);
         CHECK_THAT(occurrences(run.err, "error: ") == 1 && lines[0], "%s", run.err);
         CHECK_CONTAINS(run.err, test_format("error: kernel %s, CTA (", name));
         for (const char *line = NULL; (line = strsep(&lines, "\n")) && line[0];)
-            CHECK_CONTAINS(run.err, test_format("bugs.cu:%s)", line));
+            CHECK_THAT(strstr(run.err, test_format("%s.cu:%s)", program, line)) ||
+                           strstr(run.err, test_format("%s.cu:%s, inlined", program, line)),
+                       "line %s is not in %s", line, run.err);
+    }
+}
+
+TEST(check, finds_each_planted_bug_once_at_its_lines)
+{
+    check_planted_bugs("bugs", "", 48);
+}
+
+TEST(check, finds_each_missing_wait_for_a_bulk_copy_or_a_wgmma)
+{
+    check_planted_bugs("hopper_bugs", "--gpu h100", 9);
+}
+
+TEST(check, finds_each_bug_in_the_order_of_work_and_each_refused_launch)
+{
+    need_nvcc();
+    char *scenes = test_format("%s", shell("heddle run -- stream_bugs").out);
+    CHECK(occurrences(scenes, "\n") >= 20);
+    for (char *finding = NULL; (finding = strsep(&scenes, "\n")) && finding[0];) {
+        const char *name = strsep(&finding, " ");
+        test_case("%s", name);
+        struct finished run = shell("heddle run --check -- stream_bugs %s", name);
+        CHECK_STATUS(run, 1);
+        CHECK_THAT(occurrences(run.err, "error: ") == 1, "%s", run.err);
+        CHECK_CONTAINS(run.err, finding);
     }
 }
 
@@ -39,6 +67,10 @@ TEST(check, names_the_kind_of_error_and_the_thread)
         {"uninitialised_global", "reads uninitialised memory"},
         {"no_fence", "races with the store by CTA (0,0,0), thread (7,0,0)"},
         {"skipped_barrier", "thread (16,0,0): went round a barrier"},
+        {"into_next_shared", "it ends 4 B after the 256-byte shared array"},
+        {"into_next_local", "it ends 4 B after the 32-byte local array"},
+        {"into_another_allocation", "after the 1024-byte allocation"},
+        {"copy_not_awaited", "comes before any wait for the copy"},
     };
     need_nvcc();
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -50,7 +82,7 @@ TEST(check, passes_correct_programs_and_only_warns_of_a_leak)
     static const char *const programs[] = {"bugs none",       "thrust",           "bfs small",   "bitonic small",
                                            "histogram small", "mandelbrot small", "nbody small", "reduce small",
                                            "saxpy small",     "sgemm small",      "spmv small",  "stencil small",
-                                           "hgemm small",     "attention small"};
+                                           "hgemm small",     "attention small", "stream_bugs none"};
     need_nvcc();
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         test_case("%s", programs[i]);
@@ -59,9 +91,18 @@ TEST(check, passes_correct_programs_and_only_warns_of_a_leak)
         CHECK_CONTAINS(run.err, "found 0 errors and 0 warnings");
     }
     CHECK_STATUS(shell("heddle run --check --gpu h100 -- isa_features"), 0);
+    CHECK_STATUS(shell("heddle run --check --gpu h100 -- hopper_bugs none"), 0);
     struct finished leak = shell("heddle run --check -- bugs leak");
     CHECK_STATUS(leak, 0);
     CHECK_CONTAINS(leak.err, "warning: 1000 bytes of device memory leaked");
+}
+
+TEST(check, only_warns_of_a_result_that_nothing_has_written)
+{
+    need_nvcc();
+    struct finished run = shell("heddle run --check -- stream_bugs unwritten");
+    CHECK_CONTAINS(run.err, "takes a 256-byte allocation that nothing has written");
+    CHECK_CONTAINS(run.err, "found 0 errors");
 }
 
 TEST(check, serves_a_single_launch_and_refuses_timing)

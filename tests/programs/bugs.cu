@@ -4,6 +4,7 @@
 #include <cstring>
 #include <cuda/atomic>
 #include <cuda/barrier>
+#include <cuda/pipeline>
 #include <cuda_pipeline.h>
 
 enum { THREADS = 64, CTAS = 4, N = THREADS * CTAS };
@@ -11,6 +12,8 @@ enum { THREADS = 64, CTAS = 4, N = THREADS * CTAS };
 struct Memory {
     int *zeros, *fresh, *freed;
     char *odd; // N - 1 bytes
+    int *inside_zeros;
+    ptrdiff_t zeros_to_fresh, table_to_neighbour;
 };
 
 #define KERNEL(name) __global__ void name(Memory m)
@@ -210,6 +213,147 @@ KERNEL(source_outside_mask)
         m.zeros[I] = __shfl_down_sync(0xffff, T, 8); // source_outside_mask
 }
 
+// Each of these has two arrays side by side, and overruns the first if `count` is over its size.
+template <int count> __device__ int fill_two_shared(Memory m)
+{
+    __shared__ int first[THREADS], second[THREADS];
+    first[T] = 0;
+    second[T] = 1;
+    __syncthreads();
+    for (int i = T; i < count; i += THREADS)
+        first[i] = i; // into_next_shared
+    __syncthreads();
+    return first[T ^ 1] + second[T ^ 1];
+}
+template <int count> __device__ int fill_two_local(Memory m)
+{
+    int first[8], second[8], zero = m.zeros[I];
+    for (int i = 0; i < 8; i++)
+        second[i + zero] = i;
+#pragma unroll 1
+    for (int i = 0; i < count + zero; i++)
+        first[i] = i; // into_next_local
+    return first[zero] + second[zero];
+}
+__device__ __noinline__ void set(int *array, int index)
+{
+    array[index] = 1; // overrun_in_a_call
+}
+KERNEL(into_next_shared)
+{
+    m.fresh[I] = fill_two_shared<THREADS + 1>(m);
+}
+KERNEL(into_next_local)
+{
+    m.fresh[I] = fill_two_local<9>(m);
+}
+KERNEL(overrun_in_a_call)
+{
+    __shared__ int first[THREADS], second[THREADS];
+    set(first, T);
+    set(second, T);
+    __syncthreads();
+    set(first, T + 1); // overrun_in_a_call
+    __syncthreads();
+    m.fresh[I] = first[1] + second[1];
+}
+KERNEL(into_another_allocation)
+{
+    m.zeros[m.zeros_to_fresh + I] = 1; // into_another_allocation
+}
+KERNEL(into_another_variable)
+{
+    table[I] = neighbour[I];
+    m.zeros[I] = table[m.table_to_neighbour + I]; // into_another_variable
+}
+KERNEL(uninitialised_beside_a_call)
+{
+    volatile int own[8];
+    int zero = m.zeros[I];
+    own[zero] = pick(zero, 1, 2);
+    m.fresh[I] = own[zero + 1]; // uninitialised_beside_a_call
+}
+
+// cp.async, written out so that its line is this file's.
+#define COPY(to, from)                                                                                          \
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((unsigned)__cvta_generic_to_shared(to)), \
+                 "l"(from)                                                                                      \
+                 : "memory")
+KERNEL(copy_not_awaited)
+{
+    __shared__ int s[THREADS];
+    COPY(&s[T], &m.zeros[I]); // copy_not_awaited
+    __pipeline_commit();
+    __syncthreads();
+    m.fresh[I] = s[T]; // copy_not_awaited
+}
+KERNEL(copy_not_committed)
+{
+    __shared__ int s[THREADS];
+    COPY(&s[T], &m.zeros[I]); // copy_not_committed
+    __pipeline_wait_prior(0);
+    m.fresh[I] = s[T]; // copy_not_committed
+}
+KERNEL(copy_in_a_later_group)
+{
+    __shared__ int s[2][THREADS];
+    COPY(&s[0][T], &m.zeros[I]);
+    __pipeline_commit();
+    COPY(&s[1][T], &m.zeros[I]); // copy_in_a_later_group
+    __pipeline_commit();
+    __pipeline_wait_prior(1);
+    int first = s[0][T];
+    m.fresh[I] = first + s[1][T]; // copy_in_a_later_group
+}
+KERNEL(copy_of_another_thread)
+{
+    __shared__ int s[THREADS];
+    COPY(&s[T], &m.zeros[I]); // copy_of_another_thread
+    __pipeline_commit();
+    __syncthreads();
+    __pipeline_wait_prior(0);
+    m.fresh[I] = s[T ^ 1]; // copy_of_another_thread
+}
+KERNEL(source_overwritten)
+{
+    __shared__ int s[THREADS];
+    COPY(&s[T], &m.zeros[I]); // source_overwritten
+    __pipeline_commit();
+    m.zeros[I] = 1; // source_overwritten
+    __pipeline_wait_prior(0);
+    m.fresh[I] = s[T];
+}
+KERNEL(vote_as_barrier)
+{
+    __shared__ int s[THREADS];
+    s[T] = T; // vote_as_barrier
+    int any = __any_sync(~0U, T & 1);
+    m.zeros[I] = any + s[T ^ 1]; // vote_as_barrier
+}
+KERNEL(shuffle_as_barrier)
+{
+    __shared__ int s[THREADS];
+    s[T] = T;                                   // shuffle_as_barrier
+    m.zeros[I] = s[__shfl_xor_sync(~0U, T, 1)]; // shuffle_as_barrier
+}
+KERNEL(volatile_shared_data)
+{
+    __shared__ volatile int s[THREADS];
+    s[T] = T;              // volatile_shared_data
+    m.zeros[I] = s[T ^ 1]; // volatile_shared_data
+}
+KERNEL(volatile_tested_data)
+{
+    __shared__ volatile int s[THREADS];
+    s[T] = T;         // volatile_tested_data
+    if (s[T ^ 1] > 5) // volatile_tested_data
+        m.zeros[I] = 1;
+}
+KERNEL(volatile_sum)
+{
+    ((volatile int *)m.zeros)[0] += 1; // volatile_sum
+}
+
 KERNEL(last_cta)
 {
     m.fresh[I] = 1;
@@ -239,7 +383,9 @@ KERNEL(release_and_acquire)
 }
 KERNEL(volatile_and_same_value)
 {
-    ((volatile int *)m.zeros)[0] += 1;
+    volatile int *found = m.zeros;
+    if (!*found)
+        *found = I + 1;
     m.zeros[1] = 7;
     if (I < N - 1)
         m.odd[I] = T;
@@ -312,6 +458,69 @@ KERNEL(asynchronous)
     barrier.arrive_and_wait();
     m.fresh[I] = s[THREADS - 1 - T];
 }
+KERNEL(two_arrays)
+{
+    m.fresh[I] = fill_two_shared<THREADS>(m) + fill_two_local<8>(m);
+}
+// Pointers that lie outside the array which they are used to reach.
+KERNEL(offset_pointers)
+{
+    __shared__ int first[THREADS], second[THREADS];
+    set(first + THREADS, -1 - (int)T);
+    set(second + THREADS, -1 - (int)T);
+    __syncthreads();
+    m.inside_zeros[m.zeros_to_fresh - 1 + I] = first[T] + second[T];
+}
+KERNEL(polled_flag)
+{
+    __shared__ volatile int flag, data[THREADS / 2];
+    if (T == 0)
+        flag = 0;
+    __syncthreads();
+    if (T == THREADS - 1) {
+        for (int i = 0; i < THREADS / 2; i++)
+            data[i] = i;
+        flag = 1;
+    } else if (T < THREADS / 2) {
+        while (!flag) {
+        }
+        m.fresh[I] = data[T];
+    }
+}
+KERNEL(volatile_behind_a_fence)
+{
+    volatile int *turn = m.zeros, *sum = m.zeros + 1;
+    if (T)
+        return;
+    while (*turn != blockIdx.x) {
+    }
+    *sum += blockIdx.x;
+    __threadfence();
+    *turn = blockIdx.x + 1;
+}
+KERNEL(staged_copies)
+{
+#pragma nv_diag_suppress static_var_with_dynamic_init
+    __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+    __shared__ int s[2][THREADS];
+    auto block = cooperative_groups::this_thread_block();
+    auto pipeline = cuda::make_pipeline(block, &state);
+    int sum = 0;
+    for (int step = 0; step <= CTAS; step++) {
+        if (step < CTAS) {
+            pipeline.producer_acquire();
+            cuda::memcpy_async(block, s[step % 2], m.zeros + step * THREADS, cuda::aligned_size_t<4>(sizeof s[0]),
+                               pipeline);
+            pipeline.producer_commit();
+        }
+        if (step > 0) {
+            pipeline.consumer_wait();
+            sum += s[(step - 1) % 2][THREADS - 1 - T];
+            pipeline.consumer_release();
+        }
+    }
+    m.fresh[I] = sum;
+}
 KERNEL(whole_grid)
 {
     m.fresh[I] = 1;
@@ -333,11 +542,16 @@ static const Case bugs[] = {
     CASE(overwritten_too_soon), CASE(global_race), CASE(one_store_for_all), CASE(atomic_beside_plain), CASE(no_fence),
     CASE(narrow_fence), CASE(skipped_barrier), CASE(two_barriers), CASE(outside_own_mask), CASE(absent_member),
     CASE(source_outside_mask), CASE(cleared_too_late), CASE(byte_race), CASE(uninitialised_vote),
-    CASE(uninitialised_result), CASE(uninitialised_print), CASE(skipped_call)};
+    CASE(uninitialised_result), CASE(uninitialised_print), CASE(skipped_call), CASE(into_next_shared),
+    CASE(into_next_local), CASE(overrun_in_a_call), CASE(into_another_allocation), CASE(into_another_variable),
+    CASE(uninitialised_beside_a_call), CASE(copy_not_awaited), CASE(copy_not_committed), CASE(copy_in_a_later_group),
+    CASE(copy_of_another_thread), CASE(source_overwritten), CASE(vote_as_barrier), CASE(shuffle_as_barrier),
+    CASE(volatile_shared_data), CASE(volatile_tested_data), CASE(volatile_sum)};
 static const Case lookalikes[] = {
     CASE(last_cta), CASE(lock), CASE(release_and_acquire), CASE(volatile_and_same_value), CASE(early_return),
     CASE(warps_and_tiles), CASE(ignored_garbage), CASE(asynchronous), CASE(whole_grid), CASE(ignored_argument),
-    CASE(padding_and_fields), CASE(swap_from_a_plain_load)};
+    CASE(padding_and_fields), CASE(swap_from_a_plain_load), CASE(two_arrays), CASE(offset_pointers),
+    CASE(polled_flag), CASE(volatile_behind_a_fence), CASE(staged_copies)};
 // clang-format on
 
 static bool run(const Case &chosen)
@@ -350,6 +564,12 @@ static bool run(const Case &chosen)
     cudaMalloc(&m.fresh, N * sizeof(int));
     cudaMalloc(&m.odd, N - 1);
     cudaMemset(m.zeros, 0, N * sizeof(int));
+    int *in_table = nullptr, *in_neighbour = nullptr;
+    cudaGetSymbolAddress((void **)&in_table, table);
+    cudaGetSymbolAddress((void **)&in_neighbour, neighbour);
+    m.table_to_neighbour = in_neighbour - in_table;
+    m.zeros_to_fresh = m.fresh - m.zeros;
+    m.inside_zeros = m.zeros + 1;
     void *arguments[] = {&m};
     // A second launch must bring no second report.
     for (int i = 0; i < 2; i++) {

@@ -1,16 +1,7 @@
 /* Takes each lane's access to its shadow, for races and for what has been written. */
 #include "device/check/races.h"
-#include "ptx/exec/bulk.h"
+#include "ptx/exec/cluster.h"
 #include "ptx/isa/form.h"
-
-/* Where a touch is. */
-struct spot {
-    struct words words;
-    uint32_t offset;
-    const uint8_t *memory; /* of the first word of `words` */
-    bool starts_undefined;
-    uint32_t least, end; /* the offsets that are in the same object */
-};
 
 static bool find_local_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
 {
@@ -19,42 +10,94 @@ static bool find_local_spot(const struct visit *visit, const struct touch *touch
     uint32_t offset = (uint32_t)touch->address;
     uint64_t limit = kernel->has_stack ? frame_slot(visit->warp, SLOT_STACK_TOP)[touch->lane]
                                        : kernel->routines.items[0]->frame_bytes;
-    if (!is_within(visit, touch->lane, SPACE_LOCAL, offset, touch->bytes, limit) ||
+    struct object array;
+    if (!stays_in_array(visit, touch, offset, &array) || !is_within(visit, touch, offset, limit) ||
         offset + touch->bytes > own->local_bytes)
         return false;
-    /* A stack's frames are not cleared between calls. */
-    *spot = (struct spot){own->local, touch->lane * own->local_bytes + offset, .starts_undefined = !kernel->has_stack};
+    /* Calls write the rest of a stack unseen. */
+    *spot = (struct spot){.words = own->local,
+                          .offset = touch->lane * own->local_bytes + offset,
+                          .starts_undefined = !kernel->has_stack || (array.bytes && visit->grid->follows_local_arrays)};
     return true;
 }
 
-static bool find_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
+static bool find_shared_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
 {
     const struct launch *launch = visit->grid->launch;
-    if (touch->space == SPACE_LOCAL)
-        return find_local_spot(visit, touch, spot);
-    if (touch->space == SPACE_SHARED) {
-        const struct cta *cta = visit->warp->cta;
-        uint32_t rank = cluster_rank_of(cta, (uint32_t)touch->address),
-                 offset = shared_offset((uint32_t)touch->address);
-        if (rank >= launch->cluster_ctas)
-            return false;
-        const struct checked_cta *owner = cta->cluster[rank]->checked;
-        *spot = (struct spot){owner->shared, offset, cta->cluster[rank]->shared, owner == visit->cta,
-                              .end = launch->kernel->uses_reserved_shared ? cta->shared_limit : launch->shared_bytes};
-        return is_within(visit, touch->lane, SPACE_SHARED, offset, touch->bytes, spot->end);
-    }
-    const struct object *object =
-        space_of(touch->address) == SPACE_GLOBAL ? find_object(visit, touch->lane, touch->address, touch->bytes) : NULL;
-    const uint8_t *page = object ? address_translate(launch->memory, touch->address & ~low_bits(PAGE_BITS)) : NULL;
-    if (!page)
+    const struct cta *cta = visit->warp->cta;
+    uint32_t rank = cluster_rank_of(cta, (uint32_t)touch->address), offset = shared_offset((uint32_t)touch->address);
+    uint32_t limit = launch->kernel->uses_reserved_shared ? cta->shared_limit : launch->shared_bytes;
+    struct object array;
+    if (rank >= launch->cluster_ctas || !stays_in_array(visit, touch, offset, &array) ||
+        !is_within(visit, touch, offset, limit))
         return false;
-    *spot = (struct spot){shadow_of_page(visit->grid->context->shadow, touch->address), touch->address % PAGE_BYTES,
-                          page, object->starts_undefined};
-    spot->least = spot->offset - (uint32_t)MIN(touch->address - object->start, spot->offset);
-    spot->end = (uint32_t)MIN(spot->offset + (object->start + object->bytes - touch->address), PAGE_BYTES);
-    if (!spot->words.cells)
+    const struct checked_cta *owner = cta->cluster[rank]->checked;
+    *spot = (struct spot){.words = owner->shared,
+                          .offset = offset,
+                          .memory = cta->cluster[rank]->shared + offset,
+                          .starts_undefined = owner == visit->cta,
+                          .least = (uint32_t)array.start,
+                          .end = array.bytes ? (uint32_t)(array.start + array.bytes) : limit};
+    return true;
+}
+
+/* The host may poll what a kernel writes to memory that it sees, and the other way round. */
+static void exchange_flags_with_host(const struct visit *visit, const struct touch *touch)
+{
+    struct timeline *timeline = visit->grid->context->shadow->timeline;
+    bool may_signal = op_is_signal(visit->op);
+    if (touch->writes && !may_signal)
+        may_signal = visit->grid->work->has_fenced_for_host;
+    if (touch->writes && may_signal)
+        timeline_note_flag_for_host(timeline, visit->grid->work);
+    if (touch->reads && may_signal)
+        timeline_note_flag_from_host(timeline, visit->grid->work);
+}
+
+static bool find_global_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
+{
+    const struct checked_grid *grid = visit->grid;
+    const struct object *object = space_of(touch->address) == SPACE_GLOBAL ? find_object(visit, touch) : NULL;
+    const uint8_t *memory = object ? address_reach(grid->launch->memory, touch->address, touch->bytes, INTENT_READ) : NULL;
+    if (!memory || !stays_in_allocation(visit, touch, object))
+        return false;
+    struct shadow_page *page = shadow_of_page(grid->context->shadow, touch->address);
+    if (!page) {
         note_no_memory(visit);
-    return spot->words.cells;
+        return false;
+    }
+    uint32_t offset = touch->address % PAGE_BYTES;
+    *spot = (struct spot){.words = {.cells = page->cells, .displaced = page->displaced, .written = page->written},
+                          .offset = offset,
+                          .memory = memory,
+                          .starts_undefined = object->starts_undefined,
+                          .least = offset - (uint32_t)MIN(touch->address - object->start, offset),
+                          .end = (uint32_t)MIN(offset + (object->start + object->bytes - touch->address), PAGE_BYTES)};
+    page->latest_stamp = MAX(page->latest_stamp, visit->cta->serial);
+    page->end_of_stamps = MAX(page->end_of_stamps, spot->end);
+    if (object->is_seen_by_host)
+        exchange_flags_with_host(visit, touch);
+    check_against_transfers(visit, touch, page, spot);
+    return true;
+}
+
+/* False for a touch that is stray, or that has no shadow. */
+static bool find_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
+{
+    switch (touch->space) {
+    case SPACE_LOCAL: return find_local_spot(visit, touch, spot);
+    case SPACE_SHARED: return find_shared_spot(visit, touch, spot);
+    default: return find_global_spot(visit, touch, spot);
+    }
+}
+
+static struct stamp stamp_of_touch(const struct visit *visit, const struct touch *touch)
+{
+    struct stamp stamp = stamp_for(stamp_of_step(visit), touch->lane, 0);
+    stamp.access |= (uint32_t)touch->is_atomic << STRONG_SHIFT;
+    if (touch->flights)
+        stamp.time = IN_FLIGHT;
+    return stamp;
 }
 
 /* Returns the origin of what is read, which is defined if any byte of it is. `stored` is that of what is written. */
@@ -62,14 +105,14 @@ static uint32_t follow(const struct visit *visit, const struct touch *touch, con
                        uint32_t bytes, uint32_t stored)
 {
     const struct words *words = &spot->words;
+    const struct stamp stamp = stamp_of_touch(visit, touch);
     uint32_t start = spot->offset + skipped, end = start + bytes, defined = 0, origin = 0;
     for (uint32_t word = start / WORD_BYTES; word * WORD_BYTES < end; word++) {
-        uint32_t first = word * WORD_BYTES;
-        uint8_t mask = (uint8_t)(WHOLE_WORD << (MAX(start, first) - first) &
-                                 WHOLE_WORD >> (first + WORD_BYTES - MIN(end, first + WORD_BYTES)));
-        if (words->cells && !touch->is_ordered)
+        uint8_t mask = bytes_of_word(word, start, end);
+        if (words->cells)
             stamp_word(visit, touch, &words->cells[word], &words->displaced[word],
-                       (const uint32_t *)spot->memory + word, stamp_for(stamp_of_step(visit), touch->lane, mask));
+                       (const uint32_t *)(spot->memory + ((ptrdiff_t)word * WORD_BYTES - spot->offset)),
+                       stamp_for(stamp, 0, mask));
         defined |= words->written[word] & mask;
         origin = !defined && words->origins ? words->origins[word] ?: origin : origin;
         if (!touch->writes)
@@ -84,6 +127,18 @@ static uint32_t follow(const struct visit *visit, const struct touch *touch, con
                ? origin
                : add_origin(visit, (struct value_origin){visit->op, thread_of(visit, touch->lane), 0,
                                                          touch->address + skipped, touch->space});
+}
+
+static void begin_flight(const struct visit *visit, const struct touch *touch, const struct spot *spot)
+{
+    uint32_t first = spot->offset / WORD_BYTES, end = (uint32_t)ceil_div(spot->offset + touch->bytes, WORD_BYTES);
+    flights_add(visit, touch->flights,
+                (struct flight){.cells = spot->words.cells + first,
+                                .displaced = spot->words.displaced + first,
+                                .issuer = visit->cta,
+                                .words = end - first,
+                                .access = stamp_maker(stamp_of_touch(visit, touch)),
+                                .group = touch->group});
 }
 
 /* The rest of such a vector is likely to be a structure's padding. */
@@ -115,8 +170,7 @@ static bool follow_elements(const struct visit *visit, const struct touch *touch
     return any;
 }
 
-/* Any other access. Gives the origin of what it reads. */
-static uint32_t follow_whole(const struct visit *visit, struct touch touch, uint32_t stored)
+uint32_t follow_whole(const struct visit *visit, struct touch touch, uint32_t stored)
 {
     uint32_t origin = 0;
     for (uint64_t end = touch.address + touch.bytes; touch.address < end; touch.address += touch.bytes) {
@@ -125,21 +179,42 @@ static uint32_t follow_whole(const struct visit *visit, struct touch touch, uint
         if (!find_spot(visit, &touch, &spot))
             break;
         origin = follow(visit, &touch, &spot, 0, (uint32_t)touch.bytes, stored) ?: origin;
+        if (touch.flights)
+            begin_flight(visit, &touch, &spot);
     }
     return origin;
+}
+
+static enum space space_of_lane(const struct access *access, unsigned lane)
+{
+    if (access->global_lanes >> lane & 1)
+        return SPACE_GLOBAL;
+    return access->shared_lanes >> lane & 1 ? SPACE_SHARED : SPACE_LOCAL;
+}
+
+static struct touch touch_of_lane(const struct visit *visit, const struct access *access, unsigned lane)
+{
+    return (struct touch){.lane = lane,
+                          .space = space_of_lane(access, lane),
+                          .address = access->addresses[lane],
+                          .bytes = access->bytes,
+                          .reads = visit->traits->reads,
+                          .writes = visit->traits->writes,
+                          .anchor = anchor_of_address(visit->op)};
 }
 
 /* The usual access, to defined words whose last users plainly came before. Returns the lanes for which it is not. */
 ALWAYS_INLINE uint32_t follow_quickly(const struct visit *visit, const struct access *access, enum space space,
                                       uint32_t lanes, bool writes)
 {
-    struct touch first = {lowest_bit(lanes), space, access->addresses[lowest_bit(lanes)], access->bytes};
+    const struct touch first = touch_of_lane(visit, access, lowest_bit(lanes));
     struct spot spot;
-    if (!find_spot(visit, &first, &spot))
+    if (!find_spot(visit, &first, &spot) || spot.end < access->bytes)
         return lanes;
     const struct stamp step = stamp_of_step(visit);
     const uint32_t bytes = access->bytes, word_count = (uint32_t)ceil_div(bytes, WORD_BYTES);
     const bool is_strong = visit->traits->is_strong,
+               may_meet_strong = is_strong && !visit->traits->reads_data,
                needs_defined = visit->traits->reads && (spot.starts_undefined || space == SPACE_SHARED);
     uint32_t left = 0;
     FOR_EACH_BIT(lane, lanes) {
@@ -150,7 +225,7 @@ ALWAYS_INLINE uint32_t follow_quickly(const struct visit *visit, const struct ac
         for (uint64_t word = offset / WORD_BYTES; is_usual && word < offset / WORD_BYTES + word_count; word++) {
             struct cell *cell = &spot.words.cells[word];
             bool is_only_write = !stamp_displaces(cell->write) && !(writes && bytes_outliving(cell->write, own));
-            is_usual = (is_plainly_before(visit, cell->write, own) || (is_strong && stamp_is_strong(cell->write))) &&
+            is_usual = (is_plainly_before(visit, cell->write, own) || (may_meet_strong && stamp_is_strong(cell->write))) &&
                        (is_only_write || is_past_for_all(visit, space, cell->write)) &&
                        (!needs_defined || (spot.words.written[word] & mask) == mask) &&
                        (!writes || (is_plainly_before(visit, cell->reads[0], own) &&
@@ -180,13 +255,6 @@ static void follow_usual_lanes(const struct visit *visit, struct access *access)
                                       : follow_quickly(visit, access, SPACE_SHARED, access->shared_lanes, false);
 }
 
-static enum space space_of_lane(const struct access *access, unsigned lane)
-{
-    return access->global_lanes >> lane & 1   ? SPACE_GLOBAL
-           : access->shared_lanes >> lane & 1 ? SPACE_SHARED
-                                              : SPACE_LOCAL;
-}
-
 /* The executor faults for a misaligned lane. */
 static bool follow_registers(const struct visit *visit, const struct access *access,
                              uint32_t loaded[MOST_LOADED][WARP_SIZE])
@@ -195,8 +263,7 @@ static bool follow_registers(const struct visit *visit, const struct access *acc
     bool has_undefined = false;
     memset(loaded, 0, lanes ? visit->op->vector * sizeof *loaded : 0);
     FOR_EACH_BIT(lane, lanes) {
-        struct touch touch = {(unsigned)lane, space_of_lane(access, lane), access->addresses[lane],
-                              access->bytes,  visit->traits->reads,        visit->traits->writes};
+        struct touch touch = touch_of_lane(visit, access, (unsigned)lane);
         has_undefined |= !(touch.address & (access->bytes - 1)) && follow_elements(visit, &touch, loaded);
     }
     return has_undefined;
@@ -224,71 +291,61 @@ static void follow_round(const struct visit *visit, const struct access *access)
     const char *syntax = visit->op->form->syntax;
     bool is_update = visit->op->timing == TIMING_ATOMIC && !traits->releases && !strstr(syntax, ".exch");
     FOR_EACH_BIT(lane, access->global_lanes | access->shared_lanes) {
-        enum space space = space_of_lane(access, lane);
-        uint32_t origin =
-            follow_whole(visit,
-                         (struct touch){visit->op->is_irregular ? lowest_bit(visit->lanes) : (unsigned)lane, space,
-                                        access->addresses[lane], access->bytes, traits->reads, traits->writes},
-                         0);
-        if (origin && (is_update || (space == SPACE_GLOBAL && !traits->writes)))
+        struct touch touch = touch_of_lane(visit, access, (unsigned)lane);
+        if (traits->is_of_warp)
+            touch.lane = lowest_bit(visit->lanes);
+        uint32_t origin = follow_whole(visit, touch, 0);
+        if (origin && (is_update || (touch.space == SPACE_GLOBAL && !traits->writes)))
             report_use(visit, origin, NULL);
     }
 }
 
-static void follow_asynchronous_copy(const struct visit *visit)
+/* A filter may give some texels no weight, so a result is undefined only if all of them are. Returns whether any is. */
+static bool follow_texels(const struct visit *visit, const struct access *rounds, unsigned count,
+                          uint32_t loaded[MOST_LOADED][WARP_SIZE])
 {
-    const struct op *op = visit->op;
-    bool has_predicate = strstr(op->form->syntax, "e:pred");
-    FOR_EACH_BIT(lane, visit->lanes) {
-        uint32_t last = input(visit->warp, op, op->in_count - 1)[lane], bytes = op_access_bytes(op);
-        struct touch source = {(unsigned)lane, SPACE_GLOBAL, lane_address(visit->warp, op, lane),
-                               MIN(has_predicate ? ~last : last, bytes), .reads = true};
-        follow_whole(
-            visit, (struct touch){(unsigned)lane, SPACE_SHARED, input(visit->warp, op, 1)[lane], bytes, .writes = true},
-            follow_whole(visit, source, 0));
+    uint32_t defined_lanes = 0, any = 0;
+    memset(loaded[0], 0, sizeof loaded[0]);
+    for (const struct access *round = rounds; round < rounds + count; round++)
+        FOR_EACH_BIT(lane, round->global_lanes) {
+            loaded[0][lane] = follow_whole(visit, touch_of_lane(visit, round, (unsigned)lane), 0);
+            defined_lanes |= loaded[0][lane] ? 0 : lane_bits[lane];
+        }
+    FOR_EACH_LANE(lane) {
+        loaded[0][lane] &= ~lane_select(defined_lanes, lane);
+        any |= loaded[0][lane];
     }
+    for (unsigned i = 1; i < visit->op->out_count; i++)
+        memcpy(loaded[i], loaded[0], sizeof loaded[0]);
+    return any;
 }
 
-static void follow_bulk_copy(const struct visit *visit, unsigned lane)
+/* A flag is one word for all who test it. A load whose lanes each test their own, and do not wait for it, reads data. */
+static bool tests_data(const struct op *op, const struct access *access)
 {
-    struct bulk_copy copy;
-    if (bulk_copy_of(visit->warp, visit->op, lane, &copy))
-        return;
-    bool to_global = copy.direction == BULK_TO_GLOBAL;
-    FOR_EACH_BIT(rank, bulk_copy_ranks(visit->warp->cta, &copy))
-        follow_whole(visit,
-                     (struct touch){lane, SPACE_SHARED, cluster_address(copy.shared_address, rank),
-                                    (uint64_t)copy.rows * copy.row_pitch, .writes = !to_global, .is_ordered = true},
-                     0);
-    for (uint32_t i = 0; i < copy.rows && copy.direction != BULK_TO_PEER; i++) {
-        struct bulk_row row = bulk_copy_row(&copy, i);
-        follow_whole(
-            visit, (struct touch){lane, SPACE_GLOBAL, row.address, row.bytes, .writes = to_global, .is_ordered = true},
-            0);
-    }
+    if (!op->notes || op->notes->use != USE_DECIDES)
+        return false;
+    FOR_EACH_BIT(lane, access->shared_lanes)
+        if (access->addresses[lane] != access->addresses[lowest_bit(access->shared_lanes)])
+            return true;
+    return false;
 }
 
 bool check_accesses(const struct visit *visit, uint32_t loaded[MOST_LOADED][WARP_SIZE])
 {
     const struct op *op = visit->op;
     struct access rounds[MAX_ACCESS_ROUNDS];
-    if (op->timing == TIMING_ASYNC_COPY) {
-        follow_asynchronous_copy(visit);
-        return false;
-    }
-    if (op->timing == TIMING_BULK_COPY) {
-        FOR_EACH_BIT(lane, bulk_copy_lanes(visit->warp, op, visit->lanes))
-            follow_bulk_copy(visit, lane);
-        return false;
-    }
     unsigned count = op->form->describe ? op->form->describe(visit->warp, op, visit->lanes, rounds) : 1;
     if (!op->form->describe) {
         warp_next_access(visit->warp, rounds);
         rounds->global_lanes |= op->space == SPACE_CONST ? visit->lanes : 0;
+        visit->traits->reads_data |= visit->traits->is_volatile && tests_data(op, rounds);
         follow_usual_access(visit, rounds);
     }
     if (op->form->native == NATIVE_LOAD || op->form->native == NATIVE_STORE)
         return follow_registers(visit, rounds, loaded);
+    if (op->timing == TIMING_TEXTURE)
+        return follow_texels(visit, rounds, count, loaded);
     for (unsigned i = 0; i < count; i++)
         follow_round(visit, &rounds[i]);
     return false;

@@ -1,5 +1,6 @@
 /* Whether an access lies within an allocation or a variable, to the byte. */
 #include "device/check/state.h"
+#include "ptx/exec/explain.h"
 
 #include <inttypes.h>
 
@@ -7,16 +8,15 @@
 struct nearest {
     struct object object;
     uint64_t distance;
-    struct text name;
     bool is_freed;
 };
 
-static void offer(struct nearest *nearest, uint64_t address, struct object object, struct text name, bool is_freed)
+static void offer(struct nearest *nearest, uint64_t address, struct object object, bool is_freed)
 {
     uint64_t end = object.start + object.bytes;
     uint64_t distance = address < object.start ? object.start - address : address < end ? 0 : address - end + 1;
     if (distance < nearest->distance)
-        *nearest = (struct nearest){object, distance, name, is_freed};
+        *nearest = (struct nearest){.object = object, .distance = distance, .is_freed = is_freed};
 }
 
 static bool offer_variables(struct nearest *nearest, uint64_t address, const struct context *context, uint64_t section)
@@ -27,12 +27,27 @@ static bool offer_variables(struct nearest *nearest, uint64_t address, const str
             if (loaded->sections[i] != section)
                 continue;
             FOR_EACH_ITEM(variable, &loaded->module.variables)
-                offer(nearest, address, (struct object){(*variable)->address, (*variable)->bytes}, (*variable)->name,
+                offer(nearest, address,
+                      (struct object){.start = (*variable)->address,
+                                      .bytes = (*variable)->bytes,
+                                      .name = (*variable)->name,
+                                      .is_seen_by_host = (*variable)->is_managed},
                       false);
             return true;
         }
     }
     return false;
+}
+
+static struct object object_of_range(const struct context *context, const struct range *range, bool is_in_heap)
+{
+    bool is_device_memory = is_in_heap || range->kind == MEMORY_DEVICE;
+    return (struct object){.start = range->start,
+                           .bytes = range->requested_bytes,
+                           .starts_undefined = is_device_memory && shadow_knows_writes(context->shadow),
+                           .is_reserved = range->kind & MEMORY_RESERVED,
+                           .is_seen_by_host = range->kind & (MEMORY_PINNED | MEMORY_MANAGED),
+                           .is_internal = range->kind & (MEMORY_STAGING | MEMORY_MODULE)};
 }
 
 /* A guard lies after each allocation, so an address that is in none is nearest to that one or to the next. */
@@ -47,11 +62,36 @@ static void offer_ranges(struct nearest *nearest, uint64_t address, const struct
         if (range && !is_heap && context->heap.first && range->start == context->heap.first->start)
             offer_ranges(nearest, address, context, &context->heap);
         else if (range && !(range->kind & MEMORY_MODULE && offer_variables(nearest, address, context, range->start)))
-            offer(nearest, address,
-                  (struct object){range->start, range->requested_bytes,
-                                  (is_heap || range->kind == MEMORY_DEVICE) && shadow_knows_writes(context->shadow)},
-                  (struct text){0}, range->is_freed);
+            offer(nearest, address, object_of_range(context, range, is_heap), range->is_freed);
     }
+}
+
+static struct nearest find_nearest(const struct context *context, uint64_t address)
+{
+    const struct memory *memory = &context->memory;
+    struct nearest nearest = {.distance = UINT64_MAX};
+    offer_ranges(&nearest, address, context,
+                 address < memory->space.host_visible_base ? &memory->device_ranges : &memory->host_ranges);
+    return nearest;
+}
+
+bool find_object_at(const struct context *context, uint64_t address, struct object *object)
+{
+    struct nearest nearest = find_nearest(context, address);
+    *object = nearest.object;
+    return !nearest.distance && !nearest.is_freed;
+}
+
+bool is_programs_memory(const struct context *context, uint64_t address)
+{
+    struct object object;
+    return find_object_at(context, address, &object) && !object.is_internal;
+}
+
+bool is_in_freed_memory(const struct context *context, uint64_t address)
+{
+    struct nearest nearest = find_nearest(context, address);
+    return !nearest.distance && nearest.is_freed;
 }
 
 /* It is reported when the step is over, in place of the fault that hardware would have. */
@@ -65,7 +105,25 @@ static struct error *begin_stray(const struct visit *visit, unsigned lane, enum 
     return &grid->stray_access;
 }
 
-static void explain_stray(struct error *text, uint64_t address, uint64_t bytes, const struct nearest *nearest)
+static void append_object(const struct object *object, bool is_freed, struct error *text)
+{
+    enum space space = space_of(object->start);
+    char name[256];
+    if (object->name.length)
+        kernel_display_name(object->name, name, sizeof name);
+    if (space == SPACE_LOCAL)
+        error_append(text, " the %" PRIu64 "-byte local array at 0x%x", object->bytes, (uint32_t)object->start);
+    else if (object->name.length)
+        error_append(text, " the %" PRIu64 "-byte %s %s", object->bytes,
+                     space == SPACE_SHARED ? "shared array" : "variable", name);
+    else if (space == SPACE_SHARED)
+        error_append(text, " the %" PRIu64 " bytes of dynamic shared memory", object->bytes);
+    else
+        error_append(text, " the %s%" PRIu64 "-byte allocation at 0x%" PRIx64, is_freed ? "freed " : "", object->bytes,
+                     object->start);
+}
+
+static void explain_stray(struct error *text, const struct touch *touch, const struct nearest *nearest)
 {
     const struct object *object = &nearest->object;
     uint64_t end = object->start + object->bytes;
@@ -75,51 +133,56 @@ static void explain_stray(struct error *text, uint64_t address, uint64_t bytes, 
     }
     if (nearest->is_freed && !nearest->distance)
         error_append(text, " is a use after free: it is in");
-    else if (address < object->start)
-        error_append(text, " is out of bounds: it starts %" PRIu64 " B before", object->start - address);
+    else if (touch->address < object->start)
+        error_append(text, " is out of bounds: it starts %" PRIu64 " B before", object->start - touch->address);
     else
-        error_append(text, " is out of bounds: it ends %" PRIu64 " B after", address + bytes - end);
-    if (nearest->name.length)
-        error_append(text, " the %" PRIu64 "-byte variable %.*s", object->bytes, TEXT_ARGUMENTS(nearest->name));
-    else
-        error_append(text, " the %s%" PRIu64 "-byte allocation at 0x%" PRIx64, nearest->is_freed ? "freed " : "",
-                     object->bytes, object->start);
+        error_append(text, " is out of bounds: it ends %" PRIu64 " B after", touch->address + touch->bytes - end);
+    append_object(object, nearest->is_freed, text);
 }
 
-static bool holds(const struct object *object, uint64_t address, uint64_t bytes)
+void note_overrun(const struct visit *visit, const struct touch *touch, const struct object *meant)
 {
-    return bytes <= object->bytes && address - object->start <= object->bytes - bytes;
+    struct error *text = begin_stray(visit, touch->lane, touch->space, touch->address);
+    if (text)
+        explain_stray(text, touch, &(struct nearest){.object = *meant});
 }
 
-const struct object *find_object(const struct visit *visit, unsigned lane, uint64_t address, uint64_t bytes)
+static void check_lifetime(const struct visit *visit, const struct touch *touch)
+{
+    struct error problem, text;
+    if (lifetime_allows_use(visit->grid->context, visit->grid->work, touch->address, &problem) ||
+        !finding_is_new(visit, FINDING_LIFETIME, visit->op, NULL))
+        return;
+    describe_access(visit->op, SPACE_GLOBAL, touch->address, &text);
+    report_finding(visit, thread_of(visit, touch->lane), visit->op, "%s %s", text.message, problem.message);
+}
+
+const struct object *find_object(const struct visit *visit, const struct touch *touch)
 {
     struct checked_grid *grid = visit->grid;
     for (const struct object *object = grid->objects; object < grid->objects + COUNT_OF(grid->objects); object++)
-        if (holds(object, address, bytes))
+        if (object_holds(object, touch->address, touch->bytes))
             return object;
-    const struct memory *memory = &grid->context->memory;
-    struct nearest nearest = {.distance = UINT64_MAX};
-    offer_ranges(&nearest, address, grid->context,
-                 address < memory->space.host_visible_base ? &memory->device_ranges : &memory->host_ranges);
-    if (!nearest.is_freed && holds(&nearest.object, address, bytes)) {
+    struct nearest nearest = find_nearest(grid->context, touch->address);
+    if (!nearest.is_freed && object_holds(&nearest.object, touch->address, touch->bytes)) {
         struct object *kept = &grid->objects[grid->next_object++ % COUNT_OF(grid->objects)];
         *kept = nearest.object;
+        check_lifetime(visit, touch);
         return kept;
     }
-    struct error *text = begin_stray(visit, lane, SPACE_GLOBAL, address);
+    struct error *text = begin_stray(visit, touch->lane, SPACE_GLOBAL, touch->address);
     if (text)
-        explain_stray(text, address, bytes, &nearest);
+        explain_stray(text, touch, &nearest);
     return NULL;
 }
 
-bool is_within(const struct visit *visit, unsigned lane, enum space space, uint64_t offset, uint64_t bytes,
-               uint64_t limit)
+bool is_within(const struct visit *visit, const struct touch *touch, uint64_t offset, uint64_t limit)
 {
-    if (offset + bytes <= limit)
+    if (offset + touch->bytes <= limit)
         return true;
-    struct error *text = begin_stray(visit, lane, space, offset);
+    struct error *text = begin_stray(visit, touch->lane, touch->space, offset);
     if (text)
-        error_append(text, " is out of bounds: the %s has %" PRIu64 " bytes", space == SPACE_SHARED ? "CTA" : "thread",
-                     limit);
+        error_append(text, " is out of bounds: the %s has %" PRIu64 " bytes",
+                     touch->space == SPACE_SHARED ? "CTA" : "thread", limit);
     return false;
 }

@@ -13,6 +13,13 @@ static uint32_t callers_frame(uint32_t frame, const struct op *call)
     return frame - ((const struct call_site *)call->detail)->caller->frame_slots;
 }
 
+/* Where the frame of the function that the step calls will start. */
+static uint32_t callees_base(const struct visit *visit, unsigned lane)
+{
+    return (uint32_t)round_up(linkage(visit->warp, visit->warp->frame, SLOT_STACK_TOP, lane),
+                              visit->grid->launch->kernel->frame_align);
+}
+
 const struct op *enclosing_call(const struct visit *visit, unsigned lane, unsigned depth)
 {
     const struct op *call = NULL;
@@ -78,14 +85,29 @@ static void check_system_call(const struct visit *visit, unsigned lane, uint32_t
         check_passed(visit, lane, (uint32_t)words[1], least_printed_bytes(visit->grid->launch->memory, words[0]));
 }
 
+/* Whatever an earlier call left where the callee's own variables will lie means nothing to this one. */
+void begin_frame(const struct visit *visit)
+{
+    const struct routine *callee = ((const struct call_site *)visit->op->detail)->callee;
+    const struct checked_warp *own = visit->own;
+    FOR_EACH_BIT(lane, callee ? visit->lanes : 0) {
+        uint64_t base = callees_base(visit, (unsigned)lane);
+        uint64_t end = MIN(base + callee->frame_bytes, own->local_bytes);
+        for (uint64_t at = round_up(base + callee->function->signature.bytes, WORD_BYTES); at < end; at += WORD_BYTES) {
+            size_t word = (lane * own->local_bytes + at) / WORD_BYTES;
+            own->local.written[word] = 0;
+            own->local.origins[word] = 0;
+        }
+    }
+}
+
 void follow_call(const struct visit *visit)
 {
     const struct warp *warp = visit->warp;
     const struct call_site *site = visit->op->detail;
     FOR_EACH_BIT(lane, visit->lanes) {
         uint32_t base = linkage(warp, warp->frame, SLOT_FRAME_BASE, lane);
-        uint32_t callee = (uint32_t)round_up(linkage(warp, warp->frame, SLOT_STACK_TOP, lane),
-                                             visit->grid->launch->kernel->frame_align);
+        uint32_t callee = callees_base(visit, (unsigned)lane);
         if (site->system)
             check_system_call(visit, lane, base);
         else

@@ -1,5 +1,6 @@
 /* Reports, each made once. */
 #include "device/check/state.h"
+#include "ptx/exec/cluster.h"
 #include "ptx/exec/explain.h"
 #include "ptx/parse/body.h"
 
@@ -32,15 +33,49 @@ struct check_totals checker_totals(const struct checker *checker)
     return checker->totals;
 }
 
+uint64_t digest_text(uint64_t digest, const char *text)
+{
+    for (; text && *text; text++)
+        digest = scramble(digest + (uint8_t)*text);
+    return digest;
+}
+
 static uint64_t digest_line(uint64_t digest, const char *file, uint32_t line)
 {
-    for (; file && *file; file++)
-        digest = scramble(digest + (uint8_t)*file);
-    return scramble(digest + line);
+    return scramble(digest_text(digest, file) + line);
+}
+
+uint64_t digest_task(const struct task *task)
+{
+    return scramble(scramble(task->kernel) + task->kind + 1);
+}
+
+bool checker_finding_is_new(struct checker *checker, uint64_t digest)
+{
+    if (checker->reported.count == MOST_FINDINGS)
+        return false;
+    FOR_EACH_ITEM(earlier, &checker->reported)
+        if (*earlier == digest)
+            return false;
+    if (LIST_APPEND(&checker->reported, digest) && checker->reported.count == MOST_FINDINGS)
+        device_report(checker->device, "the next finding is the last of %d that --check reports", MOST_FINDINGS);
+    return true;
+}
+
+void checker_report_error(struct checker *checker, const char *message)
+{
+    device_report(checker->device, "error: %s", message);
+    checker_count_error(checker);
+}
+
+void checker_report_warning(struct checker *checker, const char *message)
+{
+    device_report(checker->device, "warning: %s", message);
+    checker->totals.warnings++;
 }
 
 /* Unrolling, inlining and templates make many operations of one line. */
-static uint64_t digest_place(const struct op *op)
+uint64_t digest_place(const struct op *op)
 {
     const struct source_place *place = op->source;
     if (!place || !place->own.file)
@@ -66,12 +101,7 @@ bool finding_is_new(const struct visit *visit, enum finding kind, const struct o
     for (; op == visit->op && !other && depth < MOST_CALLS && call_of_step(visit, depth); depth++)
         digest += digest_place(call_of_step(visit, depth));
     traits->reported |= other || depth ? 0 : bit_at(kind);
-    FOR_EACH_ITEM(earlier, &checker->reported)
-        if (*earlier == digest)
-            return false;
-    if (LIST_APPEND(&checker->reported, digest) && checker->reported.count == MOST_FINDINGS)
-        device_report(checker->device, "the next finding is the last of %d that --check reports", MOST_FINDINGS);
-    return true;
+    return checker_finding_is_new(checker, digest);
 }
 
 static void append_calls(const struct visit *visit, struct error *text)
@@ -93,24 +123,66 @@ void report_finding(const struct visit *visit, uint32_t thread, const struct op 
     op_append_place(op, &text);
     if (op == visit->op)
         append_calls(visit, &text);
-    device_report(visit->grid->checker->device, "error: %s", text.message);
-    checker_count_error(visit->grid->checker);
+    checker_report_error(visit->grid->checker, text.message);
+}
+
+const char *access_noun(const struct op *op)
+{
+    if (op->timing == TIMING_TEXTURE)
+        return "texture fetch";
+    return op->timing == TIMING_ASYNC_TENSOR ? "wgmma" : op_access_verb(op);
 }
 
 void describe_access(const struct op *op, enum space space, uint64_t address, struct error *text)
 {
-    if (op->is_irregular)
-        error_write(text, "%s", op_access_verb(op));
+    if (op->is_irregular || op->timing == TIMING_BULK_COPY || op->timing == TIMING_ASYNC_TENSOR)
+        error_write(text, "%s", access_noun(op));
     else
         error_write(text, "%u-byte %s", op_access_bytes(op), op_access_verb(op));
-    error_append(text, " at 0x%" PRIx64 "%s", space_window(space) ? (uint32_t)address : address,
+    error_append(text, " at 0x%" PRIx64 "%s", space_window(space) ? shared_offset((uint32_t)address) : address,
                  space == SPACE_SHARED  ? " of shared memory"
                  : space == SPACE_LOCAL ? " of local memory"
                                         : "");
 }
 
+const struct op *op_of_task(const struct context *context, const struct task *task, struct stamp stamp)
+{
+    const struct loaded_kernel *kernel = handles_find(&context->kernels, task->kernel);
+    return kernel && stamp_op(stamp) < kernel->kernel->ops.count ? &kernel->kernel->ops.items[stamp_op(stamp)] : NULL;
+}
+
+static void describe_step(const struct visit *visit, enum space space, uint64_t address, struct error *text)
+{
+    describe_access(visit->op, space, address, text);
+    op_append_place(visit->op, text);
+    append_calls(visit, text);
+}
+
+static void report_race_with_launch(const struct visit *visit, unsigned lane, uint64_t address, struct stamp other)
+{
+    const struct context *context = visit->grid->context;
+    const struct task *task = timeline_find_task(context->shadow->timeline, other.cta);
+    if (!task || visit->traits->raced_task == task->first_serial || !is_programs_memory(context, address))
+        return;
+    visit->traits->raced_task = task->first_serial;
+    const struct op *others_op = op_of_task(context, task, other);
+    if (!finding_is_new(visit, FINDING_RACE, visit->op, others_op ?: visit->op))
+        return;
+    struct error text;
+    describe_step(visit, SPACE_GLOBAL, address, &text);
+    error_append(&text, " in ");
+    stream_append_name(visit->grid->work->task.stream, &text);
+    error_append(&text, " races with the %s by ", others_op ? access_noun(others_op) : "access");
+    task_append_name(context, task, &text);
+    report_finding(visit, thread_of(visit, lane), others_op ?: visit->op, "%s", text.message);
+}
+
 void report_race(const struct visit *visit, unsigned lane, enum space space, uint64_t address, struct stamp other)
 {
+    if (!is_of_launch(visit, other)) {
+        report_race_with_launch(visit, lane, address, other);
+        return;
+    }
     const struct launch *launch = visit->grid->launch;
     const struct op *others_op = &visit->warp->code[stamp_op(other)];
     if (visit->traits->raced_with == stamp_op(other) + 1U)
@@ -121,12 +193,10 @@ void report_race(const struct visit *visit, unsigned lane, enum space space, uin
     struct error text;
     struct extent cta = extent_position(launch->grid, other.cta - visit->grid->first_serial);
     struct extent thread = extent_position(launch->block, stamp_thread(other));
-    describe_access(visit->op, space, address, &text);
-    op_append_place(visit->op, &text);
-    append_calls(visit, &text);
-    report_finding(visit, thread_of(visit, lane), others_op,
-                   "%s races with the %s by CTA (%u,%u,%u), thread (%u,%u,%u)", text.message, op_access_verb(others_op),
-                   cta.x, cta.y, cta.z, thread.x, thread.y, thread.z);
+    describe_step(visit, space, address, &text);
+    report_finding(visit, thread_of(visit, lane), others_op, "%s %s the %s by CTA (%u,%u,%u), thread (%u,%u,%u)",
+                   text.message, other.time == IN_FLIGHT ? "comes before any wait for" : "races with",
+                   access_noun(others_op), cta.x, cta.y, cta.z, thread.x, thread.y, thread.z);
 }
 
 static void report_leaks_of(struct checker *checker, const struct ranges *ranges, uint32_t kinds, const char *what)
@@ -143,9 +213,10 @@ static void report_leaks_of(struct checker *checker, const struct ranges *ranges
     }
     if (!count)
         return;
-    device_report(checker->device, "warning: %" PRIu64 " bytes of %s leaked, in %" PRIu64 " allocation%s: %s%s", bytes,
-                  what, count, count > 1 ? "s" : "", list.message, count > MOST_LEAKS_LISTED ? ", ..." : "");
-    checker->totals.warnings++;
+    struct error text;
+    error_write(&text, "%" PRIu64 " bytes of %s leaked, in %" PRIu64 " allocation%s: %s%s", bytes, what, count,
+                count > 1 ? "s" : "", list.message, count > MOST_LEAKS_LISTED ? ", ..." : "");
+    checker_report_warning(checker, text.message);
 }
 
 void checker_report_leaks(struct checker *checker, const struct context *context)

@@ -117,6 +117,12 @@ static void follow_shuffle(const struct visit *visit, const uint32_t *masks)
     define_results(visit, origins, any != 0);
 }
 
+/* Only __syncwarp() does. A shuffle or a vote brings its lanes together, but loads and stores may move across it. */
+static bool orders_memory(const struct op *op)
+{
+    return text_is(form_name(op->form), "bar");
+}
+
 void check_collective(const struct visit *visit)
 {
     const struct warp *warp = visit->warp;
@@ -127,7 +133,8 @@ void check_collective(const struct visit *visit)
         uint32_t mask = masks[lowest_bit(left)];
         agreeing = lanes_equal_to(masks, mask) & left;
         check_mask(visit, lowest_bit(left), mask, agreeing);
-        order_lanes(visit, mask & warp->live);
+        if (orders_memory(visit->op))
+            order_lanes(visit, mask & warp->live);
         members |= mask;
     }
     own->awaited_lanes &= ~visit->lanes;

@@ -1,6 +1,6 @@
 /* Which accesses come before which.
  *
- * Barriers and the instructions with a member mask pass on what their threads know. Between other threads, an access
+ * Barriers and __syncwarp() pass on what their threads know. Between other threads, an access
  * must be fenced, and then published by a strong write of its CTA; and the later thread must have read a strong write
  * that is no older than the access. That allows all that the PTX memory model does, and a little more. */
 #include "device/check/state.h"
@@ -13,10 +13,10 @@ static uint32_t threads_of(const struct visit *visit)
 /* Once time has run out, all accesses of synchronising threads count as ordered. */
 uint32_t next_time(struct checked_grid *grid)
 {
-    if (grid->now == UINT32_MAX - 1)
+    if (grid->now == IN_FLIGHT - 2)
         device_report(grid->checker->device,
                       "a launch has synchronised so often that --check may miss its later races");
-    return grid->now == UINT32_MAX ? grid->now : grid->now++;
+    return grid->now == IN_FLIGHT - 1 ? grid->now : grid->now++;
 }
 
 static uint32_t known_time(const struct visit *visit, unsigned lane, uint32_t thread)
@@ -93,14 +93,17 @@ void order_fence(const struct visit *visit, enum fence_scope scope)
         }
         cta->has_fenced[each] = true;
     }
+    struct task *task = timeline_find_task(visit->grid->context->shadow->timeline, visit->grid->first_serial);
+    if (task && scope == SCOPE_GPU)
+        task->has_fenced = true;
 }
 
-static uint32_t *published_to_gpu(const struct visit *visit)
+static uint32_t *published_to_gpu(const struct visit *visit, const struct checked_cta *cta)
 {
     struct checked_grid *grid = visit->grid;
     if (!grid->published && !(grid->published = calloc(grid->serials, sizeof *grid->published)))
         return NULL;
-    uint32_t **published = &grid->published[visit->cta->serial - grid->first_serial];
+    uint32_t **published = &grid->published[cta->serial - grid->first_serial];
     return *published = *published ?: calloc(threads_of(visit), sizeof **published);
 }
 
@@ -108,13 +111,25 @@ void order_publish(const struct visit *visit)
 {
     struct checked_cta *cta = visit->cta;
     for (enum fence_scope scope = 0; scope < SCOPES && cta->has_fenced[scope]; scope++) {
-        uint32_t *published = scope == SCOPE_CTA ? cta->published : published_to_gpu(visit);
+        uint32_t *published = scope == SCOPE_CTA ? cta->published : published_to_gpu(visit, cta);
         if (published)
             raise_all(published, cta->fenced[scope], threads_of(visit));
         else
             note_no_memory(visit);
         cta->has_fenced[scope] = false;
     }
+}
+
+void order_publish_thread(const struct visit *visit, struct checked_cta *cta, uint32_t thread, uint32_t time)
+{
+    cta->published[thread] = time;
+    if (visit->grid->launch->cluster_ctas == 1)
+        return;
+    uint32_t *published = published_to_gpu(visit, cta);
+    if (published)
+        published[thread] = time;
+    else
+        note_no_memory(visit);
 }
 
 void order_arrive(const struct visit *visit, struct gathering *gathering)

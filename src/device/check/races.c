@@ -2,17 +2,62 @@
 
 #include "ptx/isa/form.h"
 
-static bool races(const struct visit *visit, struct stamp earlier, struct stamp own)
+bool op_is_signal(const struct op *op)
 {
-    return !is_plainly_before(visit, earlier, own) && earlier.access & own.access & WHOLE_WORD << BYTES_SHIFT &&
-           !(stamp_is_strong(earlier) && stamp_is_strong(own)) &&
-           !comes_before(visit, stamp_thread(own) % WARP_SIZE, earlier);
+    enum timing_class timing = op->form->timing;
+    if (op_has(op, MOD_volatile) && timing == TIMING_LOAD)
+        return op->notes && op->notes->use != USE_DATA;
+    return (timing == TIMING_LOAD || timing == TIMING_STORE) &&
+           (op_has(op, MOD_volatile) || op_has(op, MOD_relaxed) || op_has(op, MOD_acquire) || op_has(op, MOD_release));
+}
+
+void acquire_from_launch(const struct visit *visit, struct stamp write)
+{
+    struct timeline *timeline = visit->grid->context->shadow->timeline;
+    if (timeline_is_rival(timeline, write.cta, visit->grid->work) &&
+        timeline_find_task(timeline, write.cta)->has_fenced)
+        timeline_note_flag_read(timeline, visit->grid->work);
+}
+
+/* Whether one of two strong accesses is a volatile store, and the other reads that as data. */
+static bool passes_volatile_data(const struct visit *visit, struct stamp earlier)
+{
+    const struct checked_op *own = visit->traits, *other = &visit->grid->ops[stamp_op(earlier)];
+    return own->is_volatile && other->is_volatile &&
+           ((own->reads_data && other->writes) || (own->writes && other->reads_data));
+}
+
+/* An SM keeps the order of each thread's volatile accesses to shared memory, so there a flag needs no fence. */
+static bool is_behind_flag(const struct visit *visit, const struct touch *touch, struct stamp earlier)
+{
+    return touch->space == SPACE_SHARED && earlier.time <= visit->own->acquired[touch->lane];
+}
+
+static bool races(const struct visit *visit, const struct touch *touch, struct stamp earlier, struct stamp own)
+{
+    if (is_plainly_before(visit, earlier, own) || !(stamp_bytes(earlier) & stamp_bytes(own)))
+        return false;
+    bool are_strong = stamp_is_strong(earlier) && stamp_is_strong(own);
+    if (!is_of_launch(visit, earlier))
+        return !are_strong && timeline_is_rival(visit->grid->context->shadow->timeline, earlier.cta, visit->grid->work);
+    if (are_strong && (!passes_volatile_data(visit, earlier) || is_behind_flag(visit, touch, earlier)))
+        return false;
+    return !comes_before(visit, touch->lane, earlier);
 }
 
 /* A loop of these starts from a plain load, as the programming guide's atomicAdd for doubles does. */
 static bool compares_and_swaps(const struct op *op)
 {
-    return strstr(op->form->syntax, ".cas");
+    return op && strstr(op->form->syntax, ".cas");
+}
+
+/* For a stamp that races, so its task is known. Null if its kernel has been unloaded. */
+static const struct op *op_of_stamp(const struct visit *visit, struct stamp stamp)
+{
+    const struct context *context = visit->grid->context;
+    if (is_of_launch(visit, stamp))
+        return &visit->warp->code[stamp_op(stamp)];
+    return op_of_task(context, timeline_find_task(context->shadow->timeline, stamp.cta), stamp);
 }
 
 static bool store_the_same(const struct visit *visit, unsigned lane, unsigned other_lane)
@@ -33,7 +78,7 @@ static void doubt_store(const struct visit *visit, const struct touch *touch, co
     unsigned other_lane = stamp_thread(other) % WARP_SIZE;
     bool is_same_step = other.cta == visit->cta->serial && stamp_thread(other) == thread_of(visit, other_lane) &&
                         stamp_op(other) == op_index(visit, visit->op) && other_lane != touch->lane &&
-                        visit->lanes >> other_lane & 1;
+                        visit->lanes >> other_lane & 1 && !touch->flights;
     if (visit->op->timing == TIMING_ATOMIC || (is_same_step && !store_the_same(visit, touch->lane, other_lane)))
         report_race(visit, touch->lane, touch->space, touch->address, other);
     else if (!is_same_step && !LIST_APPEND(&visit->grid->doubts, (struct doubt){place, *place, other, touch->lane,
@@ -52,11 +97,11 @@ void settle_doubts(const struct visit *visit)
 static void compare_with_write(const struct visit *visit, const struct touch *touch, const uint32_t *place,
                                struct stamp write, struct stamp own)
 {
-    if (!races(visit, write, own))
+    if (!races(visit, touch, write, own))
         return;
     if (touch->writes)
         doubt_store(visit, touch, place, write);
-    else if (!compares_and_swaps(&visit->warp->code[stamp_op(write)]))
+    else if (!compares_and_swaps(op_of_stamp(visit, write)))
         report_race(visit, touch->lane, touch->space, touch->address, write);
 }
 
@@ -91,7 +136,7 @@ void stamp_word(const struct visit *visit, const struct touch *touch, struct cel
         return;
     }
     for (size_t i = 0; i < COUNT_OF(cell->reads); i++)
-        if (races(visit, cell->reads[i], own) && !compares_and_swaps(visit->op))
+        if (races(visit, touch, cell->reads[i], own) && !compares_and_swaps(visit->op))
             report_race(visit, touch->lane, touch->space, touch->address, cell->reads[i]);
     own.access |= (uint32_t)(!is_past && displace(displaced, cell->write, own)) << DISPLACES_SHIFT;
     cell->write = own;

@@ -3,15 +3,6 @@
 
 #include "device/check/state.h"
 
-/* One lane's access, or a piece of it. It stays within a page. */
-struct touch {
-    unsigned lane;
-    enum space space;
-    uint64_t address, bytes;
-    bool reads, writes;
-    bool is_ordered; /* by means that the checker does not follow */
-};
-
 ALWAYS_INLINE struct stamp stamp_of_step(const struct visit *visit)
 {
     uint32_t op = MIN(op_index(visit, visit->op), UINT32_MAX >> OP_SHIFT);
@@ -25,18 +16,19 @@ ALWAYS_INLINE struct stamp stamp_for(struct stamp step, unsigned lane, uint32_t 
     return step;
 }
 
-/* Stamps from other launches are ordered, or at least not this launch's business. */
+/* The usual reasons why an access comes before another, which are quick to test. */
 ALWAYS_INLINE bool is_plainly_before(const struct visit *visit, struct stamp earlier, struct stamp own)
 {
-    return earlier.cta == own.cta
-               ? earlier.time <= visit->own->known_of_all || stamp_thread(earlier) == stamp_thread(own)
-               : earlier.cta - visit->grid->first_serial >= visit->grid->serials;
+    if (earlier.cta != own.cta)
+        return earlier.cta < visit->grid->first_rival;
+    return earlier.time <= visit->own->known_of_all ||
+           (stamp_thread(earlier) == stamp_thread(own) && earlier.time != IN_FLIGHT);
 }
 
-/* Whether no thread can race with it any more. */
+/* Whether no thread of the launch can race with it any more. */
 ALWAYS_INLINE bool is_past_for_all(const struct visit *visit, enum space space, struct stamp earlier)
 {
-    return earlier.cta - visit->grid->first_serial >= visit->grid->serials ||
+    return earlier.cta < visit->grid->first_rival ||
            (space == SPACE_SHARED && earlier.cta == visit->cta->serial && earlier.time <= visit->own->known_of_all);
 }
 
@@ -47,11 +39,19 @@ ALWAYS_INLINE uint32_t bytes_outliving(struct stamp earlier, struct stamp own)
     return (earlier.access & ~covered) >> BYTES_SHIFT & WHOLE_WORD;
 }
 
+/* A strong read has seen a strong write of another launch. */
+void acquire_from_launch(const struct visit *visit, struct stamp write);
+
+/* For a strong access: what it reads may be a flag that stands for earlier accesses. */
 ALWAYS_INLINE void acquire_from(const struct visit *visit, unsigned lane, const struct cell *cell)
 {
-    if (visit->traits->reads && stamp_is_strong(cell->write) &&
-        cell->write.cta - visit->grid->first_serial < visit->grid->serials)
-        visit->own->acquired[lane] = MAX(visit->own->acquired[lane], cell->write.time);
+    struct stamp write = cell->write;
+    if (!visit->traits->reads || visit->traits->reads_data || !stamp_is_strong(write) || write.time == IN_FLIGHT)
+        return;
+    if (is_of_launch(visit, write))
+        visit->own->acquired[lane] = MAX(visit->own->acquired[lane], write.time);
+    else if (write.cta >= visit->grid->first_rival)
+        acquire_from_launch(visit, write);
 }
 
 /* Of the many threads that may have read a word, two are enough to catch a writer that is one of them. */

@@ -1,0 +1,221 @@
+// Bulk copies and wgmma. Each kernel has one bug if it is told to, on the lines that name it, and is otherwise right.
+#include <cooperative_groups.h>
+#include <cstdio>
+#include <cstring>
+
+enum { THREADS = 128, CTAS = 2, BYTES = THREADS * sizeof(int) };
+
+// The instructions are macros, so that their lines are those of the kernels.
+#define KERNEL(name) __global__ void __cluster_dims__(CTAS) name(int *in, int *out, bool has_bug)
+#define T threadIdx.x
+#define OWN(array) (array + blockIdx.x * THREADS)
+#define SHARED(pointer) "r"((unsigned)__cvta_generic_to_shared(pointer))
+#define PTX(text) asm volatile(text ::: "memory")
+#define LOAD(to, from, barrier)                                                                                 \
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"                                            \
+                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" :: \
+                     SHARED(to),                                                                                \
+                 "l"(from), "n"((int)BYTES), SHARED(barrier)                                                         \
+                 : "memory")
+#define STORE(to, from)                                                                                         \
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" :: \
+                     "l"(to),                                                                                   \
+                 SHARED(from), "n"((int)BYTES)                                                                       \
+                 : "memory")
+#define MULTIPLY(d, tile)                                                                                   \
+    asm volatile("wgmma.fence.sync.aligned;"                                                                \
+                 "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;" \
+                 "wgmma.commit_group.sync.aligned;"                                                         \
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                           \
+                 : "l"(descriptor_of(tile))                                                                 \
+                 : "memory")
+#define AWAIT_PRODUCTS(d, pending) \
+    asm volatile("wgmma.wait_group.sync.aligned " #pending ";" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])::"memory")
+
+__device__ void begin(unsigned long long *barrier)
+{
+    if (T == 0)
+        asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" ::SHARED(barrier) : "memory");
+    cooperative_groups::this_cluster().sync();
+}
+
+__device__ void await(unsigned long long *barrier, unsigned parity)
+{
+    for (unsigned is_over = 0; !is_over;)
+        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(is_over)
+                     : SHARED(barrier), "r"(parity)
+                     : "memory");
+}
+
+// With no strides, every core matrix is the tile's first 128 bytes.
+__device__ unsigned long long descriptor_of(const int *tile)
+{
+    return __cvta_generic_to_shared(tile) >> 4 & 0x3fff;
+}
+
+__device__ void fill(int *tile, int value)
+{
+    tile[T] = value;
+    PTX("fence.proxy.async;");
+    __syncthreads();
+}
+
+#define TILE(name) __shared__ __align__(128) int name[THREADS]
+#define BARRIER(name)                   \
+    __shared__ unsigned long long name; \
+    begin(&name)
+
+KERNEL(load_not_awaited)
+{
+    TILE(tile);
+    BARRIER(full);
+    if (T == 0)
+        LOAD(tile, OWN(in), &full); // load_not_awaited
+    __syncthreads();
+    if (!has_bug)
+        await(&full, 0);
+    OWN(out)[T] = tile[T]; // load_not_awaited
+}
+KERNEL(load_awaited_by_another)
+{
+    TILE(tile);
+    BARRIER(full);
+    if (T == 0)
+        LOAD(tile, OWN(in), &full); // load_awaited_by_another
+    __syncthreads();
+    if (T == THREADS - 1)
+        await(&full, 0);
+    if (!has_bug)
+        __syncthreads();
+    OWN(out)[T] = tile[T]; // load_awaited_by_another
+}
+KERNEL(load_over_readers)
+{
+    TILE(tile);
+    BARRIER(full);
+    BARRIER(refilled);
+    if (T == 0)
+        LOAD(tile, in, &full);
+    await(&full, 0);
+    int first = tile[T]; // load_over_readers
+    if (!has_bug)
+        __syncthreads();
+    if (T == 0)
+        LOAD(tile, in + THREADS, &refilled); // load_over_readers
+    await(&refilled, 0);
+    OWN(out)[T] = first + tile[T];
+}
+KERNEL(store_source_overwritten)
+{
+    TILE(tile);
+    fill(tile, 1);
+    if (T == 0)
+        STORE(OWN(out), tile); // store_source_overwritten
+    if (!has_bug)
+        PTX("cp.async.bulk.wait_group.read 0;");
+    __syncthreads();
+    tile[T] = 2; // store_source_overwritten
+    PTX("cp.async.bulk.wait_group 0;");
+}
+KERNEL(store_only_read)
+{
+    TILE(tile);
+    fill(tile, 1);
+    if (T == 0)
+        STORE(OWN(out), tile); // store_only_read
+    PTX("cp.async.bulk.wait_group.read 0;");
+    if (!has_bug)
+        PTX("cp.async.bulk.wait_group 0;");
+    __syncthreads();
+    OWN(in)[T] = OWN(out)[T]; // store_only_read
+}
+KERNEL(remote_store_not_awaited)
+{
+    TILE(tile);
+    BARRIER(full);
+    unsigned to = 0, barrier = 0;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(to) : SHARED(&tile[T]), "r"(blockIdx.x ^ 1));
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(barrier) : SHARED(&full), "r"(blockIdx.x ^ 1));
+    if (T == 0)
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::SHARED(&full), "n"((int)BYTES) : "memory");
+#define SEND "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], 1, [%1];"
+    asm volatile(SEND ::"r"(to), "r"(barrier) : "memory"); // remote_store_not_awaited
+    cooperative_groups::this_cluster().sync();
+    if (!has_bug)
+        await(&full, 0);
+    OWN(out)[T] = tile[T ^ 1]; // remote_store_not_awaited
+    cooperative_groups::this_cluster().sync();
+}
+KERNEL(accumulator_used_early)
+{
+    TILE(tile);
+    float first[4] = {}, second[4] = {};
+    fill(tile, 0);
+    MULTIPLY(first, tile);
+    MULTIPLY(second, tile); // accumulator_used_early
+    AWAIT_PRODUCTS(first, 1);
+    OWN(in)[T] = (int)first[0];
+    if (!has_bug)
+        AWAIT_PRODUCTS(second, 0);
+    OWN(out)[T] = (int)(second[0] + 1); // accumulator_used_early
+    AWAIT_PRODUCTS(second, 0);
+}
+KERNEL(factor_overwritten)
+{
+    TILE(tile);
+    float sums[4] = {};
+    fill(tile, 0);
+    MULTIPLY(sums, tile); // factor_overwritten
+    if (!has_bug)
+        AWAIT_PRODUCTS(sums, 0);
+    __syncthreads();
+    tile[T] = 1; // factor_overwritten
+    AWAIT_PRODUCTS(sums, 0);
+    OWN(out)[T] = (int)sums[0];
+}
+KERNEL(factor_not_awaited)
+{
+    TILE(tile);
+    BARRIER(full);
+    float sums[4] = {};
+    if (T == 0)
+        LOAD(tile, OWN(in), &full); // factor_not_awaited
+    __syncthreads();
+    if (!has_bug)
+        await(&full, 0);
+    MULTIPLY(sums, tile); // factor_not_awaited
+    AWAIT_PRODUCTS(sums, 0);
+    OWN(out)[T] = (int)sums[0];
+}
+
+struct Case {
+    const char *name;
+    void (*kernel)(int *, int *, bool);
+};
+
+// clang-format off
+#define CASE(name) {#name, name}
+static const Case cases[] = {
+    CASE(load_not_awaited), CASE(load_awaited_by_another), CASE(load_over_readers), CASE(store_source_overwritten),
+    CASE(store_only_read), CASE(remote_store_not_awaited), CASE(accumulator_used_early), CASE(factor_overwritten),
+    CASE(factor_not_awaited)};
+// clang-format on
+
+// With no argument, lists the kernels. Otherwise runs them all, and tells the one that is named to have its bug.
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        for (const Case &each : cases)
+            puts(each.name);
+        return 0;
+    }
+    int *in = nullptr, *out = nullptr;
+    cudaMalloc(&in, CTAS * BYTES);
+    cudaMalloc(&out, CTAS * BYTES);
+    for (const Case &each : cases) {
+        cudaMemset(in, 0, CTAS * BYTES);
+        each.kernel<<<CTAS, THREADS>>>(in, out, strcmp(argv[1], each.name) == 0);
+    }
+    return cudaDeviceSynchronize() || cudaFree(in) || cudaFree(out) ? 2 : 0;
+}
