@@ -19,18 +19,56 @@ static void offer(struct members *members, const char *key, double value)
     }
 }
 
+static void write_digits(FILE *stream, uint64_t count)
+{
+    char digits[20], *end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + count % 10);
+    while (count /= 10);
+    fwrite_unlocked(first, 1, (size_t)(end - first), stream);
+}
+
 void members_add_count(struct members *members, const char *key, uint64_t count)
 {
     if (!members->stream) {
         offer(members, key, (double)count);
         return;
     }
-    char digits[20], *end = digits + sizeof digits, *first = end;
-    do
-        *--first = (char)('0' + count % 10);
-    while (count /= 10);
     write_key(members, key);
-    fwrite_unlocked(first, 1, (size_t)(end - first), members->stream);
+    write_digits(members->stream, count);
+}
+
+void members_add_flag(struct members *members, const char *key, bool flag)
+{
+    if (!members->stream) {
+        offer(members, key, flag);
+        return;
+    }
+    write_key(members, key);
+    fputs_unlocked(flag ? "true" : "false", members->stream);
+}
+
+void members_add_word(struct members *members, const char *key, const char *word)
+{
+    if (!members->stream)
+        return;
+    write_key(members, key);
+    fputc_unlocked('"', members->stream);
+    fputs_unlocked(word, members->stream);
+    fputc_unlocked('"', members->stream);
+}
+
+void members_add_extent(struct members *members, const char *key, struct extent extent)
+{
+    if (!members->stream)
+        return;
+    const uint32_t lengths[] = {extent.x, extent.y, extent.z};
+    write_key(members, key);
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        fputs_unlocked(i ? ", " : "[", members->stream);
+        write_digits(members->stream, lengths[i]);
+    }
+    fputc_unlocked(']', members->stream);
 }
 
 void members_add_real(struct members *members, const char *key, double value)

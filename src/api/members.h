@@ -2,6 +2,7 @@
  * tree for each launch would cost more than running a tiny one. Keys must need no escapes. */
 #pragma once
 
+#include "base/geometry.h"
 #include "base/text.h"
 
 #include <jansson.h>
@@ -17,6 +18,12 @@ struct members {
 void members_add_count(struct members *members, const char *key, uint64_t count);
 /* One that is not negative. It is written to seven digits. */
 void members_add_real(struct members *members, const char *key, double value);
+/* A boolean. */
+void members_add_flag(struct members *members, const char *key, bool flag);
+/* A string that needs no escapes. */
+void members_add_word(struct members *members, const char *key, const char *word);
+/* An array of x, y and z. */
+void members_add_extent(struct members *members, const char *key, struct extent extent);
 /* Takes the reference. */
 void members_add(struct members *members, const char *key, json_t *value);
 /* Closes the object that was written, so that another can begin. */

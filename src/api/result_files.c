@@ -70,13 +70,8 @@ static void add_energy(struct members *members, const struct hardware *hardware,
 /* Only a sampled run has these keys. */
 static void add_projection(struct members *members, const struct totals *totals)
 {
-    members_add(members, "projected", json_boolean(totals->projected_kernels));
+    members_add_flag(members, "projected", totals->projected_kernels);
     members_add_count(members, "cycles_error", totals->error_cycles);
-}
-
-static json_t *extent_json(struct extent extent)
-{
-    return json_pack("[III]", (json_int_t)extent.x, (json_int_t)extent.y, (json_int_t)extent.z);
 }
 
 static const char *mode_name(bool is_timed, bool is_native)
@@ -95,18 +90,18 @@ static void add_launch(struct members *members, const struct kernel_record *reco
     kernel_display_name(text_of(record->name), source_name, sizeof source_name);
     members_add(members, "name", text_json(text_of(record->name)));
     members_add(members, "source_name", text_json(text_of(source_name)));
-    members_add(members, "mode", json_string(mode_name(record->is_timed, record->is_native)));
+    members_add_word(members, "mode", mode_name(record->is_timed, record->is_native));
     if (record->why_not_native)
         members_add(members, "why_not_native", text_json(text_of(record->why_not_native)));
     if (record->verdict != NOT_VERIFIED)
-        members_add(members, "differs", json_boolean(record->verdict == VERIFIED_DIFFERENT));
-    members_add(members, "grid", extent_json(record->grid));
-    members_add(members, "block", extent_json(record->block));
-    members_add(members, "jit", json_boolean(record->used_jit));
+        members_add_flag(members, "differs", record->verdict == VERIFIED_DIFFERENT);
+    members_add_extent(members, "grid", record->grid);
+    members_add_extent(members, "block", record->block);
+    members_add_flag(members, "jit", record->used_jit);
     if (record->parent && record->parent->completed)
         members_add_count(members, "parent", record->parent->index);
     if (record_stands_in_for(record))
-        members_add(members, "stands_in_for", json_string(record_stands_in_for(record)));
+        members_add_word(members, "stands_in_for", record_stands_in_for(record));
     if (record->ranges) {
         json_t *names = json_array();
         for (size_t i = 0; i < record->ranges->count; i++)

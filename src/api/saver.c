@@ -17,6 +17,8 @@
 #define INTERVAL_SHARE_OF_AGE 0.05
 /* It is also at least so many times what a save costs, which keeps the cost of all saves linear in the run. */
 #define BUSY_INTERVAL_COSTS 60
+/* A save's cost is its time on the processor, or so much of its whole time if that is more, as on a slow disk. */
+#define COST_SHARE_OF_WAITING 0.15
 /* An idle GPU is saved sooner: once no kernel has finished for so many times that cost. */
 #define IDLE_INTERVAL_COSTS 4
 
@@ -46,7 +48,7 @@ void saver_close(struct saver *saver)
 
 /* When to save */
 
-static double seconds_until_due(const struct saver *saver, const struct save_pace *pace, bool is_idle, double now)
+static double seconds_until_due(const struct saver *saver, const struct save_pace *pace, double now)
 {
     if (pace->kernels == saver->seen_kernels)
         return INFINITY;
@@ -54,7 +56,7 @@ static double seconds_until_due(const struct saver *saver, const struct save_pac
     interval = MAX(SHORTEST_INTERVAL_SECONDS, MIN(interval, LONGEST_INTERVAL_SECONDS));
     double due = pace->seconds + MAX(interval, BUSY_INTERVAL_COSTS * pace->cost_seconds);
     double lull = MAX(SHORTEST_INTERVAL_SECONDS, IDLE_INTERVAL_COSTS * pace->cost_seconds);
-    if (is_idle)
+    if (saver->is_idle)
         due = MIN(due, saver->seen_seconds + lull);
     return MAX(due - now, 0);
 }
@@ -69,8 +71,8 @@ double saver_seconds_until_due(struct saver *saver, size_t finished_kernels, boo
         saver->seen_seconds = now;
     }
     saver->is_idle = is_idle;
-    double statistics = seconds_until_due(saver, &saver->statistics, is_idle, now);
-    double profiles = seconds_until_due(saver, &saver->profiles, is_idle, now);
+    double statistics = seconds_until_due(saver, &saver->statistics, now);
+    double profiles = seconds_until_due(saver, &saver->profiles, now);
     return MIN(statistics, profiles);
 }
 
@@ -161,11 +163,11 @@ static bool rewrite_dumps(struct saver *saver, const char *path, const struct ou
     return true;
 }
 
-bool saver_save_dumps(struct saver *saver, const struct outcome *outcome, struct error *error)
+static bool save_dumps(struct saver *saver, const struct outcome *outcome, struct error *error)
 {
     const struct results *results = outcome->results;
     char path[PATH_MAX];
-    if (!take_over(saver, error) || !results_folder_claim(&saver->folder, "stats.txt", path, error))
+    if (!results_folder_claim(&saver->folder, "stats.txt", path, error))
         return false;
     if (file_is_written_through(path))
         return true;
@@ -185,7 +187,7 @@ static bool save_text(struct saver *saver, const struct outcome *outcome, struct
         return false;
     if (!outcome->results->dumps.count || file_is_written_through(path))
         return save_file(saver, outcome, "stats.txt", write_stats_text, outcome, error);
-    return saver_save_dumps(saver, outcome, error) &&
+    return save_dumps(saver, outcome, error) &&
            (outcome->state.status == RUN_UNFINISHED || append_block(saver, path, outcome, NULL, error));
 }
 
@@ -216,29 +218,59 @@ static bool save_json(struct saver *saver, const struct outcome *outcome, struct
     return is_kept;
 }
 
-static void note_saved(struct saver *saver, struct save_pace *pace, double start_seconds)
+/* The start of some work that is being measured. */
+struct stopwatch {
+    double seconds, processor_seconds;
+};
+
+static double processor_seconds(void)
 {
-    double now = host_seconds();
-    *pace = (struct save_pace){.kernels = saver->seen_kernels, .seconds = now, .cost_seconds = now - start_seconds};
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
 }
 
-bool saver_save(struct saver *saver, struct outcome *outcome, double start_seconds, struct error *error)
+static struct stopwatch stopwatch_start(void)
 {
-    bool statistics_are_due = !seconds_until_due(saver, &saver->statistics, saver->is_idle, start_seconds);
-    bool profiles_are_due = !seconds_until_due(saver, &saver->profiles, saver->is_idle, start_seconds);
-    run_state_note(&outcome->state, RUN_UNFINISHED, "the run is still going, or Heddle was killed");
+    return (struct stopwatch){.seconds = host_seconds(), .processor_seconds = processor_seconds()};
+}
+
+/* `once_seconds` of the save went on work that is done only once, and so is no waste. */
+static void note_saved(const struct saver *saver, struct save_pace *pace, struct stopwatch start, double once_seconds)
+{
+    struct stopwatch end = stopwatch_start();
+    double whole = end.seconds - start.seconds;
+    double cost = MAX(end.processor_seconds - start.processor_seconds, COST_SHARE_OF_WAITING * whole);
+    double repeated_share = whole > once_seconds ? 1 - once_seconds / whole : 0;
+    *pace =
+        (struct save_pace){.kernels = saver->seen_kernels, .seconds = end.seconds, .cost_seconds = cost * repeated_share};
+}
+
+bool saver_save(struct saver *saver, struct device *device, bool is_timed, struct error *error)
+{
     bool is_saved = take_over(saver, error);
+    struct stopwatch start = stopwatch_start();
+    bool statistics_are_due = seconds_until_due(saver, &saver->statistics, start.seconds) == 0;
+    bool profiles_are_due = seconds_until_due(saver, &saver->profiles, start.seconds) == 0;
+    struct outcome outcome = outcome_of(device, saver->folder.hardware, is_timed, start.seconds - saver->start_seconds);
+    run_state_note(&outcome.state, RUN_UNFINISHED, "the run is still going, or Heddle was killed");
     if (statistics_are_due || !(saver->written & result_file_named("stats.json"))) {
-        is_saved = is_saved && save_json(saver, outcome, error) && save_text(saver, outcome, error);
-        note_saved(saver, &saver->statistics, start_seconds);
-        saver->statistics.cost_seconds -= saver->written_kernels.new_seconds;
-        start_seconds = saver->statistics.seconds;
+        is_saved = is_saved && save_json(saver, &outcome, error) && save_text(saver, &outcome, error);
+        note_saved(saver, &saver->statistics, start, saver->written_kernels.new_seconds);
+        start = stopwatch_start();
     }
     if (profiles_are_due) {
-        is_saved = is_saved && save_profiles(saver, outcome, error);
-        note_saved(saver, &saver->profiles, start_seconds);
+        is_saved = is_saved && save_profiles(saver, &outcome, error);
+        note_saved(saver, &saver->profiles, start, 0);
     }
     return is_saved;
+}
+
+bool saver_save_dumps(struct saver *saver, struct device *device, bool is_timed, struct error *error)
+{
+    struct outcome outcome =
+        outcome_so_far(device, saver->folder.hardware, is_timed, host_seconds() - saver->start_seconds);
+    return take_over(saver, error) && save_dumps(saver, &outcome, error);
 }
 
 /* The end of the run */

@@ -42,12 +42,11 @@ void saver_close(struct saver *saver);
  * all is saved. It is cheap enough to ask after each launch. A GPU that is idle has time to spare. */
 double saver_seconds_until_due(struct saver *saver, size_t finished_kernels, bool is_idle);
 
-/* Saves what is due of a run that is still going, and notes it as "unfinished". `start_seconds` is the host's time before
- * the outcome was worked out, since that is part of the cost. */
-bool saver_save(struct saver *saver, struct outcome *outcome, double start_seconds, struct error *error);
+/* Saves what is due of a run that is still going, as "unfinished". `is_timed` is the mode in which the run began. */
+bool saver_save(struct saver *saver, struct device *device, bool is_timed, struct error *error);
 
-/* Adds the new dumps to stats.txt. It costs no more than those dumps, and does not read the outcome's totals. */
-bool saver_save_dumps(struct saver *saver, const struct outcome *outcome, struct error *error);
+/* Adds the device's new dumps to stats.txt, at the cost of those alone. */
+bool saver_save_dumps(struct saver *saver, struct device *device, bool is_timed, struct error *error);
 
 /* Writes the final results, or as much of them as the disk can hold, which it then notes in the outcome's state. After
  * a failure it may be called again. */

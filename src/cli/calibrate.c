@@ -3,8 +3,10 @@
 #include "cli/cli.h"
 #include "config/parameter.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FILE_NAME "calibrated.xml"
 
@@ -68,6 +70,22 @@ static bool fit_and_print(struct calibration *calibration, struct error *error)
     return true;
 }
 
+/* An earlier file may have been edited, or be the one that --gpu named, so it is kept under a numbered name. */
+static bool keep_earlier_file(const char *path, struct error *error)
+{
+    char kept[PATH_MAX + 16];
+    if (access(path, F_OK) != 0)
+        return true;
+    unsigned number = 0;
+    do
+        snprintf(kept, sizeof kept, "%s.%u", path, ++number);
+    while (access(kept, F_OK) == 0);
+    if (rename(path, kept) != 0)
+        return error_set(error, "%s: %s", kept, strerror(errno));
+    complain("kept the earlier " FILE_NAME " as %s", kept);
+    return true;
+}
+
 static int calibrate(struct card *card, struct arguments *arguments)
 {
     struct hardware hardware;
@@ -84,7 +102,7 @@ static int calibrate(struct card *card, struct arguments *arguments)
     if (!measure_card(&calibration, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
     infer_partitions(&calibration);
-    if (!fit_and_print(&calibration, &error) || !file_write_atomically(path, hardware_write, &hardware, &error))
+    if (!fit_and_print(&calibration, &error) || !keep_earlier_file(path, &error) || !file_write_atomically(path, hardware_write, &hardware, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
     complain("wrote %s, which --gpu takes", path);
     return EXIT_SUCCESS;

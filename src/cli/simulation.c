@@ -72,11 +72,8 @@ static double save_if_due(struct simulation *simulation, bool is_idle)
     double seconds = saver_seconds_until_due(&simulation->saver, finished, is_idle);
     if (seconds > 0)
         return seconds;
-    double now = host_seconds();
     struct error error;
-    struct outcome outcome = outcome_of(simulation->device, &simulation->hardware,
-                                        simulation->options->simulator.is_timed, now - simulation->start_seconds);
-    if (!saver_save(&simulation->saver, &outcome, now, &error))
+    if (!saver_save(&simulation->saver, simulation->device, simulation->options->simulator.is_timed, &error))
         report_failed_save(simulation, &error);
     return saver_seconds_until_due(&simulation->saver, finished, is_idle);
 }
@@ -85,11 +82,8 @@ static void save_dumps(void *listener)
 {
     struct simulation *simulation = listener;
     struct error error;
-    struct outcome outcome =
-        outcome_so_far(simulation->device, &simulation->hardware, simulation->options->simulator.is_timed,
-                       host_seconds() - simulation->start_seconds);
     traces_drop_failed(simulation->traces);
-    if (!saver_save_dumps(&simulation->saver, &outcome, &error))
+    if (!saver_save_dumps(&simulation->saver, simulation->device, simulation->options->simulator.is_timed, &error))
         report_failed_save(simulation, &error);
 }
 

@@ -166,3 +166,26 @@ TEST(c_library, computes_by_the_isa_however_its_caller_rounds)
         CHECK(value == 1 && left == FE_UPWARD);
     }
 }
+
+TEST(c_library, writes_a_status_and_replaces_only_its_own_files_and_only_with_results)
+{
+    uint32_t module = 0;
+    uint64_t address = 0;
+    struct heddle *gpu = open_gpu("functional", "sm.count=1", &module);
+    const char *folder = test_format("%s/out", test_folder()), *stats = test_format("%s/stats.json", folder);
+    DOES(gpu, heddle_allocate(gpu, 4, &address) && launch_add(gpu, module, address) && heddle_wait(gpu));
+    DOES(gpu, heddle_write_results(gpu, folder));
+    CHECK_CONTAINS(test_read(stats, NULL), "\"status\": \"complete\"");
+
+    CHECK(launch_add(gpu, module, 16) && !heddle_wait(gpu));
+    DOES(gpu, heddle_write_results(gpu, folder));
+    CHECK_CONTAINS(test_read(stats, NULL), "\"status\": \"faulted\"");
+
+    const char *own = test_file("stats.txt", "mine");
+    FAILS(heddle_write_results(gpu, test_folder()), "stats.txt is not as Heddle wrote it");
+    CHECK_SAME_TEXT(test_read(own, NULL), "mine");
+
+    gpu = open_gpu("functional", "sm.count=1", &module);
+    FAILS(heddle_write_results(gpu, folder), "earlier results");
+    CHECK_CONTAINS(test_read(stats, NULL), "\"status\": \"faulted\"");
+}
