@@ -35,6 +35,7 @@ static const struct known_file {
     {"instructions.trace", {"# Heddle instruction trace, format ", ""}},
     {"memory.trace", {"# Heddle memory trace, format ", ""}},
     {"launches.capture", {"Heddle capture, format ", ""}},
+    {"guest.log", {"Heddle guest log\n", ""}},
     {"report.html", {"<!DOCTYPE html>", "<title>Heddle report</title>"}},
     {CONFIG_FILE, {"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<gpu format=\"", ""}},
 };
@@ -363,7 +364,7 @@ bool results_folder_open(struct results_folder *folder, const char *path, const 
                          result_file_set inputs, result_file_set outputs, struct error *error)
 {
     *folder = (struct results_folder){
-        .path = path, .hardware = hardware, .inputs = inputs | files_of_hardware(path, hardware), .lock = -1, .opening_time = time(NULL)};
+        .path = path, .hardware = hardware, .inputs = inputs | files_of_hardware(path, hardware), .lock = -1};
     if (!lock(folder, error) || !may_write_all(folder, outputs, error)) {
         results_folder_close(folder);
         return false;
@@ -406,11 +407,8 @@ void results_folder_list_others(const struct results_folder *folder, result_file
     for (size_t i = 0; i < COUNT_OF(known_files); i++)
         if (!(written & bit_at(i)) && owner_of(folder->path, known_files[i].name) != OWNER_NONE)
             error_append(names, "%s%s", names->message[0] ? ", " : "", known_files[i].name);
-    /* These are a sweep's and a guest's, which no run removes. */
-    static const char *const others[] = {"results.csv", "guest.log"};
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        double modified = modified_seconds(folder->path, others[i]);
-        if (modified > 0 && modified < (double)(folder->opening_time - 1))
-            error_append(names, "%s%s", names->message[0] ? ", " : "", others[i]);
-    }
+    /* No run removes a sweep. */
+    char path[PATH_MAX];
+    if (access(path_in(folder->path, "results.csv", path), F_OK) == 0)
+        error_append(names, "%sresults.csv", names->message[0] ? ", " : "");
 }

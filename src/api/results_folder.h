@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "config/hardware.h"
 
-#include <time.h>
-
 /* A set of the files that Heddle can write, with a bit for each. */
 typedef uint32_t result_file_set;
 
@@ -22,7 +20,6 @@ struct results_folder {
     const struct hardware *hardware;
     result_file_set inputs;
     int lock; /* the descriptor of the lock file */
-    time_t opening_time;
 };
 
 /* Creates the folder if need be, and holds it against other runs until it is closed. Fails if writing the `outputs`

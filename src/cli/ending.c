@@ -124,8 +124,10 @@ static bool finish_capture(const struct simulation *simulation)
 static void print_other_files(const struct simulation *simulation)
 {
     struct error names;
-    results_folder_list_others(&simulation->saver.folder,
-                               simulation->saver.written | run_options_extra_outputs(simulation->options), &names);
+    result_file_set own = simulation->saver.written | run_options_extra_outputs(simulation->options);
+    /* A guest writes its own log, and keeps it by calling it an input. */
+    own |= simulation->options->inputs & result_file_named("guest.log");
+    results_folder_list_others(&simulation->saver.folder, own, &names);
     if (names.message[0])
         fprintf(stderr, "  kept there, but not of this run: %s\n", names.message);
 }
