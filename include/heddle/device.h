@@ -16,7 +16,8 @@ enum {
     HEDDLE_LEAST_RING_BYTES = 1 << 17,
     HEDDLE_MOST_RING_BYTES = 1 << 30,
     HEDDLE_MOST_PAYLOAD_BYTES = 66 * 1024,
-    HEDDLE_SHARED_PAGE_BYTES = 1 << 18
+    HEDDLE_SHARED_PAGE_BYTES = 1 << 18,
+    HEDDLE_PROGRAM_PAGE_BYTES = 4096
 };
 
 enum heddle_state { HEDDLE_OFF, HEDDLE_RUNNING, HEDDLE_BROKEN };
@@ -56,7 +57,8 @@ enum heddle_command_kind {
     HEDDLE_DMA_TO_DEVICE,        /* `dma`, at once and outside all streams */
     HEDDLE_DMA_FROM_DEVICE,
     HEDDLE_SHARE_PAGE, /* `dma`: from now on that page of the context's lies in system memory */
-    HEDDLE_PLATFORM    /* for whatever the device is attached to */
+    HEDDLE_PLATFORM,   /* for whatever the device is attached to */
+    HEDDLE_PLACE_PAGES /* `pages`: the payload is the system addresses of registered pages; with none, they go */
 };
 
 enum { HEDDLE_DEVICE_MEMORY = 1 };
@@ -86,6 +88,9 @@ struct heddle_command {
         struct {
             uint64_t device_address, system_address, bytes;
         } dma;
+        struct {
+            uint64_t registered_address, first, is_writable;
+        } pages;
     } with;
 };
 

@@ -135,7 +135,7 @@ char *archive_block(struct archive *archive, const void *saved, size_t *bytes)
 
 static void save_unit(struct archive *archive, uint64_t offset, uint8_t *unit)
 {
-    if (!unit[0] && memcmp(unit, unit + 1, SPARSE_UNIT - 1) == 0)
+    if (is_all_zeros(unit, SPARSE_UNIT))
         return;
     archive_number(archive, offset / SPARSE_UNIT + 1);
     archive_bytes(archive, unit, SPARSE_UNIT);
@@ -148,16 +148,18 @@ static uint64_t load_offset(struct archive *archive, uint64_t bytes)
     return number && archive_require(archive, number <= bytes / SPARSE_UNIT) ? (number - 1) * SPARSE_UNIT : NEVER;
 }
 
-void archive_sparse_memory(struct archive *archive, uint8_t *memory, uint64_t bytes)
+void archive_sparse_memory(struct archive *archive, uint8_t *memory, uint64_t bytes, bool is_private)
 {
     if (archive->is_loading) {
         for (uint64_t offset = 0; (offset = load_offset(archive, bytes)) != NEVER;)
             archive_bytes(archive, memory + offset, SPARSE_UNIT);
         return;
     }
-    uint64_t end = may_hold_data(archive->page_map, memory, bytes) ? bytes : 0;
-    for (uint64_t offset = 0; offset < end; offset += SPARSE_UNIT)
-        save_unit(archive, offset, memory + offset);
+    struct page_map_window window;
+    page_map_read(is_private ? archive->page_map : -1, memory, bytes, &window);
+    for (uint64_t start = 0, end = 0; !archive->has_failed && page_map_next_run(&window, &start, &end); start = end)
+        for (uint64_t offset = start; offset < end; offset += SPARSE_UNIT)
+            save_unit(archive, offset, memory + offset);
     archive_number(archive, 0);
 }
 

@@ -48,8 +48,9 @@ uint64_t archive_number(struct archive *archive, uint64_t saved);
 /* Bytes with their length. What is loaded is on the heap, with a NUL after it; null if it cannot be. */
 char *archive_block(struct archive *archive, const void *saved, size_t *bytes);
 
-/* Private, anonymous memory, or the start of a file, that is mostly zeros. Those are not stored, and must already be
- * there when loading.
- */
-void archive_sparse_memory(struct archive *archive, uint8_t *memory, uint64_t bytes);
+/* Up to 2 MiB of whole pages that are mostly zeros. Those are not stored, and must already be there when loading. Where
+ * the memory is private and anonymous, what has never been touched is not even read. */
+void archive_sparse_memory(struct archive *archive, uint8_t *memory, uint64_t bytes, bool is_private);
+
+/* The same for the start of a file, whose holes are not read. */
 void archive_sparse_file(struct archive *archive, int file, uint64_t bytes);

@@ -5,15 +5,14 @@
 #include "base/archive.h"
 #include "base/file.h"
 #include "device/internal.h"
+#include "device/registrations.h"
+#include "device/touched.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <unistd.h>
 
 #define KIND "capture"
-enum { FORMAT = 1 };
 enum entry { ENTRY_END, ENTRY_LAUNCH, ENTRY_EFFECTS };
 
 struct effects {
@@ -29,14 +28,15 @@ struct pending {
 };
 
 struct capture {
-    FILE *stream;
     struct archive *archive;
     LIST(struct pending) pending;
 
     const struct selection *selection;
-    const char *folder;
+    struct draft draft;
+    struct error failure; /* why the draft was given up, if it was */
     struct capture_outcome outcome;
 
+    FILE *stream;
     char *parameters;
     uint64_t matches;
 };
@@ -48,6 +48,7 @@ void capture_destroy(struct capture *capture)
     struct error ignored;
     if (capture->archive)
         archive_close(capture->archive, &ignored);
+    draft_discard(&capture->draft);
     if (capture->stream)
         fclose(capture->stream);
     FOR_EACH_ITEM(pending, &capture->pending)
@@ -86,18 +87,16 @@ static void drop_pending(struct capture *capture, struct pending *pending)
     LIST_REMOVE(&capture->pending, pending);
 }
 
-static uint64_t digest_memory(const struct address_space *space, struct stretch stretch)
+/* Adds to the digest of an allocation. Zeros add nothing, so untouched memory need not be shown. */
+static void digest_piece(void *digest, struct stretch piece, uint8_t *host)
 {
-    uint64_t digest = 0;
-    for (uint64_t at = stretch.start, end = at + stretch.bytes, piece = 0; at < end; at += piece) {
-        piece = MIN(end - at, PAGE_BYTES - at % PAGE_BYTES);
-        const uint8_t *bytes = address_translate(space, at);
-        for (uint64_t done = 0, word = 0; bytes && done < piece; done += sizeof word, word = 0) {
-            memcpy(&word, bytes + done, MIN(sizeof word, piece - done));
-            digest += word ? scramble(scramble(at + done) + word) : 0;
-        }
+    uint64_t sum = 0;
+    for (uint64_t done = 0; done < piece.bytes; done += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, host + done, MIN(sizeof word, piece.bytes - done));
+        sum += word ? scramble(scramble(piece.start + done) + word) : 0;
     }
-    return digest;
+    *(uint64_t *)digest += sum;
 }
 
 static void measure_effects(struct pending *pending, const struct context *context, const struct kernel_record *record)
@@ -105,7 +104,7 @@ static void measure_effects(struct pending *pending, const struct context *conte
     pending->effects = (struct effects){record->counters.warp_instructions, record->counters.thread_instructions};
     pending->has_run = true;
     FOR_EACH_ITEM(stretch, &pending->allocations)
-        pending->effects.memory_digest += digest_memory(&context->memory.space, *stretch);
+        memory_visit_touched(&context->memory, *stretch, digest_piece, &pending->effects.memory_digest);
 }
 
 static void archive_effects(struct archive *archive, struct effects *effects)
@@ -148,25 +147,36 @@ static void archive_launch(struct archive *archive, struct context *context, str
 
 /* Writing */
 
-/* The draft has no name, so that no end of the run leaves it behind. */
 bool capture_start(struct device *device, const struct selection *selection, const char *folder, struct error *error)
 {
-    char draft[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s/.capture.XXXXXX", folder);
-    int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0)
-        return error_set(error, "%s: %s", folder, strerror(errno));
-    unlink(draft);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" CAPTURE_FILE, folder);
     struct capture *capture = device->capture = calloc(1, sizeof *capture);
-    if (!capture || !(capture->stream = fdopen(file, "w+"))) {
-        close(file);
+    if (!capture)
         return error_set(error, "out of memory");
-    }
     capture->selection = selection;
-    capture->folder = folder;
-    return (archive_write_heading(capture->stream, KIND, FORMAT) &&
-            (capture->archive = archive_open(capture->stream, false))) ||
-           error_set(error, "out of memory");
+    if (!draft_open(&capture->draft, path, error))
+        return false;
+    archive_write_heading(capture->draft.stream, KIND, ARCHIVE_FORMAT);
+    capture->archive = archive_open(capture->draft.stream, false);
+    return capture->archive || error_set(error, "out of memory");
+}
+
+/* Ends the archive. A draft that is not whole goes at once, so that a full disk has room for the statistics. */
+static bool close_archive(struct capture *capture)
+{
+    bool is_whole = archive_close(capture->archive, &capture->failure);
+    capture->archive = NULL;
+    if (!is_whole) {
+        error_prepend(&capture->failure, "%s: ", capture->draft.path);
+        draft_discard(&capture->draft);
+    }
+    return is_whole;
+}
+
+uint64_t capture_launch_count(const struct device *device)
+{
+    return device->capture ? device->capture->outcome.launches : 0;
 }
 
 uint64_t capture_choose(struct device *device, const struct kernel_record *record, struct circumstances circumstances)
@@ -188,18 +198,23 @@ void capture_begin(struct context *context, const struct work *work)
     struct extent cluster = kernel->description->required_cluster, *grid = &launch.shape.grid;
     if (kernel->description->grid_counts_clusters)
         *grid = (struct extent){grid->x / cluster.x, grid->y / cluster.y, grid->z / cluster.z};
+    capture->outcome.launches++;
+    if (!capture->archive)
+        return;
+    stand_ins_fetch_all(&context->memory);
     archive_number(capture->archive, ENTRY_LAUNCH);
     archive_number(capture->archive, work->launch.capture_number);
     archive_launch(capture->archive, context, &launch);
     add_pending(capture, &context->memory, work->launch.capture_number);
-    capture->outcome.launches++;
+    if (capture->archive->has_failed)
+        close_archive(capture);
 }
 
 void capture_conclude(struct context *context, const struct work *work)
 {
     struct capture *capture = context->device->capture;
     struct pending *pending = find_pending(capture, work->launch.capture_number);
-    if (pending && work->launch.record->completed) {
+    if (pending && capture->archive && work->launch.record->completed) {
         measure_effects(pending, context, work->launch.record);
         archive_number(capture->archive, ENTRY_EFFECTS);
         archive_number(capture->archive, pending->number);
@@ -209,26 +224,16 @@ void capture_conclude(struct context *context, const struct work *work)
         drop_pending(capture, pending);
 }
 
-static void copy_draft(FILE *stream, const void *subject)
-{
-    const struct capture *capture = subject;
-    char piece[1 << 16];
-    for (size_t bytes = 0; (bytes = fread(piece, 1, sizeof piece, capture->stream));)
-        fwrite(piece, 1, bytes, stream);
-}
-
 bool capture_finish(struct device *device, struct capture_outcome *outcome, struct error *error)
 {
     struct capture *capture = device->capture;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" CAPTURE_FILE, capture->folder);
     *outcome = capture->outcome;
-    archive_number(capture->archive, ENTRY_END);
-    bool is_whole = archive_close(capture->archive, error) &&
-                    ((fflush(capture->stream) == 0 && fseek(capture->stream, 0, SEEK_SET) == 0) ||
-                     error_set(error, "%s", strerror(errno)));
-    capture->archive = NULL;
-    return is_whole && file_write_atomically(path, copy_draft, capture, error);
+    if (capture->archive)
+        archive_number(capture->archive, ENTRY_END);
+    if (capture->archive && close_archive(capture))
+        return draft_keep(&capture->draft, error);
+    *error = capture->failure;
+    return false;
 }
 
 /* Reading */
@@ -236,8 +241,13 @@ bool capture_finish(struct device *device, struct capture_outcome *outcome, stru
 static bool begin_reading(struct capture *capture, struct error *error)
 {
     rewind(capture->stream);
-    return archive_read_heading(capture->stream, KIND, FORMAT, error) &&
-           ((capture->archive = archive_open(capture->stream, true)) || error_set(error, "out of memory"));
+    unsigned format = archive_read_heading(capture->stream, KIND, ARCHIVE_FORMAT, error);
+    if (!format)
+        return false;
+    if (!(capture->archive = archive_open(capture->stream, true)))
+        return error_set(error, "out of memory");
+    capture->archive->format = format;
+    return true;
 }
 
 struct capture *replay_open(const char *path, struct error *error)
@@ -280,8 +290,8 @@ static void compare_effects(struct capture *capture, const struct device *device
 static void claim_physical_pages(struct memory *memory)
 {
     memory->physical->returned_count = 0;
-    for (uint64_t page = 0; page < memory->space.bytes / PAGE_BYTES; page++)
-        memory->physical->next_new = MAX(memory->physical->next_new, memory->space.pages[page]);
+    for (uint64_t page = 0; (page = memory_next_page(memory, page)) < memory->space.bytes / PAGE_BYTES; page++)
+        memory->physical->next_new = MAX(memory->physical->next_new, page_frame(&memory->space, page));
 }
 
 static bool prepare_kernel(struct archive *archive, struct context *context, const struct stored_launch *stored,

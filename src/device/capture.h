@@ -5,9 +5,12 @@
 
 #define CAPTURE_FILE "launches.capture"
 
-/* The device must have `keeps_images`, and the other two must outlive it. The file appears when the capture finishes.
+/* The device must have `keeps_images`, and the selection must outlive it. The file appears when the capture finishes.
  */
 bool capture_start(struct device *device, const struct selection *selection, const char *folder, struct error *error);
+
+/* The launches that have been captured so far; 0 if the device has no capture. */
+uint64_t capture_launch_count(const struct device *device);
 
 struct capture_outcome {
     uint64_t launches, matched_selectors;

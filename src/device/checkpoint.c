@@ -14,6 +14,8 @@ static void *archive_stream(struct archive *archive, struct context *context, vo
     stream->handle = object ? stream->handle : context->streams.count;
     ARCHIVE(archive, stream->priority);
     ARCHIVE(archive, stream->is_independent);
+    if (archive->format >= 2)
+        ARCHIVE(archive, stream->default_handle);
     return stream;
 }
 
@@ -85,6 +87,7 @@ static void archive_client(struct archive *archive, struct port_client *client)
         return;
     }
     archive_context(archive, client->context);
+    archive_require(archive, port_lend_system(client));
     client->awaited = client->context->hold_slot != 0;
     uint64_t count = archive_number(archive, client->shared_pages.count);
     for (size_t i = 0; i < count && !archive->has_failed; i++) {
@@ -114,6 +117,8 @@ static void archive_physical_memory(struct archive *archive, struct physical_mem
 {
     size_t bytes = physical->returned_count * sizeof *physical->returned;
     ARCHIVE(archive, physical->next_new);
+    if (archive->format >= 2)
+        ARCHIVE(archive, physical->last_serial);
     physical->returned = (uint32_t *)(void *)archive_block(archive, physical->returned, &bytes);
     physical->returned_count = bytes / sizeof *physical->returned;
     physical->returned_capacity = MAX(physical->returned_capacity, physical->returned_count);

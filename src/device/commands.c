@@ -1,6 +1,7 @@
-/* The command decoder, and the commands that concern only memory or the hardware's description. */
+/* The command decoder, and the command that describes the hardware. */
 #include "base/float_mode.h"
 #include "device/internal.h"
+#include "device/memory_commands.h"
 
 struct device_description describe_hardware(const struct hardware *hardware)
 {
@@ -35,89 +36,11 @@ static enum status describe(struct request *request)
     return STATUS_OK;
 }
 
-static enum status memory_info(struct request *request)
-{
-    const struct device *device = request->context->device;
-    request->reply.values[0] = device->physical.device_pages_left * PAGE_BYTES;
-    request->reply.values[1] = device->options.hardware->dram.size_bytes;
-    return STATUS_OK;
-}
-
-static enum status allocate(struct request *request)
-{
-    const struct command *command = request->command;
-    uint32_t kind = command->memory.kind;
-    uint64_t align = MAX(command->memory.address, 1);
-    if (!is_power_of_two(kind) || kind == MEMORY_MODULE || kind > MEMORY_BACKING || !is_power_of_two(align) ||
-        (kind >= MEMORY_RESERVED && (!command->memory.bytes || command->memory.bytes % PAGE_BYTES)))
-        return STATUS_INVALID_VALUE;
-    struct range *range = memory_allocate(&request->context->memory, command->memory.bytes, align, kind);
-    if (!range)
-        return STATUS_OUT_OF_MEMORY;
-    range->flags = command->memory.flags;
-    if (request->context->shadow)
-        shadow_note_allocation(request->context->shadow, range);
-    request->reply.values[0] = range->start;
-    return STATUS_OK;
-}
-
-static struct range *freeable(const struct context *context, uint64_t address, uint32_t kinds)
-{
-    struct range *range = memory_find(&context->memory, address);
-    return range && range->start == address && !(range->kind & MEMORY_MODULE) && range->kind & kinds ? range : NULL;
-}
-
-enum status context_free(struct context *context, uint64_t address, uint32_t kinds)
-{
-    struct range *range = freeable(context, address, kinds);
-    if (range)
-        memory_free(&context->memory, range);
-    return range ? STATUS_OK : STATUS_INVALID_VALUE;
-}
-
-static enum status release(struct request *request)
-{
-    return context_free(request->context, request->command->memory.address, request->command->memory.kind);
-}
-
-static enum status queue_release(struct request *request)
-{
-    uint64_t address = request->command->memory.address;
-    return freeable(request->context, address, ORDERED_MEMORY)
-               ? enqueue(request, (struct work){WORK_FREE, .address = address})
-               : STATUS_INVALID_VALUE;
-}
-
-static enum status find_memory(struct request *request)
-{
-    const struct range *range = memory_find(&request->context->memory, request->command->memory.address);
-    if (range)
-        memcpy(request->reply.values, (uint64_t[]){range->kind, range->start, range->requested_bytes, range->flags},
-               sizeof request->reply.values);
-    return STATUS_OK;
-}
-
-static enum status write_at_once(struct request *request)
-{
-    uint8_t *to = memory_view(&request->context->memory, request->command->memory.address, request->payload.length);
-    if (!to)
-        return STATUS_INVALID_VALUE;
-    memcpy(to, request->payload.start, request->payload.length);
-    context_note_write(request->context, request->command->memory.address, request->payload.length);
-    return STATUS_OK;
-}
-
-static enum status move_pages(struct request *request)
-{
-    const struct copy_command *move = &request->command->copy;
-    return memory_move_pages(&request->context->memory, move->to, move->from, move->row_bytes) ? STATUS_OK
-                                                                                               : STATUS_INVALID_VALUE;
-}
-
 enum command_traits {
     OUTLIVES_FAILURE = 1, /* it still works in a context whose kernel has failed */
     IS_FREE = 2,          /* the driver's own business, which costs the program no time */
     ONLY_QUEUES = 4,      /* so a graph or a kernel may give it too */
+    GIVES_ADDRESS = 8,    /* so its reply gets the bounds of that allocation */
 };
 
 static const struct {
@@ -125,15 +48,15 @@ static const struct {
     unsigned traits;
 } commands[COMMAND_KINDS] = {
     [COMMAND_DESCRIBE] = {describe, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_MEMORY_INFO] = {memory_info},
-    [COMMAND_ALLOCATE] = {allocate},
-    [COMMAND_FREE] = {release},
+    [COMMAND_MEMORY_INFO] = {count_free_memory},
+    [COMMAND_ALLOCATE] = {allocate_memory, GIVES_ADDRESS},
+    [COMMAND_FREE] = {release_memory},
     [COMMAND_FIND_MEMORY] = {find_memory, IS_FREE},
     [COMMAND_COPY] = {queue_transfer, ONLY_QUEUES},
     [COMMAND_FILL] = {queue_transfer, ONLY_QUEUES},
     [COMMAND_LOAD_MODULE] = {load_module, IS_FREE},
     [COMMAND_FIND_KERNEL] = {find_kernel, IS_FREE},
-    [COMMAND_FIND_VARIABLE] = {find_variable, IS_FREE},
+    [COMMAND_FIND_VARIABLE] = {find_variable, IS_FREE | GIVES_ADDRESS},
     [COMMAND_OCCUPANCY] = {query_occupancy},
     [COMMAND_LAUNCH] = {queue_launch, ONLY_QUEUES},
     [COMMAND_CREATE_STREAM] = {create_stream},
@@ -163,6 +86,14 @@ static const struct {
     [COMMAND_LAUNCH_GRAPH] = {queue_graph, ONLY_QUEUES},
     [COMMAND_NAME_RANGES] = {name_ranges, IS_FREE},
     [COMMAND_CONTROL] = {control, OUTLIVES_FAILURE | IS_FREE},
+    [COMMAND_SET_BACKED] = {set_backed, IS_FREE},
+    [COMMAND_ALIAS_PAGES] = {alias_pages},
+    [COMMAND_DROP_ALIAS] = {drop_alias},
+    [COMMAND_PROTECT] = {protect_pages, IS_FREE},
+    [COMMAND_REGISTER] = {register_memory},
+    [COMMAND_UNREGISTER] = {unregister_memory, OUTLIVES_FAILURE},
+    [COMMAND_FIND_SERIAL] = {find_serial, IS_FREE},
+    [COMMAND_RELOCATE] = {relocate_memory, IS_FREE},
 };
 
 static enum status decode(struct request *request)
@@ -180,7 +111,10 @@ static enum status decode(struct request *request)
     struct stream *stream = context_stream(context, request->command->stream);
     request->stream = stream && !stream->is_destroyed && !stream->owner ? stream : NULL;
     request->time_ps = context->clock_ps;
-    return commands[kind].handle(request);
+    enum status status = commands[kind].handle(request);
+    if (status == STATUS_OK && commands[kind].traits & GIVES_ADDRESS)
+        reply_with_bounds(request);
+    return status;
 }
 
 enum status queue_in_stream(struct context *context, struct stream *stream, struct command command, struct text payload,

@@ -1,7 +1,10 @@
 /* What checkpoints and captures both hold. The order of the calls here is the format of each. */
 #include "base/archive.h"
+#include "device/host_limits.h"
 #include "device/internal.h"
+#include "device/mappings.h"
 #include "device/native/twin.h"
+#include "device/registrations.h"
 
 enum { MAX_HANDLES = 1 << 30 };
 
@@ -28,6 +31,12 @@ static void *archive_module(struct archive *archive, struct context *context, vo
     loaded->image = archive_block(archive, loaded->image, &loaded->image_bytes);
     for (size_t i = 0; i < COUNT_OF(loaded->sections); i++)
         ARCHIVE(archive, loaded->sections[i]);
+    if (archive->format >= 2) {
+        ARCHIVE(archive, loaded->module.functions_before);
+        ARCHIVE(archive, loaded->module.is_from_format_1);
+    } else {
+        loaded->module.is_from_format_1 = true;
+    }
     struct error error;
     if (!object && !archive->has_failed && module_build(context, loaded, true, &error) != STATUS_OK)
         archive_fail(archive, "%s", error.message);
@@ -42,6 +51,10 @@ static void archive_range(struct archive *archive, struct range *range)
     ARCHIVE(archive, range->requested_bytes);
     ARCHIVE(archive, range->kind);
     ARCHIVE(archive, range->flags);
+    if (archive->format < 2)
+        return;
+    ARCHIVE(archive, range->serial);
+    ARCHIVE(archive, range->is_unbacked);
 }
 
 static void save_ranges(struct archive *archive, const struct ranges *ranges)
@@ -72,31 +85,72 @@ static void archive_ranges(struct archive *archive, struct ranges *ranges)
     ranges_sort_free(ranges);
 }
 
+static bool fail_for_host(struct archive *archive, const struct memory *memory)
+{
+    struct error error = {"the host has refused its memory"};
+    error_append_cause(&error, memory->host_refusal);
+    return archive_fail(archive, "%s", error.message);
+}
+
+/* Maps a page that is being loaded, as an alias of an earlier one or with memory of its own. */
+static bool map_loaded_page(struct archive *archive, struct memory *memory, uint64_t page, uint64_t first_alias)
+{
+    bool is_device_page = !memory_page_is_host_visible(memory, page);
+    if (!archive_require(archive, !memory->space.pages[page]))
+        return false;
+    if (first_alias != page)
+        return archive_require(archive, is_device_page && first_alias < page && memory->space.pages[first_alias]) &&
+               (mappings_alias_page(memory, page, first_alias) || fail_for_host(archive, memory));
+    if (is_device_page && memory->physical->device_pages_left == 0)
+        return archive_fail(archive, "its programs hold more GPU memory than this hardware has");
+    if (!memory_map_on_host(memory, page, 1))
+        return fail_for_host(archive, memory);
+    memory->physical->device_pages_left -= is_device_page;
+    twin_note_page(memory->twin, page);
+    return true;
+}
+
+/* The contents of host-visible pages are in their file, and those of aliases with the first of them. */
+static void archive_page(struct archive *archive, struct memory *memory, uint64_t page)
+{
+    uint32_t entry = (uint32_t)archive_number(archive, memory->space.pages[page]);
+    uint32_t users = (uint32_t)archive_number(archive, memory->page_users[page]);
+    uint64_t first_alias = archive->format < 2 ? page : archive_number(archive, mappings_first_alias(memory, page));
+    if (archive->is_loading) {
+        if (!archive_require(archive, entry & ~PAGE_READ_ONLY) || !map_loaded_page(archive, memory, page, first_alias))
+            return;
+        memory->space.pages[page] = entry;
+        memory->page_users[page] = users;
+        memory->read_only_count += (entry & PAGE_READ_ONLY) != 0;
+    }
+    if (first_alias == page && !memory_page_is_host_visible(memory, page))
+        archive_sparse_memory(archive, memory_page_on_host(memory, page), PAGE_BYTES,
+                              !mappings_page_is_shared(memory, page));
+}
+
 static void archive_pages(struct archive *archive, struct memory *memory)
 {
-    struct address_space *space = &memory->space;
-    uint64_t page_count = space->bytes / PAGE_BYTES;
+    uint64_t page_count = memory->space.bytes / PAGE_BYTES;
     for (uint64_t page = 0;; page++) {
-        while (!archive->is_loading && page < page_count && !space->pages[page])
-            page++;
+        if (!archive->is_loading)
+            page = memory_next_page(memory, page);
         if (ARCHIVE(archive, page) == page_count || !archive_require(archive, page < page_count))
             return;
-        ARCHIVE(archive, space->pages[page]);
-        ARCHIVE(archive, memory->page_users[page]);
-        if (archive->is_loading)
-            twin_note_page(memory->twin, page);
-        if (space->base + page * PAGE_BYTES >= space->host_visible_base)
-            continue;
-        if (archive->is_loading && memory->physical->device_pages_left == 0) {
-            archive_fail(archive, "its programs hold more GPU memory than this hardware has");
-            return;
-        }
-        memory->physical->device_pages_left -= archive->is_loading;
-        archive_sparse_memory(archive, space->host + page * PAGE_BYTES, PAGE_BYTES);
+        archive_page(archive, memory, page);
     }
 }
 
-/* The usual layout is stored as the size of the GPU's memory, and one that a card has chosen as 0 and its parts. */
+/* Allocations keep their serial numbers, which later ones must not repeat. Format 1 had none. */
+static void claim_serials(struct physical_memory *physical, const struct ranges *ranges)
+{
+    for (struct range *range = ranges->first; range; range = range->after)
+        if (range->in_use) {
+            range->serial = range->serial ?: physical->last_serial + 1;
+            physical->last_serial = MAX(physical->last_serial, range->serial);
+        }
+}
+
+/* A layout at the usual place is stored as half its device addresses, and any other as 0 and its parts. */
 static struct layout archive_layout(struct archive *archive, const struct address_space *space)
 {
     const uint64_t most_bytes = 32768 * GIB, end_of_addresses = bit_at(47);
@@ -138,6 +192,12 @@ static void archive_memory(struct archive *archive, struct memory *memory)
     archive_ranges(archive, &memory->host_ranges);
     archive_pages(archive, memory);
     archive_sparse_file(archive, memory->host_visible_fd, host_visible_bytes(&memory->space));
+    if (archive->format >= 2)
+        registrations_archive(archive, memory);
+    if (archive->is_loading) {
+        claim_serials(memory->physical, &memory->device_ranges);
+        claim_serials(memory->physical, &memory->host_ranges);
+    }
 }
 
 static void archive_services(struct archive *archive, struct context *context)

@@ -1,5 +1,6 @@
 #include "device/internal.h"
 #include "device/port_state.h"
+#include "device/registrations.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -13,6 +14,7 @@ SAME(sizeof(struct heddle_command), COMMAND_START + sizeof(struct command));
 SAME(sizeof(struct heddle_completion), REPLY_START + sizeof(struct reply));
 SAME(offsetof(struct heddle_command, with.launch.priority), COMMAND_START + offsetof(struct command, launch.priority));
 SAME(HEDDLE_MOST_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES);
+SAME(HEDDLE_PROGRAM_PAGE_BYTES, REGISTERED_PAGE_BYTES);
 SAME(HEDDLE_DEVICE_MEMORY, MEMORY_DEVICE);
 SAME(HEDDLE_ALLOCATE, COMMAND_ALLOCATE);
 SAME(HEDDLE_FREE, COMMAND_FREE);
@@ -85,7 +87,15 @@ struct port_client *port_client_at(struct port *port, size_t index)
     return &port->clients[index];
 }
 
-static struct reply open_context(struct port *port)
+/* Only a bus whose memory is a file of the host's can be used at any moment, by any thread. */
+bool port_lend_system(struct port_client *client)
+{
+    struct system_bus *bus = client->port->bus;
+    return !bus->locate_page || memory_borrow_system(&client->context->memory, bus);
+}
+
+/* With an address, its shareable addresses start there if they can. */
+static struct reply open_context(struct port *port, uint64_t shareable_address)
 {
     size_t index = 0;
     while (index < MAX_PORT_CONTEXTS && port->clients[index].context)
@@ -96,6 +106,9 @@ static struct reply open_context(struct port *port)
         device_report(port->device, "%s", error.message);
         return (struct reply){STATUS_OUT_OF_MEMORY};
     }
+    if (shareable_address)
+        memory_relocate(&client->context->memory, shareable_address);
+    port_lend_system(client);
     const struct address_space *space = context_address_space(client->context);
     return (struct reply){
         .values = {number_of(client), space->base, space->host_visible_base, space->base + space->bytes}};
@@ -106,6 +119,7 @@ static void close_context(struct port_client *client)
 {
     if (client->shared_pages.count)
         memory_unshare(&client->context->memory);
+    memory_return_program(&client->context->memory);
     client->port->shared_page_count -= client->shared_pages.count;
     device_close_context(client->context);
     free(client->shared_pages.items);
@@ -137,6 +151,8 @@ static enum status transfer(struct port_client *client, const struct heddle_comm
     struct system_bus *bus = client->port->bus;
     uint64_t address = command->with.dma.system_address, bytes = command->with.dma.bytes;
     uint8_t *view = bytes ? memory_view(&client->context->memory, command->with.dma.device_address, bytes) : NULL;
+    if (view && command->kind == HEDDLE_DMA_TO_DEVICE)
+        view = address_translate_range(&client->context->memory.space, command->with.dma.device_address, bytes, true);
     bool done = view && address + bytes > address &&
                 (command->kind == HEDDLE_DMA_TO_DEVICE ? bus->read(bus, address, view, bytes)
                                                        : bus->write(bus, address, view, bytes));
@@ -148,7 +164,7 @@ static enum status transfer(struct port_client *client, const struct heddle_comm
                       "a DMA of %" PRIu64 " bytes between device address 0x%" PRIx64 " and system address 0x%" PRIx64
                       " failed %s",
                       bytes, command->with.dma.device_address, address,
-                      view ? "on the bus" : "as it is not within one allocation");
+                      view ? "on the bus" : "as it is not within one allocation, or is read-only");
     return done ? STATUS_OK : STATUS_INVALID_VALUE;
 }
 
@@ -160,6 +176,10 @@ static enum status act_on_context(struct port_client *client, const struct heddl
     case HEDDLE_SHARE_PAGE:
         return port_share_page(
             client, (struct shared_page){command->with.dma.device_address, command->with.dma.system_address}, true);
+    case HEDDLE_PLACE_PAGES:
+        return memory_place_registration(&client->context->memory, command->with.pages.registered_address,
+                                         command->with.pages.first, (const void *)client->port->payload,
+                                         command->payload_bytes / sizeof(uint64_t), command->with.pages.is_writable);
     default: return STATUS_NOT_SUPPORTED;
     }
 }
@@ -187,7 +207,7 @@ static void execute(struct port *port, const struct heddle_command *command, uin
         port->bus->serve_platform(port->bus, command, port->payload);
         return;
     } else if (command->kind == HEDDLE_OPEN_CONTEXT) {
-        reply = open_context(port);
+        reply = open_context(port, command->with.words[0]);
     } else if (!client || !client->context) {
         reply.status = command->kind == HEDDLE_PLATFORM ? STATUS_NOT_SUPPORTED : STATUS_INVALID_CONTEXT;
     } else if (command->kind == HEDDLE_CLOSE_CONTEXT) {

@@ -42,5 +42,7 @@ struct port {
 };
 
 struct port_client *port_client_at(struct port *port, size_t index);
+/* Lets a new context reach the memory that its program registers, if the bus allows. False when out of memory. */
+bool port_lend_system(struct port_client *client);
 enum status port_share_page(struct port_client *client, struct shared_page page, bool keeps_contents);
 bool port_add_to_backlog(struct port *port, const void *data, size_t bytes);

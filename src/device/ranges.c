@@ -170,6 +170,8 @@ struct range *ranges_take_at(struct ranges *ranges, struct range *near, const st
         return NULL;
     range->kind = wanted->kind;
     range->flags = wanted->flags;
+    range->serial = wanted->serial;
+    range->is_unbacked = wanted->is_unbacked;
     return range;
 }
 

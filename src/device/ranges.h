@@ -7,11 +7,19 @@ struct range {
     uint64_t start, bytes;
     uint64_t requested_bytes;
     uint32_t kind, flags; /* the owner's */
+    uint64_t serial;      /* likewise: no other allocation has had it */
+    bool is_unbacked;     /* likewise: it has no pages for the time being */
     bool in_use;
     bool is_guarded, is_freed;               /* a guarded one stays in use for a while after it is given back */
     struct range *before, *after;            /* by address */
     struct range *previous_free, *next_free; /* in its bin, or in quarantine */
 };
+
+/* Whether these bytes are all among those that were requested. */
+static inline bool range_holds(const struct range *range, uint64_t address, uint64_t bytes)
+{
+    return bytes <= range->requested_bytes && address - range->start <= range->requested_bytes - bytes;
+}
 
 struct ranges {
     struct range *first;

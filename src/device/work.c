@@ -2,6 +2,7 @@
  * children. */
 #include "device/check/hooks.h"
 #include "device/internal.h"
+#include "device/transfers.h"
 
 #include <stdlib.h>
 
@@ -153,6 +154,7 @@ static void set_aside(struct context *context, struct stream *stream)
 bool pursue_streams(struct context *context, uint64_t *next_ps)
 {
     bool moved = false;
+    settle_registered_memory(context);
     for (struct stream **link = &context->busy.first; *link;) {
         struct stream *stream = *link;
         while (stream->first && !must_give_way(context, stream) && pursue(context, stream, next_ps))

@@ -13,7 +13,7 @@
 #define KIND "checkpoint"
 
 /* Format 2 added the versions of the shared files. */
-enum { FORMAT = 2, FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
+enum { FORMAT = ARCHIVE_FORMAT, FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
 
 /* A file or a folder of the host's that the guest was using. */
 struct place {
@@ -111,6 +111,7 @@ static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct 
     struct archive *archive = archive_open(stream, is_loading);
     if (!archive)
         return error_set(error, "out of memory");
+    archive->format = format;
     if (system)
         archive_system(archive, system, format);
     else

@@ -44,6 +44,7 @@ uint64_t device_attribute(const struct device_description *gpu, unsigned attribu
         [83] = true,                                             /* managed memory */
         [87] = gpu->single_to_double_ratio,
         [89] = true,                                             /* which host and kernels can use at once */
+        [91] = true,                                             /* registered memory has one address */
         [95] = true,                                             /* cooperative launches */
         [97] = gpu->cta_shared_opt_in_bytes,
         [99] = true,                                             /* registered memory */

@@ -62,6 +62,9 @@ enum command_kind {
     COMMAND_KINDS
 };
 
+/* The replies to COMMAND_ALLOCATE and COMMAND_FIND_VARIABLE end with the bounds of the allocation. */
+enum { REPLY_ALLOCATION_START = 2, REPLY_ALLOCATION_END };
+
 _Static_assert(COMMAND_NOTHING == 39, "the graphs in checkpoints hold this number");
 
 enum command_flags {
@@ -95,6 +98,9 @@ enum load_flags {
     LOAD_IS_TRIAL = 2,   /* nothing stays loaded */
     LOAD_IS_PARTIAL = 4, /* it is one input of a link, so it may use what it does not define */
 };
+
+/* Where a context's addresses start: far from where Linux, and most sanitizers, put a program's own memory. */
+#define USUAL_DEVICE_BASE UINT64_C(0x200000000000)
 
 /* In CUDA's order. */
 enum limit {

@@ -1,4 +1,4 @@
-/* What a Linux guest adds to the device's interface: its driver's one ioctl, and the services that it gets from the
+/* What a Linux guest adds to the device's interface: its driver's ioctls, and the services that it gets from the
  * host. Checkpoints hold guests that speak this, so numbers and layouts stay as they are. The kernel driver includes it
  * too. */
 #pragma once
@@ -17,6 +17,14 @@ struct guest_call {
 };
 
 #define GUEST_CALL _IOWR('H', 0xD1, struct guest_call)
+
+/* The bytes of a registration, whose pages the driver pins and shows to the device. Unpinning needs only the start. */
+struct guest_pin {
+    uint64_t start, bytes, writes;
+};
+
+#define GUEST_PIN _IOW('H', 0xD2, struct guest_pin)
+#define GUEST_UNPIN _IOW('H', 0xD3, struct guest_pin)
 
 /* The `handle` of a HEDDLE_PLATFORM command. Arguments are its first word and its payload. */
 enum guest_service {

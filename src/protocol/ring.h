@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-enum { PROTOCOL_VERSION = 2, RING_BYTES = 1 << 20, REPLY_SLOTS = 256 };
+enum { PROTOCOL_VERSION = 3, RING_BYTES = 1 << 20, REPLY_SLOTS = 256 };
 
 enum slot_state { SLOT_FREE, SLOT_AWAITED, SLOT_SLEPT_ON, SLOT_ANSWERED };
 
@@ -39,7 +39,8 @@ bool ring_await_answer(struct reply_slot *slot);
 
 /* The local transport. The server names an abstract socket in this variable, and greets each connection with a
  * struct greeting and two descriptors: the ring's, and that of the memory which both sides see. After that the socket
- * is only the doorbell, and tells each side when the other has gone. */
+ * is the doorbell, and tells each side when the other has gone. A process that registers memory first sends the
+ * descriptor of its own. */
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 #define RESULTS_VARIABLE "HEDDLE_RESULTS" /* their folder */
 

@@ -1,9 +1,11 @@
 #include "server/session.h"
 
 #include "base/socket.h"
+#include "device/host_limits.h"
+#include "device/internal.h"
+#include "device/registrations.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -24,14 +26,16 @@ static bool greet(const struct session *session, int ring_fd)
 
 static bool share_ring(struct session *session, struct error *error)
 {
-    int fd = memfd_create("heddle-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = shared_file_create("heddle-ring");
     bool shared =
-        fd >= 0 && ftruncate(fd, sizeof(struct ring)) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
+        fd >= 0 && shared_file_grow(fd, sizeof(struct ring)) &&
         (session->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED &&
         greet(session, fd);
-    if (!shared)
-        error_write(error, "cannot share memory with a process: %s", strerror(errno));
+    int cause = errno;
+    if (!shared) {
+        error_write(error, "cannot share memory with a process");
+        error_append_cause(error, cause);
+    }
     if (fd >= 0)
         close(fd);
     return shared;
@@ -55,11 +59,44 @@ struct session *session_open(struct device *device, int socket, struct error *er
 void session_close(struct session *session)
 {
     if (session->context)
-        device_close_context(session->context);
+        device_leave_context(session->context);
     if (session->ring != MAP_FAILED)
         munmap(session->ring, sizeof *session->ring);
     close(session->socket);
     free(session);
+}
+
+/* Takes some of what has come on the socket: rings of the doorbell, and perhaps the descriptor of the process's memory.
+ * Returns as recv does. */
+static ssize_t receive(const struct session *session)
+{
+    char rings[256];
+    union descriptor_message control;
+    struct msghdr message = {.msg_iov = &(struct iovec){rings, sizeof rings},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t received = recvmsg(session->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (received <= 0)
+        return received;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
+        int file = -1;
+        memcpy(&file, CMSG_DATA(header), sizeof file);
+        memory_borrow_program(&session->context->memory, file);
+    } else if (message.msg_flags & MSG_CTRUNC) {
+        struct error error = {"cannot reach a process's registered memory"};
+        error_append_cause(&error, EMFILE);
+        device_report(session->context->device, "%s", error.message);
+    }
+    return received;
+}
+
+/* A process sends that descriptor just before it first registers memory. */
+static void receive_program_memory(const struct session *session)
+{
+    while (!memory_has_program(&session->context->memory) && receive(session) > 0) {
+    }
 }
 
 enum ring_result session_drain(struct session *session, bool *executed_any)
@@ -72,6 +109,8 @@ enum ring_result session_drain(struct session *session, bool *executed_any)
     for (int i = 0; i < MOST_COMMANDS; i++) {
         if ((result = ring_read(session->ring, &session->consumed, &command, payload)) != RING_COMMAND)
             break;
+        if (command.kind == COMMAND_REGISTER)
+            receive_program_memory(session);
         device_execute(session->context, &command, payload);
         *executed_any = true;
     }
@@ -80,7 +119,6 @@ enum ring_result session_drain(struct session *session, bool *executed_any)
 
 bool session_check_socket(const struct session *session)
 {
-    char rings[256];
-    ssize_t received = recv(session->socket, rings, sizeof rings, MSG_DONTWAIT);
+    ssize_t received = receive(session);
     return received > 0 || (received < 0 && (errno == EAGAIN || errno == EINTR));
 }

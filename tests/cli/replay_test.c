@@ -59,7 +59,7 @@ TEST(replay, opens_the_first_format_and_refuses_a_damaged_or_later_one)
     static const char *const cases[][2] = {
         {"head -c 500 $sample", "it is damaged"},
         {"echo hello", "is no capture"},
-        {"sed '1s/1/2/' $sample", "it has format 2"},
+        {"sed '1s/1/9/' $sample", "it has format 9"},
     };
     struct finished run = shell("heddle replay $SOURCE/tests/samples/launches-1.capture");
     CHECK_STATUS(run, 0);

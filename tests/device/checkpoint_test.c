@@ -10,7 +10,8 @@ enum { SHARED_PAGE = SYSTEM_BYTES / 2, KERNEL = 2, STREAM = 2, FIRST_COUNT = 100
 
 /* The first allocations of a context on SMALL_GPU. */
 #define WORDS UINT64_C(0x200000000000)
-#define PINNED (WORDS + 2 * GIB)
+#define PINNED (WORDS + 64 * GIB)
+#define PINNED_IN_FORMAT_1 (WORDS + 2 * GIB)
 
 /* Leaves, in context 2: three words; a shared page; a stream; and a kernel that adds a count of its own to the words.
  */
@@ -45,44 +46,51 @@ static struct driver *prepare(bool is_timed)
     return driver;
 }
 
-static void check_it_goes_on(struct driver *driver)
+static void check_it_goes_on(struct driver *driver, uint64_t pinned)
 {
     driver->context = 2;
-    driver_launch(driver, KERNEL, 3, WORDS, PINNED);
+    driver_launch(driver, KERNEL, 3, WORDS, pinned);
     const uint32_t *words = driver_download(driver, WORDS, 12);
     for (uint32_t i = 0; i < 3; i++)
         CHECK_EQ(words[i], i + 1 + FIRST_COUNT + (FIRST_COUNT + 3));
     CHECK_EQ(*(uint32_t *)(void *)(driver->memory + SHARED_PAGE), FIRST_COUNT + 3);
-    CHECK_EQ(*driver_download(driver, PINNED + MIB, 4), 77);
+    CHECK_EQ(*driver_download(driver, pinned + MIB, 4), 77);
     driver_call(driver, (struct heddle_command){.kind = HEDDLE_WAIT_STREAM, .stream = STREAM}, NULL);
     CHECK_EQ(driver_try(driver, (struct heddle_command){.kind = HEDDLE_WAIT_STREAM, .stream = 1}, NULL).status,
              STATUS_INVALID_HANDLE);
 }
 
-static bool pass(struct driver *driver, const char *path, bool is_loading, struct error *error)
+static bool pass(struct driver *driver, const char *path, bool is_loading, unsigned format, struct error *error)
 {
     FILE *stream = fopen(path, is_loading ? "rb" : "wb");
     CHECK(stream);
     struct archive *archive = archive_open(stream, is_loading);
+    archive->format = format;
     port_archive(driver->port, archive);
     bool is_good = archive_close(archive, error);
     fclose(stream);
     return is_good;
 }
 
-static struct driver *restore(const char *path, const char *settings, bool is_timed)
+static struct driver *restore_format(const char *path, unsigned format, const char *settings, bool is_timed)
 {
     struct error error;
     struct driver *driver = driver_attach(settings, is_timed);
-    CHECK_THAT(pass(driver, path, true, &error), "%s", error.message);
+    CHECK_THAT(pass(driver, path, true, format, &error), "%s", error.message);
     return driver;
+}
+
+static struct driver *restore(const char *path, const char *settings, bool is_timed)
+{
+    return restore_format(path, ARCHIVE_FORMAT, settings, is_timed);
 }
 
 static const char *save(struct driver *driver)
 {
     struct error error;
     const char *path = test_file("saved", "");
-    CHECK_THAT(pass(driver, path, false, &error) && device_reset_timing(driver->device, &error), "%s", error.message);
+    CHECK_THAT(pass(driver, path, false, ARCHIVE_FORMAT, &error) && device_reset_timing(driver->device, &error), "%s",
+               error.message);
     return path;
 }
 
@@ -96,8 +104,8 @@ static uint64_t last_cycles(struct driver *driver)
 TEST(checkpoints, go_on_as_the_run_that_saved_them_does)
 {
     struct driver *original = prepare(true), *restored = restore(save(original), SMALL_GPU, true);
-    check_it_goes_on(original);
-    check_it_goes_on(restored);
+    check_it_goes_on(original, PINNED);
+    check_it_goes_on(restored, PINNED);
     CHECK_EQ(last_cycles(restored), last_cycles(original));
     for (int i = 0; i < 50; i++) {
         struct heddle_command allocate = {.kind = HEDDLE_ALLOCATE,
@@ -110,16 +118,16 @@ TEST(checkpoints, resume_in_either_mode_on_hardware_of_the_same_capability)
 {
     struct error error;
     const char *path = save(prepare(false));
-    check_it_goes_on(restore(path, SMALL_GPU " sm.count=1 dram.size=64MiB", true));
-    check_it_goes_on(restore(save(restore(path, SMALL_GPU " dram.size=8GiB", false)), SMALL_GPU, false));
-    CHECK(!pass(driver_attach("v100", false), path, true, &error));
+    check_it_goes_on(restore(path, SMALL_GPU " sm.count=1 dram.size=64MiB", true), PINNED);
+    check_it_goes_on(restore(save(restore(path, SMALL_GPU " dram.size=8GiB", false)), SMALL_GPU, false), PINNED);
+    CHECK(!pass(driver_attach("v100", false), path, true, ARCHIVE_FORMAT, &error));
     CHECK_CONTAINS(error.message, "compute capability 9.0, and this one 7.0");
 }
 
 /* The sample is what `save(prepare(true))` wrote in format 1. */
 TEST(checkpoints, of_format_1_still_open)
 {
-    check_it_goes_on(restore(SAMPLE, SMALL_GPU, true));
+    check_it_goes_on(restore_format(SAMPLE, 1, SMALL_GPU, true), PINNED_IN_FORMAT_1);
 }
 
 static bool is_whole(const char *data, size_t bytes)

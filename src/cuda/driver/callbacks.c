@@ -15,7 +15,7 @@ _Static_assert(sizeof(struct callback) == sizeof(((struct command *)0)->token), 
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t runner;
-static bool has_runner;
+static _Atomic bool has_runner;
 
 static void *run_all(void *unused)
 {
@@ -45,6 +45,11 @@ enum status callbacks_start(void)
     has_runner = has_runner || pthread_create(&runner, NULL, run_all, NULL) == 0;
     pthread_mutex_unlock(&lock);
     return has_runner ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+}
+
+bool callbacks_have_started(void)
+{
+    return has_runner;
 }
 
 void callbacks_finish(void)

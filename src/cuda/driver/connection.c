@@ -1,5 +1,6 @@
 #include "cuda/driver/connection.h"
 
+#include "cuda/driver/addresses.h"
 #include "cuda/driver/link.h"
 
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
@@ -75,28 +75,13 @@ static void print_kernel_output(void)
     pthread_mutex_unlock(&connection.output_lock);
 }
 
-/* Device addresses are reserved here too, so that no host pointer can be taken for one. */
-static bool map_memory(int file)
-{
-    const struct greeting *greeting = &connection.greeting;
-    void *base = (void *)(uintptr_t)greeting->device_base, *visible = (void *)(uintptr_t)greeting->host_visible_base;
-    size_t bytes = greeting->end - greeting->device_base;
-    if (mmap(base, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != base)
-        return false;
-    return mmap(visible, greeting->end - greeting->host_visible_base, PROT_READ | PROT_WRITE,
-                MAP_SHARED | MAP_FIXED | MAP_NORESERVE, file, 0) == visible &&
-           madvise(base, bytes, MADV_DONTDUMP) == 0;
-}
-
 /* As with NVIDIA's runtime, a child cannot use a context that its parent had opened. */
 static void forget_in_child(void)
 {
     if (!connection.is_open)
         return;
     /* In a guest the mapping would keep the context open, even once the parent had gone. */
-    if (connection.link == &guest_link)
-        munmap((void *)(uintptr_t)connection.greeting.host_visible_base,
-               connection.greeting.end - connection.greeting.host_visible_base);
+    addresses_close(connection.link != &guest_link);
     connection.link->forget();
     connection.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     connection.is_open = false;
@@ -111,15 +96,16 @@ static enum status connect_to_device(void)
         return STATUS_NO_DEVICE;
     }
     int file = connection.link->open(&connection.greeting);
-    bool connected = file >= 0 && map_memory(file);
-    if (!connected)
+    bool connected = file >= 0;
+    if (connected)
+        addresses_open(file, &connection.greeting);
+    else
         complain("cannot reach the simulator: %s", strerror(errno));
-    if (file >= 0)
-        close(file);
 
     struct reply reply;
     void *description = NULL;
     if (!connected || exchange((struct command){COMMAND_DESCRIBE}, NULL, &reply, &description) != STATUS_OK) {
+        addresses_close(false);
         connection.link->forget();
         return STATUS_DEVICE_UNAVAILABLE;
     }
@@ -163,8 +149,7 @@ void connection_close(void)
     if (!connection.is_open)
         return;
     pthread_mutex_lock(&connection.lock);
-    munmap((void *)(uintptr_t)connection.greeting.device_base,
-           connection.greeting.end - connection.greeting.device_base);
+    addresses_close(false);
     connection.link->close();
     connection.is_open = false;
     connection.status = STATUS_OK;
@@ -224,7 +209,7 @@ enum status device_fetch(struct command command, const void *payload, struct rep
     }
     if (reply->status != STATUS_OK)
         return reply->status;
-    enum status status = exchange(command, payload, reply, reply_payload);
+    enum status status = exchange(command, payload, reply, reply_payload) ?: addresses_follow_reply(&command, reply);
     if (reply->has_output)
         print_kernel_output();
     return status;

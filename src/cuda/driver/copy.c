@@ -1,6 +1,10 @@
 /* Copies and fills. The device cannot see pageable memory, so a little of it travels in the command, and more goes
- * through a staging buffer, with the calling thread waiting for each piece. */
-#include "cuda/driver/driver.h"
+ * through a staging buffer, with the calling thread waiting for each piece. It sees registered memory as it does
+ * pinned. */
+#include "cuda/driver/copy.h"
+
+#include "cuda/driver/host_register.h"
+#include "cuda/driver/pointers.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -45,13 +49,19 @@ static size_t span_of(struct box box, struct triple size)
     return (size.z - 1) * box.slice_pitch + (size.y - 1) * box.pitch + size.x;
 }
 
-/* Registered memory that is mapped is reached where the device sees it. */
-static char *as_device_sees(char *start, size_t bytes)
+static enum address_class classify_box(struct box box, struct triple size)
 {
-    struct registration found;
-    bool is_mapped = connection_classify(start) == ADDRESS_PAGEABLE && registration_find(start, &found) &&
-                     found.on_device && bytes <= found.bytes - (size_t)(start - found.start);
-    return is_mapped ? found.on_device + (start - found.start) : start;
+    enum address_class class = connection_classify(box.start);
+    struct registered found;
+    if (class != ADDRESS_PAGEABLE || !registration_find(box.start, &found))
+        return class;
+    return span_of(box, size) <= found.bytes - (size_t)(box.start - found.start) ? ADDRESS_HOST_VISIBLE
+                                                                                 : ADDRESS_PAGEABLE;
+}
+
+bool box_is_pageable(struct box box, struct triple size)
+{
+    return classify_box(box, size) == ADDRESS_PAGEABLE;
 }
 
 static bool fits(uint64_t start, uint64_t count, uint64_t limit)
@@ -77,9 +87,9 @@ static enum status resolve_side(const struct copy_side *side, struct triple size
     if (!box->start || side->type < TYPE_HOST || side->type > TYPE_UNIFIED || (has_rows && size.x > side->pitch) ||
         (size.z > 1 && size.y > side->rows))
         return STATUS_INVALID_VALUE;
-    box->start = as_device_sees(box_at(*box, corner), span_of(*box, size));
+    box->start = box_at(*box, corner);
     box->pitch = has_rows ? box->pitch : size.x;
-    return require(side->type != TYPE_DEVICE || connection_classify(box->start) != ADDRESS_PAGEABLE);
+    return require(side->type != TYPE_DEVICE || !box_is_pageable(*box, size));
 }
 
 enum status copy_resolve(const struct copy_request *request, struct copy *copy)
@@ -99,7 +109,7 @@ enum status check_reach(const char *start, size_t bytes)
 
 static enum status check_side(struct box box, struct triple size)
 {
-    return connection_classify(box.start) == ADDRESS_PAGEABLE ? STATUS_OK : check_reach(box.start, span_of(box, size));
+    return box_is_pageable(box, size) ? STATUS_OK : check_reach(box.start, span_of(box, size));
 }
 
 enum status copy_check(const struct copy *copy)
@@ -121,12 +131,22 @@ struct command copy_command(struct copy copy)
                                                    copy.to.slice_pitch, copy.from.slice_pitch}};
 }
 
+/* A buffer that holds a copy's rows side by side. */
+static struct box packed_box(void *buffer, struct triple size)
+{
+    return (struct box){buffer, size.x, size.x * size.y};
+}
+
+static struct staged_copy split_copy(struct copy copy, void *buffer, bool host_is_first)
+{
+    struct box staged = packed_box(buffer, copy.size);
+    struct copy first = {staged, copy.from, copy.size}, second = {copy.to, staged, copy.size};
+    return (struct staged_copy){host_is_first ? first : second, host_is_first ? second : first, host_is_first};
+}
+
 struct staged_copy copy_through(struct copy copy, void *buffer)
 {
-    struct box staged = {buffer, copy.size.x, copy.size.x * copy.size.y};
-    bool to_device = connection_classify(copy.from.start) == ADDRESS_PAGEABLE;
-    struct copy first = {staged, copy.from, copy.size}, second = {copy.to, staged, copy.size};
-    return (struct staged_copy){to_device ? first : second, to_device ? second : first, to_device};
+    return split_copy(copy, buffer, box_is_pageable(copy.from, copy.size));
 }
 
 static enum status send(struct command command, const void *payload, uint32_t stream, bool waits)
@@ -153,6 +173,7 @@ static enum status copy_staged(struct copy copy, uint32_t stream)
     step.z = MIN(size.z, STAGING_BYTES / step.x / step.y);
     /* A copy that is refused must change nothing, so one of several pieces is checked whole first. */
     void *buffer = NULL;
+    bool to_device = box_is_pageable(copy.from, size);
     enum status status =
         (memcmp(&step, &size, sizeof size) == 0 ? STATUS_OK : copy_check(&copy)) ?: take_staging(&buffer);
     if (status != STATUS_OK)
@@ -166,30 +187,57 @@ static enum status copy_staged(struct copy copy, uint32_t stream)
                     {MIN(step.x, size.x - at.x), MIN(step.y, size.y - at.y), MIN(step.z, size.z - at.z)}};
                 piece.to.start = box_at(copy.to, at);
                 piece.from.start = box_at(copy.from, at);
-                status = copy_piece(copy_through(piece, buffer), stream);
+                status = copy_piece(split_copy(piece, buffer, to_device), stream);
             }
     return_staging(buffer);
     return status;
 }
 
+static bool fits_in_command(struct copy copy)
+{
+    return copy.from.pitch == copy.size.x && copy.size.z == 1 && copy.size.x <= INLINE_BYTES / copy.size.y;
+}
+
+static enum status copy_in_command(struct copy copy, uint32_t stream, bool waits)
+{
+    struct command command = copy_command(copy);
+    command.payload_bytes = (uint32_t)(copy.size.x * copy.size.y);
+    return send(command, copy.from.start, stream, waits);
+}
+
+/* Before the calling thread reads pageable memory. Earlier work can write that only by a host function, or where it is
+ * partly registered, so most programs are spared the wait. */
+static enum status await_writers(uint32_t stream)
+{
+    if (!callbacks_have_started() && !registrations_exist())
+        return STATUS_OK;
+    return device_call((struct command){COMMAND_WAIT_STREAM, COMMAND_CONTINUES, .stream = stream}, NULL, NULL);
+}
+
+/* A small asynchronous copy reads its source at once, as NVIDIA's driver does. */
+static enum status copy_from_pageable(struct copy copy, uint32_t stream, bool blocks)
+{
+    if (!fits_in_command(copy))
+        return await_writers(stream) ?: copy_staged(copy, stream);
+    return (blocks ? await_writers(stream) : STATUS_OK) ?: copy_in_command(copy, stream, blocks);
+}
+
 /* A blocking call returns early only if the host cannot see either side. */
 static enum status route_copy(struct copy copy, uint32_t stream, bool blocks)
 {
-    enum address_class to = connection_classify(copy.to.start), from = connection_classify(copy.from.start);
-    struct command command = copy_command(copy);
-    if (to != ADDRESS_PAGEABLE && from != ADDRESS_PAGEABLE)
-        return send(command, NULL, stream, blocks && (to != ADDRESS_DEVICE || from != ADDRESS_DEVICE));
-    if (to == ADDRESS_PAGEABLE && from == ADDRESS_PAGEABLE) {
-        enum status status = device_call((struct command){COMMAND_WAIT_STREAM, .stream = stream}, NULL, NULL);
-        if (status == STATUS_OK)
-            copy_on_host(&copy);
-        return status;
+    enum address_class to = classify_box(copy.to, copy.size), from = classify_box(copy.from, copy.size);
+    if (to != ADDRESS_PAGEABLE && from != ADDRESS_PAGEABLE) {
+        bool waits = blocks && (to != ADDRESS_DEVICE || from != ADDRESS_DEVICE || blocking_calls_always_wait());
+        return send(copy_command(copy), NULL, stream, waits);
     }
-    if (to == ADDRESS_PAGEABLE || copy.from.pitch != copy.size.x || copy.size.z > 1 ||
-        copy.size.x > INLINE_BYTES / copy.size.y)
+    if (to != ADDRESS_PAGEABLE)
+        return copy_from_pageable(copy, stream, blocks);
+    if (from != ADDRESS_PAGEABLE)
         return copy_staged(copy, stream);
-    command.payload_bytes = (uint32_t)(copy.size.x * copy.size.y);
-    return send(command, copy.from.start, stream, blocks);
+    enum status status = device_call((struct command){COMMAND_WAIT_STREAM, .stream = stream}, NULL, NULL);
+    if (status == STATUS_OK)
+        copy_on_host(&copy);
+    return status;
 }
 
 enum status submit_copy(const struct copy_request *request, void *stream_name, bool blocks)
@@ -205,10 +253,68 @@ enum status submit_copy(const struct copy_request *request, void *stream_name, b
                   : capture_request(stream, &(struct node_request){NODE_COPY, .copy = *request});
 }
 
+static void run_host_copy(void *copy)
+{
+    copy_on_host(copy);
+}
+
+/* Queues a copy through a buffer of its own, without waiting. The host fills the buffer now, or else in a host function
+ * when the stream gets there. */
+static enum status copy_through_own_buffer(struct copy copy, uint32_t stream, bool reads_now)
+{
+    void *buffer = NULL;
+    enum status status =
+        copy_check(&copy)
+            ?: allocate(&buffer, sizeof copy + copy.size.x * copy.size.y * copy.size.z, MEMORY_STAGING, 0);
+    if (status != STATUS_OK)
+        return status;
+    struct copy *kept = buffer;
+    struct staged_copy parts = split_copy(copy, kept + 1, true);
+    *kept = parts.on_host;
+    if (reads_now)
+        copy_on_host(kept);
+    else
+        status =
+            callbacks_start() ?: send(host_command((struct host_request){run_host_copy, kept}), NULL, stream, false);
+    status = status ?: send(copy_command(parts.on_device), NULL, stream, false);
+    retire(buffer);
+    return status;
+}
+
+static enum status route_batched_copy(struct copy copy, uint32_t stream, enum source_order order)
+{
+    enum address_class from = classify_box(copy.from, copy.size);
+    /* A copy to pageable memory waits for the stream, and so keeps every order. */
+    if (order == SOURCE_ANY_TIME || box_is_pageable(copy.to, copy.size))
+        return route_copy(copy, stream, false);
+    if (order == SOURCE_IN_STREAM_ORDER)
+        return from == ADDRESS_PAGEABLE ? copy_through_own_buffer(copy, stream, false)
+                                        : route_copy(copy, stream, false);
+    if (from == ADDRESS_DEVICE)
+        return send(copy_command(copy), NULL, stream, true);
+    if (!fits_in_command(copy))
+        return copy_through_own_buffer(copy, stream, true);
+    return check_side(copy.from, copy.size) ?: copy_in_command(copy, stream, false);
+}
+
+enum status submit_batched_copy(const struct copy_request *request, void *stream_name, enum source_order order)
+{
+    struct stream *stream = NULL;
+    struct copy copy;
+    enum status status = stream_for_work(stream_name, &stream) ?: copy_resolve(request, &copy);
+    if (status != STATUS_OK || !copy.size.x)
+        return status;
+    if (!stream->capture)
+        return route_batched_copy(copy, stream->handle, order);
+    /* A graph reads its sources each time that it runs. */
+    return order == SOURCE_DURING_CALL ? capture_spoil(stream, STATUS_CAPTURE_FORBIDS)
+                                       : submit_copy(request, stream_name, false);
+}
+
 enum status fill_command(const struct fill_request *request, struct command *command)
 {
     size_t row_bytes = request->width * request->value_bytes, unit = request->value_bytes;
-    char *to = as_device_sees(request->to, (request->rows - 1) * request->pitch + row_bytes);
+    char *to = request->to;
     *command = (struct command){COMMAND_FILL, .copy = {(uintptr_t)to, request->value, row_bytes, request->rows,
                                                        request->pitch, .value_bytes = request->value_bytes}};
     return require((unit == 1 || unit == 2 || unit == 4) && row_bytes / unit == request->width &&
@@ -226,6 +332,6 @@ enum status submit_fill(struct fill_request request, void *stream_name, bool blo
     if (stream->capture)
         return blocks ? capture_spoil(stream, STATUS_CAPTURE_FORBIDS)
                       : capture_request(stream, &(struct node_request){NODE_FILL, .fill = request});
-    return fill_command(&request, &command)
-               ?: send(command, NULL, stream->handle, blocks && connection_classify(request.to) != ADDRESS_DEVICE);
+    bool waits = blocks && (connection_classify(request.to) != ADDRESS_DEVICE || blocking_calls_always_wait());
+    return fill_command(&request, &command) ?: send(command, NULL, stream->handle, waits);
 }

@@ -1,5 +1,5 @@
 /* The many ways of asking for a copy or a fill. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/copy.h"
 
 /* CUDA_MEMCPY2D */
 struct flat_request {
@@ -48,12 +48,48 @@ static enum status copy_between(void *to, const void *to_context, const void *fr
                                       : STATUS_INVALID_CONTEXT;
 }
 
-/* Their attributes say in which order the sources may be read, and the stream's order is always one of those. */
-static enum status copy_batch(void *const *to, void *const *from, const size_t *bytes, size_t count, void *stream)
+/* CUmemcpyAttributes */
+struct batch_attributes {
+    enum source_order order;
+    struct location source_hint, target_hint;
+    unsigned flags;
+};
+
+struct batch {
+    void *const *to, *const *from;
+    const size_t *bytes;
+    size_t count;
+    const struct batch_attributes *attributes;
+    const size_t *firsts; /* the first copy that each of those applies to */
+    size_t attribute_count;
+};
+
+static enum status check_batch(const struct batch *batch)
 {
-    enum status status = require(to && from && bytes && stream && stream != LEGACY_STREAM);
-    for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        status = copy_row(EITHER(to[i]), EITHER(from[i]), bytes[i], stream, false);
+    if (!batch->to || !batch->from || !batch->bytes || !batch->attributes || !batch->firsts || !batch->attribute_count)
+        return STATUS_INVALID_VALUE;
+    for (size_t i = 0; i < batch->attribute_count; i++) {
+        enum source_order order = batch->attributes[i].order;
+        bool is_in_order = i ? batch->firsts[i] > batch->firsts[i - 1] : batch->firsts[i] == 0;
+        if (!is_in_order || batch->firsts[i] >= batch->count || order < SOURCE_IN_STREAM_ORDER ||
+            order > SOURCE_ANY_TIME)
+            return STATUS_INVALID_VALUE;
+    }
+    return STATUS_OK;
+}
+
+/* `culprit` may be null. It gets the index of the copy that fails, or else SIZE_MAX. */
+static enum status copy_batch(struct batch batch, size_t *culprit, void *stream)
+{
+    enum status status = OFFER(culprit, SIZE_MAX) ?: require(stream && stream != LEGACY_STREAM) ?: check_batch(&batch);
+    for (size_t i = 0, applying = 0; i < batch.count && status == STATUS_OK; i++) {
+        if (applying + 1 < batch.attribute_count && i == batch.firsts[applying + 1])
+            applying++;
+        struct copy_request request = {EITHER(batch.from[i]), EITHER(batch.to[i]), {batch.bytes[i], 1, 1}};
+        status = submit_batched_copy(&request, stream, batch.attributes[applying].order);
+        if (status != STATUS_OK && culprit)
+            *culprit = i;
+    }
     return status;
 }
 
@@ -84,15 +120,13 @@ BLOCKING(cuMemcpy2DUnaligned_v2, (const struct flat_request *request), copy_rows
 BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const struct copy_request *request), submit_copy, request)
 BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const struct copy_request *request), submit_copy, request)
 
-#define BATCH                                                                                      \
-    void *const *to, void *const *from, const size_t *bytes, size_t count, const void *attributes, \
+#define BATCH_PARAMETERS                                                                                              \
+    void *const *to, void *const *from, const size_t *bytes, size_t count, const struct batch_attributes *attributes, \
         const size_t *firsts, size_t attribute_count
-ENTRY_WITH_TWIN(cuMemcpyBatchAsync_v2, _ptsz, (BATCH, void *stream),
-                require(attributes &&firsts &&attribute_count) ?: copy_batch(to, from, bytes, count, STREAM(stream)))
-ENTRY_WITH_TWIN(cuMemcpyBatchAsync, _ptsz, (BATCH, size_t *culprit, void *stream),
-                OFFER(culprit, SIZE_MAX)
-                    ?: cuMemcpyBatchAsync_v2(to, from, bytes, count, attributes, firsts, attribute_count,
-                                             STREAM(stream)))
+#define BATCH ((struct batch){to, from, bytes, count, attributes, firsts, attribute_count})
+ENTRY_WITH_TWIN(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, void *stream), copy_batch(BATCH, NULL, STREAM(stream)))
+ENTRY_WITH_TWIN(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *culprit, void *stream),
+                copy_batch(BATCH, culprit, STREAM(stream)))
 
 #define FILLS(bits)                                                                                                 \
     BOTH(cuMemsetD##bits##_v2, cuMemsetD##bits##Async, (void *to, uint##bits##_t value, size_t width), submit_fill, \

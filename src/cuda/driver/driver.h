@@ -161,16 +161,6 @@ void pool_note_free(const struct allocation *allocation);
 enum status check_location(struct location location);
 
 /* host_register.c */
-struct registration {
-    char *start;
-    size_t bytes;
-    unsigned flags;
-    char *on_device; /* where kernels see `start`; null until it is mapped */
-};
-
-/* Returns whether the pointer is in registered memory. */
-bool registration_find(const void *pointer, struct registration *found);
-enum status registration_map(const void *pointer, void **on_device);
 void registrations_end(void);
 
 /* arrays.c */
@@ -265,6 +255,8 @@ enum status event_find(const void *handle, struct event **event);
 /* A hold that calls the function. It needs the thread that `callbacks_start` makes sure of. */
 struct command host_command(struct host_request request);
 enum status callbacks_start(void);
+/* Whether that thread is there, so that a host function may be pending. */
+bool callbacks_have_started(void);
 /* Ends the thread of host functions, once none is pending. */
 void callbacks_finish(void);
 

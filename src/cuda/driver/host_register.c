@@ -1,290 +1,169 @@
-/* Registered memory. The device cannot see a program's own pages, so to map them the driver puts pinned pages, with the
- * same contents, in their place. It does so at once for whole pages. Others hold the program's other data too, which
- * another thread might write meanwhile, so they are replaced only when the program asks where kernels see them. Until
- * then copies treat them as pageable. */
-#include "cuda/driver/driver.h"
+/* Registered memory. The program's pages are left alone: the device reaches into the process for them, at the program's
+ * own addresses. So this file only checks them and keeps a list. */
+#include "cuda/driver/host_register.h"
+
+#include "cuda/driver/link.h"
+#include "cuda/driver/ownership.h"
 
 #include <pthread.h>
 #include <search.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <ucontext.h>
-#include <unistd.h>
+#include <stdio.h>
 
-enum { REGISTER_IO = 4, REGISTER_FLAGS = 15, SIDE_STACK_BYTES = 64 * 1024 };
-
-struct pages {
-    char *start;
-    size_t bytes;
-};
-
-struct region {
-    struct registration registration;
-    void *pinned;      /* the allocation, if it is mapped */
-    bool is_set_aside; /* for a fork */
-};
+enum { REGISTER_IO = 4, REGISTER_FLAGS = 15 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *regions, *mapped_regions;
-
-static struct pages pages_of(const struct registration *registration)
-{
-    uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)registration->start / page * page;
-    return (struct pages){(char *)start, round_up((uintptr_t)registration->start + registration->bytes, page) - start};
-}
+static void *tree; /* of struct registered */
+static _Atomic size_t count;
 
 /* Those that overlap compare equal. */
-static int compare_spans(struct pages a, struct pages b)
+static int compare(const void *left, const void *right)
 {
-    return (a.start >= b.start + b.bytes) - (a.start + a.bytes <= b.start);
+    const struct registered *a = left, *b = right;
+    return (a->start >= b->start + b->bytes) - (a->start + a->bytes <= b->start);
 }
 
-static int by_bytes(const void *left, const void *right)
+/* The lock must be held. */
+static struct registered *registered_at(const void *pointer)
 {
-    const struct registration *a = left, *b = right;
-    return compare_spans((struct pages){a->start, a->bytes}, (struct pages){b->start, b->bytes});
-}
-
-static int by_pages(const void *left, const void *right)
-{
-    return compare_spans(pages_of(left), pages_of(right));
-}
-
-static struct region *region_at(const void *start, size_t bytes)
-{
-    struct region **found = tfind(&(struct registration){(char *)start, bytes}, &regions, by_bytes);
+    struct registered **found = tfind(&(struct registered){(char *)pointer, 1}, &tree, compare);
     return found ? *found : NULL;
 }
 
-static struct {
-    struct pages pages, kept;
-    char *replacement;
-    bool succeeded;
-} exchange;
-
-static void exchange_pages(void)
+bool registrations_exist(void)
 {
-    size_t before = (size_t)(exchange.kept.start - exchange.pages.start), after = before + exchange.kept.bytes;
-    memcpy(exchange.replacement, exchange.pages.start, before);
-    memcpy(exchange.replacement + after, exchange.pages.start + after, exchange.pages.bytes - after);
-    exchange.succeeded = mremap(exchange.replacement, exchange.pages.bytes, exchange.pages.bytes,
-                                MREMAP_MAYMOVE | MREMAP_FIXED, exchange.pages.start) != MAP_FAILED;
+    return count;
 }
 
-/* Moves the mapping at `replacement` over the pages, and gives it their contents, except where `kept` lies. They may be
- * this thread's stack, so it is done on another. */
-static bool replace_pages(struct pages pages, struct pages kept, void *replacement)
+bool registration_find(const void *pointer, struct registered *found)
 {
-    static char side_stack[SIDE_STACK_BYTES];
-    static ucontext_t here, aside;
-    if (replacement == MAP_FAILED)
+    if (!count)
         return false;
-    exchange.pages = pages;
-    exchange.kept = kept.bytes ? kept : (struct pages){pages.start};
-    exchange.replacement = replacement;
-    getcontext(&aside);
-    aside.uc_stack = (stack_t){side_stack, 0, sizeof side_stack};
-    aside.uc_link = &here;
-    sigfillset(&aside.uc_sigmask);
-    makecontext(&aside, exchange_pages, 0);
-    return swapcontext(&here, &aside) == 0 && exchange.succeeded;
-}
-
-static bool pages_exist(struct pages pages)
-{
-    return msync(pages.start, pages.bytes, MS_ASYNC) == 0;
-}
-
-/* With an old size of 0, mremap makes a second view of pages, and only of shared ones. */
-static void *view_again(void *start, size_t bytes)
-{
-    return mremap(start, 0, bytes, MREMAP_MAYMOVE);
-}
-
-static bool is_shared(char *page)
-{
-    void *view = view_again(page, 1);
-    return view != MAP_FAILED && munmap(view, 1) == 0;
-}
-
-/* Unless the program has unmapped them already. */
-static bool make_private(const struct region *region)
-{
-    struct pages pages = pages_of(&region->registration);
-    return pages_exist(pages) && is_shared(pages.start) &&
-           replace_pages(pages, (struct pages){0},
-                         mmap(NULL, pages.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-}
-
-static char *first_pinned_page(const struct region *region)
-{
-    return (char *)round_up((uintptr_t)region->pinned, (uintptr_t)getpagesize());
-}
-
-static bool make_shared(const struct region *region, struct pages kept)
-{
-    struct pages pages = pages_of(&region->registration);
-    return replace_pages(pages, kept, view_again(first_pinned_page(region), pages.bytes));
-}
-
-static bool is_whole_pages(const struct registration *registration)
-{
-    return pages_of(registration).bytes == registration->bytes;
-}
-
-enum fork_step { BEFORE_FORK, IN_PARENT, IN_CHILD };
-
-/* A child must not share its parent's memory. Where a page holds other data, perhaps the stack, it must not do so even
- * until its first instruction. */
-static void see_to_fork(const void *node, VISIT visit, void *step)
-{
-    struct region *region = *(struct region *const *)node;
-    if (visit != leaf && visit != postorder)
-        return;
-    if (*(enum fork_step *)step == (is_whole_pages(&region->registration) ? IN_CHILD : BEFORE_FORK))
-        region->is_set_aside = make_private(region);
-    else if (*(enum fork_step *)step == IN_PARENT && region->is_set_aside)
-        region->is_set_aside =
-            !make_shared(region, (struct pages){region->registration.start, region->registration.bytes});
-}
-
-static void before_fork(void)
-{
     pthread_mutex_lock(&lock);
-    twalk_r(mapped_regions, see_to_fork, &(enum fork_step){BEFORE_FORK});
-}
-
-static void in_parent(void)
-{
-    twalk_r(mapped_regions, see_to_fork, &(enum fork_step){IN_PARENT});
+    const struct registered *registered = registered_at(pointer);
+    if (registered)
+        *found = *registered;
     pthread_mutex_unlock(&lock);
+    return registered;
 }
 
-static void in_child(void)
+/* Succeeds if the program itself may read all of these bytes, and write them if that is asked. */
+static enum status check_mapped(uintptr_t start, uintptr_t end, bool writes)
 {
-    twalk_r(mapped_regions, see_to_fork, &(enum fork_step){IN_CHILD});
-    regions = mapped_regions = NULL;
-    pthread_mutex_unlock(&lock);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(before_fork, in_parent, in_child);
-}
-
-static bool can_map(const struct region *region)
-{
-    struct pages pages = pages_of(&region->registration);
-    return pages_exist(pages) && !is_shared(pages.start) && !is_shared(pages.start + pages.bytes - getpagesize());
-}
-
-static enum status map(struct region *region)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct pages pages = pages_of(&region->registration);
-    pthread_once(&once, watch_forks);
-    enum status status = allocate(&region->pinned, pages.bytes + (size_t)getpagesize(), MEMORY_PINNED, 0);
-    if (status != STATUS_OK)
-        return status;
-    if (!tsearch(region, &mapped_regions, by_pages) || !make_shared(region, (struct pages){0})) {
-        tdelete(region, &mapped_regions, by_pages);
-        release(region->pinned, MEMORY_PINNED);
-        region->pinned = NULL;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps) {
+        complain("cannot register memory, since /proc/self/maps cannot be read: %m");
         return STATUS_OPERATING_SYSTEM;
     }
-    region->registration.on_device = first_pinned_page(region) + (region->registration.start - pages.start);
-    return STATUS_OK;
+    char *line = NULL;
+    /* A line starts with "FIRST-END rw", and they come in the order of their addresses. */
+    for (size_t room = 0; start < end && getline(&line, &room, maps) > 0;) {
+        char *rest = NULL;
+        uintptr_t first = strtoul(line, &rest, 16), last_end = strtoul(rest + 1, &rest, 16);
+        if (last_end <= start)
+            continue;
+        if (first > start || rest[1] != 'r' || (writes && rest[2] != 'w'))
+            break;
+        start = last_end;
+    }
+    free(line);
+    fclose(maps);
+    return require(start >= end);
 }
 
-bool registration_find(const void *pointer, struct registration *found)
+static const struct link *present_link(void)
 {
-    pthread_mutex_lock(&lock);
-    const struct region *region = region_at(pointer, 1);
-    if (region)
-        *found = region->registration;
-    pthread_mutex_unlock(&lock);
-    return region;
+    return link_is_in_guest() ? &guest_link : &local_link;
 }
 
-enum status registration_map(const void *pointer, void **on_device)
+static enum status remember(const struct registered *wanted)
 {
-    pthread_mutex_lock(&lock);
-    struct region *region = region_at(pointer, 1);
-    enum status status =
-        !region          ? STATUS_INVALID_VALUE
-        : region->pinned ? STATUS_OK
-        : can_map(region)
-            ? map(region)
-            : unsupported(
-                  "mapping registered memory that shares a page with other mapped memory, or with another process,");
-    if (status == STATUS_OK)
-        *on_device = region->registration.on_device + ((const char *)pointer - region->registration.start);
-    pthread_mutex_unlock(&lock);
-    return status;
-}
-
-static enum status add_region(struct registration wanted)
-{
-    if (!pages_exist(pages_of(&wanted)))
-        return STATUS_INVALID_VALUE;
-    if (region_at(wanted.start, wanted.bytes))
-        return STATUS_ALREADY_REGISTERED;
-    struct region *region = malloc(sizeof *region);
-    if (region)
-        *region = (struct region){wanted};
-    if (!region || !tsearch(region, &regions, by_bytes)) {
-        free(region);
+    struct registered *kept = malloc(sizeof *kept);
+    if (!kept)
         return STATUS_OUT_OF_MEMORY;
-    }
-    return is_whole_pages(&wanted) && can_map(region)
-               ? map(region)
-               : STATUS_OK; // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
+    *kept = *wanted;
+    pthread_mutex_lock(&lock);
+    bool is_kept = tsearch(kept, &tree, compare);
+    count += is_kept;
+    pthread_mutex_unlock(&lock);
+    if (!is_kept)
+        free(kept);
+    return is_kept ? STATUS_OK : STATUS_OUT_OF_MEMORY; // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
 }
 
-static void remove_region(struct region *region)
+/* Returns whether a registration started there. */
+static bool forget(const void *start)
 {
-    if (region->pinned) {
-        make_private(region);
-        tdelete(region, &mapped_regions, by_pages);
-        release(region->pinned, MEMORY_PINNED);
+    pthread_mutex_lock(&lock);
+    struct registered *registered = registered_at(start);
+    bool is_found = registered && registered->start == start;
+    if (is_found) {
+        tdelete(registered, &tree, compare);
+        free(registered);
+        count--;
     }
-    tdelete(region, &regions, by_bytes);
-    free(region);
+    pthread_mutex_unlock(&lock);
+    return is_found;
 }
 
+/* The device's side goes with its context. */
 void registrations_end(void)
 {
     pthread_mutex_lock(&lock);
-    /* A tree's root points first to its key. */
-    while (regions)
-        remove_region(*(struct region **)regions);
+    tdestroy(tree, free);
+    tree = NULL;
+    count = 0;
     pthread_mutex_unlock(&lock);
+}
+
+static void withdraw(const void *start)
+{
+    present_link()->unpin(start);
+    device_call_regardless((struct command){COMMAND_UNREGISTER, .memory.address = (uintptr_t)start},
+                           &(struct reply){0});
+}
+
+/* The device refuses one that overlaps another. */
+static enum status add(struct registered wanted)
+{
+    const struct link *link = present_link();
+    bool writes = !(wanted.flags & REGISTER_READ_ONLY);
+    uintptr_t start = (uintptr_t)wanted.start;
+    struct command command = {COMMAND_REGISTER, .memory = {.address = start, .bytes = wanted.bytes, .flags = !writes}};
+    struct reply reply = {0};
+    enum status status = check_mapped(start, start + wanted.bytes, writes) ?: link->lend_memory() ?: device_call(command, NULL, &reply);
+    if (status != STATUS_OK)
+        return status;
+    wanted.serial = reply.values[0];
+    status = link->pin(wanted.start, wanted.bytes, writes) ?: remember(&wanted) ?: own(OWNS_REGISTRATION, start);
+    if (status != STATUS_OK) {
+        forget(wanted.start);
+        withdraw(wanted.start);
+    }
+    return status;
 }
 
 EXPORT enum status cuMemHostRegister(void *start, size_t bytes, unsigned flags)
 {
-    enum status status =
-        need_context()
-            ?: require(start && bytes && flags <= REGISTER_FLAGS && connection_classify(start) == ADDRESS_PAGEABLE);
-    if (status != STATUS_OK || flags & REGISTER_IO)
-        return status ?: unsupported("registering another device's memory");
-    pthread_mutex_lock(&lock);
-    status = add_region((struct registration){start, bytes, flags});
-    pthread_mutex_unlock(&lock);
-    return status;
+    enum status status = need_context() ?: require(start && bytes && bytes <= UINTPTR_MAX - (uintptr_t)start && flags <= REGISTER_FLAGS)
+        ?: require(connection_classify(start) == ADDRESS_PAGEABLE);
+    if (status != STATUS_OK)
+        return status;
+    if (flags & REGISTER_IO)
+        return unsupported("registering another device's memory");
+    return add((struct registered){.start = start, .bytes = bytes, .flags = flags});
 }
 
+/* It takes effect even if a kernel has failed. */
 EXPORT enum status cuMemHostUnregister(void *start)
 {
-    enum status status = need_context() ?: wait_for_context();
-    pthread_mutex_lock(&lock);
-    struct region *region = region_at(start, 1);
-    bool known = region && region->registration.start == start;
-    if (known)
-        remove_region(region);
-    pthread_mutex_unlock(&lock);
-    return status ?: known ? STATUS_OK : STATUS_NOT_REGISTERED;
+    enum status status = need_context() ?: require(start && connection_classify(start) == ADDRESS_PAGEABLE) ?: wait_for_context();
+    if (!connection_is_open() || status == STATUS_NOT_PERMITTED)
+        return status;
+    if (!forget(start))
+        return status ?: STATUS_NOT_REGISTERED;
+    disown(OWNS_REGISTRATION, (uintptr_t)start);
+    withdraw(start);
+    return status;
 }
 
 ALIAS(cuMemHostRegister_v2, cuMemHostRegister)

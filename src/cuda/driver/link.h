@@ -15,6 +15,12 @@ struct link {
     void (*forget)(void);
     /* Returns when the run is over, if the process is still there. */
     void (*await_end)(void);
+    /* Gives the device a way into the process's memory, before any is registered. */
+    enum status (*lend_memory)(void);
+    /* Keeps the pages of a new registration where the device can reach them. */
+    enum status (*pin)(const void *start, size_t bytes, bool writes);
+    /* Lets them go, before it ends. */
+    void (*unpin)(const void *start);
 };
 
 extern const struct link local_link, guest_link;

@@ -1,8 +1,10 @@
 /* Through a ring in memory that is shared with `heddle run`. */
 #include "base/socket.h"
+#include "cuda/driver/addresses.h"
 #include "cuda/driver/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -17,6 +19,7 @@ static struct {
     pthread_mutex_t lock; /* over the writing end of the ring */
     int socket;
     struct ring *ring;
+    _Atomic bool has_lent_memory;
 } local = {PTHREAD_MUTEX_INITIALIZER, -1, MAP_FAILED};
 
 static bool device_is_gone(int timeout_ms)
@@ -80,12 +83,25 @@ static bool receive_greeting(struct greeting *greeting, int descriptors[2])
     ssize_t received = TEMP_FAILURE_RETRY(recvmsg(local.socket, &message, MSG_CMSG_CLOEXEC | MSG_WAITALL));
     const struct cmsghdr *header = received == sizeof *greeting ? CMSG_FIRSTHDR(&message) : NULL;
     if (!header || header->cmsg_len != CMSG_LEN(2 * sizeof(int))) {
-        errno = ECONNRESET;
+        errno = received > 0 && message.msg_flags & MSG_CTRUNC ? EMFILE : ECONNRESET;
         return false;
     }
     memcpy(descriptors, CMSG_DATA(header), 2 * sizeof(int));
     errno = EPROTO;
     return greeting->version == PROTOCOL_VERSION;
+}
+
+/* Moves the context's addresses if this process cannot have the usual ones. */
+static void choose_addresses(struct greeting *greeting)
+{
+    uint64_t wanted = addresses_wanted(), distance = wanted - greeting->host_visible_base;
+    struct command command = {COMMAND_RELOCATE, .memory.address = wanted};
+    struct reply reply;
+    if (!wanted || !send_command(command, NULL, &reply, NULL, false) || reply.status != STATUS_OK)
+        return;
+    greeting->device_base += distance;
+    greeting->host_visible_base += distance;
+    greeting->end += distance;
 }
 
 static int open_link(struct greeting *greeting)
@@ -99,7 +115,11 @@ static int open_link(struct greeting *greeting)
         local.ring = mmap(NULL, sizeof *local.ring, PROT_READ | PROT_WRITE, MAP_SHARED, descriptors[0], 0);
     for (int i = 0; i < (local.ring == MAP_FAILED ? 2 : 1) && descriptors[i] >= 0; i++)
         close(descriptors[i]);
-    return local.ring == MAP_FAILED ? -1 : descriptors[1];
+    if (local.ring == MAP_FAILED)
+        return -1;
+    local.has_lent_memory = false;
+    choose_addresses(greeting);
+    return descriptors[1];
 }
 
 static void forget(void)
@@ -123,4 +143,40 @@ static void close_link(void)
     forget();
 }
 
-const struct link local_link = {open_link, send_command, close_link, forget, await_end};
+/* A process may always open its own memory, and whoever has the descriptor may use it, even where ptrace is forbidden.
+ */
+static enum status lend_memory(void)
+{
+    if (local.has_lent_memory)
+        return STATUS_OK;
+    int file = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+    bool is_lent = file >= 0 && socket_send(local.socket, "", 1, &file, 1);
+    if (is_lent)
+        local.has_lent_memory = true;
+    else
+        complain("cannot register memory, since /proc/self/mem cannot be passed to the simulator: %m");
+    if (file >= 0)
+        close(file);
+    return is_lent ? STATUS_OK : STATUS_OPERATING_SYSTEM;
+}
+
+/* Through that descriptor the device finds pages wherever they are. */
+static enum status pin(const void *start, size_t bytes, bool writes)
+{
+    (void)start, (void)bytes, (void)writes;
+    return STATUS_OK;
+}
+
+static void unpin(const void *start)
+{
+    (void)start;
+}
+
+const struct link local_link = {.open = open_link,
+                                .send = send_command,
+                                .close = close_link,
+                                .forget = forget,
+                                .await_end = await_end,
+                                .lend_memory = lend_memory,
+                                .pin = pin,
+                                .unpin = unpin};

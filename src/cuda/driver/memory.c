@@ -1,6 +1,9 @@
 /* Allocation, and hints about managed memory. */
 #include "cuda/driver/memory.h"
 
+#include "cuda/driver/addresses.h"
+#include "cuda/driver/host_register.h"
+
 #include <stdatomic.h>
 #include <string.h>
 
@@ -15,15 +18,57 @@ enum {
 
 static _Atomic bool has_queued_frees;
 
-enum status allocate(void **address, size_t bytes, enum memory_kind kind, uintptr_t tag)
+enum possession_kind possession_of(uint64_t kind)
+{
+    if (kind & MEMORY_REGISTERED)
+        return OWNS_REGISTRATION;
+    return kind & MEMORY_PINNED ? OWNS_PINNED_MEMORY : OWNS_DEVICE_MEMORY;
+}
+
+bool allocation_is_pooled(const struct allocation *allocation)
+{
+    return object_find((void *)(uintptr_t)allocation->tag, OBJECT_POOL);
+}
+
+static enum status allocate_by(void **address, struct command command)
 {
     struct reply reply = {0};
-    struct command command = {COMMAND_ALLOCATE, .memory = {0, bytes, kind, (uint32_t)tag}};
-    enum status status = require(address && bytes) ?: device_call(command, NULL, &reply);
+    enum status status = require(address && command.memory.bytes) ?: device_call(command, NULL, &reply);
     /* Frees that are queued may make room. */
     if (status == STATUS_OUT_OF_MEMORY && atomic_exchange(&has_queued_frees, false))
         status = wait_for_context() ?: device_call(command, NULL, &reply);
-    return OFFER(address, (void *)(uintptr_t)reply.values[0]) ?: status;
+    void *start = (void *)(uintptr_t)reply.values[0];
+    /* The device has made it, but this process could not map it. */
+    if (status != STATUS_OK && start)
+        release(start, command.memory.kind);
+    return OFFER(address, status == STATUS_OK ? start : NULL) ?: status;
+}
+
+static struct command allocation_command(size_t bytes, enum memory_kind kind, uintptr_t tag)
+{
+    return (struct command){COMMAND_ALLOCATE, .memory = {.bytes = bytes, .kind = kind, .flags = (uint32_t)tag}};
+}
+
+enum status allocate(void **address, size_t bytes, enum memory_kind kind, uintptr_t tag)
+{
+    return allocate_by(address, allocation_command(bytes, kind, tag));
+}
+
+enum status allocate_in_stream(void **address, size_t bytes, enum memory_kind kind, uintptr_t tag, uint32_t stream)
+{
+    struct command command = allocation_command(bytes, kind, tag);
+    command.flags = COMMAND_IN_ORDER;
+    command.stream = stream;
+    return allocate_by(address, command);
+}
+
+/* Memory that goes when the current context does. */
+static enum status allocate_for_context(void **address, size_t bytes, enum memory_kind kind, unsigned flags)
+{
+    enum status status = check_no_capture() ?: allocate(address, bytes, kind, flags);
+    if (status == STATUS_OK && (status = own(possession_of(kind), (uintptr_t)*address)) != STATUS_OK)
+        release(*address, kind);
+    return status;
 }
 
 enum status release_in_stream(const void *address, uint32_t stream)
@@ -51,6 +96,12 @@ enum status release_when_idle(const void *address, unsigned kinds)
 
 enum status find_allocation(const void *pointer, struct allocation *allocation)
 {
+    struct registered registered;
+    if (registration_find(pointer, &registered)) {
+        *allocation = (struct allocation){MEMORY_PINNED | MEMORY_REGISTERED, registered.start, registered.bytes,
+                                          registered.flags};
+        return connection_status();
+    }
     struct reply reply;
     enum status status =
         device_call((struct command){COMMAND_FIND_MEMORY, .memory.address = (uintptr_t)pointer}, NULL, &reply);
@@ -96,15 +147,43 @@ static enum status allocate_rows(void **address, size_t *pitch, size_t row_bytes
     return GIVE(pitch, rounded) ?: too_large ? STATUS_OUT_OF_MEMORY : cuMemAlloc_v2(address, bytes);
 }
 
+/* Frees one of the program's allocations, once the device is idle. */
+static enum status release_for_program(const struct allocation *allocation, unsigned kinds)
+{
+    enum status status = require(allocation->kind & kinds && !(allocation->kind & (MEMORY_MODULE | MEMORY_REGISTERED)))
+                             ?: wait_for_context();
+    if (status != STATUS_OK)
+        return status;
+    disown(possession_of(allocation->kind), (uintptr_t)allocation->start);
+    addresses_give_up(allocation->start, allocation->bytes);
+    return release(allocation->start, kinds);
+}
+
+/* Freeing a pool's device memory does not wait. */
+static enum status release_pooled(const struct allocation *allocation)
+{
+    enum status status = allocation->kind == MEMORY_DEVICE
+                             ? retire(allocation->start)
+                             : release_for_program(allocation, MEMORY_PINNED | MEMORY_MANAGED);
+    if (status == STATUS_OK)
+        pool_note_free(allocation);
+    return status;
+}
+
 static enum status release_device(void *address)
 {
     struct allocation found;
     enum status status = check_no_capture() ?: find_allocation(address, &found) ?: require(found.start == address);
     if (status != STATUS_OK || (status = graph_memory_free(&found)) != STATUS_NOT_FOUND)
         return status;
-    if ((status = release_when_idle(address, MEMORY_DEVICE | MEMORY_MANAGED)) == STATUS_OK)
-        pool_note_free(&found);
-    return status;
+    return allocation_is_pooled(&found) ? release_pooled(&found)
+                                        : release_for_program(&found, MEMORY_DEVICE | MEMORY_MANAGED);
+}
+
+static enum status release_pinned(void *address)
+{
+    struct allocation found;
+    return check_no_capture() ?: find_allocation(address, &found) ?: require(found.start == address) ?: release_for_program(&found, MEMORY_PINNED);
 }
 
 static enum status count_free(size_t *free_bytes, size_t *total_bytes)
@@ -113,18 +192,18 @@ static enum status count_free(size_t *free_bytes, size_t *total_bytes)
     return device_call((struct command){COMMAND_MEMORY_INFO}, NULL, &reply) ?: OFFER(free_bytes, reply.values[0]) ?: OFFER(total_bytes, reply.values[1]);
 }
 
-ENTRY(cuMemAlloc_v2, (void **address, size_t bytes), check_no_capture() ?: allocate(address, bytes, MEMORY_DEVICE, 0))
+ENTRY(cuMemAlloc_v2, (void **address, size_t bytes), allocate_for_context(address, bytes, MEMORY_DEVICE, 0))
 ENTRY(cuMemAllocPitch_v2, (void **address, size_t *pitch, size_t row_bytes, size_t rows, unsigned element_bytes),
       require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16)
           ?: allocate_rows(address, pitch, row_bytes, rows))
 ENTRY(cuMemHostAlloc, (void **address, size_t bytes, unsigned flags),
-      require(flags <= HOST_ALLOC_FLAGS) ?: check_no_capture() ?: bytes ? allocate(address, bytes, MEMORY_PINNED, flags) : GIVE(address, NULL))
+      require(flags <= HOST_ALLOC_FLAGS) ?: check_no_capture() ?: bytes ? allocate_for_context(address, bytes, MEMORY_PINNED, flags) : GIVE(address, NULL))
 ENTRY(cuMemAllocHost_v2, (void **address, size_t bytes), cuMemHostAlloc(address, bytes, 0))
 ENTRY(cuMemAllocManaged, (void **address, size_t bytes, unsigned flags),
-      require(flags == ATTACH_GLOBAL || flags == ATTACH_HOST) ?: check_no_capture() ?: allocate(address, bytes, MEMORY_MANAGED, 0))
+      require(flags == ATTACH_GLOBAL || flags == ATTACH_HOST)
+          ?: allocate_for_context(address, bytes, MEMORY_MANAGED, 0))
 ENTRY(cuMemFree_v2, (void *address), address ? release_device(address) : STATUS_OK)
-ENTRY(cuMemFreeHost, (void *address),
-      address ? check_no_capture() ?: release_when_idle(address, MEMORY_PINNED) : STATUS_OK)
+ENTRY(cuMemFreeHost, (void *address), address ? release_pinned(address) : STATUS_OK)
 ENTRY(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), count_free(free_bytes, total_bytes))
 
 /* Managed memory is the same pages on both sides, so advice and prefetches have nothing to move. CUDA defines them as
@@ -140,6 +219,17 @@ static struct location location_of(int device)
     return (struct location){device < 0 ? LOCATION_HOST : LOCATION_DEVICE, device};
 }
 
+/* Only a whole allocation can be attached, and singly only to a stream of the program's. A module's variables share
+ * one. */
+static enum status attach(const void *stream, const void *pointer, size_t bytes, unsigned flags)
+{
+    struct allocation found;
+    bool is_legacy = !stream || stream == LEGACY_STREAM;
+    return require(is_power_of_two(flags) && flags <= ATTACH_SINGLE && !(flags == ATTACH_SINGLE && is_legacy))
+        ?: hint(pointer, bytes, location_of(0), stream) ?: find_allocation(pointer, &found)
+        ?: require(!bytes || bytes == found.bytes || found.kind & MEMORY_MODULE);
+}
+
 ENTRY(cuMemAdvise_v2, (const void *pointer, size_t bytes, unsigned advice, struct location location),
       require(advice - 1 < LAST_ADVICE) ?: hint(pointer, bytes, location, NULL))
 ENTRY(cuMemAdvise, (const void *pointer, size_t bytes, unsigned advice, int device),
@@ -150,5 +240,4 @@ ENTRY_WITH_TWIN(cuMemPrefetchAsync_v2, _ptsz,
 ENTRY_WITH_TWIN(cuMemPrefetchAsync, _ptsz, (const void *pointer, size_t bytes, int device, void *stream),
                 hint(pointer, bytes, location_of(device), STREAM(stream)))
 ENTRY_WITH_TWIN(cuStreamAttachMemAsync, _ptsz, (void *stream, const void *pointer, size_t bytes, unsigned flags),
-                require(is_power_of_two(flags) && flags <= ATTACH_SINGLE)
-                    ?: hint(pointer, bytes, location_of(0), STREAM(stream)))
+                attach(STREAM(stream), pointer, bytes, flags))

@@ -1,6 +1,7 @@
 /* Stream-ordered memory. Memory that is there early serves as well as memory that comes in the stream's order, so a
  * pool holds nothing back, and only keeps count. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/host_register.h"
+#include "cuda/driver/memory.h"
 
 enum pool_attribute {
     POOL_FOLLOWS_EVENTS = 1,
@@ -20,6 +21,7 @@ struct pool {
     enum memory_kind kind;
     uint64_t most_bytes;
     uint64_t attributes[POOL_ATTRIBUTES];
+    bool device_has_access; /* as the program has set it, for a pool in the host's memory */
 };
 
 static void *default_pool, *chosen_pool;
@@ -99,7 +101,7 @@ static enum status allocate_from(void **address, size_t bytes, void *handle, con
     }
     status = bytes > pool->most_bytes - pool->attributes[POOL_USED]
                  ? STATUS_OUT_OF_MEMORY
-                 : allocate(address, bytes, pool->kind, (uintptr_t)handle);
+                 : allocate_in_stream(address, bytes, pool->kind, (uintptr_t)handle, stream->handle);
     return status ?: LOCKED(count_use(pool, bytes));
 }
 
@@ -121,6 +123,8 @@ static enum status release_in_order(void *address, const void *stream_name)
     status = find_allocation(address, &found) ?: require(found.start == address);
     if (status != STATUS_OK || (status = graph_memory_free(&found)) != STATUS_NOT_FOUND)
         return status;
+    if (!(found.kind & MEMORY_REGISTERED))
+        disown(possession_of(found.kind), (uintptr_t)address);
     status = release_in_stream(address, stream->handle);
     if (status == STATUS_OK)
         pool_note_free(&found);
@@ -157,13 +161,43 @@ static enum status destroy(void *handle)
     return status;
 }
 
-/* The one device always has access, and it cannot be taken away. */
-static enum status check_accesses(const struct access *accesses, size_t count)
+/* Whoever a pool's memory lies with always has access to it. */
+static bool is_at_home(const struct pool *pool, struct location location)
 {
-    enum status status = require(accesses || !count);
+    return pool->kind == MEMORY_MANAGED || (pool->kind == MEMORY_DEVICE) == (location.type == LOCATION_DEVICE);
+}
+
+static enum status set_access(struct pool *pool, struct access access)
+{
+    enum status status = check_location(access.location);
+    if (status != STATUS_OK || is_at_home(pool, access.location))
+        return status ?: require(access.rights == ACCESS_READ_WRITE);
+    if (access.location.type != LOCATION_DEVICE)
+        return require(access.rights == ACCESS_NONE);
+    if (access.rights == ACCESS_READ)
+        return unsupported("read-only access to a pool");
+    if (access.rights != ACCESS_NONE && access.rights != ACCESS_READ_WRITE)
+        return STATUS_INVALID_VALUE;
+    pool->device_has_access = access.rights == ACCESS_READ_WRITE;
+    return STATUS_OK;
+}
+
+static enum status set_accesses(const void *handle, const struct access *accesses, size_t count)
+{
+    struct pool *pool = NULL;
+    enum status status = find(handle, &pool) ?: require(accesses || !count);
     for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        status = check_location(accesses[i].location) ?: require(accesses[i].rights == ACCESS_READ_WRITE);
+        status = set_access(pool, accesses[i]);
     return status;
+}
+
+static enum status get_access(unsigned *rights, const void *handle, const struct location *location)
+{
+    struct pool *pool = NULL;
+    enum status status = find(handle, &pool) ?: require(location) ?: check_location(*location);
+    if (status != STATUS_OK)
+        return status;
+    return GIVE(rights, is_at_home(pool, *location) || pool->device_has_access ? ACCESS_READ_WRITE : ACCESS_NONE);
 }
 
 ENTRY_WITH_TWIN(cuMemAllocAsync, _ptsz, (void **address, size_t bytes, void *stream),
@@ -183,9 +217,9 @@ ENTRY(cuMemPoolGetAttribute, (void *pool, enum pool_attribute attribute, void *v
 ENTRY(cuMemPoolSetAttribute, (void *pool, enum pool_attribute attribute, const void *value),
       set_attribute(pool, attribute, value))
 ENTRY(cuMemPoolSetAccess, (void *pool, const struct access *accesses, size_t count),
-      check_pool(pool) ?: check_accesses(accesses, count))
+      set_accesses(pool, accesses, count))
 ENTRY(cuMemPoolGetAccess, (unsigned *rights, void *pool, const struct location *location),
-      check_pool(pool) ?: require(location) ?: check_location(*location) ?: GIVE(rights, ACCESS_READ_WRITE))
+      get_access(rights, pool, location))
 ENTRY(cuDeviceGetDefaultMemPool, (void **pool, int device), check_device(device) ?: get_default(pool))
 ENTRY(cuDeviceGetMemPool, (void **pool, int device), check_device(device) ?: get_chosen(pool))
 ENTRY(cuDeviceSetMemPool, (int device, void *pool), check_device(device) ?: check_pool(pool) ?: (chosen_pool = pool, STATUS_OK))

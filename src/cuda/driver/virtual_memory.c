@@ -1,6 +1,9 @@
-/* Virtual memory management: addresses and the memory behind them, got separately. The device has no aliases, so the
- * pages move to their addresses when those are given access, and back when that ends. */
-#include "cuda/driver/driver.h"
+/* Virtual memory management: addresses and the memory behind them, got separately. An allocation's pages move to the
+ * first mapping that is given access, and back when the last loses it. Further mappings are aliases of those. */
+#include "cuda/driver/pointers.h"
+
+#include <search.h>
+#include <unistd.h>
 
 enum { PINNED = 1 };
 
@@ -17,6 +20,7 @@ struct backing {
     char *start;
     size_t bytes;
     unsigned users; /* the program's references, and mappings */
+    struct mapping *first_mapping;
 };
 
 struct mapping {
@@ -24,22 +28,50 @@ struct mapping {
     size_t bytes;
     void *backing;
     unsigned rights;
+    struct mapping *next; /* of the same backing */
 };
 
-static LIST(struct mapping) mappings;
+static void *mappings; /* a search tree */
+
+/* Those that overlap compare equal. */
+static int compare(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return (a->start >= b->start + b->bytes) - (a->start + a->bytes <= b->start);
+}
 
 static struct backing *backing_of(const struct mapping *mapping)
 {
     return object_find(mapping->backing, OBJECT_BACKING);
 }
 
-/* Those from before a reset have lost their backing. */
+static void discard(struct mapping *mapping)
+{
+    tdelete(mapping, &mappings, compare);
+    free(mapping);
+}
+
+/* Those from before a reset have lost their backing, and go when they are next met. */
 static struct mapping *mapping_within(const char *start, size_t bytes)
 {
-    FOR_EACH_ITEM(mapping, &mappings)
-        if (mapping->start < start + bytes && start < mapping->start + mapping->bytes && backing_of(mapping))
-            return mapping;
-    return NULL;
+    struct mapping key = {(char *)start, bytes}, **found = NULL;
+    while ((found = tfind(&key, &mappings, compare)) && !backing_of(*found))
+        discard(*found);
+    return found ? *found : NULL;
+}
+
+bool mapping_find(const void *pointer, struct mapped_memory *found)
+{
+    driver_lock();
+    const struct mapping *mapping = mapping_within(pointer, 1);
+    if (mapping)
+        *found = (struct mapped_memory){.start = mapping->start,
+                                        .bytes = mapping->bytes,
+                                        .rights = mapping->rights,
+                                        .backing_start = backing_of(mapping)->start,
+                                        .handle_types = backing_of(mapping)->properties.handle_types};
+    driver_unlock(STATUS_OK);
+    return mapping;
 }
 
 /* Succeeds if mappings cover the bytes, and end with them. */
@@ -52,11 +84,19 @@ static enum status check_mapped(const char *start, size_t bytes)
     return require(bytes && covered == bytes);
 }
 
-static enum status reserve(void **address, size_t bytes, size_t alignment)
+/* The address that a program would like is only a hint. */
+static enum status reserve(void **address, size_t bytes, size_t alignment, uintptr_t liked)
 {
+    struct command command = {COMMAND_ALLOCATE,
+                              .memory = {alignment, round_up(bytes, MAPPING_GRANULE), MEMORY_RESERVED}};
     struct reply reply;
-    return device_call((struct command){COMMAND_ALLOCATE, .memory = {alignment, bytes, MEMORY_RESERVED}}, NULL, &reply)
-               ?: GIVE(address, (void *)(uintptr_t)reply.values[0]);
+    return require(address && (bytes | liked) % (size_t)getpagesize() == 0) ?: device_call(command, NULL, &reply) ?: GIVE(address, (void *)(uintptr_t)reply.values[0]);
+}
+
+static enum status free_addresses(char *start, size_t bytes)
+{
+    struct allocation found;
+    return find_allocation(start, &found) ?: require(found.start == start && found.bytes == round_up(bytes, MAPPING_GRANULE)) ?: require(!mapping_within(start, found.bytes)) ?: release(start, MEMORY_RESERVED);
 }
 
 static enum status check_properties(const struct backing_properties *properties)
@@ -93,40 +133,123 @@ static enum status map(char *start, size_t bytes, void *handle)
     enum status status = require(backing && bytes && bytes <= backing->bytes &&
                                  ((uintptr_t)start | bytes) % MAPPING_GRANULE == 0 && !mapping_within(start, bytes))
                              ?: check_range(start, bytes, MEMORY_RESERVED);
-    if (status != STATUS_OK || !LIST_APPEND(&mappings, (struct mapping){start, bytes, handle}))
-        return status ?: STATUS_OUT_OF_MEMORY;
+    if (status != STATUS_OK)
+        return status;
+    struct mapping *mapping = malloc(sizeof *mapping);
+    if (mapping)
+        *mapping = (struct mapping){.start = start, .bytes = bytes, .backing = handle, .next = backing->first_mapping};
+    if (!mapping || !tsearch(mapping, &mappings, compare)) {
+        free(mapping);
+        return STATUS_OUT_OF_MEMORY;
+    }
+    backing->first_mapping = mapping;
     backing->users++;
     return STATUS_OK;
 }
 
-static enum status set_rights(struct mapping *mapping, unsigned rights)
+/* Every mapping starts at its backing's start, so the longest other one with access has all the pages that any has. It
+ * is cut to the length of this one, and is empty if there is none. */
+static struct mapping find_sharer(const struct mapping *mapping)
 {
-    uintptr_t here = (uintptr_t)mapping->start, home = (uintptr_t)backing_of(mapping)->start;
-    struct command command = {COMMAND_MOVE_PAGES, .copy = {rights ? here : home, rights ? home : here, mapping->bytes}};
-    enum status status = !rights == !mapping->rights ? STATUS_OK : device_call(command, NULL, NULL);
-    if (status == STATUS_OK)
-        mapping->rights = rights;
-    return status == STATUS_INVALID_VALUE ? unsupported("access to the same memory at two addresses at once") : status;
+    struct mapping longest = {0};
+    for (const struct mapping *other = backing_of(mapping)->first_mapping; other; other = other->next)
+        if (other != mapping && other->rights != ACCESS_NONE && other->bytes > longest.bytes)
+            longest = *other;
+    longest.bytes = MIN(longest.bytes, mapping->bytes);
+    return longest;
 }
 
-static enum status set_access(char *start, size_t bytes, const struct access *accesses, size_t count)
+static enum status map_pages(enum command_kind kind, const char *to, const char *from, size_t bytes)
 {
-    enum status status = require(accesses && count) ?: check_mapped(start, bytes);
+    struct command command = {kind, .copy = {.to = (uintptr_t)to, .from = (uintptr_t)from, .row_bytes = bytes}};
+    return bytes ? device_call(command, NULL, NULL) : STATUS_OK;
+}
+
+static enum status drop_alias(const char *start, size_t bytes)
+{
+    struct command command = {COMMAND_DROP_ALIAS, .memory = {(uintptr_t)start, bytes}};
+    return bytes ? device_call(command, NULL, NULL) : STATUS_OK;
+}
+
+static enum status bring_pages(const struct mapping *mapping)
+{
+    struct mapping sharer = find_sharer(mapping);
+    size_t shared = sharer.bytes;
+    enum status status = map_pages(COMMAND_ALIAS_PAGES, mapping->start, sharer.start, shared);
+    if (status != STATUS_OK)
+        return status;
+    status = map_pages(COMMAND_MOVE_PAGES, mapping->start + shared, backing_of(mapping)->start + shared,
+                       mapping->bytes - shared);
+    if (status != STATUS_OK)
+        drop_alias(mapping->start, shared);
+    return status;
+}
+
+static enum status take_pages_away(const struct mapping *mapping)
+{
+    size_t shared = find_sharer(mapping).bytes;
+    return map_pages(COMMAND_MOVE_PAGES, backing_of(mapping)->start + shared, mapping->start + shared,
+                     mapping->bytes - shared)
+               ?: drop_alias(mapping->start, shared);
+}
+
+/* Pages are writable when they arrive. */
+static enum status set_rights(struct mapping *mapping, unsigned rights)
+{
+    enum status status = STATUS_OK;
+    if (rights == ACCESS_NONE && mapping->rights != ACCESS_NONE)
+        status = take_pages_away(mapping);
+    else if (rights != ACCESS_NONE && mapping->rights == ACCESS_NONE)
+        status = bring_pages(mapping);
+    if (status == STATUS_OK && rights != ACCESS_NONE && (rights == ACCESS_READ) != (mapping->rights == ACCESS_READ)) {
+        struct command command = {
+            COMMAND_PROTECT,
+            .memory = {.address = (uintptr_t)mapping->start, .bytes = mapping->bytes, .flags = rights == ACCESS_READ}};
+        status = device_call(command, NULL, NULL);
+    }
+    if (status == STATUS_OK)
+        mapping->rights = rights;
+    return status;
+}
+
+static enum status check_accesses(const struct access *accesses, size_t count)
+{
+    enum status status = require(accesses && count);
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
-        status = check_location(accesses[i].location) ?: require(accesses[i].location.type == LOCATION_DEVICE);
-        for (size_t done = 0; done < bytes && status == STATUS_OK; done += mapping_within(start + done, 1)->bytes)
-            status = set_rights(mapping_within(start + done, 1), accesses[i].rights);
+        unsigned rights = accesses[i].rights;
+        status = check_location(accesses[i].location) ?: require(accesses[i].location.type == LOCATION_DEVICE)
+            ?: require(rights == ACCESS_NONE || rights == ACCESS_READ || rights == ACCESS_READ_WRITE);
     }
     return status;
+}
+
+static enum status set_access(char *start, size_t bytes, unsigned rights)
+{
+    enum status status = check_mapped(start, bytes);
+    for (size_t done = 0; done < bytes && status == STATUS_OK; done += mapping_within(start + done, 1)->bytes)
+        status = set_rights(mapping_within(start + done, 1), rights);
+    return status;
+}
+
+static enum status unmap_one(struct mapping *mapping)
+{
+    void *handle = mapping->backing;
+    enum status status = set_rights(mapping, ACCESS_NONE);
+    if (status != STATUS_OK)
+        return status;
+    struct mapping **link = &backing_of(mapping)->first_mapping;
+    while (*link != mapping)
+        link = &(*link)->next;
+    *link = mapping->next;
+    discard(mapping);
+    return let_go(handle);
 }
 
 static enum status unmap(char *start, size_t bytes)
 {
     enum status status = check_mapped(start, bytes);
-    for (struct mapping *mapping = NULL; status == STATUS_OK && (mapping = mapping_within(start, bytes));) {
-        status = set_rights(mapping, ACCESS_NONE) ?: let_go(mapping->backing);
-        LIST_REMOVE(&mappings, mapping);
-    }
+    for (struct mapping *mapping = NULL; status == STATUS_OK && (mapping = mapping_within(start, bytes));)
+        status = unmap_one(mapping);
     return status;
 }
 
@@ -145,20 +268,19 @@ static enum status get_properties(struct backing_properties *properties, const v
     return backing ? GIVE(properties, backing->properties) : STATUS_INVALID_VALUE;
 }
 
-static enum status get_access(uint64_t *rights, const char *address)
+static enum status get_access(uint64_t *rights, struct location location, const char *address)
 {
     const struct mapping *mapping = mapping_within(address, 1);
-    return mapping ? GIVE(rights, mapping->rights) : STATUS_INVALID_VALUE;
+    return mapping ? GIVE(rights, location.type == LOCATION_DEVICE ? mapping->rights : ACCESS_NONE)
+                   : STATUS_INVALID_VALUE;
 }
 
 #undef ENTERED
 #define ENTERED(body) (check_device(0) ?: LOCKED(body))
 
-/* The address that a program would like is only a hint. */
 ENTRY(cuMemAddressReserve, (void **address, size_t bytes, size_t alignment, uintptr_t liked, uint64_t flags),
-      require(address && !flags && liked % MAPPING_GRANULE == 0) ?: reserve(address, bytes, alignment))
-ENTRY(cuMemAddressFree, (char *start, size_t bytes),
-      check_range(start, bytes, MEMORY_RESERVED) ?: require(!mapping_within(start, bytes)) ?: release(start, MEMORY_RESERVED))
+      require(!flags) ?: reserve(address, bytes, alignment, liked))
+ENTRY(cuMemAddressFree, (char *start, size_t bytes), free_addresses(start, bytes))
 ENTRY(cuMemGetAllocationGranularity, (size_t * bytes, const struct backing_properties *properties),
       check_properties(properties) ?: GIVE(bytes, MAPPING_GRANULE))
 ENTRY(cuMemCreate, (void **backing, size_t bytes, const struct backing_properties *properties, uint64_t flags),
@@ -169,10 +291,21 @@ ENTRY(cuMemGetAllocationPropertiesFromHandle, (struct backing_properties * prope
       get_properties(properties, backing))
 ENTRY(cuMemMap, (char *start, size_t bytes, size_t offset, void *backing, uint64_t flags),
       require(!offset && !flags) ?: map(start, bytes, backing))
-ENTRY(cuMemSetAccess, (char *start, size_t bytes, const struct access *accesses, size_t count),
-      set_access(start, bytes, accesses, count))
 ENTRY(cuMemGetAccess, (uint64_t *rights, const struct location *location, const char *address),
-      require(location) ?: check_location(*location) ?: get_access(rights, address))
+      require(location) ?: check_location(*location) ?: get_access(rights, *location, address))
+
+/* There is one device, so the last entry decides. Work that is queued keeps the rights that it was given. */
+EXPORT enum status cuMemSetAccess(char *start, size_t bytes, const struct access *accesses, size_t count)
+{
+    enum status status = check_device(0) ?: check_accesses(accesses, count);
+    if (status != STATUS_OK)
+        return status;
+    unsigned rights = accesses[count - 1].rights;
+    struct mapped_memory old = {0};
+    for (char *at = start; at < start + bytes && old.rights <= rights && mapping_find(at, &old);)
+        at = old.start + old.bytes;
+    return (old.rights > rights ? wait_for_context() : STATUS_OK) ?: LOCKED(set_access(start, bytes, rights));
+}
 
 EXPORT enum status cuMemUnmap(char *start, size_t bytes)
 {

@@ -1,5 +1,6 @@
 /* Moves a context's pages when its kernels change sides. */
 #include "base/page_map.h"
+#include "device/mappings.h"
 #include "device/native/digest.h"
 #include "device/native/twin_state.h"
 
@@ -20,7 +21,8 @@ static uint8_t *host_page(const struct twin *twin, uint64_t index)
 
 static bool is_untouched(const struct twin *twin, uint64_t index)
 {
-    return twin_is_device_page(twin, index) && !may_hold_data(twin->page_map, host_page(twin, index), PAGE_BYTES);
+    return twin_is_device_page(twin, index) && !mappings_page_is_shared(twin->memory, index) &&
+           !may_hold_data(twin->page_map, host_page(twin, index), PAGE_BYTES);
 }
 
 static uint64_t hosts_digest(const struct twin *twin, uint64_t index)

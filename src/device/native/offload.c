@@ -44,6 +44,8 @@ bool offload_is_wanted(struct context *context, const struct stream *stream)
         return keep_on_cpu(context, work, "%s", obstacle);
     if (card->is_lost)
         return keep_on_cpu(context, work, "the GPU has stopped: %s", card->failure.message);
+    if ((obstacle = twin_obstacle(context->memory.twin)))
+        return keep_on_cpu(context, work, "%s", obstacle);
     const struct card_program *program = card_program_of(device, work->launch.kernel);
     if (!program || program->obstacle)
         return keep_on_cpu(context, work, "%s", program ? program->obstacle : "there is no memory for its code");

@@ -1,6 +1,7 @@
 #include "device/native/twin_state.h"
 
 #include "base/page_map.h"
+#include "device/registrations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -108,10 +109,13 @@ void twin_note_pointers(struct twin *twin, const uint8_t *data, uint64_t bytes)
     const struct address_space *space = &twin->memory->space;
     /* A pointer may be packed, or lie a little before its array. */
     uint64_t first = space->host_visible_base - GIB, span = host_visible_bytes(space) + GIB, value = 0;
+    struct stretch registered = registrations_extent(twin->memory);
     bool has_any = false;
     for (uint64_t done = 0; done + sizeof value <= bytes; done += sizeof(uint32_t)) {
         memcpy(&value, data + done, sizeof value);
         has_any |= value - first < span;
+        if (value - registered.start < registered.bytes)
+            has_any |= registration_at(twin->memory, value) != NULL;
     }
     twin->shows_host_memory = has_any;
 }
@@ -123,6 +127,18 @@ bool twin_shows_host_memory(struct twin *twin)
          range && memory->program_visible_count && !twin->shows_host_memory; range = range->after)
         twin->shows_host_memory = range->in_use && range->kind & MEMORY_MANAGED;
     return twin->shows_host_memory && memory->program_visible_count;
+}
+
+const char *twin_obstacle(struct twin *twin)
+{
+    const struct memory *memory = twin->memory;
+    if (memory->alias_count)
+        return "its process has mapped memory at two addresses";
+    if (memory->read_only_count)
+        return "its process has read-only mappings";
+    if (memory->space.registered && twin_shows_host_memory(twin))
+        return "it may use registered memory";
+    return NULL;
 }
 
 bool twin_has_lost_data(const struct twin *twin)

@@ -36,6 +36,9 @@ void twin_merge_shown_pages(struct twin *twin);
 typedef void page_viewer(void *listener, uint64_t address, const uint8_t *on_card);
 void twin_show_differences(struct twin *twin, page_viewer *view, void *listener);
 
+/* Why no kernel can run on the card with the memory as it is; or null. */
+const char *twin_obstacle(struct twin *twin);
+
 /* Whether the card has failed while only it had some of the data. */
 bool twin_has_lost_data(const struct twin *twin);
 /* Whether a kernel may reach memory that the program sees. */

@@ -212,9 +212,6 @@ ALWAYS_INLINE bool locate_pieces_for(const struct warp *warp, const struct op *o
     return !strays;
 }
 
-#define locate_regular(warp, op, bytes, places) locate_regular_for(warp, op, bytes, false, places)
-#define locate_pieces(warp, op, bytes, places) locate_pieces_for(warp, op, bytes, false, places)
-
 /* The rest. False after a fault. */
 ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                                     struct places *places)

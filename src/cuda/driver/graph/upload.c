@@ -1,4 +1,5 @@
 /* Turns a graph into the commands that the device keeps. */
+#include "cuda/driver/copy.h"
 #include "cuda/driver/graph/graph.h"
 
 #include <stdio.h>
@@ -17,8 +18,7 @@ static bool is_staged(const struct node *node, struct copy *copy)
 {
     if (node->request.type != NODE_COPY || node->is_disabled || copy_resolve(&node->request.copy, copy) != STATUS_OK)
         return false;
-    return connection_classify(copy->to.start) == ADDRESS_PAGEABLE ||
-           connection_classify(copy->from.start) == ADDRESS_PAGEABLE;
+    return box_is_pageable(copy->to, copy->size) || box_is_pageable(copy->from, copy->size);
 }
 
 static void write_command(const struct writer *writer, const struct node *node, bool is_second, struct command command,
@@ -42,7 +42,7 @@ static void run_host_copy(void *copy)
 static enum status write_staged(const struct writer *writer, const struct node *node, struct copy copy)
 {
     void *buffer = NULL;
-    bool needs_device = connection_classify(copy.to.start) != connection_classify(copy.from.start);
+    bool needs_device = box_is_pageable(copy.to, copy.size) != box_is_pageable(copy.from, copy.size);
     enum status status = allocate(&buffer, sizeof copy + (needs_device ? copy.size.x * copy.size.y * copy.size.z : 0),
                                   MEMORY_STAGING, 0);
     if (status != STATUS_OK || !LIST_APPEND(&writer->upload->buffers, buffer))

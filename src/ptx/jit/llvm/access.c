@@ -13,8 +13,13 @@ static struct pattern address_pattern(const struct emitter *e)
 static struct checked_range range_of(const struct op *op, struct pattern address)
 {
     struct step_range steps = pattern_range(address);
-    return (struct checked_range){NULL,       op->offset + steps.least, op->offset + steps.most + op_access_bytes(op),
-                                  op->offset, op_access_bytes(op),      op->space};
+    return (struct checked_range){NULL,
+                                  op->offset + steps.least,
+                                  op->offset + steps.most + op_access_bytes(op),
+                                  op->offset,
+                                  op_access_bytes(op),
+                                  op->space,
+                                  op->timing == TIMING_STORE};
 }
 
 static bool is_aligned_alike(const struct checked_range *checked, struct checked_range wanted)
@@ -29,10 +34,10 @@ static void cover_later_accesses(const struct emitter *e, struct checked_range *
     struct operand base = e->op->in[0];
     for (const struct op *op = e->op; op < end; op++) {
         enum method method = e->step[op - e->op].method;
-        bool shares_base = (method == METHOD_LOAD || method == METHOD_STORE) && op->guard == GUARD_NONE &&
-                           op->in[0].file == FILE_FRAME && op->in[0].index == base.index &&
-                           op->in[0].slots == base.slots;
-        struct checked_range later = shares_base ? range_of(op, address_pattern(e)) : *range;
+        bool shares_base = (method == METHOD_LOAD || method == METHOD_STORE) && op->in[0].file == FILE_FRAME &&
+                           op->in[0].index == base.index && op->in[0].slots == base.slots;
+        range->is_writable |= shares_base && method == METHOD_STORE;
+        struct checked_range later = shares_base && op->guard == GUARD_NONE ? range_of(op, address_pattern(e)) : *range;
         int64_t start = MIN(range->start, later.start), finish = MAX(range->end, later.end);
         if (is_aligned_alike(range, later) && (uint64_t)(finish - start) <= PAGE_BYTES) {
             range->start = start;
@@ -59,7 +64,7 @@ static ir checked_in_shared(struct emitter *e, ir cta, ir start, int64_t bytes)
     return ir_index(e, MEMBER(cta, struct cta, shared, e->pointer), offset, 1);
 }
 
-static ir checked_in_global(struct emitter *e, ir launch, ir start, int64_t bytes)
+static ir checked_in_global(struct emitter *e, ir launch, ir start, int64_t bytes, bool writes)
 {
     ir memory = MEMBER(launch, struct launch, memory, e->pointer);
     ir first = BUILD(Sub, start, MEMBER(memory, struct address_space, base, e->i64));
@@ -70,7 +75,11 @@ static ir checked_in_global(struct emitter *e, ir launch, ir start, int64_t byte
     for (unsigned i = 0; i < COUNT_OF(ends); i++)
         ends[i] = ir_load(e, e->i32,
                           ir_index(e, pages, BUILD(LShr, ends[i], ir_constant(e->i64, PAGE_BITS)), sizeof(uint32_t)));
-    check(e, ir_compare(e, LLVMIntNE, ir_intrinsic(e, "llvm.umin", ends, 2), 0));
+    /* The entry of a read-only page is negative. */
+    if (writes)
+        check(e, ir_compare(e, LLVMIntSGT, ir_intrinsic(e, "llvm.smin", ends, 2), 0));
+    else
+        check(e, ir_compare(e, LLVMIntNE, ir_intrinsic(e, "llvm.umin", ends, 2), 0));
     return ir_index(e, MEMBER(memory, struct address_space, host, e->pointer), first, 1);
 }
 
@@ -92,7 +101,7 @@ static ir checked_place(struct emitter *e, struct checked_range range)
     int64_t bytes = range.end - range.start;
     return ir_offset(e,
                      range.space == SPACE_SHARED ? checked_in_shared(e, cta, start, bytes)
-                                                 : checked_in_global(e, launch, start, bytes),
+                                                 : checked_in_global(e, launch, start, bytes, range.is_writable),
                      -range.start);
 }
 
@@ -105,7 +114,7 @@ static ir locate_base(struct emitter *e)
         return ir_offset(e, checked_place(e, wanted), e->op->offset);
     struct checked_range *checked = &e->values[base.index].checked;
     if (!checked->place || !is_aligned_alike(checked, wanted) || wanted.start < checked->start ||
-        wanted.end > checked->end) {
+        wanted.end > checked->end || (wanted.is_writable && !checked->is_writable)) {
         cover_later_accesses(e, &wanted);
         wanted.place = checked_place(e, wanted);
         *checked = wanted;

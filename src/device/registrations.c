@@ -1,0 +1,322 @@
+#include "device/registrations_state.h"
+
+#include "base/archive.h"
+#include "device/port.h"
+#include "device/touched.h"
+
+#include <search.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Those that overlap compare equal. */
+static int compare(const void *left, const void *right)
+{
+    const struct registration *a = left, *b = right;
+    return a->start < b->start ? -(b->start - a->start >= a->bytes) : a->start - b->start >= b->bytes;
+}
+
+struct registration *registrations_find(const struct registrations *registrations, struct stretch stretch)
+{
+    struct registration key;
+    key.start = stretch.start;
+    key.bytes = stretch.bytes;
+    struct registration **found = registrations ? tfind(&key, &registrations->tree, compare) : NULL;
+    return found ? *found : NULL;
+}
+
+const struct registration *registration_at(const struct memory *memory, uint64_t address)
+{
+    return registrations_find(memory->registrations, (struct stretch){address, 1});
+}
+
+const struct registration *registration_holding(const struct memory *memory, struct stretch stretch)
+{
+    const struct registration *found = registration_at(memory, stretch.start);
+    return found && stretch.bytes <= found->start + found->bytes - stretch.start ? found : NULL;
+}
+
+static struct registration *registration_starting(const struct memory *memory, uint64_t start)
+{
+    struct registration *found = registrations_find(memory->registrations, (struct stretch){start, 1});
+    return found && found->start == start ? found : NULL;
+}
+
+struct tour {
+    registration_visitor *visit;
+    void *listener;
+};
+
+static void visit_node(const void *node, VISIT order, void *closure)
+{
+    const struct tour *tour = closure;
+    if (order == postorder || order == leaf)
+        tour->visit(tour->listener, *(struct registration *const *)node);
+}
+
+void registrations_visit(const struct registrations *registrations, registration_visitor *visit, void *listener)
+{
+    if (registrations)
+        twalk_r(registrations->tree, visit_node, &(struct tour){visit, listener});
+}
+
+struct stretch registrations_extent(const struct memory *memory)
+{
+    const struct registrations *registrations = memory->registrations;
+    if (!registrations || !registrations->count)
+        return (struct stretch){0};
+    return (struct stretch){registrations->lowest, registrations->highest_end - registrations->lowest};
+}
+
+/* Makes the table when it is first needed. Null when out of memory. */
+static struct registrations *registrations_of(struct memory *memory)
+{
+    if (!memory->registrations && (memory->registrations = malloc(sizeof *memory->registrations)))
+        *memory->registrations = (struct registrations){.for_kernels = stand_in_methods,
+                                                        .memory = memory,
+                                                        .lowest = UINT64_MAX,
+                                                        .program_file = -1,
+                                                        .epoch = 1,
+                                                        .settled_epoch = 1,
+                                                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    return memory->registrations;
+}
+
+static void registration_destroy(void *object)
+{
+    struct registration *registration = object;
+    free(registration->system_addresses);
+    free(registration->agreed);
+    free((void *)registration->fetched_at);
+    free(registration);
+}
+
+void registrations_destroy(struct registrations *registrations)
+{
+    if (!registrations)
+        return;
+    tdestroy(registrations->tree, registration_destroy);
+    FOR_EACH_ITEM(writer, &registrations->writers)
+        free(writer->writes.items);
+    free(registrations->writers.items);
+    if (registrations->program_file >= 0)
+        close(registrations->program_file);
+    free(registrations);
+}
+
+/* The way to the program */
+
+void memory_borrow_program(struct memory *memory, int file)
+{
+    if (memory_has_program(memory) || !registrations_of(memory))
+        close(file);
+    else
+        memory->registrations->program_file = file;
+}
+
+bool memory_borrow_system(struct memory *memory, struct system_bus *bus)
+{
+    if (registrations_of(memory))
+        memory->registrations->bus = bus;
+    return memory->registrations;
+}
+
+void memory_return_program(struct memory *memory)
+{
+    if (memory->registrations)
+        memory->registrations->bus = NULL;
+}
+
+bool memory_has_program(const struct memory *memory)
+{
+    return memory->registrations && (memory->registrations->bus || memory->registrations->program_file >= 0);
+}
+
+/* The file of a process that has ended is empty. Nobody is left to see the difference, so that is no failure. */
+static bool transfer_with_file(int file, struct stretch stretch, uint8_t *data, bool writes)
+{
+    for (uint64_t done = 0; done < stretch.bytes;) {
+        off_t offset = (off_t)(stretch.start + done);
+        ssize_t moved = writes ? pwrite(file, data + done, stretch.bytes - done, offset)
+                               : pread(file, data + done, stretch.bytes - done, offset);
+        if (moved == 0 && !writes)
+            memset(data + done, 0, stretch.bytes - done);
+        if (moved <= 0)
+            return moved == 0;
+        done += (uint64_t)moved;
+    }
+    return true;
+}
+
+static bool transfer_on_bus(struct system_bus *bus, const struct registration *registration, struct stretch stretch,
+                            uint8_t *data, bool writes)
+{
+    for (uint64_t done = 0, bytes = 0; done < stretch.bytes; done += bytes) {
+        uint64_t offset = stretch.start + done - registration->first_page_address;
+        uint64_t page =
+            registration->system_addresses ? registration->system_addresses[offset / REGISTERED_PAGE_BYTES] : 0;
+        uint64_t address = page + offset % REGISTERED_PAGE_BYTES;
+        bytes = MIN(stretch.bytes - done, REGISTERED_PAGE_BYTES - offset % REGISTERED_PAGE_BYTES);
+        if (!page ||
+            !(writes ? bus->write(bus, address, data + done, bytes) : bus->read(bus, address, data + done, bytes)))
+            return false;
+    }
+    return true;
+}
+
+bool registration_transfer(const struct memory *memory, const struct registration *registration, struct stretch stretch,
+                           void *data, bool writes)
+{
+    const struct registrations *registrations = memory->registrations;
+    if (registrations->bus)
+        return transfer_on_bus(registrations->bus, registration, stretch, data, writes);
+    if (registrations->program_file >= 0)
+        return transfer_with_file(registrations->program_file, stretch, data, writes);
+    uint8_t *stand_in = stand_in_on_host(memory, registration, stretch.start);
+    memmove(writes ? stand_in : data, writes ? data : stand_in, stretch.bytes);
+    return true;
+}
+
+/* Registering */
+
+/* Works out its pages. False if it cannot be a program's memory. */
+static bool find_pages(const struct memory *memory, struct registration *registration)
+{
+    const struct address_space *space = &memory->space;
+    uint64_t start = registration->start, end = start + registration->bytes;
+    if (end <= start || end > INT64_MAX || (start < space->base + space->bytes && end > space->base))
+        return false;
+    registration->first_page_address = start - start % REGISTERED_PAGE_BYTES;
+    registration->page_count = ceil_div(end - registration->first_page_address, REGISTERED_PAGE_BYTES);
+    return true;
+}
+
+/* Enters one that has its pages and its stand-in. Null when out of memory. */
+static struct registration *add(struct memory *memory, struct registration wanted)
+{
+    struct registrations *registrations = registrations_of(memory);
+    struct registration *added = registrations ? malloc(sizeof *added) : NULL;
+    if (!added)
+        return NULL;
+    *added = wanted;
+    added->agreed = calloc(added->page_count, REGISTERED_PAGE_BYTES);
+    added->fetched_at = calloc(added->page_count, sizeof *added->fetched_at);
+    if (!added->agreed || !added->fetched_at || !tsearch(added, &registrations->tree, compare)) {
+        registration_destroy(added);
+        return NULL;
+    }
+    registrations->count++;
+    registrations->lowest = MIN(registrations->lowest, added->start);
+    registrations->highest_end = MAX(registrations->highest_end, added->start + added->bytes);
+    memory->space.registered = &registrations->for_kernels;
+    return added;
+}
+
+enum status memory_register(struct memory *memory, struct stretch stretch, bool is_read_only, uint64_t *serial)
+{
+    struct registration wanted = {.start = stretch.start, .bytes = stretch.bytes, .is_read_only = is_read_only};
+    if (!find_pages(memory, &wanted))
+        return STATUS_INVALID_VALUE;
+    if (registrations_find(memory->registrations, stretch))
+        return STATUS_ALREADY_REGISTERED;
+    struct range *stand_in =
+        memory_allocate(memory, wanted.page_count * REGISTERED_PAGE_BYTES, REGISTERED_PAGE_BYTES, STAND_IN_KIND);
+    if (!stand_in)
+        return STATUS_OUT_OF_MEMORY;
+    wanted.stand_in = stand_in->start;
+    if (!add(memory, wanted)) { // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
+        memory_free(memory, stand_in);
+        return STATUS_OUT_OF_MEMORY;
+    }
+    memory_clear(memory, (struct stretch){stand_in->start, stand_in->bytes});
+    memory->program_visible_count++;
+    *serial = stand_in->serial;
+    return STATUS_OK;
+}
+
+enum status memory_unregister(struct memory *memory, uint64_t start)
+{
+    struct registration *registration = registration_starting(memory, start);
+    if (!registration)
+        return STATUS_NOT_REGISTERED;
+    struct registrations *registrations = memory->registrations;
+    stand_ins_settle(memory);
+    memory_free(memory, memory_find(memory, registration->stand_in));
+    tdelete(registration, &registrations->tree, compare);
+    registration_destroy(registration);
+    memory->program_visible_count--;
+    if (--registrations->count == 0)
+        memory->space.registered = NULL;
+    return STATUS_OK;
+}
+
+enum status memory_place_registration(struct memory *memory, uint64_t start, uint64_t first, const uint64_t *addresses,
+                                      size_t count, bool is_writable)
+{
+    struct registration *registration = registration_starting(memory, start);
+    if (!registration)
+        return STATUS_NOT_REGISTERED;
+    if (count > registration->page_count || first > registration->page_count - count)
+        return STATUS_INVALID_VALUE;
+    if (!count) {
+        stand_ins_settle(memory);
+        free(registration->system_addresses);
+        registration->system_addresses = NULL;
+        return STATUS_OK;
+    }
+    if (!registration->system_addresses &&
+        !(registration->system_addresses = calloc(registration->page_count, sizeof *addresses)))
+        return STATUS_OUT_OF_MEMORY;
+    memcpy(registration->system_addresses + first, addresses, count * sizeof *addresses);
+    registration->is_read_only |= !is_writable;
+    return STATUS_OK;
+}
+
+/* Captures and checkpoints. The order of the calls here is part of their format. */
+
+static void archive_bounds(struct archive *archive, struct registration *registration)
+{
+    ARCHIVE(archive, registration->start);
+    ARCHIVE(archive, registration->bytes);
+    ARCHIVE(archive, registration->is_read_only);
+    ARCHIVE(archive, registration->stand_in);
+}
+
+static void archive_system_addresses(struct archive *archive, struct registration *registration)
+{
+    size_t whole = registration->page_count * sizeof *registration->system_addresses;
+    size_t bytes = registration->system_addresses ? whole : 0;
+    if (!archive_number(archive, bytes != 0))
+        return;
+    registration->system_addresses = (uint64_t *)(void *)archive_block(archive, registration->system_addresses, &bytes);
+    archive_require(archive, bytes == whole);
+}
+
+static void save_registration(void *archive, struct registration *registration)
+{
+    archive_bounds(archive, registration);
+    archive_system_addresses(archive, registration);
+}
+
+static void load_registration(struct archive *archive, struct memory *memory)
+{
+    struct registration wanted = {0};
+    archive_bounds(archive, &wanted);
+    const struct range *stand_in = memory_find(memory, wanted.stand_in);
+    bool is_sound =
+        find_pages(memory, &wanted) &&
+        !registrations_find(memory->registrations, (struct stretch){wanted.start, wanted.bytes}) && stand_in &&
+        stand_in->kind == STAND_IN_KIND && stand_in->start == wanted.stand_in &&
+        address_translate_range(&memory->space, wanted.stand_in, wanted.page_count * REGISTERED_PAGE_BYTES, true);
+    struct registration *added = is_sound ? add(memory, wanted) : NULL;
+    if (archive_require(archive, added != NULL) && added)
+        archive_system_addresses(archive, added);
+}
+
+void registrations_archive(struct archive *archive, struct memory *memory)
+{
+    uint64_t count = archive_number(archive, memory->registrations ? memory->registrations->count : 0);
+    if (!archive->is_loading)
+        registrations_visit(memory->registrations, save_registration, archive);
+    for (uint64_t i = 0; archive->is_loading && i < count && !archive->has_failed; i++)
+        load_registration(archive, memory);
+}
