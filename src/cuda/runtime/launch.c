@@ -1,4 +1,5 @@
 /* Launches, and questions about kernels. */
+#include "cuda/refusals.h"
 #include "cuda/runtime/runtime.h"
 
 enum { MAX_NESTED_CONFIGURATIONS = 16 };
@@ -61,7 +62,7 @@ static enum status launch(const struct configuration *given, bool per_thread, co
 {
     void *function = NULL;
     struct launch_request request = request_for(given, per_thread);
-    return find_kernel(kernel, &function)
+    return heddle_note_launch(find_kernel(kernel, &function))
                ?: explain_launch(cuLaunchKernelEx(&request, function, arguments, NULL), given->grid, given->block);
 }
 
