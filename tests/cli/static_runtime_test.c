@@ -46,6 +46,9 @@ TEST(static_runtime, copies_that_are_loaded_later_keep_their_own_kernels_and_err
                         "    void *a = dlopen(\"a.so\", RTLD_NOW), *b = dlopen(\"b.so\", RTLD_LAZY | RTLD_DEEPBIND);\n"
                         "    CALL(int, a, \"launch\")(1);\n"
                         "    CALL(void, a, \"make_mistake\")();\n"
+                        "    for (int i = 0; i < 8; i++)\n"
+                        "        dlopen(\"broken.so\", RTLD_NOW);\n"
+                        "    dlopen(\"empty.so\", RTLD_NOW);\n"
                         "    printf(\"%d\\n\", CALL(int, a, \"launch\")(10));\n"
                         "    printf(\"%d\\n\", CALL(int, b, \"launch\")(10));\n"
                         "    puts(CALL(char *, b, \"take_error\")());\n"
@@ -55,6 +58,9 @@ TEST(static_runtime, copies_that_are_loaded_later_keep_their_own_kernels_and_err
                         "}\n");
     CHECK_STATUS(shell("mkdir lib && " LINK "--no-device-link -shared " PART " -o lib/a.so && cp lib/a.so lib/b.so && "
                        "cc late.c -Wl,-rpath,'$ORIGIN/lib'"),
+                 0);
+    CHECK_STATUS(shell("echo 'extern int missing; int *p = &missing;' | cc -shared -x c - -o lib/broken.so && "
+                       "cc -shared -x c /dev/null -o lib/empty.so"),
                  0);
     CHECK_SAME_TEXT(shell(RUN "./a.out").out, "37\n27\ncudaSuccess\ncudaErrorInvalidDevice\n207\n");
 }

@@ -38,7 +38,8 @@ static int note_objects_loaded(struct dl_phdr_info *first, size_t size, void *co
     return true;
 }
 
-/* The loader maps a library, and all that it needs, before it starts any of them. They are the last of its list. */
+/* The loader maps a library, and all that it needs, before it starts any of them. They are the last of its list.
+ * The count also has those of a dlopen that failed, so an object can come here twice. */
 static void replace_runtime_in_last_objects(unsigned long long count)
 {
     const struct link_map *object = _r_debug.r_map;

@@ -44,10 +44,10 @@ struct replacement {
 /* Gives the version of the symbols of Heddle's matching libcudart, or null. Each release is told by its functions. */
 static const char *find_symbol_version(const struct public_functions *functions)
 {
-    if (!public_functions_have(functions, "__cudaRegisterFatBinary") ||
-        !public_functions_have(functions, "cudaInitDevice"))
+    if (!public_functions_find(functions, "__cudaRegisterFatBinary") ||
+        !public_functions_find(functions, "cudaInitDevice"))
         return NULL;
-    return public_functions_have(functions, "cudaThreadExit") ? "libcudart.so.12" : "libcudart.so.13";
+    return public_functions_find(functions, "cudaThreadExit") ? "libcudart.so.12" : "libcudart.so.13";
 }
 
 /* Gives null if Heddle's runtime has no such symbol, and leaves no trace of that for the program's dlerror. */
@@ -151,10 +151,17 @@ static bool allow_writes(const struct public_functions *functions, bool is_allow
     return mprotect(start, bytes, PROT_READ | PROT_EXEC | (is_allowed ? PROT_WRITE : 0)) == 0;
 }
 
+static bool is_redirected(const struct public_functions *functions)
+{
+    const struct public_function *function = public_functions_find(functions, "__cudaRegisterFatBinary");
+    struct stub stub = stub_to(&(struct replacement){0}, 0);
+    return memcmp(function->code, stub.store_copy, sizeof stub.store_copy) == 0;
+}
+
 void redirect_runtime(struct public_functions *functions, const char *file)
 {
     struct replacement replacement = {.symbol_version = find_symbol_version(functions)};
-    if (!replacement.symbol_version)
+    if (!replacement.symbol_version || is_redirected(functions))
         return;
     replacement.link = find_in_runtime(RUNTIME_LINK_NAME, replacement.symbol_version);
     keep_runtime_only(functions, replacement.symbol_version);

@@ -32,7 +32,9 @@ static bool read_section_headers(struct elf_file *file)
     Elf64_Ehdr header;
     if (fstat(file->descriptor, &status) != 0 || pread(file->descriptor, &header, sizeof header, 0) != sizeof header)
         return false;
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_shentsize != sizeof(Elf64_Shdr) || !header.e_shnum)
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64)
+        return false;
+    if (header.e_shentsize != sizeof(Elf64_Shdr) || !header.e_shnum)
         return false;
     file->bytes = (uint64_t)status.st_size;
     file->section_count = header.e_shnum;
@@ -150,12 +152,12 @@ bool public_functions_read(struct public_functions *functions, const char *path,
     return is_right_file;
 }
 
-bool public_functions_have(const struct public_functions *functions, const char *name)
+const struct public_function *public_functions_find(const struct public_functions *functions, const char *name)
 {
     FOR_EACH_ITEM(function, &functions->list)
         if (strcmp(function->name, name) == 0)
-            return true;
-    return false;
+            return function;
+    return NULL;
 }
 
 void public_functions_free(struct public_functions *functions)

@@ -24,8 +24,8 @@ struct public_functions {
  * False if the file cannot be read, or is not the one from which `object` was loaded. */
 bool public_functions_read(struct public_functions *functions, const char *path, const struct link_map *object);
 
-/* Says whether one of the functions has that name. */
-bool public_functions_have(const struct public_functions *functions, const char *name);
+/* Gives the function of that name, or null. */
+const struct public_function *public_functions_find(const struct public_functions *functions, const char *name);
 
 /* Frees the list and its names. */
 void public_functions_free(struct public_functions *functions);
