@@ -58,12 +58,22 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case ARGP_KEY_END:
         if (fs->kernel_build && !fs->kernel)
             argp_error(state, "--kernel-build goes with --kernel");
-        if (arguments->run.simulator.selection.samples)
-            argp_error(state, "--sample cannot go with fs run: a guest's clock does not wait for projected launches");
         break;
     default: return ARGP_ERR_UNKNOWN;
     }
     return 0;
+}
+
+static void show_progress(void *listener, bool terminal_is_free)
+{
+    struct simulation *simulation = listener;
+    simulation->on_terminal &= terminal_is_free;
+    simulation_show_progress(simulation);
+}
+
+static void rest(void *simulation)
+{
+    simulation_rest(simulation);
 }
 
 int fs_command(int argc, char **argv)
@@ -83,15 +93,15 @@ int fs_command(int argc, char **argv)
         parse, "run",
         "Boots Linux in QEMU, with the simulated GPU as a PCI device.\v"
         "The script's output and exit status pass through. In the guest, \"m5\" has gem5's commands.",
-        (const struct argp_child[]){{&run_parser}, {0}}};
+        (const struct argp_child[]){{&guest_run_parser}, {0}}};
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    if (arguments.run.simulator.checks || arguments.run.captured.count)
-        return fail(EXIT_USAGE, "a guest cannot go with --check or --capture; use \"heddle run\"");
     arguments.run.simulator.keeps_images = true;
     run_options_add_input(&arguments.run, arguments.fs.script);
     run_options_add_input(&arguments.run, arguments.fs.kernel);
     run_options_add_input(&arguments.run, arguments.fs.disk);
+    /* The log is this run's by the time that the earlier run's files are removed. */
+    arguments.run.inputs |= result_file_named(GUEST_LOG);
 
     struct simulation simulation;
     int status = simulation_begin(&simulation, &arguments.run);
@@ -102,7 +112,8 @@ int fs_command(int argc, char **argv)
     struct fs_options *options = &arguments.fs;
     options->library_folder = library_folder;
     options->out = arguments.run.out;
-    options->on_progress = simulation_show_progress;
+    options->on_progress = show_progress;
+    options->on_idle = rest;
     options->report = simulation_report;
     options->listener = &simulation;
     struct fs_outcome outcome;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "device/device.h"
+#include "fs/guest_log.h"
 
 #define MOST_GUEST_MEMORY_BYTES (1024 * GIB)
-#define GUEST_LOG "guest.log"
 
 enum accelerator { ACCELERATOR_ANY, ACCELERATOR_KVM, ACCELERATOR_TCG };
 
@@ -16,8 +16,10 @@ struct fs_options {
     uint64_t memory_bytes; /* or 0 for enough */
     enum accelerator accelerator;
     bool has_network;
-    /* Called often while the device is busy. */
-    void (*on_progress)(void *listener);
+    /* Called often while the device is busy. The terminal is not free while it is the guest's console. */
+    void (*on_progress)(void *listener, bool terminal_is_free);
+    /* Called at least ten times a second while the device is idle. */
+    void (*on_idle)(void *listener);
     void (*report)(void *listener, const char *message);
     void *listener;
 };

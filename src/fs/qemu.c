@@ -4,6 +4,7 @@
 
 #include "base/socket.h"
 #include "fs/child.h"
+#include "fs/guest_log.h"
 #include "fs/qmp.h"
 
 #include <errno.h>
@@ -321,7 +322,9 @@ static void describe_machine(struct arguments *arguments, const struct machine *
 static bool spawn(struct qemu *qemu, const struct boot_files *files, struct error *error)
 {
     int bus[2] = {-1, -1}, monitor[2] = {-1, -1};
-    int log = open(files->log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+    int log = guest_log_open(files->out, error);
+    if (log < 0)
+        return false;
     int disk = files->disk ? open(files->disk, O_RDONLY | O_CLOEXEC) : -1;
     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bus);
     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, monitor);
@@ -331,8 +334,8 @@ static bool spawn(struct qemu *qemu, const struct boot_files *files, struct erro
     describe_machine(&arguments, &qemu->machine, files->kernel >= 0);
     const int given[FD_COUNT] = {-1,         log,  log,           qemu->memory_file, bus[1],
                                  monitor[1], disk, files->kernel, files->initramfs};
-    if (log < 0 || !qemu->monitor || !introduce_device(qemu))
-        error_write(error, "%s: %s", log < 0 ? files->log : "cannot connect to QEMU", strerror(errno));
+    if (!qemu->monitor || !introduce_device(qemu))
+        error_write(error, "cannot connect to QEMU: %s", strerror(errno));
     else if ((qemu->process = child_start(arguments.items, given, FD_COUNT, SIGKILL)) < 0)
         error_write(error, "cannot start " PROGRAM ": %s; it is in Debian's package qemu-system-x86", strerror(errno));
     close(log);

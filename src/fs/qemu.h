@@ -14,7 +14,8 @@ struct machine {
 
 struct boot_files {
     int kernel, initramfs; /* descriptors; -1 for a guest that is restored */
-    const char *disk, *log;
+    const char *disk;
+    const char *out; /* the folder of the log */
 };
 
 struct qemu {

@@ -1,12 +1,10 @@
 /* The loop that serves a guest. The guest never stops for the device: its clock does (guest/driver/clock.c). The
  * device, for its part, is kept from running ahead of that clock. */
-#include "base/file.h"
 #include "base/host_clock.h"
 #include "fs/system.h"
 #include "server/server.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -95,8 +93,10 @@ static bool advance(struct loop *loop, bool *is_healthy, struct error *error)
 {
     struct system *system = &loop->system;
     follow_guest_clock(loop);
-    if (!device_has_work(system->device))
+    if (!device_has_work(system->device)) {
+        system->options->on_idle(system->options->listener);
         return false;
+    }
     uint32_t commands = system->qemu.registers->commands_read;
     loop->stride_ps = commands == loop->commands_seen
                           ? MIN(loop->stride_ps + loop->stride_ps / 2 + FIRST_STRIDE_PS, PS_PER_SECOND)
@@ -105,8 +105,7 @@ static bool advance(struct loop *loop, bool *is_healthy, struct error *error)
     uint64_t stride_end_ps = MAX(device_time(system->device), loop->stamp_ps) + loop->stride_ps;
     *is_healthy = device_advance_to(
         system->device, device_is_timing(system->device) ? MIN(loop->guest_ps, stride_end_ps) : loop->guest_ps, error);
-    if (!system->has_terminal)
-        system->options->on_progress(system->options->listener);
+    system->options->on_progress(system->options->listener, !system->has_terminal);
     if (!device_is_timing(system->device))
         return true;
     bool is_behind = device_time(system->device) < loop->guest_ps;
@@ -141,21 +140,6 @@ static bool serve_once(struct loop *loop, struct error *error)
     return is_healthy && watch(loop, is_busy ? 0 : device_has_work(system->device) ? AHEAD_NS : IDLE_NS, error);
 }
 
-/* What the guest's kernel, or QEMU, said last. A panic's reason comes before its stack. */
-static void add_log(const struct system *system, struct error *error)
-{
-    char path[PATH_MAX + sizeof GUEST_LOG], *text = NULL;
-    size_t bytes = 0;
-    snprintf(path, sizeof path, "%s/" GUEST_LOG, system->options->out);
-    if (file_read(path, &text, &bytes, &(struct error){""}) && bytes) {
-        const char *reason = strstr(text, "heddle: ") ?: strstr(text, "Kernel panic") ?: strstr(text, "qemu-system");
-        if (reason)
-            error_append(error, "\n  %.*s", (int)strcspn(reason, "\r\n"), reason);
-        error_append(error, "\n  %s has more", path);
-    }
-    free(text);
-}
-
 static bool serve(struct loop *loop, struct error *error)
 {
     struct system *system = &loop->system;
@@ -184,7 +168,7 @@ bool fs_run(struct device *device, const struct fs_options *options, struct fs_o
     bool is_healthy = outcome->started && serve(&loop, error);
     system_restore_terminal(system);
     if (!is_healthy && system->qemu.process > 0)
-        add_log(system, error);
+        guest_log_explain(options->out, error);
     outcome->exit_status = outcome->interruption ? SIGNALLED + outcome->interruption
                            : is_healthy          ? system->exit_status ?: system->has_lost_output
                                                  : EXIT_FAILURE;

@@ -155,18 +155,16 @@ static bool make_image(const struct system *system, struct boot_files *files, st
 bool system_start(struct system *system, struct fs_outcome *outcome, struct error *error)
 {
     const struct fs_options *options = system->options;
-    outcome->was_refused = (options->script && !read_script(system, error)) ||
-                           (options->share && !share_open(&system->share, options->share, options->out, error)) ||
-                           !check_file("--disk", options->disk, system->disk, error) ||
-                           !check_disk(options->disk, error) ||
-                           !(options->checkpoint ? checkpoint_load(system, error) : assemble_new(system, error));
+    outcome->was_refused =
+        !guest_log_may_replace(options->out, error) || (options->script && !read_script(system, error)) ||
+        (options->share && !share_open(&system->share, options->share, options->out, error)) ||
+        !check_file("--disk", options->disk, system->disk, error) || !check_disk(options->disk, error) ||
+        !(options->checkpoint ? checkpoint_load(system, error) : assemble_new(system, error));
     if (outcome->was_refused)
         return false;
-    char log[PATH_MAX + sizeof GUEST_LOG];
-    snprintf(log, sizeof log, "%s/" GUEST_LOG, options->out);
     stat(options->out, &system->results.results);
     system->results.root = open(options->out, O_PATH | O_CLOEXEC);
-    struct boot_files files = {-1, -1, system->qemu.machine.has_disk ? system->disk : NULL, log};
+    struct boot_files files = {-1, -1, system->qemu.machine.has_disk ? system->disk : NULL, options->out};
     bool started =
         (options->checkpoint || make_image(system, &files, outcome, error)) && qemu_start(&system->qemu, &files, error);
     close(files.kernel);

@@ -77,6 +77,26 @@ TEST(guest, sends_back_what_it_changed_and_nothing_else)
     CHECK_SAME_TEXT(run.out, "ready\nnewer\nv2\nlate\n");
 }
 
+TEST(guest, and_its_host_both_keep_their_changes_to_one_file)
+{
+    need_guest();
+    shell("echo old | tee share/both >share/guests");
+    CHECK_STATUS(in_guest("", "m5 checkpoint; m5 readfile | grep -qx go || exit 0\n"
+                              "echo guest | tee -a both >>guests; m5 readshare; cat both both.guest guests"),
+                 0);
+    struct finished run = shell("echo host >share/both; echo go >script\n"
+                                "heddle fs run --restore heddle-out/cpt.1 --script script --out rest");
+    CHECK_STATUS(run, 0);
+    CHECK_SAME_TEXT(run.out, "host\nold\nguest\nold\nguest\n");
+    CHECK_CONTAINS(run.err, "so it is kept; the guest's is both.guest");
+}
+
+TEST(guest, runs_a_program_with_the_static_runtime)
+{
+    share_programs("trouble-static");
+    CHECK_SAME_TEXT(in_guest("", "./trouble-static finish").out, "cudaSuccess\nafter a reset: cudaSuccess\n");
+}
+
 TEST(guest, closes_a_context_whose_process_has_left_a_child)
 {
     share_programs("guest");
@@ -282,11 +302,14 @@ static struct finished interfere(const char *action)
 TEST(guest, leaves_no_process_and_no_damage_whichever_is_killed)
 {
     share_programs("guest saxpy");
-    CHECK_STATUS(interfere("kill -STOP $qemu; kill -9 $heddle"), 137);
-    CHECK_SAME_TEXT(shell("ls -A heddle-out").out, "guest.log\n");
+    const char *await_save = "until grep -qs '\"kernels\": 4' heddle-out/stats.json; do sleep 0.05; done";
+    CHECK_STATUS(interfere(test_format("%s; kill -STOP $qemu; kill -9 $heddle", await_save)), 137);
+    CHECK_SAME_TEXT(json_string_value(json_object_get(read_stats("heddle-out"), "status")), "unfinished");
     CHECK_STATUS(interfere("kill -STOP $qemu; kill -9 $qemu"), 1);
     CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 4);
+    CHECK_SAME_TEXT(json_string_value(json_object_get(read_stats("heddle-out"), "status")), "failed");
     CHECK_STATUS(interfere("kill -TERM $heddle"), 143);
+    CHECK_SAME_TEXT(json_string_value(json_object_get(read_stats("heddle-out"), "status")), "interrupted");
     CHECK_CONTAINS(shell("cat share/result").out, "PASS");
 }
 
@@ -303,8 +326,12 @@ TEST(guest, is_refused_what_cannot_work_before_it_boots)
         {"run --disk qcow", "not a raw image"},
         {"run --kernel missing", "--kernel missing: No such file"},
         {"run --restore missing", "cannot restore missing"},
+        {"run --out mine", "mine/guest.log is not as Heddle wrote it"},
+        {"run --check", "--check"},
     };
-    shell("truncate -s 100M large; printf 'QFI\\373' >qcow");
+    shell("truncate -s 100M large; printf 'QFI\\373' >qcow; mkdir mine; echo notes >mine/guest.log");
+    CHECK_SAME_TEXT(shell("heddle fs run --help | grep -Eo '^ *--(check|sample|capture|share)'").out,
+                    "      --share\n");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct finished run = shell("heddle fs %s", cases[i][0]);
         CHECK_STATUS(run, 2);
