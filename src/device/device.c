@@ -253,11 +253,19 @@ static bool is_held(const struct device *device)
     return false;
 }
 
+static bool has_exit_to_watch(const struct device *device)
+{
+    for (const struct context *context = device->contexts; context; context = context->next)
+        if (exit_awaits_host_function(context))
+            return true;
+    return false;
+}
+
 enum device_need device_need(const struct device *device)
 {
     enum device_need need = DEVICE_IDLE;
     if (device->is_stalled)
-        return DEVICE_IDLE;
+        return has_exit_to_watch(device) ? DEVICE_OWES_PROGRESS : DEVICE_IDLE;
     if (is_held(device))
         return DEVICE_OWES_PROGRESS;
     for (const struct context *context = device->contexts; context; context = context->next) {
@@ -273,6 +281,8 @@ enum device_need device_need(const struct device *device)
 /* Returns when something next can be done, or 0 if a wait has ended or nothing can be. */
 static uint64_t look_ahead(struct device *device)
 {
+    for (struct context *context = device->contexts; context; context = context->next)
+        exit_watch(context);
     bool answered = false;
     uint64_t next_ps = settle(device, &answered);
     device->is_stalled = !answered && next_ps == NEVER && engine_is_drained(device->engine);
@@ -286,8 +296,6 @@ static bool run_engine(struct device *device, uint64_t limit_ps, struct error *e
         return error_set(error, "the SystemC kernel has failed");
     if (settle(device, &(bool){false}) == NEVER)
         deadlock_watch(device);
-    for (struct context *context = device->contexts; context; context = context->next)
-        exit_watch(context);
     return true;
 }
 

@@ -47,20 +47,36 @@ static bool may_be_endless(const struct grid *grid)
     return false;
 }
 
-/* Changes whenever one of the context's CTAs finishes, or any kernel does. */
+/* Changes whenever one of the context's CTAs finishes or another of its host functions starts, or any kernel ends. */
 static uint64_t count_progress(const struct context *context)
 {
     uint64_t progress = context->device->kernels_done << 32;
+    if (context->announced_hold)
+        progress += context->announced_hold->order;
     for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
         if (grid_running_in(stream))
             progress += grid_running_in(stream)->record->counters.ctas;
     return progress;
 }
 
+bool exit_awaits_host_function(const struct context *context)
+{
+    return context->exit.has_begun && context->announced_hold && !context->exit.has_given_up_on_host_function;
+}
+
+static void give_up_on_host_function(struct context *context)
+{
+    device_report(context->device, "a process exited, or reset the GPU, while one of its host functions was still "
+                                   "running; its queued work is dropped");
+    context->exit.has_given_up_on_host_function = true;
+    context_fail(context, STATUS_UNLOADING);
+    context->device->is_stalled = false;
+}
+
 void exit_watch(struct context *context)
 {
     struct exit_watch *watch = &context->exit;
-    if (!watch->has_begun || context->status != STATUS_OK)
+    if (!watch->has_begun)
         return;
     uint64_t progress = count_progress(context);
     if (progress != watch->progress) {
@@ -68,6 +84,10 @@ void exit_watch(struct context *context)
         watch->progress_seconds = host_seconds();
     }
     if (host_seconds() - watch->progress_seconds < PATIENCE_SECONDS)
+        return;
+    if (exit_awaits_host_function(context))
+        give_up_on_host_function(context);
+    if (context->status != STATUS_OK)
         return;
     for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
         if (grid_running_in(stream) && may_be_endless(grid_running_in(stream))) {

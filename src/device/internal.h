@@ -215,6 +215,7 @@ struct backlog {
 /* How the work of a process that is exiting gets on (exits.c). */
 struct exit_watch {
     bool has_begun;
+    bool has_given_up_on_host_function;
     uint64_t progress;
     double progress_seconds; /* by the host's clock, when `progress` last changed */
 };
@@ -408,7 +409,9 @@ bool backlog_widen(struct context *context);
 /* exits.c */
 /* Says that the context's process will queue nothing more. */
 void exit_begin(struct context *context);
-/* Called after each slice of an engine. Drops the work of an exiting process if it seems endless. */
+/* Whether an exiting process waits for one of its host functions, which may never return. */
+bool exit_awaits_host_function(const struct context *context);
+/* Called whenever the device is advanced. Drops the work of an exiting process if it seems endless. */
 void exit_watch(struct context *context);
 void exit_drop_work(struct context *context);
 

@@ -342,6 +342,8 @@ static bool cuda_context_has_work_up_to(const struct context *context, struct ma
 
 static bool is_satisfied(struct context *context, const struct waiter *waiter)
 {
+    if (context->exit.has_given_up_on_host_function)
+        return true;
     switch (waiter->scope) {
     case WAITS_FOR_ALL: return !context_has_work_up_to(context, waiter->mark.order);
     case WAITS_FOR_CUDA_CONTEXT: return !cuda_context_has_work_up_to(context, waiter->mark);

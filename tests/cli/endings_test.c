@@ -18,9 +18,10 @@ TEST(contexts, are_as_separate_as_cuda_says)
         CHECK_SAME_TEXT(shell("heddle run --mode %s -- contexts", *mode).out, "PASS\n");
 }
 
-TEST(endings, drop_a_kernel_that_would_never_end)
+TEST(endings, drop_work_that_would_never_end)
 {
-    static const char *const cases[][2] = {{"serving", "kernel serve"}, {"stuck", "kernel await"}};
+    static const char *const cases[][2] = {
+        {"serving", "kernel serve"}, {"stuck", "kernel await"}, {"gated", "host functions"}};
     need_nvcc();
     FOR_EACH_MODE(mode)
         for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -61,6 +61,10 @@ int main(int, char **argv)
         serve<<<2, 64>>>();
     } else if (way == "stuck") {
         await<<<1, 32>>>();
+    } else if (way == "gated") {
+        cudaLaunchHostFunc(
+            nullptr, [](void *) { pause(); }, nullptr);
+        beat<<<1, 1>>>();
     } else if (way == "reset") {
         await<<<1, 32>>>();
         OK(cudaDeviceReset());
