@@ -31,7 +31,7 @@ struct arguments {
     struct run_options run;
     struct sweep_request request;
     struct slurm_options slurm;
-    bool uses_slurm, has_point;
+    bool has_point;
     size_t point;
     int options_end; /* in argv */
     bool *is_kept;   /* for each word of argv: whether it is the sweep's, and not for the points */
@@ -70,12 +70,12 @@ static void check_combination(const struct argp_state *state)
     const struct hardware_options *hardware = &arguments->run.hardware;
     if (arguments->has_point &&
         (json_array_size(request->programs) || json_object_size(request->axes) || json_array_size(request->options) ||
-         hardware->gpu || hardware->setting_count || arguments->uses_slurm || arguments->slurm.jobs ||
+         hardware->gpu || hardware->setting_count || arguments->request.uses_slurm || arguments->slurm.jobs ||
          request->retries || request->ignores_changes))
         argp_error(state, "--point takes only --out; the rest is in that folder");
     if (!arguments->has_point && !json_array_size(request->programs))
         argp_error(state, "which program?");
-    if (json_array_size(arguments->slurm.sbatch_options) && !arguments->uses_slurm)
+    if (json_array_size(arguments->slurm.sbatch_options) && !arguments->request.uses_slurm)
         argp_error(state, "--sbatch needs --slurm");
     if (hardware->gpu && json_object_get(request->axes, GPU_AXIS))
         argp_error(state, "--gpu cannot go with --vary " GPU_AXIS);
@@ -108,7 +108,7 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case OPTION_VARY: is_good = axes_add(request->axes, value, &error); break;
     case OPTION_PROGRAMS: is_good = programs_read(request->programs, value, &error); break;
     case OPTION_JOBS: arguments->slurm.jobs = parse_number_option(state, "--jobs", value, 1, MAX_POINTS); break;
-    case OPTION_SLURM: arguments->uses_slurm = true; break;
+    case OPTION_SLURM: arguments->request.uses_slurm = true; break;
     case OPTION_SBATCH:
         json_array_append_new(arguments->slurm.sbatch_options, json_string_nocheck(value));
         is_good = value[0] == '-' || error_set(&error, "--sbatch takes one option, as in --sbatch=--time=2:00:00");
@@ -172,29 +172,41 @@ static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
     return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !sweep->counts[POINT_OK];
 }
 
+static void print_counts(const size_t counts[POINT_STATUSES], const char *folder)
+{
+    struct error line;
+    error_write(&line, "%zu ok, %zu failed, %zu pending", counts[POINT_OK], counts[POINT_FAILED],
+                counts[POINT_PENDING]);
+    if (counts[POINT_UNREADABLE])
+        error_append(&line, ", %zu unreadable", counts[POINT_UNREADABLE]);
+    complain("%s; results in %s/results.csv", line.message, folder);
+    if (counts[POINT_UNREADABLE])
+        report("an unreadable point is kept; remove its folder to have it run again");
+    if (counts[POINT_PENDING])
+        report("the same command resumes the sweep");
+    else if (counts[POINT_FAILED])
+        report("--retry runs the failed points again");
+}
+
 static int run_sweep(struct sweep *sweep, struct arguments *arguments)
 {
     struct error error;
-    if (!sweep_open(sweep, arguments->run.out, &arguments->request, &error) ||
-        (!arguments->uses_slurm && sweep->counts[POINT_PENDING] && !sweep_is_off_slurm(sweep, &error)))
+    if (!sweep_open(sweep, arguments->run.out, &arguments->request, &error))
         return fail(EXIT_USAGE, "%s", error.message);
     size_t count = json_array_size(sweep->points), *counts = sweep->counts;
     complain("%zu of %zu points to run", counts[POINT_PENDING], count);
 
     unsigned threads = arguments->slurm.cpus = MAX(arguments->run.simulator.threads, 1);
     unsigned jobs = arguments->slurm.jobs ? arguments->slurm.jobs : MAX(omp_get_num_procs() / threads, 1);
-    bool is_good = arguments->uses_slurm ? sweep_run_on_slurm(sweep, &arguments->slurm, &error)
-                                         : sweep_run_locally(sweep, 0, count, jobs, &error);
+    bool is_good = arguments->request.uses_slurm ? sweep_run_on_slurm(sweep, &arguments->slurm, &error)
+                                                 : sweep_run_locally(sweep, 0, count, jobs, &error);
     if (!is_good)
         report(error.message);
     if (!sweep_save(sweep, &error))
         return fail(EXIT_FAILURE, "cannot write the results: %s", error.message);
     if (!arguments->request.ignores_changes && !sweep_files_are_unchanged(sweep, &error))
         complain("warning: %s", error.message);
-    complain("%zu ok, %zu failed, %zu pending; results in %s/results.csv", counts[POINT_OK], counts[POINT_FAILED],
-             counts[POINT_PENDING], arguments->run.out);
-    if (counts[POINT_PENDING] || counts[POINT_FAILED])
-        report(counts[POINT_PENDING] ? "the same command resumes the sweep" : "--retry runs the failed points again");
+    print_counts(counts, arguments->run.out);
     return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !is_good || counts[POINT_OK] < count;
 }
 

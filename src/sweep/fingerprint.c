@@ -18,7 +18,10 @@ static json_t *fingerprint_of_stream(FILE *stream)
         for (size_t i = 0; i < COUNT_OF(block); i++)
             sum = scramble(sum + size) ^ block[i];
     }
+    bool is_whole = !ferror(stream);
     fclose(stream);
+    if (!is_whole)
+        return NULL;
     return json_sprintf("%016" PRIx64, scramble(sum));
 }
 
@@ -27,8 +30,8 @@ json_t *fingerprint_of_text(const char *text)
     return fingerprint_of_stream(fmemopen((void *)text, strlen(text), "r"));
 }
 
-/* Null unless it is a plain file: reading a pipe would take the program's input. */
-static json_t *fingerprint_of_file(const char *path)
+/* Reading a pipe would take the program's input. */
+json_t *fingerprint_of_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fingerprint_of_stream(fopen(path, "rbe")) : NULL;
@@ -64,9 +67,32 @@ static void note(json_t *known, const char *name, json_t *fingerprint_of(const c
         json_object_set_new(known, name, fingerprint_of(name));
 }
 
+/* One that is not set has a fingerprint too. */
+static json_t *fingerprint_of_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? fingerprint_of_text(value) : json_string("");
+}
+
+/* Notes each $NAME and ${NAME} of a word, which a shell in the command may expand. */
+static void note_variables(json_t *known, const char *word)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+    for (const char *at = word; (at = strchr(at, '$'));) {
+        at += at[1] == '{' ? 2 : 1;
+        json_auto_t *name = json_stringn(at, strspn(at, letters));
+        if (json_string_length(name))
+            note(known, json_string_value(name), fingerprint_of_variable);
+    }
+}
+
 void fingerprint_files(struct sweep *sweep, const json_t *programs)
 {
-    json_t *executables = json_object(), *arguments = json_object();
+    /* These choose among libraries, so another value may mean other kernels with no file changed. */
+    static const char *const search_paths[] = {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH"};
+    json_t *executables = json_object(), *arguments = json_object(), *variables = json_object();
+    for (size_t i = 0; i < COUNT_OF(search_paths); i++)
+        note(variables, search_paths[i], fingerprint_of_variable);
     for (size_t i = 0; i < json_array_size(programs); i++) {
         const json_t *words = json_array_get(programs, i);
         note(executables, word_at(words, 0), fingerprint_of_program);
@@ -74,11 +100,12 @@ void fingerprint_files(struct sweep *sweep, const json_t *programs)
             const char *word = word_at(words, j), *equals = strchr(word, '=');
             note(arguments, word, fingerprint_of_file);
             note(arguments, equals ? equals + 1 : word, fingerprint_of_file);
+            note_variables(variables, word);
         }
     }
     json_object_set_new(sweep->plan, "files",
-                        json_pack("{so? so so}", "heddle", fingerprint_of_file(sweep->heddle), "programs", executables,
-                                  "arguments", arguments));
+                        json_pack("{so? so so so}", "heddle", fingerprint_of_file(sweep->heddle), "programs",
+                                  executables, "arguments", arguments, "variables", variables));
 }
 
 static bool all_match(json_t *known, json_t *fingerprint_of(const char *), struct error *error)
@@ -94,11 +121,12 @@ static bool all_match(json_t *known, json_t *fingerprint_of(const char *), struc
     return true;
 }
 
-bool sweep_files_are_unchanged(const struct sweep *sweep, struct error *error)
+bool sweep_files_are_unchanged(struct sweep *sweep, struct error *error)
 {
     json_t *files = json_object_get(sweep->plan, "files");
     json_auto_t *heddle = json_pack("{sO?}", sweep->heddle, json_object_get(files, "heddle"));
     return all_match(json_object_get(files, "programs"), fingerprint_of_program, error) &&
            all_match(json_object_get(files, "arguments"), fingerprint_of_file, error) &&
-           all_match(heddle, fingerprint_of_file, error);
+           all_match(json_object_get(files, "variables"), fingerprint_of_variable, error) &&
+           all_match(heddle, fingerprint_of_file, error) && used_files_are_unchanged(sweep, error);
 }

@@ -3,14 +3,18 @@
 #include "config/parameter.h"
 #include "sweep/internal.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PLAN_FILE "sweep.json"
+#define TABLE_FILE "results.csv"
+
+/* Both files are written whole, so a large sweep saves them less often: in no more than this share of its time. */
 #define SAVE_INTERVAL_SECONDS 5.0
+#define MOST_SAVING_SHARE 0.02
 
 static bool locate(struct sweep *sweep, const char *folder, struct error *error)
 {
@@ -19,16 +23,14 @@ static bool locate(struct sweep *sweep, const char *folder, struct error *error)
     return realpath("/proc/self/exe", sweep->heddle) || error_set(error, "cannot find heddle: %s", strerror(errno));
 }
 
-/* Some cluster file systems have no locks, and a sweep must still run on them. */
 static bool lock(struct sweep *sweep, struct error *error)
 {
     struct file_path path = sweep_file(sweep, ".lock");
-    sweep->lock = open(path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    sweep->lock = take_lock(path.text, error);
     sweep->owns_folder = sweep->lock >= 0;
-    if (!sweep->owns_folder)
-        return error_set(error, "%s: %s", path.text, strerror(errno));
-    return flock(sweep->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
-           error_set(error, "another sweep is running in %s", sweep->folder);
+    if (sweep->lock == LOCK_IS_HELD)
+        error_write(error, "another sweep is running in %s", sweep->folder);
+    return sweep->owns_folder;
 }
 
 static bool are_words(const json_t *words)
@@ -64,7 +66,7 @@ static bool agree_on(const json_t *a, const json_t *b, const char *key)
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
-static bool is_same_sweep(const struct sweep *sweep, const json_t *plan, bool ignores_changes, struct error *error)
+static bool is_same_sweep(const struct sweep *sweep, const json_t *plan, struct error *error)
 {
     static const char *const keys[][2] = {{"command", "other programs"},
                                           {"settings", "other --vary lists"},
@@ -78,11 +80,13 @@ static bool is_same_sweep(const struct sweep *sweep, const json_t *plan, bool ig
         for (size_t i = 0; !difference && i < json_array_size(points); i++)
             if (!agree_on(json_array_get(points, i), json_array_get(sweep->points, i), keys[key][0]))
                 difference = keys[key][1];
-    if (difference)
-        return error_set(error, "%s holds a sweep with %s; give another --out, or remove it", sweep->folder,
-                         difference);
-    if (ignores_changes)
-        return true;
+    return !difference ||
+           error_set(error, "%s holds a sweep with %s; give another --out, or remove it", sweep->folder, difference);
+}
+
+/* Whether the points that have ended would still run as they did. */
+static bool is_current(struct sweep *sweep, const json_t *plan, struct error *error)
+{
     if (!agree_on(sweep->plan, plan, "directory"))
         error_write(error, "the sweep began in %s", string_at(sweep->plan, "directory"));
     else if (sweep_files_are_unchanged(sweep, error))
@@ -101,34 +105,127 @@ static bool prepare_point(struct sweep *sweep, size_t index, const struct sweep_
            file_write_atomically(file.text, hardware_write, &hardware, error);
 }
 
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 || errno != ENOENT;
+}
+
+static bool refuse_to_replace(const char *path, struct error *error)
+{
+    return error_set(error, "%s is not this sweep's, and would be replaced; give another --out, or move it", path);
+}
+
+static bool is_script_start(const char *text)
+{
+    return strncmp(text, SLURM_SCRIPT_START, strlen(SLURM_SCRIPT_START)) == 0;
+}
+
+/* A sweep that resumes replaces a file of one of its names only if that starts as its own would. */
+static bool may_replace(const struct sweep *sweep, const char *name, bool is_own(const char *text), struct error *error)
+{
+    struct file_path path = sweep_file(sweep, name);
+    char *text = NULL;
+    size_t size = 0;
+    if (!exists(path.text))
+        return true;
+    if (!file_read(path.text, &text, &size, error))
+        return false;
+    bool is_replaceable = size == 0 || is_own(text);
+    free(text);
+    return is_replaceable || refuse_to_replace(path.text, error);
+}
+
+static bool holds_files(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return errno != ENOENT;
+    const struct dirent *entry = readdir(listing);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        entry = readdir(listing);
+    closedir(listing);
+    return entry;
+}
+
+/* A new sweep has written nothing yet, so whatever has one of its names is the user's, or another sweep's. */
+static bool has_room(const struct sweep *sweep, struct error *error)
+{
+    struct file_path table = sweep_file(sweep, TABLE_FILE);
+    if (exists(table.text))
+        return refuse_to_replace(table.text, error);
+    for (size_t i = 0; i < json_array_size(sweep->points); i++) {
+        struct file_path folder = point_file(sweep, i, "");
+        if (holds_files(folder.text))
+            return refuse_to_replace(folder.text, error);
+    }
+    return may_replace(sweep, SLURM_SCRIPT, is_script_start, error);
+}
+
+static bool begin(struct sweep *sweep, json_t *plan, const struct sweep_request *request, struct error *error)
+{
+    sweep->plan = json_incref(plan);
+    sweep->points = json_object_get(plan, "points");
+    if (!sweep_is_off_slurm(sweep, error) || !has_room(sweep, error))
+        return false;
+    fingerprint_files(sweep, request->programs);
+    points_reset(sweep);
+    return true;
+}
+
+/* It changes nothing in the folder until nothing can be refused any more. */
+static bool resume(struct sweep *sweep, const json_t *plan, const struct sweep_request *request, struct error *error)
+{
+    if (!read_plan(sweep, error) || !is_same_sweep(sweep, plan, error) ||
+        !may_replace(sweep, TABLE_FILE, is_table_heading, error) ||
+        !may_replace(sweep, SLURM_SCRIPT, is_script_start, error))
+        return false;
+    points_reset(sweep);
+    size_t count = json_array_size(sweep->points);
+    bool is_retried[MAX_POINTS] = {false};
+    for (size_t i = 0; i < count; i++) {
+        point_refresh(sweep, i);
+        is_retried[i] = request->retries && point_status(sweep, i) == POINT_FAILED;
+        if (is_retried[i])
+            point_mark_pending(sweep, i);
+    }
+    if (!request->ignores_changes && !is_current(sweep, plan, error))
+        return false;
+    if (!request->uses_slurm && sweep->counts[POINT_PENDING] && !sweep_is_off_slurm(sweep, error))
+        return false;
+    json_object_set(sweep->plan, "directory", json_object_get(plan, "directory"));
+    for (size_t i = 0; i < count; i++)
+        if (is_retried[i])
+            point_forget(sweep, i);
+    return true;
+}
+
+static void report_unreadable_points(const struct sweep *sweep)
+{
+    for (size_t i = 0; i < json_array_size(sweep->points); i++) {
+        if (point_status(sweep, i) != POINT_UNREADABLE)
+            continue;
+        struct error line = {""};
+        point_describe(sweep, i, &line);
+        sweep->report(line.message);
+    }
+}
+
 bool sweep_open(struct sweep *sweep, const char *folder, const struct sweep_request *request, struct error *error)
 {
     json_auto_t *plan = sweep_plan(request, error);
     if (!plan || !folder_create(folder, error) || !locate(sweep, folder, error) || !lock(sweep, error))
         return false;
     struct file_path path = sweep_file(sweep, PLAN_FILE);
-    bool resumes = access(path.text, F_OK) == 0;
-    if (resumes) {
-        if (!read_plan(sweep, error) || !is_same_sweep(sweep, plan, request->ignores_changes, error))
-            return false;
-        json_object_set(sweep->plan, "directory", json_object_get(plan, "directory"));
-    } else {
-        if (!sweep_is_off_slurm(sweep, error))
-            return false;
-        sweep->plan = json_incref(plan);
-        sweep->points = json_object_get(plan, "points");
-        fingerprint_files(sweep, request->programs);
-    }
-    points_reset(sweep);
-    for (size_t i = 0; i < json_array_size(sweep->points); i++) {
-        if (resumes)
-            point_refresh(sweep, i);
-        if (!resumes || (request->retries && point_status(sweep, i) == POINT_FAILED))
-            point_forget(sweep, i);
+    bool is_open = exists(path.text) ? resume(sweep, plan, request, error) : begin(sweep, plan, request, error);
+    /* The plan comes first, since it is what makes the points' folders this sweep's. */
+    if (!is_open || !sweep_save(sweep, error))
+        return false;
+    report_unreadable_points(sweep);
+    for (size_t i = 0; i < json_array_size(sweep->points); i++)
         if (point_status(sweep, i) == POINT_PENDING && !prepare_point(sweep, i, request, error))
             return false;
-    }
-    return sweep_save(sweep, error);
+    return true;
 }
 
 bool sweep_join(struct sweep *sweep, const char *folder, struct error *error)
@@ -139,25 +236,39 @@ bool sweep_join(struct sweep *sweep, const char *folder, struct error *error)
     return true;
 }
 
-static void write_plan(FILE *stream, const void *plan)
+static void write_plan(FILE *stream, const void *text)
 {
-    json_dumpf(plan, stream, JSON_INDENT(1));
-    fputc('\n', stream);
+    fprintf(stream, "%s\n", (const char *)text);
+}
+
+/* The text is made first, so that a lack of memory cannot leave half a plan. */
+static bool save_plan(const struct sweep *sweep, struct error *error)
+{
+    struct file_path path = sweep_file(sweep, PLAN_FILE);
+    char *text = json_dumps(sweep->plan, JSON_INDENT(1));
+    if (!text)
+        return error_set(error, "%s: out of memory", path.text);
+    bool is_written = file_write_atomically(path.text, write_plan, text, error);
+    free(text);
+    return is_written;
 }
 
 bool sweep_save(struct sweep *sweep, struct error *error)
 {
-    struct file_path plan = sweep_file(sweep, PLAN_FILE), table = sweep_file(sweep, "results.csv");
+    struct file_path table = sweep_file(sweep, TABLE_FILE);
+    double start_seconds = host_seconds();
     sweep->has_news = false;
-    sweep->saved_seconds = host_seconds();
-    return !sweep->owns_folder || (file_write_atomically(plan.text, write_plan, sweep->plan, error) &&
-                                   file_write_atomically(table.text, write_table, sweep, error));
+    if (!sweep->owns_folder)
+        return true;
+    bool is_saved = save_plan(sweep, error) && file_write_atomically(table.text, write_table, sweep, error);
+    double spent_seconds = host_seconds() - start_seconds;
+    sweep->next_save_seconds = host_seconds() + MAX(SAVE_INTERVAL_SECONDS, spent_seconds / MOST_SAVING_SHARE);
+    return is_saved;
 }
 
 bool sweep_save_news(struct sweep *sweep, struct error *error)
 {
-    return !sweep->has_news || host_seconds() < sweep->saved_seconds + SAVE_INTERVAL_SECONDS ||
-           sweep_save(sweep, error);
+    return !sweep->has_news || host_seconds() < sweep->next_save_seconds || sweep_save(sweep, error);
 }
 
 void sweep_close(struct sweep *sweep)
@@ -166,4 +277,5 @@ void sweep_close(struct sweep *sweep)
         close(sweep->lock);
     json_decref(sweep->plan);
     json_decref(sweep->totals);
+    json_decref(sweep->hashed_files);
 }

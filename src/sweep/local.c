@@ -1,8 +1,6 @@
 /* Points as child processes, a few at a time. A task of Slurm's runs its one point here too. */
 #include "sweep/internal.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -13,6 +11,7 @@ enum { SIGNAL_STATUS = 128 };
 struct job {
     pid_t process;
     size_t point;
+    int lock; /* on the point, so that no other process runs it meanwhile */
 };
 
 /* Paths need not be UTF-8. */
@@ -35,39 +34,62 @@ static json_t *command_of(const struct sweep *sweep, size_t index)
     return words;
 }
 
-/* A new file, since the program of a killed sweep may still be writing to the old. */
-static int create_log(const struct sweep *sweep, size_t index, const char *name, struct error *error)
-{
-    struct file_path path = point_file(sweep, index, name);
-    unlink(path.text);
-    int file = open(path.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (file < 0)
-        error_write(error, "%s: %s", path.text, strerror(errno));
-    return file;
-}
-
 static pid_t start_point(struct sweep *sweep, size_t index, struct error *error)
 {
+    /* What an unfinished or failed run has left must not pass for this one's. */
     struct file_path stats = point_file(sweep, index, "stats.json");
     point_forget(sweep, index);
     unlink(stats.text);
     json_auto_t *words = command_of(sweep, index);
-    int out = create_log(sweep, index, "stdout.txt", error), err = create_log(sweep, index, "stderr.txt", error);
-    pid_t child = out < 0 || err < 0 ? -1 : process_start(words, string_at(sweep->plan, "directory"), out, err, error);
+    int out = point_create_log(sweep, index, "stdout.txt", error);
+    int err = point_create_log(sweep, index, "stderr.txt", error);
+    pid_t child = -1;
+    if (out >= 0 && err >= 0 && used_files_begin(sweep, index, error))
+        child = process_start(words, string_at(sweep->plan, "directory"), out, err, error);
     close(out);
     close(err);
     return child;
 }
 
+/* Starts a point, unless it has ended or another process is running it; `job->process` then stays 0. */
+static bool start_job(struct sweep *sweep, size_t index, struct job *job, struct error *error)
+{
+    *job = (struct job){.point = index};
+    if (point_status(sweep, index) != POINT_PENDING)
+        return true;
+    struct file_path lock = point_file(sweep, index, ".lock");
+    job->lock = take_lock(lock.text, error);
+    if (job->lock == LOCK_IS_HELD) {
+        struct error news;
+        error_write(&news, "another process is running point %zu", index);
+        sweep->report(news.message);
+    }
+    if (job->lock < 0)
+        return job->lock == LOCK_IS_HELD;
+    point_refresh(sweep, index);
+    pid_t child = point_status(sweep, index) == POINT_PENDING ? start_point(sweep, index, error) : 0;
+    if (child > 0)
+        job->process = child;
+    else
+        close(job->lock);
+    return child >= 0;
+}
+
 /* A point that was told to stop has not failed, even if the signal reached it before it reached the sweep. */
-static bool end_point(struct sweep *sweep, size_t index, int wait_status, struct error *error)
+static bool was_stopped(const struct sweep *sweep, int exit_status)
+{
+    int signal = exit_status - SIGNAL_STATUS;
+    return (exit_status && sweep->interruption) || signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+}
+
+static bool end_job(struct sweep *sweep, const struct job *job, int wait_status, struct error *error)
 {
     int status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : SIGNAL_STATUS + WTERMSIG(wait_status);
-    int signal = status - SIGNAL_STATUS;
-    if ((status && sweep->interruption) || signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
-        return true;
-    bool is_recorded = point_record_exit(sweep, index, status, error);
-    point_report(sweep, index);
+    bool is_recorded = used_files_end(sweep, job->point, error);
+    if (is_recorded && !was_stopped(sweep, status))
+        is_recorded = point_record_exit(sweep, job->point, status, error);
+    close(job->lock);
+    point_report(sweep, job->point);
     return is_recorded;
 }
 
@@ -87,12 +109,8 @@ bool sweep_run_locally(struct sweep *sweep, size_t first, size_t count, unsigned
     bool is_good = true;
     for (;;) {
         for (; is_good && !sweep->interruption && running < job_limit && next < first + count; next++) {
-            point_refresh(sweep, next);
-            if (point_status(sweep, next) != POINT_PENDING)
-                continue;
-            jobs[running] = (struct job){start_point(sweep, next, error), next};
-            is_good = jobs[running].process > 0;
-            running += is_good;
+            is_good = start_job(sweep, next, &jobs[running], error);
+            running += jobs[running].process > 0;
         }
         if (!running)
             break;
@@ -103,7 +121,7 @@ bool sweep_run_locally(struct sweep *sweep, size_t first, size_t count, unsigned
         }
         for (size_t i = running; i--;)
             if (waitpid(jobs[i].process, &status, WNOHANG) > 0) {
-                is_good &= end_point(sweep, jobs[i].point, status, error);
+                is_good &= end_job(sweep, &jobs[i], status, error);
                 jobs[i] = jobs[--running];
             }
         is_good = is_good && sweep_save_news(sweep, error);

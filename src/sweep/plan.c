@@ -4,22 +4,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool add_value(json_t *values, struct text text, struct error *error)
+/* `seen` has the values so far as its keys. */
+static bool add_value(json_t *values, json_t *seen, struct text text, struct error *error)
 {
     json_auto_t *value = json_stringn(text.start, text.length);
     if (!value || !text.length)
         return error_set(error, "a value %s", value ? "is empty" : "must be UTF-8");
     if (json_array_size(values) == MAX_POINTS)
         return error_set(error, "a sweep has at most %d points", MAX_POINTS);
-    for (size_t i = 0; i < json_array_size(values); i++)
-        if (json_equal(json_array_get(values, i), value))
-            return error_set(error, "%s comes twice", json_string_value(value));
+    if (json_object_get(seen, json_string_value(value)))
+        return error_set(error, "%s comes twice", json_string_value(value));
+    json_object_set_new(seen, json_string_value(value), json_true());
     return json_array_append(values, value) == 0 || error_set(error, "out of memory");
 }
 
 /* "\," is a comma within a value, which a list of carve-outs needs. */
 static bool add_values(json_t *values, const char *list, struct error *error)
 {
+    json_auto_t *seen = json_object();
     char *value = malloc(strlen(list) + 1);
     bool is_good = value || error_set(error, "out of memory");
     for (size_t length = 0; is_good; list++) {
@@ -28,7 +30,7 @@ static bool add_values(json_t *values, const char *list, struct error *error)
             value[length++] = *list;
             continue;
         }
-        is_good = add_value(values, text_trim((struct text){value, length}), error);
+        is_good = add_value(values, seen, text_trim((struct text){value, length}), error);
         length = 0;
         if (!*list)
             break;

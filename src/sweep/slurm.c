@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SCRIPT "slurm.sh"
 #define LOG "slurm.log"
 #define FIRST_PAUSE_SECONDS 0.25
 #define LONGEST_PAUSE_SECONDS 30.0
@@ -38,7 +37,7 @@ static bool is_queued(const struct sweep *sweep, bool *queued, struct error *err
 
 static bool was_ever_submitted(const struct sweep *sweep)
 {
-    struct file_path script = sweep_file(sweep, SCRIPT);
+    struct file_path script = sweep_file(sweep, SLURM_SCRIPT);
     return access(script.text, F_OK) == 0;
 }
 
@@ -63,7 +62,7 @@ bool sweep_is_off_slurm(const struct sweep *sweep, struct error *error)
 static void write_script(FILE *stream, const void *subject)
 {
     const struct sweep *sweep = subject;
-    fputs("#!/bin/sh\n# Runs one point of a sweep. The argument is the point of the array's task 0.\nexec ", stream);
+    fputs(SLURM_SCRIPT_START " The argument is the point of the array's task 0.\nexec ", stream);
     write_word(stream, sweep->heddle);
     fputs(" sweep --out ", stream);
     write_word(stream, sweep->folder);
@@ -94,24 +93,29 @@ static json_t *log_pattern(const struct sweep *sweep)
     return json_stringn_nocheck(pattern, (size_t)(out - pattern));
 }
 
-static bool submit_array(struct sweep *sweep, size_t first, const struct slurm_options *options, struct error *error)
+/* `job` has the number of the array that was submitted before this one, if any was, and is given this one's. */
+static bool submit_array(struct sweep *sweep, size_t first, const struct slurm_options *options, char job[ANSWER_BYTES],
+                         struct error *error)
 {
-    char tasks[ARRAY_TASKS * sizeof "999-999"], limit[16] = "", job[ANSWER_BYTES];
+    char tasks[ARRAY_TASKS * sizeof "999-999"], limit[16] = "";
     list_tasks(sweep, first, tasks, sizeof tasks);
     if (!tasks[0])
         return true;
     if (options->jobs)
         snprintf(limit, sizeof limit, "%%%u", options->jobs);
     /* The user's options override those before them, and not those after. */
-    struct file_path script = sweep_file(sweep, SCRIPT);
+    struct file_path script = sweep_file(sweep, SLURM_SCRIPT);
     json_auto_t *words = json_pack("[sssoo]", "sbatch", "--open-mode=append", "--output", log_pattern(sweep),
                                    json_sprintf("--cpus-per-task=%u", options->cpus));
     json_auto_t *last =
         json_pack("[soooo]", "--parsable", job_name(sweep, "--job-name"), json_sprintf("--array=%s%s", tasks, limit),
                   json_string_nocheck(script.text), json_sprintf("%zu", first));
     json_array_extend(words, options->sbatch_options);
+    /* The limit holds for one array only, so the arrays take turns. A cluster's name may follow a job's number. */
+    if (options->jobs && job[0])
+        json_array_append_new(words, json_sprintf("--dependency=afterany:%.*s", (int)strspn(job, "0123456789"), job));
     json_array_extend(words, last);
-    if (!process_ask(words, job, sizeof job, error))
+    if (!process_ask(words, job, ANSWER_BYTES, error))
         return false;
     struct error news;
     error_write(&news, "submitted Slurm job %s", job);
@@ -121,11 +125,12 @@ static bool submit_array(struct sweep *sweep, size_t first, const struct slurm_o
 
 static bool submit(struct sweep *sweep, const struct slurm_options *options, struct error *error)
 {
-    struct file_path script = sweep_file(sweep, SCRIPT);
+    struct file_path script = sweep_file(sweep, SLURM_SCRIPT);
     if (!file_write_atomically(script.text, write_script, sweep, error))
         return false;
+    char job[ANSWER_BYTES] = "";
     for (size_t first = 0; first < json_array_size(sweep->points); first += ARRAY_TASKS)
-        if (!submit_array(sweep, first, options, error))
+        if (!submit_array(sweep, first, options, job, error))
             return false;
     return true;
 }

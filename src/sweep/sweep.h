@@ -26,23 +26,25 @@ struct sweep_request {
     /* Gives checked hardware for a point's `settings`. */
     bool (*load_hardware)(const void *context, json_t *settings, struct hardware *hardware, struct error *error);
     const void *context;
-    bool retries, ignores_changes;
+    bool retries, ignores_changes, uses_slurm;
 };
 
 /* Appends a point's settings to a message, as " PATH=VALUE" each. */
 void describe_settings(json_t *settings, struct error *message);
 
-enum point_status { POINT_PENDING, POINT_OK, POINT_FAILED, POINT_STATUSES };
+/* An unreadable point has ended, but its results cannot be read now. It is kept as it is. */
+enum point_status { POINT_PENDING, POINT_OK, POINT_FAILED, POINT_UNREADABLE, POINT_STATUSES };
 
 /* Zero it, and set the last member. */
 struct sweep {
     char folder[PATH_MAX], heddle[PATH_MAX];
     json_t *plan, *points;
-    json_t *totals; /* of each point that is ok, by its folder */
+    json_t *totals;       /* of each point that is ok, by its folder */
+    json_t *hashed_files; /* [size and date, fingerprint] of each file that points have used, by its path */
     size_t counts[POINT_STATUSES];
     int lock;
     bool owns_folder, has_news;
-    double saved_seconds;
+    double next_save_seconds;
     int interruption; /* the signal that stopped it */
     void (*report)(const char *message);
 };
@@ -55,8 +57,8 @@ bool sweep_join(struct sweep *sweep, const char *folder, struct error *error);
 bool sweep_save(struct sweep *sweep, struct error *error);
 void sweep_close(struct sweep *sweep);
 
-/* fingerprint.c: false, with its name, if a file differs from what it was when the sweep began. */
-bool sweep_files_are_unchanged(const struct sweep *sweep, struct error *error);
+/* fingerprint.c: false, with its name, if a file or a variable differs from what the sweep's points had. */
+bool sweep_files_are_unchanged(struct sweep *sweep, struct error *error);
 
 /* These run the pending points, and return when they have ended or a signal has come. A point's failure is not theirs.
  */

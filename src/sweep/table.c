@@ -71,15 +71,26 @@ static void write_row(FILE *stream, json_t *columns, const json_t *row, const ch
     fputc('\n', stream);
 }
 
+/* Each row is made twice, for its columns and then for its values, so that only one is in memory at a time. */
 void write_table(FILE *stream, const void *subject)
 {
     const struct sweep *sweep = subject;
-    json_auto_t *columns = json_object(), *rows = json_array();
+    json_auto_t *columns = json_object();
     for (size_t i = 0; i < json_array_size(sweep->points); i++) {
-        json_array_append_new(rows, row_of(sweep, json_array_get(sweep->points, i)));
-        json_object_update_missing(columns, json_array_get(rows, i));
+        json_auto_t *row = row_of(sweep, json_array_get(sweep->points, i));
+        json_object_update_missing(columns, row);
     }
     write_row(stream, columns, NULL, "folder");
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        write_row(stream, columns, json_array_get(rows, i), string_at(json_array_get(sweep->points, i), "folder"));
+    for (size_t i = 0; i < json_array_size(sweep->points); i++) {
+        const json_t *point = json_array_get(sweep->points, i);
+        json_auto_t *row = row_of(sweep, point);
+        write_row(stream, columns, row, string_at(point, "folder"));
+    }
+}
+
+bool is_table_heading(const char *line)
+{
+    static const char start[] = "program,", end[] = ",folder\n";
+    const char *found = strstr(line, end);
+    return strncmp(line, start, strlen(start)) == 0 && found && found + strlen(end) - 1 == strchr(line, '\n');
 }

@@ -150,6 +150,151 @@ TEST(sweep, does_not_mix_two_sweeps)
     CHECK_CONTAINS(run.err, "0 of 2 points to run");
 }
 
+TEST(sweep, notices_a_change_to_whatever_a_point_used)
+{
+    /* The command names none of these files. */
+    static const char *const cases[][3] = {
+        {"sh -c './tool; :'", "echo >>tool", "/tool has changed"},
+        {"sh -c './outer; :'", "echo '#' >>inner", "/inner has changed"},
+        {"sh -c './outer; :'", "echo >>input", "/input has changed"},
+        {"sh -c './link; :'", "ln -sf other link", "/link has changed"},
+        {"sh -c 'LD_PRELOAD=$LD_PRELOAD:./kernels.so ./tool'", "echo >>kernels.so", "/kernels.so has changed"},
+        {"sh -c './tool $SIZE'", "export SIZE=2", "SIZE has changed"},
+    };
+    test_file("outer", "#!/bin/sh\n./inner\n");
+    test_file("inner", "#!/bin/sh\nread -r line <input\n./tool\n");
+    CHECK_STATUS(shell("chmod +x outer inner; echo >input; cp /bin/true tool; cp /bin/echo other; ln -s tool link\n"
+                       "cp \"$(ldd tool | awk '$1 ~ /^libc.so/ { print $3 }' | sed s/libc.so.6/libutil.so.1/)\" "
+                       "kernels.so"),
+                 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i][1]);
+        const char *sweep = test_format("heddle sweep --out %zu -- %s", i, cases[i][0]);
+        CHECK_STATUS(shell("%s && touch ./* && %s", sweep, sweep), 0);
+        struct finished run = shell("%s; %s", cases[i][1], sweep);
+        CHECK_STATUS(run, 2);
+        CHECK_CONTAINS(run.err, cases[i][2]);
+    }
+}
+
+TEST(sweep, notices_a_change_to_a_module_or_a_library_of_pythons)
+{
+    if (shell("python3 -c 'import ctypes'").status)
+        test_skip("it needs Python");
+    test_file("main.py", "import ctypes, os, part\nctypes.CDLL('./kernels.so')\nos._exit(0)\n");
+    test_file("part.py", "");
+    CHECK_STATUS(shell("cp \"$(ldd /bin/true | awk '$1 ~ /^libc.so/ { print $3 }' | sed s/libc.so.6/libutil.so.1/)\" "
+                       "kernels.so && python3 main.py"),
+                 0);
+    static const char *const files[] = {"part.py", "kernels.so"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        CHECK_STATUS(shell("for round in 1 2; do heddle sweep --out %zu -- python3 main.py || exit; done", i), 0);
+        struct finished run = shell("echo >>%s; heddle sweep --out %zu -- python3 main.py", files[i], i);
+        CHECK_STATUS(run, 2);
+        CHECK_CONTAINS(run.err, test_format("/%s has changed", files[i]));
+    }
+}
+
+TEST(sweep, takes_no_output_of_its_points_for_a_change)
+{
+    static const char sweep[] = "heddle sweep --vary sm.count=1,2,3 --jobs 1 -- sh -c 'cat count; echo >>count'";
+    struct finished run = shell("touch count; %s && %s", sweep, sweep);
+    CHECK_STATUS(run, 0);
+    CHECK(!strstr(run.err, "changed"));
+}
+
+TEST(sweep, keeps_a_finished_point_that_it_cannot_read)
+{
+    static const char *const damages[] = {"truncate -s -4 stats.json", "echo {} >stats.json", ": >exit-status"};
+    static const char sweep[] = "heddle sweep --retry " SMALL "-- ./program";
+    write_program();
+    CHECK_STATUS(shell("%s && cp -r heddle-out/points/0000 whole", sweep), 0);
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        test_case("%s", damages[i]);
+        struct finished run =
+            shell("(cd heddle-out/points/0000 && %s); rm -rf damaged; cp -r heddle-out/points/0000 damaged; %s",
+                  damages[i], sweep);
+        CHECK_STATUS(run, 1);
+        CHECK_CONTAINS(run.err, "1 unreadable");
+        CHECK_CONTAINS(contents("heddle-out/results.csv"), ",unreadable,");
+        CHECK_STATUS(shell("diff -r damaged heddle-out/points/0000 && cp whole/* heddle-out/points/0000 && %s", sweep),
+                     0);
+    }
+    CHECK_SAME_TEXT(shell("wc -l <runs").out, "1\n");
+}
+
+TEST(sweep, replaces_no_file_that_it_did_not_write)
+{
+    static const char *const cases[][2] = {
+        {"mkdir out", "results.csv"},
+        {"mkdir out", "sweep.json"},
+        {"mkdir out", "slurm.sh"},
+        {"mkdir -p out/points/0000", "points/0000/stdout.txt"},
+        {"heddle sweep --out out -- true", "results.csv"},
+        {"heddle sweep --out out -- true && rm out/sweep.json out/results.csv", "points/0000/stats.json"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s: %s", cases[i][0], cases[i][1]);
+        CHECK_STATUS(shell("rm -rf out; %s && echo mine >out/%s", cases[i][0], cases[i][1]), 0);
+        CHECK_STATUS(shell("heddle sweep --out out -- true"), 2);
+        CHECK_SAME_TEXT(contents(test_format("out/%s", cases[i][1])), "mine\n");
+    }
+}
+
+TEST(sweep, shows_the_status_of_each_run)
+{
+    static const struct {
+        const char *stats;
+        int exit_status;
+        const char *row;
+    } cases[] = {
+        {"\"status\": \"complete\", \"total\": {\"kernels\": 1, \"cycles\": 7}", 0, ",ok,7,"},
+        {"\"status\": \"complete\", \"total\": {\"kernels\": 1, \"cycles\": 7}", 1, ",failed,,"},
+        {"\"status\": \"faulted\", \"total\": {\"kernels\": 1, \"cycles\": 7}", 0, ",faulted,,"},
+        {"\"status\": \"nothing_timed\", \"total\": {\"kernels\": 1, \"cycles\": 0}", 1, ",nothing_timed,,"},
+        {"\"status\": \"gpu_unused\", \"total\": {\"kernels\": 0, \"cycles\": 0}", 0, ",gpu_unused,,"},
+        /* The first release wrote no status. */
+        {"\"kernels\": [{\"name\": \"]\\\"}\"}], \"total\": {\"kernels\": 1, \"cycles\": 7}", 0, ",ok,7,"},
+        {"\"total\": {\"kernels\": 1, \"cycles\": 0}", 0, ",nothing_timed,,"},
+    };
+    CHECK_STATUS(shell("heddle sweep -- true"), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].stats);
+        test_file("heddle-out/points/0000/stats.json", test_format("{\"format\": 1, %s}", cases[i].stats));
+        test_file("heddle-out/points/0000/exit-status", test_format("%d\n", cases[i].exit_status));
+        bool is_good = strstr(cases[i].row, ",ok,") || strstr(cases[i].row, "gpu_unused");
+        CHECK_STATUS(shell("heddle sweep -- true"), is_good ? 0 : 1);
+        CHECK_CONTAINS(contents("heddle-out/results.csv"), cases[i].row);
+    }
+}
+
+TEST(sweep, does_not_call_a_point_ok_in_which_nothing_was_timed)
+{
+    write_program();
+    struct finished run = shell("heddle sweep " SMALL "--time kernel:none -- ./program");
+    CHECK_STATUS(run, 1);
+    CHECK_CONTAINS(run.err, "nothing_timed: ./program");
+    CHECK_CONTAINS(contents("heddle-out/results.csv"), ",nothing_timed,,");
+}
+
+TEST(sweep, leaves_a_point_to_the_process_that_runs_it)
+{
+    struct finished run = shell("heddle sweep -- sh -c 'echo >>began; until [ -e go ]; do sleep 0.05; done' &\n"
+                                "until [ -e began ]; do sleep 0.05; done; heddle sweep --point 0; touch go; wait $!");
+    CHECK_STATUS(run, 0);
+    CHECK_CONTAINS(run.err, "another process is running point 0");
+    CHECK_SAME_TEXT(contents("began"), "\n");
+}
+
+TEST(sweep, has_slurms_arrays_take_turns_under_a_limit)
+{
+    test_file("squeue", "#!/bin/sh\n");
+    test_file("sbatch", "#!/bin/sh\necho \"$*\" >>calls\necho \"4$(wc -l <calls);cluster\"\n");
+    shell("chmod +x squeue sbatch; PATH=.:$PATH heddle sweep --slurm --jobs 3 --vary \"name=$(seq -s, 1001)\" -- true");
+    CHECK_SAME_TEXT(shell("grep -oE -e '--(array|dependency)=[^ ]*' calls").out,
+                    "--array=0-999%3\n--dependency=afterany:41\n--array=0-0%3\n");
+}
+
 TEST(sweep, keeps_text_as_text)
 {
     test_file("name", NASTY);
@@ -160,8 +305,8 @@ TEST(sweep, keeps_text_as_text)
     CHECK_SAME_TEXT(contents("heddle-out/points/0000/stdout.txt"), "[" NASTY "][]");
     CHECK_CONTAINS(contents("heddle-out/results.csv"),
                    "\n\"'-tool '=a \"\"b\"\" <i>&c; $(touch ran) `touch ran` %j it'\\''s' ''\","
-                   "\"'=a \"\"b\"\" <i>&c; $(touch ran) `touch ran` %j it's\",ok,");
-    CHECK_CONTAINS(contents("heddle-out/results.csv"), ",\"'+1,2\",ok,");
+                   "\"'=a \"\"b\"\" <i>&c; $(touch ran) `touch ran` %j it's\",gpu_unused,");
+    CHECK_CONTAINS(contents("heddle-out/results.csv"), ",\"'+1,2\",gpu_unused,");
     CHECK_SAME_TEXT(shell("find . -name ran").out, "");
 }
 

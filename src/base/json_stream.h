@@ -1,0 +1,18 @@
+/* Reads a JSON object whose long arrays would not fit in memory as a tree: their items come one at a time. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+/* What to do with the items of one of the object's arrays. */
+struct streamed_array {
+    const char *key; /* null ends a list of these */
+    /* Is given each item in turn, and may keep a reference. Null passes over them all, which is much faster. */
+    void (*take)(void *reader, json_t *item);
+    void *reader;
+};
+
+/* Gives the file's object, in which the listed arrays are left empty. Null, with an error that names the file, unless
+ * all of the file could be read. */
+json_t *json_stream_file(const char *path, const struct streamed_array *arrays, struct error *error);
