@@ -1,8 +1,11 @@
 #include "report/report.h"
 
+#include "api/results_folder.h"
 #include "cli/cli.h"
 
 #include <stdlib.h>
+
+#define PAGE_FILE "report.html"
 
 static error_t parse(int key, char *value, struct argp_state *state)
 {
@@ -14,15 +17,26 @@ static error_t parse(int key, char *value, struct argp_state *state)
     }
 }
 
-static void print_outcome(const char *path, const json_t *runs)
+static void print_outcome(const char *path, const struct report_data *data)
 {
-    size_t count = json_array_size(runs), failed = 0;
-    for (size_t i = 0; i < count; i++)
-        failed += json_object_get(json_array_get(runs, i), "failure") != NULL;
-    fprintf(stderr, "heddle: wrote %s, on %zu run%s", path, count, count == 1 ? "" : "s");
-    if (failed)
-        fprintf(stderr, ", of which %zu left no results", failed);
+    fprintf(stderr, "heddle: wrote %s, on %zu run%s", path, data->runs, data->runs == 1 ? "" : "s");
+    if (data->failed_runs)
+        fprintf(stderr, ", of which %zu left no results", data->failed_runs);
     fputc('\n', stderr);
+}
+
+/* Returns the exit status. */
+static int write_report(char *const *folders, struct report_data *data)
+{
+    char path[PATH_MAX + sizeof "/" PAGE_FILE];
+    struct error error;
+    if (!report_gather(folders, data, &error) || !results_folder_may_replace(*folders, PAGE_FILE, &error))
+        return fail(EXIT_USAGE, "%s", error.message);
+    snprintf(path, sizeof path, "%s/" PAGE_FILE, *folders);
+    if (!report_write_page(path, data->json, &error))
+        return fail(EXIT_FAILURE, "%s", error.message);
+    print_outcome(path, data);
+    return EXIT_SUCCESS;
 }
 
 int report_command(int argc, char **argv)
@@ -31,19 +45,13 @@ int report_command(int argc, char **argv)
                                 .args_doc = "DIR...",
                                 .doc = "Explains the results in each DIR, which is the --out of a run or of a sweep, "
                                        "and compares them. Writes report.html into the first; it works offline."};
-    char **folders = NULL, path[PATH_MAX + 16];
-    struct error error;
+    char **folders = NULL;
     argp_parse(&parser, argc, argv, 0, NULL, &folders);
     for (char **folder = folders; *folder; folder++)
         for (size_t length = strlen(*folder); length > 1 && (*folder)[length - 1] == '/'; length--)
             (*folder)[length - 1] = '\0';
-    json_t *data = report_gather(folders, &error);
-    if (!data)
-        return fail(EXIT_USAGE, "%s", error.message);
-    snprintf(path, sizeof path, "%s/report.html", *folders);
-    bool is_written = report_write_page(path, data, &error);
-    if (is_written)
-        print_outcome(path, json_object_get(data, "runs"));
-    json_decref(data);
-    return is_written ? EXIT_SUCCESS : fail(EXIT_FAILURE, "%s", error.message);
+    struct report_data data;
+    int status = write_report(folders, &data);
+    free(data.json);
+    return status;
 }

@@ -3,7 +3,6 @@
 
 #include "api/energy.h"
 #include "api/members.h"
-#include "base/file.h"
 #include "config/parameter.h"
 #include "report/report.h"
 
@@ -28,6 +27,30 @@ json_t *share(struct gathering *gathering, json_t *value)
     return place;
 }
 
+void packed_rows_add(struct packed_rows *rows, json_t *row)
+{
+    bool is_first = !rows->stream;
+    if (is_first)
+        rows->stream = open_memstream(&rows->text, &rows->length);
+    if (rows->stream) {
+        fputc(is_first ? '[' : ',', rows->stream);
+        json_dumpf(row, rows->stream, JSON_COMPACT);
+    }
+    json_decref(row);
+}
+
+json_t *packed_rows_finish(struct packed_rows *rows)
+{
+    if (!rows->stream)
+        return json_string("[]");
+    fputc(']', rows->stream);
+    bool is_whole = !ferror(rows->stream);
+    is_whole &= fclose(rows->stream) == 0;
+    json_t *text = is_whole ? json_stringn(rows->text, rows->length) : NULL;
+    free(rows->text);
+    return text;
+}
+
 /* Negative if it is not there. */
 static double written_at(const char *folder, const char *name)
 {
@@ -42,21 +65,15 @@ bool folder_has(const char *folder, const char *name)
     return written_at(folder, name) >= 0;
 }
 
-json_t *read_json(const char *folder, const char *name, int format, struct error *error)
+json_t *read_json(const char *folder, const char *name, int format, const struct streamed_array *arrays,
+                  struct error *error)
 {
-    char path[PATH_MAX + NAME_MAX], *text = NULL;
-    size_t size = 0;
+    char path[PATH_MAX + NAME_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    if (!file_read(path, &text, &size, error))
-        return NULL;
-    json_error_t problem;
-    json_t *json = json_loadb(text, size, 0, &problem);
-    free(text);
-    if (integer_at(json, "format") == format)
+    json_t *json = json_stream_file(path, arrays ?: &(const struct streamed_array){0}, error);
+    if (!json || integer_at(json, "format") == format)
         return json;
-    if (!json)
-        error_write(error, "%s:%d: %s", path, problem.line, problem.text);
-    else if (integer_at(json, "format") > format)
+    if (integer_at(json, "format") > format)
         error_write(error, "%s: its format is %lld, and this Heddle reads only %d; use a later one", path,
                     (long long)integer_at(json, "format"), format);
     else
@@ -65,78 +82,122 @@ json_t *read_json(const char *folder, const char *name, int format, struct error
     return NULL;
 }
 
-static json_t *add_run(json_t *runs, const char *folder)
+static json_t *new_run(const char *folder)
 {
-    json_t *run = json_pack("{s:o, s:[]}", "folder", text_json(text_of(folder)), "lacks");
-    json_array_append_new(runs, run);
-    return run;
+    return json_pack("{s:o, s:[]}", "folder", text_json(text_of(folder)), "lacks");
+}
+
+static bool write_value(struct gathering *gathering, const char *before, const json_t *value, struct error *error)
+{
+    fputs(before, gathering->stream);
+    return json_dumpf(value, gathering->stream, JSON_COMPACT | JSON_REAL_PRECISION(15)) == 0 ||
+           error_set(error, "out of memory");
+}
+
+static bool write_run(struct gathering *gathering, const json_t *run, struct error *error)
+{
+    const char *separator = gathering->runs ? "," : "";
+    gathering->runs++;
+    gathering->failed_runs += json_object_get(run, "failure") != NULL;
+    return write_value(gathering, separator, run, error);
 }
 
 /* A point that cannot be read is one more that failed. */
-static void gather_point(struct gathering *gathering, const char *sweep_folder, const json_t *point, json_t *runs)
+static bool gather_point(struct gathering *gathering, const char *sweep_folder, const json_t *point,
+                         struct error *error)
 {
     char folder[PATH_MAX];
-    struct error error;
     snprintf(folder, sizeof folder, "%s/%s", sweep_folder, json_string_value(json_object_get(point, "folder")));
-    json_t *run = add_run(runs, folder), *status = json_object_get(point, "status");
+    json_auto_t *run = new_run(folder);
+    json_t *status = json_object_get(point, "status"), *detail = json_object_get(point, "status_detail");
     json_object_set(run, "program", json_object_get(point, "program"));
     json_object_set(run, "settings", json_object_get(point, "settings"));
-    if (strcmp(json_string_value(status), "ok") != 0)
+    struct error cause;
+    if (strcmp(json_string_value(status), "ok") != 0) {
         json_object_set(run, "failure", status);
-    else if (!gather_run(gathering, folder, run, &error))
-        json_object_set_new(run, "failure", text_json(text_of(error.message)));
+        json_object_set(run, "failure_detail", detail);
+    } else if (!gather_run(gathering, folder, run, &cause)) {
+        json_object_set_new(run, "failure", json_string("unreadable"));
+        json_object_set_new(run, "failure_detail", text_json(text_of(cause.message)));
+    }
+    return write_run(gathering, run, error);
 }
 
-static bool gather_sweep(struct gathering *gathering, const char *folder, json_t *runs, struct error *error)
+static bool gather_sweep(struct gathering *gathering, const char *folder, struct error *error)
 {
-    json_t *sweep = read_json(folder, "sweep.json", SWEEP_FORMAT, error), *points = json_object_get(sweep, "points");
-    bool is_sound = sweep && (json_array_size(points) || error_set(error, "%s/sweep.json: it has no points", folder));
-    for (size_t i = 0; is_sound && i < json_array_size(points); i++) {
+    json_auto_t *sweep = read_json(folder, "sweep.json", SWEEP_FORMAT, NULL, error);
+    json_t *points = json_object_get(sweep, "points");
+    if (!sweep)
+        return false;
+    if (!json_array_size(points))
+        return error_set(error, "%s/sweep.json: it has no points", folder);
+    for (size_t i = 0; i < json_array_size(points); i++) {
         json_t *point = json_array_get(points, i);
         json_error_t problem;
-        is_sound = json_unpack_ex(point, &problem, JSON_VALIDATE_ONLY, "{s:s, s:s, s:{}, s:s}", "folder", "program",
-                                  "settings", "status") == 0 ||
-                   error_set(error, "%s/sweep.json: point %zu: %s", folder, i, problem.text);
-        if (is_sound)
-            gather_point(gathering, folder, point, runs);
+        if (json_unpack_ex(point, &problem, JSON_VALIDATE_ONLY, "{s:s, s:s, s:{}, s:s}", "folder", "program",
+                           "settings", "status") != 0)
+            return error_set(error, "%s/sweep.json: point %zu: %s", folder, i, problem.text);
+        if (!gather_point(gathering, folder, point, error))
+            return false;
     }
-    json_decref(sweep);
-    return is_sound;
+    return true;
 }
 
-static bool gather_folder(struct gathering *gathering, const char *folder, json_t *runs, struct error *error)
+static bool gather_folder(struct gathering *gathering, const char *folder, struct error *error)
 {
     /* Runs and sweeps have the same default folder, so it may hold both. */
     if (written_at(folder, "sweep.json") > written_at(folder, "stats.json"))
-        return gather_sweep(gathering, folder, runs, error);
-    if (folder_has(folder, "stats.json"))
-        return gather_run(gathering, folder, add_run(runs, folder), error);
-    return error_set(error, "%s: %s; give the --out folder of a run or a sweep", folder,
-                     folder_has(folder, ".") ? "it has no stats.json or sweep.json" : "there is no such folder");
+        return gather_sweep(gathering, folder, error);
+    if (!folder_has(folder, "stats.json"))
+        return error_set(error, "%s: %s; give the --out folder of a run or a sweep", folder,
+                         folder_has(folder, ".") ? "it has no stats.json or sweep.json" : "there is no such folder");
+    json_auto_t *run = new_run(folder);
+    return gather_run(gathering, folder, run, error) && write_run(gathering, run, error);
 }
 
-static json_t *declarations(void)
+/* Opens the data's object with what the parameters and the statistics mean. */
+static bool write_declarations(struct gathering *gathering, struct error *error)
 {
-    json_t *parameters = json_array(), *meanings = json_object();
+    json_auto_t *parameters = json_array(), *meanings = json_object();
     for (const struct parameter *each = parameter_table; each < parameter_table + PARAMETER_COUNT; each++)
         json_array_append_new(parameters, json_pack("[ss]", each->path, each->description));
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
         json_object_set_new(meanings, info->name, json_string(info->description));
     for (int part = 0; part < ENERGY_PARTS; part++)
         json_object_set_new(meanings, energy_parts[part].name, json_string(energy_parts[part].description));
-    return json_pack("{s:o, s:o, s:[], s:[]}", "parameters", parameters, "meanings", meanings, "runs", "shared");
+    return write_value(gathering, "{\"parameters\":", parameters, error) &&
+           write_value(gathering, ",\"meanings\":", meanings, error);
 }
 
-json_t *report_gather(char *const *folders, struct error *error)
+static bool write_data(struct gathering *gathering, char *const *folders, struct error *error)
 {
-    json_t *data = declarations();
-    struct gathering gathering = {json_object_get(data, "shared"), json_object(), MOST_DETAIL};
-    bool is_sound = data || error_set(error, "out of memory");
-    for (; is_sound && *folders; folders++)
-        is_sound = gather_folder(&gathering, *folders, json_object_get(data, "runs"), error);
-    json_decref(gathering.shared_places);
-    if (is_sound)
-        return data;
-    json_decref(data);
-    return NULL;
+    if (!write_declarations(gathering, error))
+        return false;
+    fputs(",\"runs\":[", gathering->stream);
+    for (; *folders; folders++)
+        if (!gather_folder(gathering, *folders, error))
+            return false;
+    if (!write_value(gathering, "],\"shared\":", gathering->shared, error))
+        return false;
+    fputc('}', gathering->stream);
+    return !ferror(gathering->stream) || error_set(error, "out of memory");
+}
+
+bool report_gather(char *const *folders, struct report_data *data, struct error *error)
+{
+    json_auto_t *shared = json_array(), *shared_places = json_object();
+    size_t length = 0;
+    *data = (struct report_data){0};
+    struct gathering gathering = {.stream = open_memstream(&data->json, &length),
+                                  .shared = shared,
+                                  .shared_places = shared_places,
+                                  .detail_left = MOST_DETAIL};
+    if (!gathering.stream)
+        return error_set(error, "out of memory");
+    bool is_whole = write_data(&gathering, folders, error);
+    if (fclose(gathering.stream) != 0)
+        is_whole = error_set(error, "out of memory");
+    data->runs = gathering.runs;
+    data->failed_runs = gathering.failed_runs;
+    return is_whole;
 }

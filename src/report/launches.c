@@ -36,6 +36,22 @@ static void add_launch(json_t *sums, const json_t *launch)
         add_key(sums, launch, energy_parts[part].name);
 }
 
+/* A total's counts of launches and instructions include those that were not timed. Those under its key
+ * "timed" do not, so that ratios with cycles can use them. */
+static void add_timed_launch(json_t *total, const json_t *launch)
+{
+    static const char *const keys[] = {"cycles", "ctas", "warp_instructions", "thread_instructions"};
+    if (!total)
+        return;
+    if (!json_object_get(total, "timed"))
+        json_object_set_new(total, "timed", json_object());
+    json_t *timed = json_object_get(total, "timed");
+    add_to(timed, "kernels", 1);
+    add_to(timed, "children", json_object_get(launch, "parent") != NULL);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        add_key(timed, launch, keys[i]);
+}
+
 static uint64_t volume_at(const json_t *launch, const char *key)
 {
     uint64_t volume = 1;
@@ -88,6 +104,8 @@ static int by_kernel_and_start(const void *left, const void *right)
 /* The cycles that a kernel's sum has more than once. */
 static void add_overlaps(struct span *spans, size_t count)
 {
+    if (!count)
+        return;
     qsort(spans, count, sizeof *spans, by_kernel_and_start);
     for (struct span *span = spans + 1; span < spans + count; span++)
         if (span->sums == span[-1].sums && span->start < span[-1].end) {
@@ -96,51 +114,76 @@ static void add_overlaps(struct span *spans, size_t count)
         }
 }
 
-json_t *sum_launches(const json_t *launches, const struct sm_config *sm)
+static void add_span(struct launch_reader *reader, struct span span)
 {
-    json_t *kernels = json_object();
-    struct span *spans = calloc(json_array_size(launches) + 1, sizeof *spans);
-    size_t span_count = 0;
-    for (size_t i = 0; i < json_array_size(launches); i++) {
-        const json_t *launch = json_array_get(launches, i);
-        const char *name = name_of(launch);
-        if (!json_object_get(kernels, name))
-            json_object_set_new(kernels, name,
-                                json_pack("{s:I, s:s, s:s*, s:{}, s:{}, s:{}, s:[]}", "number",
-                                          (json_int_t)json_object_size(kernels), "title",
-                                          json_string_value(json_object_get(launch, "source_name")) ?: name,
-                                          "stands_in_for", json_string_value(json_object_get(launch, "stands_in_for")),
-                                          "sums", "untimed", "shapes", "profiles"));
-        json_t *kernel = json_object_get(kernels, name);
-        bool has_time = json_object_get(launch, "cycles");
-        add_launch(json_object_get(kernel, has_time ? "sums" : "untimed"), launch);
-        if (has_time && json_object_get(launch, "parent"))
-            add_to(json_object_get(kernel, "sums"), "children", 1);
-        add_shape(json_object_get(kernel, "shapes"), launch, sm);
-        if (spans && has_time && !json_is_true(json_object_get(launch, "projected")))
-            spans[span_count++] = (struct span){json_object_get(kernel, "sums"), integer_at(launch, "start_cycle"),
-                                                integer_at(launch, "end_cycle")};
+    if (reader->span_count == reader->span_capacity) {
+        size_t capacity = MAX(2 * reader->span_capacity, 256);
+        struct span *larger = reallocarray(reader->spans, capacity, sizeof *larger);
+        reader->is_out_of_memory |= !larger;
+        if (!larger)
+            return;
+        reader->spans = larger;
+        reader->span_capacity = capacity;
     }
-    if (spans)
-        add_overlaps(spans, span_count);
-    free(spans);
-    return kernels;
+    reader->spans[reader->span_count++] = span;
 }
 
-json_t *timeline_of(const json_t *launches, const json_t *kernels)
+static json_t *need_kernel(struct launch_reader *reader, const json_t *launch)
 {
-    json_t *timeline = json_array();
-    for (size_t i = 0; i < json_array_size(launches); i++) {
-        const json_t *launch = json_array_get(launches, i);
-        json_int_t start = integer_at(launch, "start_cycle");
-        int mode = json_is_true(json_object_get(launch, "projected")) ? 1 : json_object_get(launch, "cycles") ? 0 : 2;
-        json_array_append_new(timeline,
-                              json_pack("[IIIIIIIIi]", integer_at(json_object_get(kernels, name_of(launch)), "number"),
-                                        integer_at(launch, "context"), integer_at(launch, "stream"),
-                                        json_object_get(launch, "parent") ? integer_at(launch, "parent") : -1,
-                                        (json_int_t)volume_at(launch, "grid"), start,
-                                        start - integer_at(launch, "launch_cycle"),
-                                        integer_at(launch, "end_cycle") - start, mode));
-    }
-    return timeline;
+    const char *name = name_of(launch);
+    if (!reader->kernels)
+        reader->kernels = json_object();
+    if (!json_object_get(reader->kernels, name))
+        json_object_set_new(reader->kernels, name,
+                            json_pack("{s:I, s:s, s:s*, s:{}, s:{}, s:{}, s:{}, s:[]}", "number",
+                                      (json_int_t)json_object_size(reader->kernels), "title",
+                                      json_string_value(json_object_get(launch, "source_name")) ?: name,
+                                      "stands_in_for", json_string_value(json_object_get(launch, "stands_in_for")),
+                                      "sums", "untimed", "shapes", "untimed_shapes", "profiles"));
+    return json_object_get(reader->kernels, name);
+}
+
+static json_t *timeline_row(const json_t *launch, const json_t *kernel)
+{
+    enum { TIMED, PROJECTED, UNTIMED } mode = json_object_get(launch, "cycles") ? TIMED : UNTIMED;
+    if (json_is_true(json_object_get(launch, "projected")))
+        mode = PROJECTED;
+    json_int_t start = integer_at(launch, "start_cycle");
+    json_int_t parent = json_object_get(launch, "parent") ? integer_at(launch, "parent") : -1;
+    return json_pack("[IIIIIIIIi]", integer_at(kernel, "number"), integer_at(launch, "context"),
+                     integer_at(launch, "stream"), parent, (json_int_t)volume_at(launch, "grid"), start,
+                     start - integer_at(launch, "launch_cycle"), integer_at(launch, "end_cycle") - start, (int)mode);
+}
+
+void take_launch(void *launch_reader, json_t *launch)
+{
+    struct launch_reader *reader = launch_reader;
+    json_t *kernel = need_kernel(reader, launch);
+    bool has_time = json_object_get(launch, "cycles");
+    json_t *sums = json_object_get(kernel, has_time ? "sums" : "untimed");
+    reader->is_out_of_memory |= !sums;
+    add_launch(sums, launch);
+    add_shape(json_object_get(kernel, has_time ? "shapes" : "untimed_shapes"), launch, reader->sm);
+    if (reader->keeps_timeline)
+        packed_rows_add(&reader->timeline, timeline_row(launch, kernel));
+    if (!has_time)
+        return;
+    add_timed_launch(sums, launch);
+    add_timed_launch(reader->total, launch);
+    const json_t *names = json_object_get(launch, "ranges");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        add_timed_launch(json_object_get(reader->ranges, json_string_value(json_array_get(names, i))), launch);
+    if (!json_is_true(json_object_get(launch, "projected")))
+        add_span(reader, (struct span){.sums = sums,
+                                       .start = integer_at(launch, "start_cycle"),
+                                       .end = integer_at(launch, "end_cycle")});
+}
+
+bool finish_launches(struct launch_reader *reader, json_t *run)
+{
+    add_overlaps(reader->spans, reader->span_count);
+    free(reader->spans);
+    json_object_set_new(run, "kernels", reader->kernels ?: json_object());
+    json_t *timeline = packed_rows_finish(&reader->timeline);
+    return json_object_set_new(run, "timeline", timeline) == 0 && !reader->is_out_of_memory;
 }

@@ -9,14 +9,13 @@
 #include <stdlib.h>
 
 /* "<" occurs only in JSON's strings. With it escaped, no name or path can end the element that holds the data. */
-static int write_escaped(const char *text, size_t size, void *stream)
+static void write_escaped(FILE *stream, const char *json)
 {
-    for (size_t i = 0; i < size; i++)
-        if (text[i] == '<')
+    for (; *json; json++)
+        if (*json == '<')
             fputs_unlocked("\\u003c", stream);
         else
-            fputc_unlocked(text[i], stream);
-    return 0;
+            fputc_unlocked(*json, stream);
 }
 
 static bool read_part(const char *name, char **text, struct error *error)
@@ -34,14 +33,14 @@ static bool read_part(const char *name, char **text, struct error *error)
     return file_read(path, text, &size, error);
 }
 
-static bool expand_line(FILE *stream, struct text line, const json_t *data, struct error *error)
+static bool expand_line(FILE *stream, struct text line, const char *json, struct error *error)
 {
     char name[NAME_MAX + 1], *text = NULL;
     bool is_script = sscanf(line.start, "<script src=\"%255[^\"]", name) == 1;
     if (text_is(line, "<script id=\"data\" type=\"application/json\">")) {
         fwrite(line.start, 1, line.length, stream);
-        return json_dump_callback(data, write_escaped, stream, JSON_COMPACT | JSON_REAL_PRECISION(15)) == 0 ||
-               error_set(error, "out of memory");
+        write_escaped(stream, json);
+        return true;
     }
     if (!is_script && sscanf(line.start, "<link rel=\"stylesheet\" href=\"%255[^\"]", name) != 1) {
         fprintf(stream, "%.*s\n", (int)line.length, line.start);
@@ -59,7 +58,7 @@ static void write_text(FILE *stream, const void *text)
     fputs(text, stream);
 }
 
-bool report_write_page(const char *path, const json_t *data, struct error *error)
+bool report_write_page(const char *path, const char *json, struct error *error)
 {
     char *outline = NULL, *page = NULL;
     size_t size = 0;
@@ -68,8 +67,9 @@ bool report_write_page(const char *path, const json_t *data, struct error *error
         return error_set(error, "out of memory");
     bool is_whole = read_part("report.html", &outline, error);
     for (struct text rest = text_of(is_whole ? outline : ""); is_whole && rest.length;)
-        is_whole = expand_line(stream, text_split(&rest, '\n'), data, error);
-    is_whole &= fclose(stream) == 0 || error_set(error, "out of memory");
+        is_whole = expand_line(stream, text_split(&rest, '\n'), json, error);
+    bool has_failed = ferror(stream);
+    is_whole &= (fclose(stream) == 0 && !has_failed) || error_set(error, "out of memory");
     bool is_written = is_whole && file_write_atomically(path, write_text, page, error);
     free(outline);
     free(page);

@@ -11,6 +11,9 @@
 
 #include <stdlib.h>
 
+/* A program may give each of its steps a range of its own. */
+enum { MOST_RANGES = 2000 };
+
 static void note_lack(json_t *run, const char *what)
 {
     json_array_append_new(json_object_get(run, "lacks"), json_string(what));
@@ -74,33 +77,56 @@ static json_t *instruction_row(struct gathering *gathering, const json_t *instru
     return row;
 }
 
+struct profile_reader {
+    struct gathering *gathering;
+    json_t *run;
+};
+
+static void take_profile(void *profile_reader, json_t *profile)
+{
+    struct gathering *gathering = ((struct profile_reader *)profile_reader)->gathering;
+    json_t *run = ((struct profile_reader *)profile_reader)->run;
+    const json_t *instructions = json_object_get(profile, "instructions");
+    json_t *kernel =
+        json_object_get(json_object_get(run, "kernels"), json_string_value(json_object_get(profile, "name")));
+    if (!kernel || !has_room_for(gathering, run, json_array_size(instructions)))
+        return;
+    struct packed_rows rows = {0};
+    for (size_t i = 0; i < json_array_size(instructions); i++)
+        packed_rows_add(&rows, instruction_row(gathering, json_array_get(instructions, i)));
+    if (!json_object_get(profile, "ptx"))
+        note_lack(run, "text");
+    json_array_append_new(json_object_get(kernel, "profiles"),
+                          json_pack("{s:o, s:o, s:o}", "rows", packed_rows_finish(&rows), "ptx",
+                                    share(gathering, json_incref(json_object_get(profile, "ptx"))), "source",
+                                    share(gathering, json_incref(json_object_get(profile, "source")))));
+}
+
 static bool gather_profiles(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
 {
     if (!folder_has(folder, "instructions.json")) {
         note_lack(run, "instructions");
         return true;
     }
-    json_t *file = read_json(folder, "instructions.json", PROFILE_FORMAT, error),
-           *profiles = json_object_get(file, "kernels");
-    for (size_t i = 0; i < json_array_size(profiles); i++) {
-        const json_t *profile = json_array_get(profiles, i), *instructions = json_object_get(profile, "instructions");
-        json_t *kernel =
-            json_object_get(json_object_get(run, "kernels"), json_string_value(json_object_get(profile, "name")));
-        if (!kernel || !has_room_for(gathering, run, json_array_size(instructions)))
-            continue;
-        json_t *rows = json_array();
-        for (size_t j = 0; j < json_array_size(instructions); j++)
-            json_array_append_new(rows, instruction_row(gathering, json_array_get(instructions, j)));
-        if (!json_object_get(profile, "ptx"))
-            note_lack(run, "text");
-        json_array_append_new(json_object_get(kernel, "profiles"),
-                              json_pack("{s:o, s:o, s:o}", "rows", rows, "ptx",
-                                        share(gathering, json_incref(json_object_get(profile, "ptx"))), "source",
-                                        share(gathering, json_incref(json_object_get(profile, "source")))));
-    }
-    bool was_read = file;
-    json_decref(file);
-    return was_read;
+    struct profile_reader reader = {.gathering = gathering, .run = run};
+    const struct streamed_array arrays[] = {{.key = "kernels", .take = take_profile, .reader = &reader}, {0}};
+    json_auto_t *file = read_json(folder, "instructions.json", PROFILE_FORMAT, arrays, error);
+    return file;
+}
+
+/* The cycles that each channel takes beyond the usual, in the order of network.json's. */
+static json_t *extra_cycles_of(const struct hardware *hardware)
+{
+    struct network_plan plan;
+    struct error ignored;
+    json_t *cycles = json_array();
+    uint32_t routers = network_plan(hardware, true, &plan, &ignored) ? plan.graph.layout.routers : 0;
+    for (uint32_t router = 0; router < routers; router++)
+        FOR_EACH_ITEM(link, &plan.graph.nodes[router].links)
+            if (link->sends)
+                json_array_append_new(cycles, json_integer(link->extra_cycles));
+    network_plan_free(&plan);
+    return cycles;
 }
 
 /* What network.json would have held, but for the flits. */
@@ -136,7 +162,7 @@ static json_t *take_flits(const json_t *items, const char *first, const char *se
 static bool gather_network(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
 {
     bool has_loads = folder_has(folder, "network.json");
-    json_t *network = has_loads ? read_json(folder, "network.json", NETWORK_FORMAT, error)
+    json_t *network = has_loads ? read_json(folder, "network.json", NETWORK_FORMAT, NULL, error)
                                 : bare_network(&gathering->hardware, error);
     if (!has_loads)
         note_lack(run, "loads");
@@ -145,26 +171,63 @@ static bool gather_network(struct gathering *gathering, const char *folder, json
         return !has_loads;
     json_object_set_new(run, "channel_flits", take_flits(json_object_get(network, "channels"), "requests", "replies"));
     json_object_set_new(run, "endpoint_flits", take_flits(json_object_get(network, "endpoints"), "sent", "received"));
+    json_object_set_new(network, "extra_cycles", extra_cycles_of(&gathering->hardware));
     json_object_set_new(run, "network", share(gathering, network));
     return true;
 }
 
-bool gather_run(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
+struct range_reader {
+    json_t *ranges; /* by name */
+    bool has_more;
+};
+
+static void take_range(void *range_reader, json_t *range)
 {
-    json_t *stats = read_json(folder, "stats.json", RESULTS_FORMAT, error),
-           *launches = json_object_get(stats, "kernels");
+    struct range_reader *reader = range_reader;
+    if (json_object_size(reader->ranges) < MOST_RANGES)
+        json_object_set(reader->ranges, json_string_value(json_object_get(range, "name")), range);
+    else
+        reader->has_more = true;
+}
+
+/* Gives `run` its "stats": stats.json without its launches, and with its ranges by name. */
+static bool gather_summary(const char *folder, json_t *run, struct error *error)
+{
+    json_auto_t *ranges = json_object();
+    struct range_reader reader = {.ranges = ranges};
+    const struct streamed_array arrays[] = {
+        {.key = "kernels"}, {.key = "ranges", .take = take_range, .reader = &reader}, {0}};
+    json_auto_t *stats = read_json(folder, "stats.json", RESULTS_FORMAT, arrays, error);
     if (!stats)
         return false;
-    bool is_sound = (json_is_array(launches) && json_is_object(json_object_get(stats, "total"))) ||
-                    error_set(error, "%s/stats.json: it lacks \"total\" or \"kernels\"", folder);
-    if ((is_sound = is_sound && gather_hardware(gathering, folder, run, error))) {
-        json_t *kernels = sum_launches(launches, &gathering->hardware.sm);
-        json_object_set_new(run, "kernels", kernels);
-        if (has_room_for(gathering, run, json_array_size(launches)))
-            json_object_set_new(run, "timeline", timeline_of(launches, kernels));
-        json_object_del(stats, "kernels");
-        json_object_set(run, "stats", stats);
-    }
-    json_decref(stats);
-    return is_sound && gather_profiles(gathering, folder, run, error) && gather_network(gathering, folder, run, error);
+    if (!json_is_array(json_object_get(stats, "kernels")) || !json_is_object(json_object_get(stats, "total")))
+        return error_set(error, "%s/stats.json: it lacks \"total\" or \"kernels\"", folder);
+    if (reader.has_more)
+        note_lack(run, "ranges");
+    json_object_set(stats, "ranges", ranges);
+    return json_object_set(run, "stats", stats) == 0 || error_set(error, "out of memory");
+}
+
+static bool gather_launches(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
+{
+    json_t *summary = json_object_get(run, "stats"), *total = json_object_get(summary, "total");
+    struct launch_reader reader = {.sm = &gathering->hardware.sm,
+                                   .total = total,
+                                   .ranges = json_object_get(summary, "ranges"),
+                                   .keeps_timeline =
+                                       has_room_for(gathering, run, (size_t)integer_at(total, "kernels"))};
+    const struct streamed_array arrays[] = {
+        {.key = "kernels", .take = take_launch, .reader = &reader}, {.key = "ranges"}, {0}};
+    json_auto_t *stats = read_json(folder, "stats.json", RESULTS_FORMAT, arrays, error);
+    if (!finish_launches(&reader, run))
+        return error_set(error, "out of memory");
+    return stats;
+}
+
+/* stats.json is read twice, since its launches need the hardware, and that is worth reading only for a sound file. */
+bool gather_run(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
+{
+    return gather_summary(folder, run, error) && gather_hardware(gathering, folder, run, error) &&
+           gather_launches(gathering, folder, run, error) && gather_profiles(gathering, folder, run, error) &&
+           gather_network(gathering, folder, run, error);
 }

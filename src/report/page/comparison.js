@@ -6,8 +6,10 @@ const MOST_EFFECTS = 12,
   MOST_SERIES = 10,
   MOST_CHARTS = 8;
 
-function speedupText({speedup, isClear, isProjected, doubt}) {
-  if (!isClear) return tag('span', {}, doubt > NOISE ? 'within the error' : 'no change');
+function speedupText({speedup, certainty, isProjected}) {
+  if (certainty === 'none') return tag('span', {}, 'no change');
+  if (certainty === 'error') return tag('span', {}, 'within the error');
+  if (certainty === 'noise') return tag('span', {}, `within the noise (${times(speedup)})`);
   return tag(
     'span',
     {class: speedup > 1 ? 'good' : 'bad'},
@@ -37,7 +39,7 @@ function effectTable(study) {
       tag('div', {class: 'note'}, `${times(ratios[0])} to ${times(ratios.at(-1))} in ${ratios.length} pairs`)
     );
   };
-  if (!rows.length) return note('No two timed runs of one program can be compared.');
+  if (!rows.length) return note('No two runs can be compared: they must be of one program, be complete, and have timed the same launches.');
   return [
     isLong &&
       tag(
@@ -144,7 +146,7 @@ function chartSection(study) {
   const metric = METRICS[choice('metric')] ?? METRICS[0],
     across = axes[choice('across')] ?? axes[0];
   const programs = study.programs
-    .map(({name, runs}) => ({name, runs: runs.filter(run => study.workOf(run)?.isTimed)}))
+    .map(({name, runs}) => ({name, runs: runs.filter(run => run.isComplete && study.workOf(run)?.isTimed)}))
     .filter(({runs}) => runs.length);
   const shown = programs.length > MOST_CHARTS ? [programs[choice('program')] ?? programs[0]] : programs;
   return (
@@ -191,14 +193,15 @@ function runTable(study) {
       },
       ...programColumns(study),
       ...study.factors.slice(0, 6).map(setting),
+      ...(RUNS.every(run => run.isComplete) ? [] : [{title: 'status', show: ({run}) => run.status}]),
       workColumn('time', work => work.seconds, seconds),
       numberColumn(
         'speed',
-        ({work, first}) => first?.seconds / work.seconds,
+        ({work, first}) => (areComparable(first, work) ? first.seconds / work.seconds : NaN),
         (ratio, {work}) => work.marked(times(ratio)),
       ),
       ...METRICS.slice(1, 5).map(({name, of, write}) => workColumn(name, of, write)),
-      {title: 'limited by', kind: 'name', show: ({work}) => diagnose(work).cause},
+      {title: 'limited by', kind: 'name', show: ({work}) => limitName(work)},
     ],
     rows,
     {
@@ -243,7 +246,7 @@ function failureSection() {
         [
           {title: 'folder', show: run => run.folder},
           {title: 'point', show: run => run.title},
-          {title: 'status', show: run => run.failure},
+          {title: 'status', show: run => [run.failure, run.failure_detail].filter(Boolean).join(': ')},
         ],
         failed,
       ),
@@ -253,7 +256,7 @@ function failureSection() {
 
 function comparisonView() {
   const factors = factorsOf(RUNS),
-    chosen = RUNS.find(run => run.index === choice('baseline')) ?? RUNS[0];
+    chosen = RUNS.find(run => run.index === choice('baseline')) ?? RUNS.find(run => run.isComplete) ?? RUNS[0];
   const kernels = [
     ...new Map(
       RUNS.flatMap(run => run.kernels)
@@ -262,7 +265,7 @@ function comparisonView() {
     ),
   ];
   const kernelName = kernels[choice('of', -1)]?.[0],
-    likeness = run => sum(factors, factor => factor.of(run) === factor.of(chosen)) + (run === chosen);
+    likeness = run => run.isComplete * (1 + sum(factors, factor => factor.of(run) === factor.of(chosen)) + (run === chosen));
   const programs = [...programsOf(RUNS)].map(([name, runs]) => ({name, runs, baseline: largest(runs, likeness)}));
   const study = {factors, programs, baseline: chosen, kernelName, workOf: run => workOf(run, kernelName)},
     failures = ALL_RUNS.length - RUNS.length;
@@ -289,6 +292,11 @@ function comparisonView() {
         failures > 0 &&
           notice(
             `${count(failures)} of the ${count(ALL_RUNS.length)} points left no results. They are listed at the end.`,
+          ),
+        RUNS.some(run => !run.isComplete) &&
+          notice(
+            'These runs are not complete, and are compared with no other: ',
+            `${listed(RUNS.filter(run => !run.isComplete).map(run => `${run.folder} (${run.status})`))}.`,
           ),
         RUNS.some(run => run.total.isProjected) &&
           notice(

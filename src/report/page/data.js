@@ -3,14 +3,20 @@
 //   parameters  [path, meaning] for each hardware parameter
 //   meanings    of each statistic
 //   shared      values that runs name by their place here
-//   runs        each has `folder` and `lacks`; a sweep's point `program` and `settings`; and `failure`, or else:
-//     stats       stats.json without its launches
+//   runs        each has `folder` and `lacks`; a sweep's point `program` and `settings`; and either `failure`, with any
+//               `failure_detail`, or else:
+//     stats       stats.json without its launches, and with its ranges by name. The total and each range also have
+//                 `timed`, the sums of the launches that have cycles
 //     hardware    a shared [text, number] for each parameter
 //     plugins     the plug-ins' files and parameters, by path
-//     kernels     by name: the `sums` of the launches that have cycles and of the `untimed`, their CTAs' `shapes`, and
-//                 `profiles`, whose rows are [PTX file, line, source file, line, slots in the order of REASONS...]
+//     kernels     by name: the `sums` of the launches that have cycles and of the `untimed`, their CTAs' `shapes` and
+//                 `untimed_shapes`, and `profiles`, whose rows are [PTX file, line, source file, line, slots in the
+//                 order of REASONS...]
 //     timeline    [kernel, context, stream, parent, CTAs, start, cycles queued, cycles, mode] for each launch
-//     network     network.json, shared, with its flits apart in `channel_flits` and `endpoint_flits`
+//     network     network.json, shared, with its flits apart in `channel_flits` and `endpoint_flits`, and with
+//                 each channel's `extra_cycles`
+//
+// A timeline and a profile's rows come as JSON text.
 'use strict';
 
 const DATA = JSON.parse(document.getElementById('data').textContent);
@@ -91,6 +97,10 @@ class Work {
   of(...keys) {
     return sum(keys, key => this.sums[key] ?? NaN);
   }
+  // Of the launches that have cycles. A ratio with cycles or slots must count no others.
+  timed(key) {
+    return this.sums.timed?.[key] ?? NaN;
+  }
   get seconds() {
     return this.cycles / this.run.number('sm.clock');
   }
@@ -122,7 +132,7 @@ class Work {
     return this.of('noc.hops') / this.of('noc.packets');
   }
   get laneShare() {
-    return this.of('thread_instructions') / WARP_SIZE / this.of('warp_instructions');
+    return this.timed('thread_instructions') / WARP_SIZE / this.timed('warp_instructions');
   }
 
   // A figure that rests on projected launches carries this mark.
@@ -155,10 +165,19 @@ class Run {
     this.kernels = Object.entries(raw.kernels).map(([name, kernel]) => ({
       ...kernel,
       name,
+      profiles: kernel.profiles.map(profile => ({...profile, rows: JSON.parse(profile.rows)})),
       work: new Work(this, withoutOverlap(this, kernel.sums)),
     }));
     this.kernels.sort((a, b) => a.number - b.number);
     this.network = DATA.shared[raw.network];
+    this.timeline = JSON.parse(raw.timeline);
+    // The first release wrote no status.
+    this.status = String(raw.stats.status ?? 'complete');
+    this.isComplete = this.status === 'complete';
+  }
+
+  get untimedLaunches() {
+    return this.total.of('kernels') - (this.total.timed('kernels') || 0);
   }
 
   text(path) {

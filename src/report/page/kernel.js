@@ -85,7 +85,7 @@ function trafficTable(work) {
 }
 
 function occupancy(run, kernel) {
-  const shapes = descending(Object.values(kernel.shapes), each => each.cycles ?? each.kernels),
+  const shapes = descending(Object.values(kernel.work.isTimed ? kernel.shapes : {...kernel.shapes, ...kernel.untimed_shapes}), each => each.cycles ?? each.kernels),
     [main] = shapes;
   const resident = main.ctas_per_sm,
     warps = resident * Math.ceil(main.threads / WARP_SIZE);

@@ -14,6 +14,17 @@ function runNotices(run) {
       name => name in LACKS,
     );
   return [
+    !run.isComplete &&
+      notice(
+        tag('b', {}, `This run’s status is “${run.status}”`),
+        run.stats.status_detail ? `: ${String(run.stats.status_detail).replace(/\.$/, '')}. ` : '. ',
+        'Its figures may not be those of the whole program, so no other run is compared with it.',
+      ),
+    total.isTimed &&
+      run.untimedLaunches > 0 &&
+      notice(
+        `${count(run.untimedLaunches)} of its ${count(total.of('kernels'))} launches were not timed. They count among the launches and the instructions, but in no rate or share.`,
+      ),
     !total.isTimed &&
       notice(
         run.kernels.length
@@ -32,6 +43,7 @@ function runNotices(run) {
       ),
     run.lacks.includes('room') &&
       notice('The page had no room for all of this run’s timeline and lines. A report on fewer runs has them.'),
+    run.lacks.includes('ranges') && notice('The page lists only the first of this run’s NVTX ranges.'),
     run.stats.ran_unprompted === true &&
       notice('Some work ran while the program was silent, so its times may differ between runs.'),
   ];
@@ -43,7 +55,7 @@ function runSummary(run) {
   const figures = [
     ['in kernels', seconds(total.seconds)],
     ['cycles', count(total.cycles)],
-    ['with copies and gaps', seconds(total.of('seconds'))],
+    [run.untimedLaunches > 0 ? 'with copies, gaps and untimed launches' : 'with copies and gaps', seconds(total.of('seconds'))],
     ['energy', joules(energy)],
     ['mean power', watts(energy / total.seconds)],
   ]
@@ -53,6 +65,7 @@ function runSummary(run) {
     run.title,
     tiles([
       ['GPU', run.text('name')],
+      ['status', run.stats.status === undefined ? 'not recorded' : run.status],
       ...figures,
       ['launches', count(total.of('kernels'))],
       ['warp instructions', scaled('')(total.of('warp_instructions'))],
@@ -76,7 +89,7 @@ function kernelTable(kernels, chosen) {
     workColumn('cycles', work => work.cycles, count),
     {title: 'by what the slots did', show: ({work}) => slotBar(work, work.cycles / most)},
     workColumn('energy', work => work.of('energy.total'), joules),
-    {title: 'limited by', show: ({work}) => diagnose(work).cause},
+    {title: 'limited by', show: ({work}) => limitName(work)},
   ];
   return table(
     [
@@ -143,9 +156,9 @@ const rangeSection = run =>
         numberColumn('launches', range => range.kernels, count),
         workColumn('cycles', work => work.cycles, count),
         workColumn('energy', work => work.of('energy.total'), joules),
-        {title: 'limited by', show: ({work}) => diagnose(work).cause},
+        {title: 'limited by', show: ({work}) => limitName(work)},
       ],
-      run.stats.ranges.map(range => ({...range, work: new Work(run, range)})),
+      Object.values(run.stats.ranges).map(range => ({...range, work: new Work(run, range)})),
     ),
   );
 
@@ -205,8 +218,8 @@ function runView(run) {
           ),
       ),
     kernel && kernelSection(run, kernel),
-    run.timeline?.length > 0 && timelineSection(run),
-    run.stats.ranges?.length > 0 && rangeSection(run),
+    run.timeline.length > 0 && timelineSection(run),
+    Object.keys(run.stats.ranges).length > 0 && rangeSection(run),
     run.total.isTimed && run.network && networkSection(run),
     run.total.of('energy.total') > 0 && energySection(run, kernels),
     referenceSection(run, kernel),

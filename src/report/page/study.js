@@ -1,10 +1,24 @@
 // What differs among the runs, what each difference does, and why. docs/report.md states these rules.
 'use strict';
 
-const NOISE = 0.01;
+// Any change of setting reorders requests, and so moves the time by chance. A move under the first of these is none. One
+// under the second counts only if something bears it out.
+const NO_CHANGE = 0.01,
+  NOISE = 0.05;
+// By chance, so many pairs all move one way once in sixteen times.
+const AGREEING_PAIRS = 5;
+// These settings reach no kernel's cycles, unless by chance or by letting kernels overlap.
+const OUTSIDE_KERNELS = /^(name|launch-latency|host\..*)$|(energy|static-power)$/;
 
 // What the view compares: a run's whole work, or one kernel's.
 const workOf = (run, name) => (name === undefined ? run.total : run.kernels.find(kernel => kernel.name === name)?.work);
+
+// Two times can be set against each other only if both runs are whole, and timed the same part of their launches.
+function areComparable(a, b) {
+  if (![a, b].every(work => work?.isTimed && work.run.isComplete)) return false;
+  const timedAll = a.run.untimedLaunches === 0 && b.run.untimedLaunches === 0;
+  return timedAll || a.timed('kernels') === b.timed('kernels');
+}
 
 // A sweep names its programs. Other runs are of one program if they have the same kernels, unless no two have.
 function programsOf(runs) {
@@ -121,8 +135,8 @@ const METRICS = [
 
 const geometricMean = values => Math.exp(mean(values, Math.log));
 
-// The metrics that the setting should move, and then those that moved most.
-function movements(paths, pairs) {
+// The metrics that the setting should move, and then, if the time has changed, those that moved most.
+function movements(paths, pairs, hasTimeChanged) {
   const moves = METRICS.map(metric => {
     const [before, after] = [0, 1].map(i => mean(pairs, pair => metric.of(pair[i])));
     const size =
@@ -135,7 +149,7 @@ function movements(paths, pairs) {
       after: metric.write(after),
       isExpected,
     };
-  }).filter(({metric, size, isExpected}) => (isExpected ? size >= 0 : size > 0.05 && !metric.isSymptom));
+  }).filter(({metric, size, isExpected}) => (isExpected ? size >= 0 : hasTimeChanged && size > 0.05 && !metric.isSymptom));
   return descending(moves, ({size, isExpected}) => isExpected + size / 10)
     .slice(0, 4)
     .map(({metric, before, after}) =>
@@ -163,33 +177,68 @@ function timeShifts(pairs, growth) {
   );
 }
 
-// Null if no pair has that work timed.
-function judge(effect, kernelName) {
-  const pairs = effect.pairs
-    .map(pair => pair.map(run => workOf(run, kernelName)))
-    .filter(pair => pair.every(work => work?.isTimed));
-  if (!pairs.length) return null;
-  const speedups = pairs.map(([a, b]) => a.seconds / b.seconds),
-    speedup = geometricMean(speedups);
-  const doubt = mean(pairs, pair => sum(pair, work => (work.sums.cycles_error ?? 0) / work.cycles));
-  const isClear = Math.abs(Math.log(speedup)) > Math.max(NOISE, doubt),
-    moved = movements(effect.paths, pairs);
+// Whether a small change of time has more to show for it than itself: many pairs that agree, or work that has changed
+// in the same direction and by at least half as much.
+function isBorneOut(pairs, speedups, speedup) {
+  if (speedups.length >= AGREEING_PAIRS && speedups.every(each => each > 1 === speedup > 1 && each !== 1)) return true;
+  const costs = [
+    work => work.of('slots.issued'),
+    work => work.of('shared.bank_conflicts'),
+    work => work.l2Bytes,
+    work => work.dramBytes,
+    work => work.hops,
+    work => 1 / work.run.number('sm.clock'),
+    work => work.run.number('kernel-set-up'),
+  ];
+  const saving = cost => Math.log(sum(pairs, ([before]) => cost(before)) / sum(pairs, ([, after]) => cost(after)));
+  return costs.some(cost => saving(cost) / Math.log(speedup) >= 0.5);
+}
+
+// One of 'none', 'error' (within that of sampling), 'noise' and 'clear'.
+function certaintyOf(paths, pairs, speedups) {
+  const speedup = geometricMean(speedups),
+    size = Math.abs(Math.log(speedup));
+  const error = mean(pairs, pair => sum(pair, work => (work.sums.cycles_error ?? 0) / work.cycles));
+  if (size <= error && error > NO_CHANGE) return 'error';
+  if (size <= NO_CHANGE) return 'none';
+  if (size > NOISE) return 'clear';
+  const reachesKernels = !paths.length || paths.some(path => !OUTSIDE_KERNELS.test(path));
+  return reachesKernels && isBorneOut(pairs, speedups, speedup) ? 'clear' : 'noise';
+}
+
+function limitChange(pairs) {
   const [before, after] = [0, 1].map(
     i => largest([...groupBy(pairs, pair => diagnose(pair[i]).cause)], ([, own]) => own.length)[0],
   );
+  if (before !== after) return `The limit moves from ${before ?? NO_LIMIT} to ${after ?? NO_LIMIT}.`;
+  return after && `Still limited by ${after}.`;
+}
+
+// Null if no pair can be compared.
+function judge(effect, kernelName) {
+  const pairs = effect.pairs
+    .map(pair => pair.map(run => workOf(run, kernelName)))
+    .filter(pair => areComparable(...pair));
+  if (!pairs.length) return null;
+  const speedups = pairs.map(([a, b]) => a.seconds / b.seconds),
+    speedup = geometricMean(speedups);
+  const certainty = certaintyOf(effect.paths, pairs, speedups),
+    isClear = certainty === 'clear';
+  const moved = movements(effect.paths, pairs, isClear);
   const shifts = isClear ? timeShifts(pairs, 1 / speedup - 1) : [];
   return {
     ...effect,
     speedup,
     speedups,
-    doubt,
+    certainty,
     isClear,
     isProjected: pairs.flat().some(work => work.isProjected),
     energy: geometricMean(pairs.map(([a, b]) => b.of('energy.total') / a.of('energy.total'))),
     why: [
       moved.length && `${capital(moved.join('; '))}.`,
       shifts.length && `Schedulers spend ${listed(shifts)}.`,
-      before === after ? `Still limited by ${after}.` : `The limit moves from ${before} to ${after}.`,
+      certainty === 'noise' && 'Nothing that was counted accounts for the difference.',
+      limitChange(pairs),
     ]
       .filter(Boolean)
       .join(' '),
