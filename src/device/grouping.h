@@ -16,6 +16,15 @@ struct scheduled_group {
     uint64_t longest_gap;     /* between two of them */
     uint64_t warmed_launches; /* since the L2 last missed a launch of any group */
     bool is_waiting;          /* for the L2 to be warm */
+    uint64_t launches;
+
+    /* Launches whose signatures are like no sample's. One is known only once it has run, so the next is guessed. */
+    struct {
+        const struct kernel_record *latest; /* null once a sample matches it */
+        uint64_t latest_place, next_place;  /* among the group's launches, from 1 */
+        uint64_t guesses;                   /* launches that were timed on such a guess */
+        double doubt_cycles;                /* that they have added since a sample last matched one */
+    } unmatched;
 };
 
 /* The groups of one kernel. A zeroed struct is empty. The functions take the arena's escape when out of memory. */

@@ -20,6 +20,18 @@
 /* What a sample loses, as a share of doubt, for each other that is nearer in the run. */
 #define AGEING 0.002
 
+/* Signatures come from a few warps, so demands that differ by less than this share are the same. */
+#define DEMAND_TOLERANCE 0.03
+
+/* What a cycle more of each demand adds to a launch's time: as a rule, and at most. */
+static const struct {
+    double likely, most;
+} demand_costs[DEMANDS] = {
+    [DEMAND_UNITS] = {0.7, 1.5},  [DEMAND_CHAINS] = {0.5, 1.5}, [DEMAND_PASSES] = {1, 2},
+    [DEMAND_L2_SECTORS] = {1, 3}, [DEMAND_L2_WAITS] = {0.7, 3}, [DEMAND_DRAM] = {1, 3},
+    [DEMAND_HOT_SPOT] = {1, 3},
+};
+
 /* A rough model, which only scales a sample: the latencies that any kernel has, and a lone warp's pace. */
 enum { FIXED_CYCLES = 200, CYCLES_PER_DEPENDENT_INSTRUCTION = 4 };
 enum { SAMPLES_EACH_SIDE = 128 };
@@ -63,6 +75,47 @@ static double cache_bound_share(const struct sampled_launch *launch)
     return cache_bound_cycles(launch) / fmax(measured_cycles(launch), 1);
 }
 
+/* A change of a launch's time, in cycles, as it probably is and as it is at most. Both are positive. */
+struct change {
+    double likely, most;
+};
+
+/* Demands that overlap in time hide each other, and others add up. Nor can time change by more than `limit`. */
+static void add_change(struct change *change, enum demand demand, double cycles, double limit)
+{
+    change->likely = fmax(change->likely, fmin(demand_costs[demand].likely * cycles, limit));
+    change->most += fmin(demand_costs[demand].most * cycles, limit);
+}
+
+/* Corrects a projection for what the launch's signature has more or less than its sample's. The difference in their
+ * work already accounts for demands between `least` and `most` times the sample's. */
+static void correct_for_signature(struct projection *projection, const struct sampled_launch *launch, double least,
+                                  double most)
+{
+    const struct launch_signature *own = &launch->signature, *its = &projection->sample->signature;
+    if (!own->is_known || !its->is_known)
+        return;
+    double working = projection->cycles - (double)launch->set_up_cycles;
+    struct change rise = {0}, fall = {0};
+    for (enum demand demand = 0; demand < DEMANDS; demand++) {
+        double low = (1 - DEMAND_TOLERANCE) * least * its->cycles[demand];
+        double high = (1 + DEMAND_TOLERANCE) * most * its->cycles[demand];
+        double asked = own->cycles[demand];
+        /* Time changes by no larger a factor than the demand does. */
+        if (asked > high)
+            add_change(&rise, demand, asked - high, working * (asked - high) / fmax(high, 1));
+        else if (asked < low)
+            add_change(&fall, demand, low - asked, working * (low - asked) / low);
+    }
+    double greatest_fall = fmax(working - least_cycles(launch) / CYCLES_PER_DEPENDENT_INSTRUCTION, 0);
+    double shift = rise.likely - fmin(fall.likely, greatest_fall);
+    double doubt = fmax(rise.most - shift, fmin(fall.most, greatest_fall) + shift);
+    projection->cycles += shift;
+    projection->signature_doubt_cycles = doubt;
+    projection->doubt_cycles += doubt;
+    projection->unlikeness += (doubt + fabs(shift)) / fmin(working, working + shift + 1);
+}
+
 /* Time may follow any measure of the work, or none of them, and the doubt covers all that. */
 static struct projection project_from(struct sampled_launch *sample, const struct sampled_launch *launch)
 {
@@ -79,7 +132,12 @@ static struct projection project_from(struct sampled_launch *sample, const struc
     double doubt = working * unlike_work + fetching * (launch->code_fits ? FETCH_DOUBT : 1) +
                    (sample->is_typical ? 0 : most * cache_bound_cycles(sample));
     double unlikeness = (unlike_work + (sample->is_typical ? 0 : most * cache_bound_share(sample))) / scale;
-    return (struct projection){sample, (double)launch->set_up_cycles + working * scale, doubt, unlikeness};
+    struct projection projection = {.sample = sample,
+                                    .cycles = (double)launch->set_up_cycles + working * scale,
+                                    .doubt_cycles = doubt,
+                                    .unlikeness = unlikeness};
+    correct_for_signature(&projection, launch, least, most);
+    return projection;
 }
 
 static size_t samples_before(const struct launch_group *group, uint64_t number)
@@ -156,8 +214,8 @@ static void try_projection(struct launch_group *group, struct sampled_launch *sa
     double surprise = fmax(fabs(actual - foretold.cycles) - foretold.doubt_cycles, 0) / fmin(actual, foretold.cycles);
     if (sample->is_typical)
         group->squared_surprises += surprise * surprise;
-    group->is_irregular |=
-        did_same_work(sample, foretold.sample) && !is_near(traffic(sample), traffic(foretold.sample), TIME_TOLERANCE);
+    bool looked_alike = did_same_work(sample, foretold.sample) && foretold.signature_doubt_cycles == 0;
+    group->is_irregular |= looked_alike && !is_near(traffic(sample), traffic(foretold.sample), TIME_TOLERANCE);
 }
 
 void group_add_sample(struct launch_group *group, struct arena *arena, struct sampled_launch *sample)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device/results.h"
+#include "device/signature.h"
 
 /* Launches that are expected to be alike, as far as can be told before they run. */
 struct launch_group {
@@ -16,8 +17,9 @@ struct launch_group {
 struct projection {
     struct sampled_launch *sample;
     double cycles;
-    double doubt_cycles; /* for how the launch differs from its sample */
-    double unlikeness;   /* that as a share, without what is the same for all samples */
+    double doubt_cycles;           /* for how the launch differs from its sample */
+    double signature_doubt_cycles; /* the part of that which is for their signatures */
+    double unlikeness;             /* that as a share, without what is the same for all samples */
 };
 
 /* What sampling adds to a kernel's record. */
@@ -27,6 +29,8 @@ struct sampled_launch {
     uint64_t number;            /* in the order of their starts */
     uint64_t longest_warp_instructions;
     uint64_t set_up_cycles;
+    struct probe *probe; /* the sampler's */
+    struct launch_signature signature;
     uint32_t gpu_schedulers, own_schedulers; /* the second are those that it gives a warp */
     double code_residence;                   /* the share of its SMs that hold its code, in a full run */
     bool code_fits;                          /* the instruction cache, with that of all other kernels */

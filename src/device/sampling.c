@@ -3,6 +3,8 @@
  * A group's first launch is timed, in case it is the only one. Later samples should meet the L2 as a full run would.
  * So while a group waits for one, the launches that are not timed warm the L2, until one comes round to buffers that
  * it has seen in use. */
+#include "device/sampling.h"
+
 #include "base/clock.h"
 #include "device/grouping.h"
 #include "device/internal.h"
@@ -27,7 +29,16 @@
 /* Warming is several times as slow as compiled code. Past this share of the instructions, routine samples wait. */
 #define WARMED_SHARE 0.03
 
+/* A launch is unmatched if its signature leaves this share of its cycles in doubt. */
+#define UNMATCHED_DOUBT 0.15
+/* Once unmatched launches leave this share of the run's cycles in doubt, their group looks for one: at the place where
+ * the next is expected, and at a rate of its own. */
+#define TOLERATED_UNMATCHED_DOUBT 0.03
+#define SEARCH_RATE (1.0 / 16)
+
 enum {
+    FREE_GUESSES = 4,  /* at an unmatched launch; further ones must keep to the search's rate */
+    GUESS_WARMING = 8, /* launches of a group before such a guess, which warm the L2 for it */
     YOUNG_SAMPLES = 16,
     WARMING_PATIENCE = 64, /* launches of a group, after which new buffers are taken to be its habit */
     LEAST_ABSENCE = 128,   /* launches of others, after which a group is taken to be over */
@@ -46,6 +57,7 @@ struct pointer_use {
 
 struct sampler {
     struct arena arena;
+    struct probe *probe;
     uint64_t launches;
     uint64_t last_unseen; /* the latest launch that the L2 did not see, or 0 */
     uint64_t warm_until;  /* for launches that have to be timed, as more are likely to come */
@@ -63,13 +75,22 @@ struct sampler {
 
 struct sampler *sampler_create(void)
 {
-    return calloc(1, sizeof(struct sampler));
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return NULL;
+    sampler->probe = probe_create();
+    if (sampler->probe)
+        return sampler;
+    free(sampler);
+    return NULL;
 }
 
 void sampler_destroy(struct sampler *sampler)
 {
-    if (sampler)
-        arena_free(&sampler->arena);
+    if (!sampler)
+        return;
+    probe_destroy(sampler->probe);
+    arena_free(&sampler->arena);
     free(sampler);
 }
 
@@ -127,18 +148,36 @@ static void note_overlap(struct sampler *sampler, const struct context *context,
     sampler->previous.launches_queued = context->device->launches;
 }
 
+static bool seeks_match(const struct sampler *sampler, const struct scheduled_group *group)
+{
+    return group->unmatched.doubt_cycles > TOLERATED_UNMATCHED_DOUBT * sampler->cycles;
+}
+
+/* Whether a launch that is worth timing as a guess is expected within so many more of the group's. */
+static bool expects_unmatched(const struct sampler *sampler, const struct scheduled_group *group, uint64_t within)
+{
+    bool may_guess = (double)group->unmatched.guesses < FREE_GUESSES + SEARCH_RATE * (double)group->launches;
+    bool is_near =
+        group->unmatched.next_place >= group->launches && group->unmatched.next_place <= group->launches + within;
+    return may_guess && is_near && seeks_match(sampler, group);
+}
+
 static double sampling_rate(const struct sampler *sampler, const struct scheduled_group *group)
 {
     bool is_young = group->group.typical_samples < YOUNG_SAMPLES &&
                     (double)sampler->timed_instructions < AFFORDABLE_SHARE * (double)sampler->instructions;
     double weight = sqrt(group->all_cycles / fmax(sampler->cycles, 1));
     double error = weight * (group->doubt / fmax(group->cycles, 1) + group_scatter(&group->group));
-    return fmin(fmax(is_young ? YOUNG_RATE : STEADY_RATE, RATE_PER_ERROR * (error - TOLERATED_ERROR)), HIGHEST_RATE);
+    double routine = is_young ? YOUNG_RATE : STEADY_RATE;
+    if (seeks_match(sampler, group))
+        routine = SEARCH_RATE;
+    return fmin(fmax(routine, RATE_PER_ERROR * (error - TOLERATED_ERROR)), HIGHEST_RATE);
 }
 
 static bool is_urgent(const struct sampler *sampler, const struct scheduled_group *group)
 {
-    return !group->group.typical_samples || sampling_rate(sampler, group) >= FREQUENT_RATE;
+    return !group->group.typical_samples || sampling_rate(sampler, group) > FREQUENT_RATE ||
+           expects_unmatched(sampler, group, GUESS_WARMING);
 }
 
 static bool wants_warming(const struct sampler *sampler, const struct scheduled_group *group)
@@ -170,11 +209,16 @@ static bool take_turn(struct sampler *sampler, struct scheduled_group *group, st
     group->warmed_launches = group->latest > sampler->last_unseen ? group->warmed_launches + 1 : 0;
     group->longest_gap = MAX(group->longest_gap, group->latest ? launch->number - group->latest : 0);
     group->latest = launch->number;
+    group->launches++;
     group->credit += sampling_rate(sampler, group);
     launch->group = &group->group;
     launch->is_typical |= group->warmed_launches >= WARMING_PATIENCE;
     if (!group->group.samples.count || (launch->is_typical && (group->credit >= 1 || !group->group.typical_samples)))
         return true;
+    if (launch->is_typical && expects_unmatched(sampler, group, 0)) {
+        group->unmatched.guesses++;
+        return true;
+    }
     ask_for_warming(sampler, group);
     return false;
 }
@@ -188,6 +232,7 @@ static struct sampled_launch *describe_launch(struct sampler *sampler, const str
     uint64_t warps_per_cta = ceil_div(extent_volume(work->launch.shape.block), WARP_SIZE);
     struct sampled_launch *launch = ARENA_NEW(&sampler->arena, struct sampled_launch, 1);
     launch->record = work->launch.record;
+    launch->probe = sampler->probe;
     launch->number = ++sampler->launches;
     launch->gpu_schedulers = (uint32_t)(sm->count * sm->sub_cores);
     launch->own_schedulers =
@@ -223,6 +268,22 @@ static void choose(struct sampler *sampler, struct context *context, struct stre
         sampler->last_unseen = launch->number;
 }
 
+static bool is_unmatched(struct projection projection)
+{
+    return projection.signature_doubt_cycles > UNMATCHED_DOUBT * projection.cycles;
+}
+
+/* The next is expected as long after this one as this was after the last: in a loop's next round, or at once if a new
+ * phase has begun. */
+static void note_unmatched(struct scheduled_group *group, const struct kernel_record *record)
+{
+    uint64_t gap = group->unmatched.latest_place ? group->launches - group->unmatched.latest_place : 1;
+    group->unmatched.latest = record;
+    group->unmatched.latest_place = group->launches;
+    group->unmatched.next_place = group->launches + gap;
+    group->unmatched.doubt_cycles += record_projection(record).signature_doubt_cycles;
+}
+
 static void add_sample(struct sampler *sampler, const struct work *work, struct sampled_launch *launch)
 {
     /* New arguments may lead to parts of the same buffers that nothing has read yet. */
@@ -234,6 +295,10 @@ static void add_sample(struct sampler *sampler, const struct work *work, struct 
     group->latest = launch->number;
     group->cycles *= FADING;
     group->doubt *= FADING;
+    if (group->unmatched.latest && !is_unmatched(record_projection(group->unmatched.latest))) {
+        group->unmatched.latest = NULL;
+        group->unmatched.doubt_cycles = 0;
+    }
     ask_for_warming(sampler, group);
 }
 
@@ -253,10 +318,13 @@ static void learn(struct sampler *sampler, struct context *context, struct strea
     struct scheduled_group *group = CONTAINER_OF(launch->group, struct scheduled_group, group);
     group->all_cycles += (double)record_cycles(record);
     /* Doubt that comes of having no typical sample yet says nothing of how many more are needed. */
-    if (record_is_projected(record) && launch->group->typical_samples) {
-        group->cycles += record_projection(record).cycles;
-        group->doubt += record_projection(record).doubt_cycles;
-    }
+    if (!record_is_projected(record) || !launch->group->typical_samples)
+        return;
+    struct projection projection = record_projection(record);
+    group->cycles += projection.cycles;
+    group->doubt += projection.doubt_cycles - projection.signature_doubt_cycles;
+    if (is_unmatched(projection))
+        note_unmatched(group, record);
 }
 
 /* Returns false if the arena runs out. */
@@ -289,9 +357,23 @@ static uint64_t longest_warp_instructions(const struct grid *grid)
     return longest;
 }
 
+/* A launch that had to be timed stands for no other, and the host's GPU shows none of its warps. */
+static bool has_signature(const struct kernel_record *record)
+{
+    return record->sampled->group && !record->is_native;
+}
+
+void sampling_watch(struct grid *grid)
+{
+    if (has_signature(grid->record))
+        probe_watch(grid->record->sampled->probe, grid);
+}
+
 uint64_t sampling_measure(const struct grid *grid)
 {
     const struct kernel_record *record = grid->record;
+    if (has_signature(record))
+        record->sampled->signature = probe_finish(record->sampled->probe, grid);
     record->sampled->longest_warp_instructions = longest_warp_instructions(grid);
     record->sampled->set_up_cycles = grid->opening_cycle - record->start_cycle;
     return record_is_projected(record)

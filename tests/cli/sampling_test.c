@@ -85,6 +85,34 @@ TEST(sampling, states_an_error_that_covers_launches_which_vary)
     }
 }
 
+/* A launch is known to be slow only once it has run, so no sample is like a lone one. */
+TEST(sampling, states_an_error_that_covers_rare_launches_which_differ_only_in_their_data)
+{
+    static const char *const kinds[] = {"collisions", "conflicts", "scatter", "reuse", "cold", "units"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        test_case("%s", kinds[i]);
+        struct comparison both = compare("", test_format("sampling lone-%s 90", kinds[i]));
+        check_same_checksum(both);
+        check_total_is_covered(both);
+        CHECK(is_projected(kernel_of(both.sampled, 60)));
+        check_error_covers(kernel_of(both.sampled, 60), kernel_of(both.full, 60));
+        CHECK(total_of(both.sampled, "projected_kernels") > 75);
+    }
+}
+
+TEST(sampling, finds_a_sample_of_slow_launches_that_keep_coming)
+{
+    static const char *const commands[] = {"sampling periodic-collisions 240", "sampling periodic-conflicts 240"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        test_case("%s", commands[i]);
+        struct comparison both = compare("", commands[i]);
+        check_total_is_covered(both);
+        CHECK_EQ(number_in(kernel_of(both.sampled, 29), "projected_from") % 30, 29);
+        CHECK(total_of(both.sampled, "projected_kernels") > 220);
+    }
+    check_total_is_covered(compare("", "sampling random-collisions 240"));
+}
+
 TEST(sampling, states_an_error_that_covers_a_search)
 {
     struct comparison both = compare("", "sampling search 20");

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <nvtx3/nvToolsExt.h>
 
-enum { THREADS = 64, SPREAD = 32 };
+enum { THREADS = 64, SPREAD = 32, WALKED_LINES = 32 };
 
 static int ctas = 6;
 static unsigned *a, *b;
@@ -63,6 +63,55 @@ __global__ void expand(unsigned *depths, unsigned level, int *has_grown)
             *has_grown = true;
 }
 
+// These run the same instructions whatever `*setting` is, but on other addresses or in other units.
+__global__ void count_keys(unsigned *bins, const int *setting)
+{
+    unsigned i = blockIdx.x * THREADS + threadIdx.x;
+#pragma unroll 4
+    for (unsigned round = 0; round < 16; round++)
+        atomicAdd(&bins[(i + round * gridDim.x * THREADS) * *setting], round);
+}
+
+__global__ void read_banks(unsigned *out, const int *setting)
+{
+    __shared__ unsigned words[THREADS * SPREAD];
+    for (int i = 0; i < SPREAD; i++)
+        words[i * THREADS + threadIdx.x] = i;
+    __syncthreads();
+    unsigned at = threadIdx.x * *setting;
+    unsigned sum = 0;
+#pragma unroll 4
+    for (unsigned round = 0; round < 256; round++)
+        sum += words[(at + round) % (THREADS * SPREAD)];
+    out[blockIdx.x * THREADS + threadIdx.x] = sum;
+}
+
+// Each warp follows a chain of whole lines, which starts at `setting[1]` and goes round among `setting[0]` of them.
+__global__ void walk_lines(unsigned *out, const unsigned *lines, const int *setting)
+{
+    unsigned i = blockIdx.x * THREADS + threadIdx.x;
+    unsigned line = 0;
+#pragma unroll 4
+    for (unsigned round = 0; round < WALKED_LINES; round++)
+        line = (line + 1 + lines[(setting[1] + i / 32 * WALKED_LINES + line) * 32 + i % 32]) % setting[0];
+    out[i] = line;
+}
+
+__global__ void choose_unit(unsigned *out, const int *setting)
+{
+    float value = threadIdx.x;
+    if (*setting) {
+#pragma unroll 4
+        for (int round = 0; round < 256; round++)
+            asm volatile("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    } else {
+#pragma unroll 4
+        for (int round = 0; round < 256; round++)
+            asm volatile("fma.rn.f32 %0, %0, %0, %0;" : "+f"(value));
+    }
+    out[blockIdx.x * THREADS + threadIdx.x] = value > 1;
+}
+
 static void search_from(unsigned source)
 {
     unsigned level = 1;
@@ -111,6 +160,54 @@ static void launch_graph(bool forks)
     cudaGraphLaunch(executable, streams[0]);
 }
 
+static void set_control(int first, int second = 0)
+{
+    int values[] = {first, second};
+    cudaMemcpy(control, values, sizeof values, cudaMemcpyHostToDevice);
+}
+
+static const unsigned *zeroed_lines(int count)
+{
+    unsigned *lines;
+    cudaMalloc(&lines, count * 128);
+    cudaMemset(lines, 0, count * 128);
+    return lines;
+}
+
+// A few launches are far slower than the others, which nothing but their data shows. They come in one step of thirty
+// ("periodic-KIND"), in steps at random ("random-KIND"), or in just one ("lone-KIND").
+static bool take_step_with_slow_ones(const char *kind, int step, int steps)
+{
+    bool is_slow = step == steps * 2 / 3;
+    if (kind[0] == 'p')
+        is_slow = step % 30 == 29;
+    else if (kind[0] == 'r')
+        is_slow = noise(step + 1) % 20 == 0;
+    int walked = ctas * THREADS / 32 * WALKED_LINES;
+    if (strstr(kind, "-collisions")) {
+        set_control(is_slow ? 0 : 1);
+        count_keys<<<ctas, THREADS>>>(b, control);
+    } else if (strstr(kind, "-conflicts")) {
+        set_control(is_slow ? SPREAD : 1);
+        read_banks<<<ctas, THREADS>>>(b, control);
+    } else if (strstr(kind, "-scatter")) {
+        launch_with_data(32, 32, is_slow ? SPREAD : 1);
+    } else if (strstr(kind, "-reuse") || strstr(kind, "-cold")) {
+        static const unsigned *lines = zeroed_lines(walked * (steps + 1));
+        if (strstr(kind, "-reuse"))
+            set_control(is_slow ? WALKED_LINES : 1);
+        else
+            set_control(WALKED_LINES, is_slow ? walked * step : 0);
+        walk_lines<<<ctas, THREADS>>>(b, lines, control);
+    } else if (strstr(kind, "-units")) {
+        set_control(is_slow);
+        choose_unit<<<ctas, THREADS>>>(b, control);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool take_step(const char *kind, int step, int steps)
 {
     auto is = [kind](const char *name) { return strcmp(kind, name) == 0; };
@@ -155,7 +252,7 @@ static bool take_step(const char *kind, int step, int steps)
     } else if (is("clock")) {
         watch_clock<<<1, 32>>>(3000);
     } else {
-        return false;
+        return take_step_with_slow_ones(kind, step, steps);
     }
     return true;
 }
