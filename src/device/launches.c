@@ -4,6 +4,7 @@
 #include "device/internal.h"
 #include "device/native/native.h"
 #include "device/native/twin.h"
+#include "device/sampling.h"
 #include "ptx/exec/explain.h"
 
 #include <inttypes.h>
@@ -244,6 +245,8 @@ void launch_begin(struct context *context, struct stream *stream)
     record->l1_bytes = (uint32_t)(sm->l1.size_bytes - grid->footprint.carve_out_bytes);
     record->slots_per_cycle = engine->is_timed || record->sampled ? (uint32_t)(sm->count * sm->sub_cores) : 0;
     record->start_cycle = cycle_at(device, engine->now_ps);
+    if (record->sampled)
+        sampling_watch(grid);
 
     grid->priority = MIN(stream->priority, work->launch.shape.priority);
     struct grid **link = &engine->grids;

@@ -66,7 +66,7 @@ static void properties()
     CHECK(device.regsPerMultiprocessor == 65536 && device.maxBlocksPerMultiProcessor == 32 &&
           device.asyncEngineCount == 2);
     CHECK(device.managedMemory && device.concurrentManagedAccess && device.canMapHostMemory && !device.integrated);
-    CHECK(device.cooperativeLaunch && device.hostRegisterSupported && !device.canUseHostPointerForRegisteredMem);
+    CHECK(device.cooperativeLaunch && device.hostRegisterSupported && device.canUseHostPointerForRegisteredMem);
     OK(cudaDeviceGetAttribute(&value, cudaDevAttrClockRate, 0));
     CHECK(value == 1410000);
     OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&value, add, 256, 0));
