@@ -3,6 +3,7 @@
 #include "protocol/fat_binary.h"
 #include "ptx/exec/explain.h"
 #include "ptx/image/image.h"
+#include "ptx/validate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct inspection {
     const struct hardware *hardware;
     const char *name;
     size_t kernels, problems;
+    bool has_named_substitute;
     struct module linked; /* the cubin that nvcc links from it has the same kernels again */
 };
 
@@ -57,6 +59,8 @@ static void inspect_kernel(struct inspection *inspection, const struct module *m
     printf("    about %u machine instructions\n", kernel->machine_bytes / INSTRUCTION_BYTES);
     if (kernel->static_shared_bytes > max_cta_shared_bytes(&inspection->hardware->sm))
         problem(inspection, "    ", "it needs more shared memory than this GPU has");
+    if (!kernel_validate(kernel, &error))
+        problem(inspection, "    ", error.message);
     kernel_free(kernel);
 }
 
@@ -68,6 +72,11 @@ static bool inspect_module(struct inspection *inspection, struct module *module,
         image_load(module, inspection->name, image, (unsigned)inspection->hardware->compute_capability, &error);
     if (!loaded)
         problem(inspection, "  ", error.message);
+    if (loaded && module->substitution.unit && !inspection->has_named_substitute) {
+        inspection->has_named_substitute = true;
+        image_explain_substitution(module, "it", &error);
+        printf("  note: %s\n", error.message);
+    }
     FOR_EACH_ITEM(function, &module->functions)
         if (loaded && (*function)->is_kernel &&
             (module == &inspection->linked || !module_find(&inspection->linked, (*function)->name)))

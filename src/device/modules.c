@@ -4,6 +4,7 @@
 #include "protocol/fat_binary.h"
 #include "ptx/exec/explain.h"
 #include "ptx/image/image.h"
+#include "ptx/validate.h"
 
 #include <stdlib.h>
 
@@ -77,31 +78,73 @@ static bool place_section(struct context *context, struct loaded_module *loaded,
     return true;
 }
 
-enum status module_build(struct context *context, struct loaded_module *loaded, bool is_restored, struct error *error)
+static struct compile_target target_of(const struct device *device)
+{
+    return compile_target_for(device->options.hardware, device->options.simd);
+}
+
+/* Parses a module's image. Text that does not even start as PTX is no image at all. */
+static enum status read_image(const struct context *context, struct loaded_module *loaded, struct error *error)
 {
     struct module *module = &loaded->module;
-    const char *name = loaded->name;
     struct text image = {loaded->image, loaded->image_bytes};
-    if (!image_load(module, name, image, context->image_capability, error))
-        return module->units.count ? STATUS_INVALID_PTX : STATUS_INVALID_IMAGE;
-    if (!module->units.count) {
-        error_write(error, "%s " ADVICE_NO_PTX, name);
-        return STATUS_NO_IMAGE;
+    if (!image_load(module, loaded->name, image, context->image_capability, error)) {
+        bool is_ptx = module->units.count && module->units.items[module->units.count - 1]->version;
+        return is_ptx ? STATUS_INVALID_PTX : STATUS_INVALID_IMAGE;
     }
-    error_write(error, "%s: there is no memory for its variables", name);
-    for (enum section section = 0; section < SECTIONS; section++)
+    if (module->units.count)
+        return STATUS_OK;
+    error_write(error, "%s " ADVICE_NO_PTX, loaded->name);
+    return STATUS_NO_IMAGE;
+}
+
+/* A section that the module already has keeps its contents. */
+static enum status place_variables(struct context *context, struct loaded_module *loaded, struct error *error)
+{
+    struct module *module = &loaded->module;
+    bool is_new[SECTIONS];
+    error_write(error, "%s: there is no memory for its variables", loaded->name);
+    for (enum section section = 0; section < SECTIONS; section++) {
+        is_new[section] = !loaded->sections[section];
         if (!place_section(context, loaded, section))
             return STATUS_OUT_OF_MEMORY;
-    FOR_EACH_ITEM(item, &module->variables)
-        if (!is_restored && !module_initial_value(
-                                module, *item, memory_view(&context->memory, (*item)->address, (*item)->bytes), error))
+    }
+    FOR_EACH_ITEM(item, &module->variables) {
+        uint8_t *memory = memory_view(&context->memory, (*item)->address, (*item)->bytes);
+        if (is_new[section_of(*item)] && !module_initial_value(module, *item, memory, error))
             return STATUS_INVALID_PTX;
+    }
     loaded->kernel_handles = calloc(module->functions.count + 1, sizeof *loaded->kernel_handles);
+    context->functions_loaded = MAX(context->functions_loaded, module->functions_before + module->functions.count);
     return loaded->kernel_handles ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+}
+
+enum status module_build(struct context *context, struct loaded_module *loaded, bool is_restored, struct error *error)
+{
+    if (!is_restored)
+        loaded->module.functions_before = context->functions_loaded;
+    return read_image(context, loaded, error) ?: place_variables(context, loaded, error);
+}
+
+/* The copies of a library in a process's CUDA contexts have one section of managed variables between them. */
+static bool shares_managed_section(const struct context *context, const struct loaded_module *loaded)
+{
+    uint64_t start = loaded->sections[SECTION_MANAGED];
+    for (uint32_t handle = 1; handle <= context->modules.count; handle++) {
+        const struct loaded_module *other = handles_find(&context->modules, handle);
+        if (other && other != loaded && other->sections[SECTION_MANAGED] == start)
+            return true;
+    }
+    for (const struct retirement *waiting = context->first_retirement; waiting; waiting = waiting->next)
+        if (waiting->module && waiting->module != loaded && waiting->module->sections[SECTION_MANAGED] == start)
+            return true;
+    return false;
 }
 
 void module_discard(struct context *context, struct loaded_module *loaded)
 {
+    if (loaded->sections[SECTION_MANAGED] && shares_managed_section(context, loaded))
+        loaded->sections[SECTION_MANAGED] = 0;
     for (enum section section = 0; section < SECTIONS; section++)
         if (loaded->sections[section])
             memory_free(&context->memory, memory_find(&context->memory, loaded->sections[section]));
@@ -113,32 +156,88 @@ void module_discard(struct context *context, struct loaded_module *loaded)
     loaded_module_destroy(loaded);
 }
 
+/* A program may have hundreds of such modules, so the first speaks for all. */
+static void tell_of_substitution(struct device *device, const struct loaded_module *loaded)
+{
+    if (!loaded->module.substitution.unit || device->was_told_of_other_code)
+        return;
+    struct error text;
+    image_explain_substitution(&loaded->module, loaded->name, &text);
+    device_report(device, "%s", text.message);
+    device->was_told_of_other_code = true;
+}
+
+/* Takes a module with its image as far as the command's flags ask. */
+static enum status build_as_asked(struct request *request, struct loaded_module *loaded, struct error *error)
+{
+    struct context *context = request->context;
+    uint32_t flags = request->command->memory.flags;
+    const struct loaded_module *sibling = handles_find(&context->modules, request->command->handle);
+    if (sibling)
+        loaded->sections[SECTION_MANAGED] = sibling->sections[SECTION_MANAGED];
+    enum status status = flags & LOAD_IS_TRIAL ? read_image(context, loaded, error) : module_build(context, loaded, false, error);
+    if (status != STATUS_OK || !(flags & LOAD_CHECKS))
+        return status;
+    bool is_valid = module_validate(&loaded->module, target_of(context->device), flags & LOAD_IS_PARTIAL, error);
+    return is_valid ? STATUS_OK : STATUS_INVALID_PTX;
+}
+
+/* Gives the reason to the user, and to the client for the JIT's log. */
+static enum status refuse_module(struct request *request, enum status status, const struct error *reason)
+{
+    struct context *context = request->context;
+    /* One input of a link may lack PTX, as the device runtime does. */
+    if (status == STATUS_NO_IMAGE && request->command->memory.flags & LOAD_IS_PARTIAL)
+        return status;
+    device_report(context->device, "%s", reason->message);
+    error_write(&context->load_error, "error   : %s", reason->message);
+    request->reply_payload = context->load_error.message;
+    request->reply.payload_bytes = (uint32_t)strlen(context->load_error.message);
+    return status;
+}
+
+/* The client could change its image while that is being read, so the module has a copy. Null when out of memory. */
+static struct loaded_module *new_module(struct text name, struct text image)
+{
+    struct loaded_module *loaded = calloc(1, sizeof *loaded);
+    if (!loaded || !(loaded->image = malloc(image.length + 1))) {
+        free(loaded);
+        return NULL;
+    }
+    snprintf(loaded->name, sizeof loaded->name, "%.*s", TEXT_ARGUMENTS(name));
+    memcpy(loaded->image, image.start, image.length);
+    loaded->image_bytes = image.length;
+    return loaded;
+}
+
 enum status load_module(struct request *request)
 {
     struct context *context = request->context;
-    size_t bytes = request->command->memory.bytes;
-    const uint8_t *shared = memory_view(&context->memory, request->command->memory.address, bytes);
+    const struct command *command = request->command;
+    const uint8_t *shared = memory_view(&context->memory, command->memory.address, command->memory.bytes);
     if (!shared)
         return STATUS_INVALID_VALUE;
-    struct loaded_module *loaded = calloc(1, sizeof *loaded);
     struct error error = {"out of memory"};
-    enum status status = STATUS_OUT_OF_MEMORY;
-    /* The client could change the image while it is being read. */
-    if (loaded && (loaded->image = malloc(bytes + 1))) {
-        snprintf(loaded->name, sizeof loaded->name, "%.*s", TEXT_ARGUMENTS(request->payload));
-        memcpy(loaded->image, shared, loaded->image_bytes = bytes);
-        status = module_build(context, loaded, false, &error);
+    struct loaded_module *loaded = new_module(request->payload, (struct text){(const char *)shared, command->memory.bytes});
+    if (!loaded)
+        return refuse_module(request, STATUS_OUT_OF_MEMORY, &error);
+    enum status status = build_as_asked(request, loaded, &error);
+    if (status != STATUS_OK || command->memory.flags & LOAD_IS_TRIAL) {
+        module_discard(context, loaded);
+        return status == STATUS_OK ? status : refuse_module(request, status, &error);
     }
-    if (loaded && !context->device->options.keeps_images) {
+    if (!context->device->options.keeps_images) {
         free(loaded->image);
         loaded->image = NULL;
     }
-    if (status == STATUS_OK && (request->reply.values[0] = loaded->handle = handles_add(&context->modules, loaded)))
-        return STATUS_OK;
-    if (loaded)
+    loaded->handle = handles_add(&context->modules, loaded);
+    if (!loaded->handle) {
         module_discard(context, loaded);
-    device_report(context->device, "%s", error.message);
-    return status == STATUS_OK ? STATUS_OUT_OF_MEMORY : status;
+        return STATUS_OUT_OF_MEMORY;
+    }
+    tell_of_substitution(context->device, loaded);
+    request->reply.values[0] = loaded->handle;
+    return STATUS_OK;
 }
 
 static size_t description_bytes(size_t parameter_count)
@@ -182,16 +281,18 @@ static struct kernel_description *describe_kernel(const struct hardware *hardwar
 static enum status compile(struct context *context, struct loaded_module *module, const struct function *function)
 {
     const struct device_options *options = &context->device->options;
-    struct compile_target target = compile_target_for(options->hardware, options->simd);
+    struct compile_target target = target_of(context->device);
     target.keeps_accesses = options->checks;
     struct error error = {"it has too many parameters"};
     bool describable = description_bytes(function->signature.parameters.count) <= MAX_PAYLOAD_BYTES;
     struct kernel *kernel = describable ? kernel_compile(&module->module, function, target, &error) : NULL;
-    if (!kernel) {
+    if (!kernel || !kernel_validate(kernel, &error)) {
+        enum status status = kernel ? STATUS_NO_IMAGE : STATUS_INVALID_PTX;
         char name[256];
         kernel_display_name(function->name, name, sizeof name);
         device_report(context->device, "kernel %s cannot run: %s", name, error.message);
-        return STATUS_INVALID_PTX;
+        kernel_free(kernel);
+        return status;
     }
     struct loaded_kernel *loaded = malloc(sizeof *loaded);
     if (!loaded) {

@@ -96,6 +96,13 @@ struct unit {
         inner_variables; /* global and constant ones inside functions, by where in `source` they are named */
 };
 
+/* PTX that stands in for the code that a card would run. */
+struct substitution {
+    const struct unit *unit; /* the first such, or null */
+    unsigned compute_capability;
+    unsigned native_target; /* of the cubin that the card would run, or 0 if it would run nothing */
+};
+
 struct module {
     struct arena arena;
     LIST(struct unit *) units;
@@ -103,7 +110,7 @@ struct module {
     LIST(struct function *) functions; /* definitions, kernels among them */
     variable_list variables;           /* definitions in global and constant memory */
     struct text twice_defined;         /* a name that two units make visible, or empty */
-    const char *substitution;          /* for the user, if its code is not what a card would run; else null */
+    struct substitution substitution;
 
     /* The owner sets these two before it adds a text. */
     uint64_t functions_before; /* in the context's earlier modules, so that no two functions have one address */

@@ -5,11 +5,19 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+/* The kernels, as a fat binary (protocol/fat_binary.h) with one entry of PTX. That claims sm_70, and so suits every GPU:
+ * the one kernel that needs sm_80 is launched only where there is that. */
 __asm__(".pushsection .rodata\n"
-        ".hidden blas_ptx\n.globl blas_ptx\n"
-        "blas_ptx: .incbin \"kernels/blas.ptx\"\n.byte 0\n"
-        ".popsection");
-extern const char blas_ptx[];
+        ".hidden blas_image\n.globl blas_image\n.balign 8\n"
+        "blas_image: .long 0xba55ed50\n.short 1, 16\n.quad 3f - 1f\n" /* magic; version, sizes of header and entries */
+        "1: .short 1, 0\n.long 2f - 1b\n.quad 3f - 2f\n"              /* kind, version; sizes of header and text */
+        ".long 0, 0, 0, 70\n.zero 32\n"                               /* not packed, no options; architecture */
+        "2: .incbin \"kernels/blas.ptx\"\n"
+        "3: .popsection");
+extern const char blas_image[];
+
+/* The CUlibraryOption that lets the driver read the image only when a kernel is needed. */
+enum { IMAGE_IS_PRESERVED = 1 };
 
 /* Enough to spread the instructions with which a thread reads its arguments. */
 enum { ELEMENTS_PER_THREAD = 8 };
@@ -38,7 +46,7 @@ static void *find_kernel(enum kernel kernel)
     static const char *const names[] = {BLAS_KERNELS(KERNEL_NAME)};
     static void *library, *kernels[KERNEL_COUNT];
     pthread_mutex_lock(&lock);
-    if (!library && cuLibraryLoadData(&library, blas_ptx, NULL, NULL, 0, NULL, NULL, 0))
+    if (!library && cuLibraryLoadData(&library, blas_image, NULL, NULL, 0, &(int){IMAGE_IS_PRESERVED}, &(void *){&library}, 1))
         library = NULL;
     if (library && !kernels[kernel] && cuLibraryGetKernel(&kernels[kernel], library, names[kernel]))
         kernels[kernel] = NULL;

@@ -1,9 +1,9 @@
 /* What modules are made from. CUDA gives an image's start but not its size, which each kind tells in its own way.
  *
- * Linking only gathers its inputs, since the device links PTX by name when it loads them. The result is a series of fat
- * binaries behind a header of Heddle's own. */
+ * Linking only gathers its inputs and has the device try them, since that links PTX by name when it loads them. The
+ * result is a header of Heddle's own, and then a series of fat binaries, each after the settings of the JIT. */
 #include "base/file.h"
-#include "cuda/driver/driver.h"
+#include "cuda/driver/jit.h"
 #include "protocol/fat_binary.h"
 
 #include <dlfcn.h>
@@ -68,6 +68,19 @@ static uint32_t magic_of(const void *start)
     return magic;
 }
 
+bool image_is_fat_binary(const void *start)
+{
+    return magic_of(start) == FAT_BINARY_MAGIC || magic_of(start) == FAT_BINARY_WRAPPER_MAGIC;
+}
+
+bool image_is_text(struct image image)
+{
+    if (image.size < sizeof(uint32_t))
+        return true;
+    return !image_is_fat_binary(image.bytes) && magic_of(image.bytes) != JIT_SETTINGS_MAGIC &&
+           memcmp(image.bytes, ELFMAG, SELFMAG) != 0;
+}
+
 enum status image_copy(const void *start, const char *name, struct image *image)
 {
     const struct fat_binary_wrapper *wrapper = start;
@@ -99,96 +112,133 @@ enum status image_read(const char *path, struct image *image)
     return STATUS_OK;
 }
 
-/* Linking */
-
-enum jit_option {
-    JIT_WALL_TIME = 2,
-    JIT_INFO_LOG,
-    JIT_INFO_LOG_BYTES,
-    JIT_ERROR_LOG,
-    JIT_ERROR_LOG_BYTES,
-    JIT_SYMBOL_COUNT = 19
-};
-
-/* The options tune machine code, which there is none of here. Logs stay empty, since problems go to standard error. */
 enum status take_jit_options(unsigned count, const int *options, void **values)
 {
-    for (unsigned i = 0; i < count && options && values; i++) {
-        if (options[i] == JIT_SYMBOL_COUNT && values[i])
-            return unsupported("giving the addresses of a module's symbols");
-        if (options[i] == JIT_WALL_TIME)
-            values[i] = NULL;
-        if (options[i] != JIT_INFO_LOG_BYTES && options[i] != JIT_ERROR_LOG_BYTES)
-            continue;
-        for (unsigned log = 0; log < count; log++)
-            if (options[log] == options[i] - 1 && values[log] && (uint32_t)(uintptr_t)values[i])
-                *(char *)values[log] = '\0';
-        values[i] = NULL;
-    }
-    return require(!count || (options && values));
+    return jit_take_options(&(struct jit){0}, count, options, values);
 }
 
-static enum status create_linker(void **handle)
+/* Linking */
+
+struct linker {
+    struct jit jit;
+    struct image linked; /* its header, and the inputs so far */
+};
+
+static enum status create_linker(void **handle, unsigned count, const int *options, void **values)
 {
-    struct image *linked = handle ? object_create(handle, OBJECT_LINKER, &(struct image){0}, sizeof *linked) : NULL;
+    struct linker wanted = {0};
+    enum status status = require(handle) ?: jit_take_options(&wanted.jit, count, options, values);
+    if (status != STATUS_OK)
+        return status;
+    struct linker *linker = object_create(handle, OBJECT_LINKER, &wanted, sizeof wanted);
     struct fat_binary_header header = {LINKED_MAGIC, 1, sizeof header};
-    return require(handle) ?: linked ? append(linked, &header, sizeof header) : STATUS_OUT_OF_MEMORY;
+    return linker ? append(&linker->linked, &header, sizeof header) : STATUS_OUT_OF_MEMORY;
 }
 
-static enum status add_input(const void *handle, enum input_kind kind, const void *bytes, size_t size, const char *name)
+/* Has the device read what has been gathered from `start` on, and keep nothing of it. */
+static enum status try_inputs(const struct jit *jit, struct image linked, size_t start, uint32_t flags, const char *name)
 {
-    struct image *linked = object_find(handle, OBJECT_LINKER);
-    if (!linked || !bytes || !size)
-        return linked ? STATUS_INVALID_VALUE : STATUS_INVALID_HANDLE;
-    /* Heddle has its own device runtime. */
-    if (kind == INPUT_LIBRARY && name && strstr(basename(name), "cudadevrt"))
-        return STATUS_OK;
-    if (kind > INPUT_FAT_BINARY)
-        return unsupported("linking an object file, a library or NVVM code");
-    if (kind == INPUT_FAT_BINARY)
-        return append(linked, bytes, size);
-    struct fat_binary_entry entry = {kind == INPUT_PTX ? FAT_BINARY_PTX : FAT_BINARY_CUBIN,
-                                     .header_bytes = sizeof entry, size};
-    struct fat_binary_header header = {FAT_BINARY_MAGIC, 1, sizeof header, sizeof entry + size};
-    return append(linked, &header, sizeof header) ?: append(linked, &entry, sizeof entry) ?: append(linked, bytes, size);
+    struct image inputs = {linked.bytes + start, linked.size - start};
+    struct jit only_log = {.log = jit->log};
+    struct command command = {.memory.flags = flags | LOAD_IS_TRIAL};
+    return jit_send(&only_log, command, name, inputs, &(uint32_t){0});
 }
 
-static enum status add_file(const void *handle, enum input_kind kind, const char *path)
+struct link_input {
+    enum input_kind kind;
+    const void *bytes;
+    size_t size;
+    const char *name; /* or null */
+};
+
+static enum status append_input(struct image *linked, const struct jit *jit, struct link_input input)
+{
+    struct jit_settings settings = jit_settings_for(jit, input.kind == INPUT_FAT_BINARY);
+    enum status status = append(linked, &settings, sizeof settings);
+    if (status != STATUS_OK || input.kind == INPUT_FAT_BINARY)
+        return status ?: append(linked, input.bytes, input.size);
+    struct fat_binary_entry entry = {input.kind == INPUT_PTX ? FAT_BINARY_PTX : FAT_BINARY_CUBIN,
+                                     .header_bytes = sizeof entry, input.size};
+    struct fat_binary_header header = {FAT_BINARY_MAGIC, 1, sizeof header, sizeof entry + input.size};
+    status = append(linked, &header, sizeof header) ?: append(linked, &entry, sizeof entry);
+    return status ?: append(linked, input.bytes, input.size);
+}
+
+/* The status with which a card takes an input, from that of its trial. */
+static enum status input_status(struct link_input input, enum status tried)
+{
+    bool is_elf = input.size >= SELFMAG && memcmp(input.bytes, ELFMAG, SELFMAG) == 0;
+    /* Code with no PTX may be the device runtime, or never be called. The whole link shows whether it is missed. */
+    if (tried == STATUS_NO_IMAGE)
+        return input.kind == INPUT_CUBIN && !is_elf ? STATUS_INVALID_IMAGE : STATUS_OK;
+    return tried == STATUS_INVALID_IMAGE && input.kind == INPUT_PTX ? STATUS_INVALID_PTX : tried;
+}
+
+/* An input that is refused leaves the linker as it was. */
+static enum status add_input(const void *handle, struct link_input input, unsigned count, const int *options,
+                             void **values)
+{
+    struct linker *linker = object_find(handle, OBJECT_LINKER);
+    if (!linker)
+        return STATUS_INVALID_HANDLE;
+    struct jit jit = linker->jit;
+    enum status status = require(input.bytes && input.size) ?: jit_take_options(&jit, count, options, values);
+    if (status != STATUS_OK)
+        return status;
+    /* Heddle has its own device runtime. */
+    if (input.kind == INPUT_LIBRARY && input.name && strstr(basename(input.name), "cudadevrt"))
+        return STATUS_OK;
+    if (input.kind > INPUT_FAT_BINARY)
+        return unsupported("linking an object file, a library or NVVM code");
+    size_t start = linker->linked.size;
+    uint32_t flags = LOAD_IS_PARTIAL | (input.kind == INPUT_PTX ? LOAD_CHECKS : 0);
+    status = append_input(&linker->linked, &jit, input);
+    status = status ?: input_status(input, try_inputs(&jit, linker->linked, start, flags, input.name ?: "input"));
+    if (status != STATUS_OK)
+        linker->linked.size = start;
+    return status;
+}
+
+static enum status add_file(const void *handle, enum input_kind kind, const char *path, unsigned count,
+                            const int *options, void **values)
 {
     struct image file;
-    enum status status = image_read(path, &file) ?: add_input(handle, kind, file.bytes, file.size, path);
+    enum status status = image_read(path, &file);
+    status = status ?: add_input(handle, (struct link_input){kind, file.bytes, file.size, path}, count, options, values);
     free(file.bytes);
     return status;
 }
 
 static enum status complete(const void *handle, void **bytes, size_t *size)
 {
-    const struct image *linked = object_find(handle, OBJECT_LINKER);
-    if (!linked)
+    const struct linker *linker = object_find(handle, OBJECT_LINKER);
+    if (!linker)
         return STATUS_INVALID_HANDLE;
-    ((struct fat_binary_header *)linked->bytes)->entries_bytes = linked->size - sizeof(struct fat_binary_header);
-    return OFFER(size, linked->size) ?: GIVE(bytes, linked->bytes);
+    struct image linked = linker->linked;
+    ((struct fat_binary_header *)linked.bytes)->entries_bytes = linked.size - sizeof(struct fat_binary_header);
+    enum status status = try_inputs(&linker->jit, linked, sizeof(struct fat_binary_header), LOAD_CHECKS, "link");
+    return status ?: OFFER(size, linked.size) ?: GIVE(bytes, linked.bytes);
 }
 
 static enum status destroy_linker(const void *handle)
 {
-    const struct image *linked = object_find(handle, OBJECT_LINKER);
-    if (!linked)
+    const struct linker *linker = object_find(handle, OBJECT_LINKER);
+    if (!linker)
         return STATUS_INVALID_HANDLE;
-    free(linked->bytes);
+    free(linker->linked.bytes);
     object_destroy(handle);
     return STATUS_OK;
 }
 
 ENTRY(cuLinkCreate, (unsigned count, const int *options, void **values, void **linker),
-      take_jit_options(count, options, values) ?: create_linker(linker))
+      create_linker(linker, count, options, values))
 ENTRY(cuLinkAddData,
       (void *linker, enum input_kind kind, const void *bytes, size_t size, const char *name, unsigned count,
        const int *options, void **values),
-      take_jit_options(count, options, values) ?: add_input(linker, kind, bytes, size, name))
+      add_input(linker, (struct link_input){kind, bytes, size, name}, count, options, values))
 ENTRY(cuLinkAddFile,
       (void *linker, enum input_kind kind, const char *path, unsigned count, const int *options, void **values),
-      take_jit_options(count, options, values) ?: add_file(linker, kind, path))
+      add_file(linker, kind, path, count, options, values))
 ENTRY(cuLinkComplete, (void *linker, void **bytes, size_t *size), complete(linker, bytes, size))
 ENTRY(cuLinkDestroy, (void *linker), destroy_linker(linker))
 

@@ -179,6 +179,21 @@ static void take_directive(struct rewriter *self)
     }
 }
 
+/* The driver would fuse a mul that names no rounding, whatever ptxas was told. The lexer is just past its name. */
+static void keep_product_apart(struct rewriter *self)
+{
+    const struct ptxas_options *options = &self->lexer.unit->options;
+    if (!options->forbids_fusion && !options->skips_optimisation)
+        return;
+    struct lexer ahead = self->lexer;
+    while (lexer_accept(&ahead, ".ftz") || lexer_accept(&ahead, ".sat"))
+        continue;
+    if (ahead.token.kind != TOKEN_DOTTED || !type_is_float(type_named(ahead.token.text)))
+        return;
+    copy_up_to_token(self);
+    add(self, &self->body, text_of(".rn"));
+}
+
 static void take_instruction_or_label(struct rewriter *self)
 {
     struct lexer *lexer = &self->lexer;
@@ -197,6 +212,8 @@ static void take_instruction_or_label(struct rewriter *self)
         count_block(self);
     if (leaves)
         hand_in_counts(self);
+    if (text_is(name, "mul"))
+        keep_product_apart(self);
     while (is_in_statement(lexer)) {
         if (lexer_at(lexer, ".const") && text_is(name, "isspacep"))
             escape_with(self->arena->escape, "it asks whether an address is a constant's");

@@ -63,6 +63,12 @@ static const struct function *find_function(struct draft *draft, const struct te
     return symbol->function;
 }
 
+/* Whether NVIDIA's driver or device runtime might define it. */
+static bool is_drivers_name(struct text name)
+{
+    return memmem(name.start, name.length, "cuda", 4) || memmem(name.start, name.length, "cnp", 3);
+}
+
 static const struct signature *bind_direct(struct draft *draft, const struct term *term, struct call_site *site)
 {
     const struct function *callee = find_function(draft, term);
@@ -71,7 +77,7 @@ static const struct signature *bind_direct(struct draft *draft, const struct ter
     else
         site->system = system_function_named(callee->name);
     if (!site->callee && (!site->system || site->system->parameter_count != callee->signature.parameters.count))
-        draft_fail(draft, term->position, "unsupported call to \"%.*s\", which the module does not define",
+        draft_fail_as(draft, is_drivers_name(callee->name) ? FAILURE_UNSUPPORTED : FAILURE_UNDEFINED, term->position, "unsupported call to \"%.*s\", which the module does not define",
                    TEXT_ARGUMENTS(term->name));
     return &callee->signature;
 }
@@ -88,7 +94,7 @@ static const struct signature *bind_indirect(struct draft *draft, const struct c
     else
         draft_fail(draft, call->callee->position, "a call through a register needs a .callprototype or .calltargets");
     uint64_t kind = signature->bytes << 32 | signature->parameters.count;
-    if (number_map_find(&draft->compiler->indirect_calls, kind))
+    if (draft->compiler->only_binds || number_map_find(&draft->compiler->indirect_calls, kind))
         return signature;
     number_map_put(&draft->compiler->indirect_calls, &draft->compiler->scratch, kind, draft);
     FOR_EACH_ITEM(function, &draft->compiler->module->functions)
@@ -112,7 +118,7 @@ static struct transfer plan_transfer(struct draft *draft, const struct term *ter
     if (!passed && formal->is_array)
         draft_fail(draft, term->position, "an array must be passed in a .param variable");
     if (passed && formal->is_unsized && passed->variable->bytes > formal->bytes)
-        draft_fail(draft, term->position, "a variadic function takes at most %u more bytes", (unsigned)formal->bytes);
+        draft_fail_as(draft, FAILURE_UNSUPPORTED, term->position, "a variadic function takes at most %u more bytes", (unsigned)formal->bytes);
     return (struct transfer){passed ? frame_offset(draft, passed) : reserve_in_frame(draft, formal->bytes, 16),
                              (uint32_t)formal->offset,
                              (uint32_t)(passed ? MIN(formal->bytes, passed->variable->bytes) : formal->bytes)};

@@ -36,6 +36,13 @@ struct draft {
     LIST(struct block) blocks; /* the last is an empty one that stands for the exit */
 };
 
+/* Why a function could not be compiled. */
+enum failure {
+    FAILURE_INVALID,     /* ptxas would refuse it too */
+    FAILURE_UNDEFINED,   /* it needs a name that the module does not define */
+    FAILURE_UNSUPPORTED, /* it may be valid PTX that only Heddle lacks */
+};
+
 struct compiler {
     struct arena scratch;
     struct kernel *kernel;
@@ -48,10 +55,26 @@ struct compiler {
     struct text_map routines;       /* by their functions' addresses in the host */
     struct text_map indirect_calls; /* the kinds whose possible callees have routines */
     uint64_t dynamic_shared_align;
+    bool only_binds;      /* one function, to find its errors */
+    enum failure failure; /* once it has taken the escape */
 };
 
 #define draft_fail(draft, position, ...) \
     source_fail(&(draft)->compiler->scratch, (draft)->function->unit, position, __VA_ARGS__)
+
+/* The same, for a failure that is not FAILURE_INVALID. */
+#define draft_fail_as(draft, kind, position, ...) \
+    ((draft)->compiler->failure = (kind), draft_fail(draft, position, __VA_ARGS__))
+
+/* The compute capability whose instructions a function may use. */
+static inline unsigned draft_capability(const struct draft *draft)
+{
+    const struct unit *unit = draft->function->unit;
+    return MAX(draft->compiler->target.compute_capability, unit->is_for_newer_gpu ? unit->target : 0);
+}
+
+/* kernel.c: sets up a compiler whose arenas have their escape, with `function` as its first routine. */
+void compiler_begin(struct compiler *compiler, const struct function *function);
 
 /* kernel.c: a function's routine, which is compiled in its turn. */
 struct routine *compiler_need_routine(struct compiler *compiler, const struct function *function);

@@ -19,6 +19,15 @@ struct routine *compiler_need_routine(struct compiler *compiler, const struct fu
     return routine;
 }
 
+void compiler_begin(struct compiler *compiler, const struct function *function)
+{
+    compiler->dynamic_shared_align = 1;
+    *LIST_PUSH(&compiler->scratch, &compiler->constants) = 0;
+    if (compiler->target.with_plugins)
+        compiler->custom_forms = custom_forms(compiler->target.with_plugins, &compiler->kernel->arena);
+    compiler_need_routine(compiler, function);
+}
+
 static void lay_out_code(struct kernel *kernel)
 {
     FOR_EACH_ITEM(op, &kernel->ops) {
@@ -75,10 +84,7 @@ static void compile(struct compiler *compiler)
     if (function->grid_counts_clusters && (!function->required_block.x || !function->required_cluster.x))
         source_fail(&compiler->scratch, function->unit, function->position,
                     ".blocksareclusters needs .reqntid and .reqnctapercluster");
-    *LIST_PUSH(&compiler->scratch, &compiler->constants) = 0;
-    if (compiler->target.with_plugins)
-        compiler->custom_forms = custom_forms(compiler->target.with_plugins, &kernel->arena);
-    compiler_need_routine(compiler, function);
+    compiler_begin(compiler, function);
     /* Binding a call adds its callee to the list. */
     for (size_t i = 0; i < compiler->drafts.count; i++) {
         bind_function(compiler->drafts.items[i]);
@@ -126,7 +132,7 @@ struct kernel *kernel_compile(const struct module *module, const struct function
         return NULL;
     }
     *kernel = (struct kernel){.module = module, .function = function, .simd = target.simd, .frame_align = 16};
-    struct compiler compiler = {.kernel = kernel, .module = module, .target = target, .dynamic_shared_align = 1};
+    struct compiler compiler = {.kernel = kernel, .module = module, .target = target};
     bool compiled = try_compile(&compiler, error);
     arena_free(&compiler.scratch);
     if (compiled)

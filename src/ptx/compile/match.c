@@ -19,6 +19,7 @@ struct matcher {
     struct op op; /* what the opcode says */
     struct error why_not;
     struct position where_not;
+    bool has_depth; /* to compare with a texture's, which is valid but not supported */
 };
 
 static enum leaf_role role_of(struct text name)
@@ -118,8 +119,10 @@ static bool add_operand(struct matcher *matcher, const struct spec *spec, const 
         return add_operand(matcher, &first, &term->items.items[0]) &&
                add_leaf(matcher, (struct leaf){&term->items.items[1], LEAF_OUTPUT, TYPE_pred}, false);
     }
-    if (is_depth(matcher, spec, term))
+    if (is_depth(matcher, spec, term)) {
+        matcher->has_depth = true;
         return reject(matcher, term, "depth comparison is not supported: only a graphics API can make a depth texture");
+    }
     size_t length = vector_length(matcher, term);
     if (spec->is_pieces) {
         leaf.type = length == 2 || length == 4 ? type_with(CLASS_BITS, type_bits(spec->type) / length) : TYPE_NONE;
@@ -185,13 +188,26 @@ static bool operands_fit(struct matcher *matcher)
     return true;
 }
 
+/* Whether ptxas might take an instruction that fits no row. The table has the ISA as far as these two. */
+static bool may_be_valid(const struct matcher *matcher)
+{
+    enum { LAST_TARGET = 90, LAST_VERSION = 90 };
+    const struct unit *unit = matcher->draft->function->unit;
+    if (unit->target > LAST_TARGET || matcher->has_depth)
+        return true;
+    if (matcher->where_not.line)
+        return false;
+    return form_may_be_missing(&matcher->draft->instruction->opcode, unit->version > LAST_VERSION);
+}
+
 void match_instruction(struct draft *draft, struct match *match)
 {
     const struct instruction *instruction = draft->instruction;
-    unsigned capability = draft->compiler->target.compute_capability, needed = 0;
+    unsigned capability = draft_capability(draft), needed = 0;
     struct matcher matcher;
     matcher.draft = draft;
     matcher.match = match;
+    matcher.has_depth = false;
     matcher.where_not = (struct position){0};
     for (struct form_cursor cursor = {.custom = draft->compiler->custom_forms};
          (match->form = form_next_match(&cursor, &instruction->opcode));) {
@@ -208,8 +224,9 @@ void match_instruction(struct draft *draft, struct match *match)
     if (needed)
         draft_fail(draft, instruction->position, "\"%s\" needs compute capability %u.%u, and this GPU has %u.%u",
                    name.message, needed / 10, needed % 10, capability / 10, capability % 10);
+    enum failure failure = may_be_valid(&matcher) ? FAILURE_UNSUPPORTED : FAILURE_INVALID;
     if (matcher.where_not.line)
-        draft_fail(draft, matcher.where_not, "%s: %s", name.message, matcher.why_not.message);
+        draft_fail_as(draft, failure, matcher.where_not, "%s: %s", name.message, matcher.why_not.message);
     form_explain_mismatch(&instruction->opcode, &name);
-    draft_fail(draft, instruction->position, "%s", name.message);
+    draft_fail_as(draft, failure, instruction->position, "%s", name.message);
 }

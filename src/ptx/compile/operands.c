@@ -19,7 +19,7 @@ const struct special_register *find_special(struct draft *draft, const struct te
 {
     const struct special_register *special =
         term->kind == TERM_NAME && !find_local(draft, term) ? special_register_named(term->name, term->suffix) : NULL;
-    if (special && special->least_target > draft->compiler->target.compute_capability)
+    if (special && special->least_target > draft_capability(draft))
         draft_fail(draft, term->position, "%s needs compute capability %u.%u", special->name,
                    special->least_target / 10, special->least_target % 10);
     return special;

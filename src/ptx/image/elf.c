@@ -32,15 +32,19 @@ void elf_visit_sections(struct text file, const char *name_prefix, elf_visitor *
         names = contents_of(file, elf_getscn(elf, names_index), &name);
     for (Elf_Scn *section = NULL; names.length >= prefix.length && (section = elf_nextscn(elf, section));) {
         struct text contents = contents_of(file, section, &name);
-        if (contents.length && name <= names.length - prefix.length &&
-            text_equals((struct text){names.start + name, prefix.length}, prefix) && !visit(subject, contents))
+        if (!contents.length || name > names.length - prefix.length ||
+            !text_equals((struct text){names.start + name, prefix.length}, prefix))
+            continue;
+        struct text rest = text_after(names, name + prefix.length);
+        if (!visit(subject, text_split(&rest, '\0'), contents))
             break;
     }
     elf_end(elf);
 }
 
-static bool keep_first(void *found, struct text contents)
+static bool keep_first(void *found, struct text name, struct text contents)
 {
+    (void)name;
     *(struct text *)found = contents;
     return false;
 }
@@ -50,42 +54,6 @@ struct text elf_section(struct text file, const char *name_prefix)
     struct text contents = {file.start, 0};
     elf_visit_sections(file, name_prefix, keep_first, &contents);
     return contents;
-}
-
-/* .nv.info is a series of attributes: a format, a kind, and 16 bits, which for SIZED are the length of what follows. */
-void cubin_note_registers(struct text cubin, struct module *module)
-{
-    enum { SIZED = 4, REGISTER_COUNT = 0x2f };
-    struct text rest = elf_section(cubin, ".nv.info"), symbols = elf_section(cubin, ".symtab");
-    struct text names = elf_section(cubin, ".strtab");
-    for (struct {
-             uint8_t format, kind;
-             uint16_t bytes;
-             uint32_t symbol, registers;
-         } item;
-         rest.length >= sizeof item;) {
-        memcpy(&item, rest.start, sizeof item);
-        rest = text_after(rest, MIN(rest.length, 4U + (item.format == SIZED ? item.bytes : 0)));
-        Elf64_Sym symbol;
-        if (item.format != SIZED || item.kind != REGISTER_COUNT || item.symbol >= symbols.length / sizeof symbol ||
-            item.registers > MAX_THREAD_REGISTERS)
-            continue;
-        memcpy(&symbol, symbols.start + item.symbol * sizeof symbol, sizeof symbol);
-        struct text name = text_after(names, MIN(symbol.st_name, names.length));
-        const struct symbol *found = module_find(module, text_split(&name, '\0'));
-        if (found && found->function)
-            found->function->machine_registers = item.registers;
-    }
-}
-
-/* Version 8 of the ABI moved it up by a byte. */
-uint32_t cubin_target(struct text cubin)
-{
-    Elf *elf = open_elf(cubin);
-    GElf_Ehdr header;
-    bool is_cubin = elf && gelf_getehdr(elf, &header) && header.e_machine == EM_CUDA;
-    elf_end(elf);
-    return is_cubin ? header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & UINT8_MAX : 0;
 }
 
 bool elf_has_stripped_runtime(struct text file)

@@ -1,125 +1,30 @@
-#include "ptx/image/image.h"
+/* Chooses an image's PTX. A card runs the cubin of its own generation, and else compiles the PTX of the highest target
+ * that it has. Heddle takes the PTX behind that choice or, where the image lacks it, a substitute. */
+#include "ptx/image/cubin.h"
+#include "ptx/image/loader.h"
 
-#include "protocol/fat_binary.h"
-
-#include <lz4.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 /* All that one image may unpack to. Entries and sections can overlap or repeat, so a limit on each would not do. */
 #define UNPACKING_BUDGET(image_bytes) (GIB + 64 * (uint64_t)(image_bytes))
 
-/* The most that each format can make of a byte. */
-enum { LZ4_MAX_RATIO = 255, ZSTD_MAX_RATIO = 32768 };
-
-/* The last two are the suffixes of targets such as sm_90a and sm_100f. */
-enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCHITECTURE = 0x100000, FLAG_ONE_FAMILY = 0x200000 };
-
-struct entry {
-    struct fat_binary_entry header;
-    struct text payload;
-    uint64_t preference;
+/* A fat binary's entries, from the best source of PTX down. */
+struct choice {
+    struct entry *entries;
+    size_t count;
+    const struct entry *native; /* the cubin that a card would run, or null */
+    struct text native_cubin;   /* its contents */
+    const struct entry *taken;  /* whose PTX has been added, or null */
+    bool is_substitute;         /* that is not the PTX of what a card would run */
 };
 
-struct loader {
-    struct module *module;
-    const char *name;
-    unsigned compute_capability;
-    struct error *error;
-    uint64_t budget_bytes;
-    size_t texts_found;
-    bool failed;
-};
-
-static bool starts_with_magic(struct text image)
+static bool starts_with(struct text image, uint32_t magic)
 {
-    uint32_t magic = FAT_BINARY_MAGIC;
     return image.length >= sizeof magic && memcmp(image.start, &magic, sizeof magic) == 0;
 }
 
-bool image_next_fat_binary(struct text *rest, struct text *fat_binary)
-{
-    while (rest->length && rest->start[0] == '\0')
-        *rest = text_after(*rest, 1);
-    struct fat_binary_header header = {0};
-    memcpy(&header, rest->start, MIN(sizeof header, rest->length));
-    bool whole = header.magic == FAT_BINARY_MAGIC && header.header_bytes >= sizeof header &&
-                 header.header_bytes <= rest->length && header.entries_bytes <= rest->length - header.header_bytes;
-    if (!whole)
-        return false;
-    *fat_binary = (struct text){rest->start, header.header_bytes + header.entries_bytes};
-    *rest = text_after(*rest, fat_binary->length);
-    return true;
-}
-
-static bool refuse(struct loader *loader, const char *problem)
-{
-    loader->failed = true;
-    return error_set(loader->error, "%s: malformed fat binary: %s", loader->name, problem);
-}
-
-static bool next_entry(struct loader *loader, struct text *rest, struct entry *entry)
-{
-    struct fat_binary_entry *header = &entry->header;
-    if (rest->length == 0)
-        return false;
-    *header = (struct fat_binary_entry){0};
-    memcpy(header, rest->start, MIN(sizeof *header, rest->length));
-    if (header->header_bytes < sizeof *header || header->header_bytes > rest->length ||
-        header->padded_bytes > rest->length - header->header_bytes)
-        return refuse(loader, "an entry runs past its end");
-    entry->payload = (struct text){rest->start + header->header_bytes, header->padded_bytes};
-    *rest = text_after(*rest, header->header_bytes + header->padded_bytes);
-    return true;
-}
-
-/* Null if the image has failed. */
-static void *allocate(struct loader *loader, uint64_t bytes)
-{
-    bool is_affordable = bytes <= MIN(loader->budget_bytes, INT32_MAX);
-    void *data = is_affordable ? malloc(bytes + 1) : NULL;
-    if (data)
-        loader->budget_bytes -= bytes;
-    else
-        loader->failed = !error_set(loader->error, "%s: %s", loader->name,
-                                    is_affordable ? "out of memory" : "it unpacks to more than 1 GiB");
-    return data;
-}
-
-/* Asked before any memory is taken on a header's word. */
-static bool can_unpack_to_its_size(const struct entry *entry)
-{
-    const struct fat_binary_entry *header = &entry->header;
-    uint64_t packed_bytes = header->packed_bytes;
-    if (packed_bytes > MIN(entry->payload.length, INT32_MAX))
-        return false;
-    if (!(header->flags & FLAG_ZSTD))
-        return header->unpacked_bytes <= packed_bytes * LZ4_MAX_RATIO;
-    uint64_t frame_bytes = ZSTD_getFrameContentSize(entry->payload.start, packed_bytes);
-    return header->unpacked_bytes <= packed_bytes * ZSTD_MAX_RATIO &&
-           (frame_bytes == ZSTD_CONTENTSIZE_UNKNOWN || frame_bytes == header->unpacked_bytes);
-}
-
-/* The caller frees the result's text, which is null on failure. */
-static struct text unpack(struct loader *loader, const struct entry *entry)
-{
-    const struct fat_binary_entry *header = &entry->header;
-    size_t size = header->unpacked_bytes;
-    char *data = can_unpack_to_its_size(entry) ? allocate(loader, size) : NULL;
-    if (data) {
-        size_t written =
-            header->flags & FLAG_ZSTD
-                ? ZSTD_decompress(data, size, entry->payload.start, header->packed_bytes)
-                : (size_t)LZ4_decompress_safe(entry->payload.start, data, (int)header->packed_bytes, (int)size);
-        if (written <= size)
-            return (struct text){data, written};
-    }
-    free(data);
-    if (!loader->failed)
-        refuse(loader, "an entry is damaged");
-    return (struct text){0};
-}
+/* Adding PTX */
 
 static bool contains(struct text text, const char *part)
 {
@@ -154,10 +59,11 @@ static void add_ptx(struct loader *loader, struct text ptx)
 }
 
 /* The section has NULs for line ends. */
-static bool add_ptx_section(void *subject, struct text section)
+static bool add_ptx_section(void *subject, struct text name, struct text section)
 {
+    (void)name;
     struct loader *loader = subject;
-    char *lines = allocate(loader, section.length);
+    char *lines = loader_allocate(loader, section.length);
     if (!lines)
         return false;
     for (size_t i = 0; i < section.length; i++)
@@ -173,15 +79,82 @@ static void add_cubin(struct loader *loader, struct text cubin)
     elf_visit_sections(cubin, ".nv_debug_ptx_txt", add_ptx_section, loader);
 }
 
-static void use_entry(struct loader *loader, const struct entry *entry, void (*use)(struct loader *, struct text))
+/* Returns whether the entry had any PTX. Only unpacking a cubin shows that. */
+static bool add_entry(struct loader *loader, const struct entry *entry, struct ptxas_options *options)
 {
-    bool is_packed = entry->header.flags & (FLAG_LZ4 | FLAG_ZSTD);
-    struct text contents = is_packed ? unpack(loader, entry) : entry->payload;
-    if (contents.start)
-        use(loader, contents);
-    if (is_packed)
-        free((char *)contents.start);
+    size_t found_before = loader->texts_found;
+    struct text contents = entry_open(loader, entry);
+    if (!contents.start)
+        return false;
+    if (entry->header.kind == FAT_BINARY_PTX)
+        add_ptx(loader, contents);
+    else
+        add_cubin(loader, contents);
+    bool has_ptx = loader->texts_found > found_before;
+    if (has_ptx && entry->header.kind == FAT_BINARY_CUBIN)
+        cubin_read_options(contents, options);
+    entry_close(entry, contents);
+    return has_ptx;
 }
+
+/* Describing what was added. `first_unit` is the first of the module's units that came from it. */
+
+static void apply_options(struct module *module, size_t first_unit, struct ptxas_options options)
+{
+    if (module->is_from_format_1)
+        return;
+    for (size_t i = first_unit; i < module->units.count; i++) {
+        struct unit *unit = module->units.items[i];
+        unit->options = options;
+        unit->options.skips_optimisation |= unit->is_for_debugging;
+    }
+}
+
+static void read_jit_options(const struct loader *loader, struct ptxas_options *options)
+{
+    ptxas_options_read(options, (struct text){loader->settings.options, sizeof loader->settings.options});
+}
+
+/* `native_target` is that of the cubin which a card would run, or 0 if a card would run nothing. */
+static void note_substitution(struct loader *loader, const struct unit *unit, uint32_t native_target)
+{
+    struct module *module = loader->module;
+    if (module->substitution.unit)
+        return;
+    module->substitution = (struct substitution){unit, loader->compute_capability, native_target};
+}
+
+static void mark_substitutes(struct loader *loader, size_t first_unit, uint32_t native_target)
+{
+    for (size_t i = first_unit; i < loader->module->units.count; i++) {
+        struct unit *unit = loader->module->units.items[i];
+        unit->is_for_newer_gpu = unit->target > loader->compute_capability;
+        note_substitution(loader, unit, native_target);
+    }
+}
+
+/* PTX that a program gives as text could have been made for this GPU, so it is held to this GPU's instructions. */
+static void note_text_target(struct loader *loader, size_t first_unit)
+{
+    for (size_t i = first_unit; i < loader->module->units.count; i++)
+        if (loader->module->units.items[i]->target > loader->compute_capability)
+            note_substitution(loader, loader->module->units.items[i], 0);
+}
+
+/* Source code often leaves a kernel empty for the targets on which the host never launches it. */
+static void compare_with_cubin(struct module *module, size_t first_unit, struct text cubin)
+{
+    struct ptxas_options options = {0};
+    cubin_read_options(cubin, &options);
+    /* Without optimisation even an empty kernel has code. */
+    if (options.skips_optimisation || module->is_from_format_1)
+        return;
+    cubin_note_working_kernels(cubin, module, first_unit);
+    for (size_t i = first_unit; i < module->units.count; i++)
+        module->units.items[i]->other_cubin_target = cubin_target(cubin);
+}
+
+/* Choosing */
 
 /* Machine code runs on later GPUs of its own generation. */
 static bool runs_on(uint32_t target, unsigned capability)
@@ -189,15 +162,23 @@ static bool runs_on(uint32_t target, unsigned capability)
     return target <= capability && target / 10 == capability / 10;
 }
 
+/* Whether a GPU can compile PTX for an entry's target. */
+static bool covers(unsigned capability, const struct fat_binary_entry *header)
+{
+    if (header->flags & FLAG_ONE_ARCHITECTURE)
+        return header->architecture == capability;
+    if (header->flags & FLAG_ONE_FAMILY)
+        return runs_on(header->architecture, capability);
+    return header->architecture <= capability;
+}
+
 /* In order of weight: a target that the GPU covers; PTX proper, which keeps its source lines; the highest such target,
  * or else the lowest; and one with a suffix, whose extra instructions are a gain only on a GPU that has them. */
 static uint64_t preference_for(const struct fat_binary_entry *header, unsigned capability)
 {
     uint32_t target = header->architecture;
-    bool has_suffix = header->flags & (FLAG_ONE_ARCHITECTURE | FLAG_ONE_FAMILY);
-    bool is_covered = header->flags & FLAG_ONE_ARCHITECTURE ? target == capability
-                      : has_suffix                          ? runs_on(target, capability)
-                                                            : target <= capability;
+    bool has_suffix = header->flags & FLAG_SUFFIXES;
+    bool is_covered = covers(capability, header);
     return (uint64_t)is_covered << 34 | (uint64_t)(header->kind == FAT_BINARY_PTX) << 33 |
            (uint64_t)(is_covered ? target : ~target) << 1 | (has_suffix == is_covered);
 }
@@ -211,72 +192,224 @@ static int preferred_first(const void *left, const void *right)
     return (a->payload.start > b->payload.start) - (a->payload.start < b->payload.start);
 }
 
-/* Counts the entries that could hold PTX, and lists them if there is a list. */
-static size_t list_entries(struct loader *loader, struct text fat_binary, struct entry *list)
+/* The best of the cubins, which a card may or may not be able to run; null if there is none. */
+static const struct entry *first_cubin(const struct choice *choice)
 {
-    struct fat_binary_header header;
-    memcpy(&header, fat_binary.start, sizeof header);
-    struct text rest = text_after(fat_binary, header.header_bytes);
-    size_t count = 0;
-    for (struct entry entry; next_entry(loader, &rest, &entry);) {
-        if (entry.header.kind != FAT_BINARY_PTX && entry.header.kind != FAT_BINARY_CUBIN)
-            continue;
-        entry.preference = preference_for(&entry.header, loader->compute_capability);
-        if (list)
-            list[count] = entry;
-        count++;
+    for (size_t i = 0; i < choice->count; i++)
+        if (choice->entries[i].header.kind == FAT_BINARY_CUBIN)
+            return &choice->entries[i];
+    return NULL;
+}
+
+static const struct entry *native_cubin(const struct choice *choice, unsigned capability)
+{
+    const struct entry *best = first_cubin(choice);
+    return best && covers(capability, &best->header) && runs_on(best->header.architecture, capability) ? best : NULL;
+}
+
+/* Whether an entry is the PTX from which the native cubin was assembled. */
+static bool is_native_source(const struct choice *choice, const struct entry *entry)
+{
+    return entry->header.kind == FAT_BINARY_PTX &&
+           (entry->header.flags & FLAG_SUFFIXES) == (choice->native->header.flags & FLAG_SUFFIXES) &&
+           entry->header.architecture == cubin_source_target(choice->native_cubin);
+}
+
+/* An entry of PTX has source lines, which the copy inside a cubin has lost, so it comes first. */
+static void take_native_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
+{
+    for (size_t i = 0; i < choice->count && !choice->taken && !loader->failed; i++)
+        if (is_native_source(choice, &choice->entries[i]) && add_entry(loader, &choice->entries[i], options))
+            choice->taken = &choice->entries[i];
+    if (choice->taken || loader->failed)
+        return;
+    size_t found_before = loader->texts_found;
+    add_cubin(loader, choice->native_cubin);
+    if (loader->texts_found > found_before)
+        choice->taken = choice->native;
+}
+
+static void take_best_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
+{
+    for (size_t i = 0; i < choice->count && !choice->taken && !loader->failed; i++) {
+        const struct entry *entry = &choice->entries[i];
+        bool is_ignored = entry->header.kind == FAT_BINARY_CUBIN && loader->settings.forces_ptx;
+        if (!is_ignored && add_entry(loader, entry, options))
+            choice->taken = entry;
     }
-    return count;
 }
 
-static void note_cubin(struct loader *loader, struct text cubin)
+static void take_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
 {
-    cubin_note_registers(cubin, loader->module);
+    bool runs_cubin = choice->native && !loader->settings.forces_ptx;
+    /* Such a file numbers its kernels and lays out its variables by the best source alone. */
+    if (runs_cubin && !loader->module->is_from_format_1)
+        take_native_source(loader, choice, options);
+    if (choice->taken)
+        return;
+    take_best_source(loader, choice, options);
+    const struct fat_binary_entry *header = choice->taken ? &choice->taken->header : NULL;
+    bool would_be_compiled = header && header->kind == FAT_BINARY_PTX && covers(loader->compute_capability, header);
+    choice->is_substitute = runs_cubin || !would_be_compiled;
 }
 
-static void note_registers(struct loader *loader, const struct entry *entries, size_t count)
+/* With no cubin for this GPU, one for another still shows which kernels are meant to do something. */
+static void compare_with_foreign_cubin(struct loader *loader, const struct choice *choice, size_t first_unit)
 {
-    const struct entry *entry = entries;
-    while (entry < entries + count &&
-           (entry->header.kind != FAT_BINARY_CUBIN || !runs_on(entry->header.architecture, loader->compute_capability)))
-        entry++;
-    if (entry < entries + count)
-        use_entry(loader, entry, note_cubin);
+    const struct entry *entry = first_cubin(choice);
+    struct text cubin = entry && entry != choice->taken ? entry_open(loader, entry) : (struct text){0};
+    if (!cubin.start)
+        return;
+    if (cubin_source_target(cubin) != loader->module->units.items[first_unit]->target)
+        compare_with_cubin(loader->module, first_unit, cubin);
+    entry_close(entry, cubin);
 }
 
-/* Only unpacking a cubin shows whether it has PTX, so entries are tried from the best down. */
+static void add_choice(struct loader *loader, struct choice *choice)
+{
+    struct module *module = loader->module;
+    size_t first_unit = module->units.count;
+    /* One run of nvcc gives all entries the same options, but records them only beside PTX. */
+    struct ptxas_options options = {0};
+    for (size_t i = choice->count; i-- > 0;)
+        ptxas_options_read(&options, choice->entries[i].options);
+    take_source(loader, choice, &options);
+    if (loader->failed || module->units.count == first_unit)
+        return;
+
+    bool runs_cubin = choice->native && !loader->settings.forces_ptx;
+    if (runs_cubin)
+        cubin_read_options(choice->native_cubin, &options);
+    else
+        read_jit_options(loader, &options);
+    apply_options(module, first_unit, options);
+    if (runs_cubin || (choice->native && is_native_source(choice, choice->taken)))
+        cubin_note_registers(choice->native_cubin, module, first_unit);
+
+    if (!choice->taken->header.architecture)
+        note_text_target(loader, first_unit);
+    if (!choice->is_substitute)
+        return;
+    mark_substitutes(loader, first_unit, runs_cubin ? choice->native->header.architecture : 0);
+    if (runs_cubin)
+        compare_with_cubin(module, first_unit, choice->native_cubin);
+    else
+        compare_with_foreign_cubin(loader, choice, first_unit);
+}
+
 static void add_fat_binary(struct loader *loader, struct text fat_binary)
 {
-    size_t count = list_entries(loader, fat_binary, NULL), found_before = loader->texts_found;
-    struct entry *entries = loader->failed ? NULL : allocate(loader, count * sizeof *entries);
-    if (!entries)
+    struct choice choice = {.count = list_entries(loader, fat_binary, NULL)};
+    choice.entries = loader->failed ? NULL : loader_allocate(loader, choice.count * sizeof *choice.entries);
+    if (!choice.entries)
         return;
-    count = list_entries(loader, fat_binary, entries);
-    qsort(entries, count, sizeof *entries, preferred_first);
-    for (size_t i = 0; i < count && !loader->failed && loader->texts_found == found_before; i++)
-        use_entry(loader, &entries[i], entries[i].header.kind == FAT_BINARY_PTX ? add_ptx : add_cubin);
-    if (!loader->failed && loader->module->units.count)
-        note_registers(loader, entries, count);
-    free(entries);
+    choice.count = list_entries(loader, fat_binary, choice.entries);
+    for (size_t i = 0; i < choice.count; i++)
+        choice.entries[i].preference = preference_for(&choice.entries[i].header, loader->compute_capability);
+    qsort(choice.entries, choice.count, sizeof *choice.entries, preferred_first);
+    choice.native = native_cubin(&choice, loader->compute_capability);
+    if (choice.native)
+        choice.native_cubin = entry_open(loader, choice.native);
+    if (!loader->failed)
+        add_choice(loader, &choice);
+    if (choice.native)
+        entry_close(choice.native, choice.native_cubin);
+    free(choice.entries);
+}
+
+/* The three kinds of image */
+
+static void take_settings(struct loader *loader, struct text *image)
+{
+    while (starts_with(*image, JIT_SETTINGS_MAGIC) && image->length >= sizeof loader->settings) {
+        memcpy(&loader->settings, image->start, sizeof loader->settings);
+        *image = text_after(*image, sizeof loader->settings);
+    }
+}
+
+static void load_fat_binaries(struct loader *loader, struct text image)
+{
+    for (struct text fat_binary; !loader->failed && image_next_fat_binary(&image, &fat_binary);) {
+        add_fat_binary(loader, fat_binary);
+        take_settings(loader, &image);
+    }
+    if (!loader->failed && image.length)
+        loader_refuse(loader, "its header is damaged, or it is cut short");
+}
+
+static void load_cubin(struct loader *loader, struct text cubin)
+{
+    struct module *module = loader->module;
+    size_t first_unit = module->units.count;
+    if (!is_cubin(cubin)) {
+        loader->failed = !error_set(loader->error, "%s is an ELF file, but no cubin", loader->name);
+        return;
+    }
+    add_cubin(loader, cubin);
+    if (loader->failed)
+        return;
+    struct ptxas_options options = {0};
+    cubin_read_options(cubin, &options);
+    apply_options(module, first_unit, options);
+    if (runs_on(cubin_target(cubin), loader->compute_capability))
+        cubin_note_registers(cubin, module, first_unit);
+    else
+        mark_substitutes(loader, first_unit, 0);
+}
+
+static void load_text(struct loader *loader, struct text ptx)
+{
+    size_t first_unit = loader->module->units.count;
+    /* A C string's size, and NVRTC's, count its end. */
+    ptx.length -= ptx.length && !ptx.start[ptx.length - 1];
+    loader->failed = !module_add_text(loader->module, loader->name, ptx, loader->error);
+    if (loader->failed)
+        return;
+    struct ptxas_options options = {0};
+    read_jit_options(loader, &options);
+    apply_options(loader->module, first_unit, options);
+    note_text_target(loader, first_unit);
+}
+
+/* -maxntid and -minnctapersm stand for directives that a kernel does not have. */
+static void supply_launch_bounds(struct module *module)
+{
+    FOR_EACH_ITEM(item, &module->functions) {
+        struct function *function = *item;
+        const struct ptxas_options *options = &function->unit->options;
+        if (!function->max_threads && !function->required_block.x)
+            function->max_threads = MIN(options->max_threads, MAX_CTA_THREADS);
+        function->min_ctas = function->min_ctas ?: options->min_ctas;
+    }
 }
 
 bool image_load(struct module *module, const char *name, struct text image, unsigned compute_capability,
                 struct error *error)
 {
-    struct loader loader = {module, name, compute_capability, error, UNPACKING_BUDGET(image.length)};
-    if (is_elf(image)) {
-        add_cubin(&loader, image);
-        if (!loader.failed && runs_on(cubin_target(image), compute_capability))
-            cubin_note_registers(image, module);
-    } else if (starts_with_magic(image)) {
-        for (struct text fat_binary; !loader.failed && image_next_fat_binary(&image, &fat_binary);)
-            add_fat_binary(&loader, fat_binary);
-        if (!loader.failed && image.length)
-            return refuse(&loader, "its header is damaged, or it is cut short");
-    } else {
-        /* A C string's size, and NVRTC's, count its end. */
-        image.length -= image.length && !image.start[image.length - 1];
-        return module_add_text(module, name, image, error);
-    }
+    struct loader loader = {.module = module,
+                            .name = name,
+                            .compute_capability = compute_capability,
+                            .error = error,
+                            .budget_bytes = UNPACKING_BUDGET(image.length)};
+    take_settings(&loader, &image);
+    if (is_elf(image))
+        load_cubin(&loader, image);
+    else if (starts_with(image, FAT_BINARY_MAGIC))
+        load_fat_binaries(&loader, image);
+    else
+        load_text(&loader, image);
+    supply_launch_bounds(module);
     return !loader.failed;
+}
+
+void image_explain_substitution(const struct module *module, const char *name, struct error *text)
+{
+    const struct substitution *substitution = &module->substitution;
+    const struct unit *unit = substitution->unit;
+    if (substitution->native_target)
+        error_write(text, "%s has machine code for sm_%u, but not the PTX of that code", name, substitution->native_target);
+    else
+        error_write(text, "%s has no code that a GPU of sm_%u would run", name, substitution->compute_capability);
+    error_append(text, "; Heddle takes its PTX for %.*s, which is for %s GPU and may do other things",
+                 TEXT_ARGUMENTS(unit->target_name), unit->target > substitution->compute_capability ? "a newer" : "another");
 }

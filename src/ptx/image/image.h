@@ -2,14 +2,16 @@
  * All of it is untrusted input. */
 #pragma once
 
-#include "ptx/module.h"
+#include "ptx/image/cubin.h"
 
 /* Adds a module's PTX from an image: fat binaries that are to be linked together, a cubin, or PTX text. From each fat
- * binary it takes the PTX for the highest target that `compute_capability` covers or, if none, the lowest; the PTX
- * inside a cubin comes second to PTX proper. An image with only machine code adds no unit, nor does NVIDIA's device
- * runtime. */
+ * binary it takes the PTX of the code that a GPU of `compute_capability` would run or, failing that, a substitute, which
+ * it notes in the module. An image with only machine code adds no unit, nor does NVIDIA's device runtime. */
 bool image_load(struct module *module, const char *name, struct text image, unsigned compute_capability,
                 struct error *error);
+
+/* Says, for the user, what a module with a substitution runs. */
+void image_explain_substitution(const struct module *module, const char *name, struct error *text);
 
 /* Takes the next fat binary off a series of them. False at the end, where anything left in `rest` is malformed. */
 bool image_next_fat_binary(struct text *rest, struct text *fat_binary);
@@ -17,15 +19,9 @@ bool image_next_fat_binary(struct text *rest, struct text *fat_binary);
 /* A section's contents, within the file's; empty if there is no such section or the file is not ELF. */
 struct text elf_section(struct text file, const char *name_prefix);
 
-/* Gives each such section to `visit`, until that returns false. */
-typedef bool elf_visitor(void *subject, struct text contents);
+/* Gives each such section to `visit`, with the rest of its name, until that returns false. */
+typedef bool elf_visitor(void *subject, struct text name, struct text contents);
 void elf_visit_sections(struct text file, const char *name_prefix, elf_visitor *visit, void *subject);
-
-/* Gives the module's functions the counts of registers that they have in a cubin. */
-void cubin_note_registers(struct text cubin, struct module *module);
-
-/* 80 for sm_80; 0 if it is no cubin. */
-uint32_t cubin_target(struct text cubin);
 
 /* Whether a program or a library that has CUDA code links the runtime statically, and has lost the symbols by which
  * Heddle replaces it. */

@@ -194,31 +194,55 @@ static const char *reason_to_refuse(const struct opcode *opcode)
     return NULL;
 }
 
-void form_explain_mismatch(const struct opcode *opcode, struct error *error)
+/* What the rows that have an opcode's name make of its words. */
+struct near_miss {
+    const struct form *named; /* the first such row, or null */
+    uint64_t never_placed;    /* the words that none of them takes */
+    struct nearest_name nearest;
+};
+
+static struct near_miss find_near_miss(const struct opcode *opcode)
 {
-    struct nearest_name nearest = {.typed = opcode->name};
-    uint64_t never_placed = low_bits(opcode->word_count);
-    bool known = false;
+    struct near_miss miss = {.never_placed = low_bits(opcode->word_count), .nearest = {.typed = opcode->name}};
     for (const struct form *const *table = form_tables; *table; table++)
         for (const struct form *form = *table; form->syntax; form++) {
-            nearest_name_offer(&nearest, form_name(form));
+            nearest_name_offer(&miss.nearest, form_name(form));
             if (!has_name(form, opcode))
                 continue;
             uint64_t words_left = 0;
             place_words(form, opcode, &words_left);
-            never_placed &= words_left;
-            known = true;
+            miss.never_placed &= words_left;
+            miss.named = miss.named ?: form;
         }
+    return miss;
+}
+
+bool form_may_be_missing(const struct opcode *opcode, bool is_from_newer_isa)
+{
+    if (reason_to_refuse(opcode))
+        return true;
+    struct near_miss miss = find_near_miss(opcode);
+    if (!miss.named)
+        return is_from_newer_isa && miss.nearest.distance != 1;
+    if (miss.never_placed)
+        return is_from_newer_isa;
+    /* Arithmetic has few combinations of words, but the rest has more than the rows are sure to cover. */
+    return miss.named->timing > TIMING_SPECIAL || text_is(opcode->name, "cvt");
+}
+
+void form_explain_mismatch(const struct opcode *opcode, struct error *error)
+{
+    struct near_miss miss = find_near_miss(opcode);
     error_write(error, "unsupported instruction \"");
     opcode_append(opcode, error);
     error_append(error, "\"");
     if (reason_to_refuse(opcode))
         error_append(error, ": %s", reason_to_refuse(opcode));
-    else if (!known && nearest.distance == 1)
-        nearest_name_suggest(&nearest, error);
-    else if (known && never_placed)
+    else if (!miss.named && miss.nearest.distance == 1)
+        nearest_name_suggest(&miss.nearest, error);
+    else if (miss.named && miss.never_placed)
         error_append(error, ": %.*s takes no .%.*s here", TEXT_ARGUMENTS(opcode->name),
-                     TEXT_ARGUMENTS(opcode->words[lowest_bit(never_placed)]));
-    else if (known)
+                     TEXT_ARGUMENTS(opcode->words[lowest_bit(miss.never_placed)]));
+    else if (miss.named)
         error_append(error, ": a qualifier or a type is missing, or these do not go together");
 }

@@ -134,6 +134,9 @@ struct text form_operands(const struct form *form);
 /* Fills what an operation takes from its opcode and its form. */
 void form_decode(const struct form *form, const struct opcode *opcode, enum simd_level simd, struct op *op);
 
+/* Whether an opcode that no row fits may be one that the table lacks, and not a mistake. */
+bool form_may_be_missing(const struct opcode *opcode, bool is_from_newer_isa);
+
 /* Says why no row fits. */
 void form_explain_mismatch(const struct opcode *opcode, struct error *error);
 
