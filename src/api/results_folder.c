@@ -275,7 +275,8 @@ static bool write_config(const struct results_folder *folder, struct error *erro
 
 /* Holding the folder */
 
-bool results_folder_is_held(const struct results_folder *folder)
+/* Whether the lock is that of the file which the folder has now. */
+static bool is_held(const struct results_folder *folder)
 {
     char path[PATH_MAX];
     struct stat held, present;
@@ -289,7 +290,7 @@ static bool lock(struct results_folder *folder, struct error *error)
     char path[PATH_MAX];
     path_in(folder->path, LOCK_FILE, path);
     /* A run that ends may remove the file between its opening and its locking here. */
-    while (!results_folder_is_held(folder)) {
+    while (!is_held(folder)) {
         if (folder->lock >= 0)
             close(folder->lock);
         folder->lock = -1;
@@ -312,7 +313,7 @@ void results_folder_close(struct results_folder *folder)
     char path[PATH_MAX];
     if (folder->lock < 0)
         return;
-    if (results_folder_is_held(folder) && lseek(folder->lock, 0, SEEK_END) == 0)
+    if (is_held(folder) && lseek(folder->lock, 0, SEEK_END) == 0)
         unlink(path_in(folder->path, LOCK_FILE, path));
     /* A child of fork could otherwise keep the lock. */
     flock(folder->lock, LOCK_UN);
@@ -398,6 +399,12 @@ bool results_folder_take_over(struct results_folder *folder, struct error *error
         if (strcmp(known_files[i].name, CONFIG_FILE) != 0)
             results_folder_remove(folder, known_files[i].name);
     return write_config(folder, error);
+}
+
+bool results_folder_is_intact(const struct results_folder *folder)
+{
+    char path[PATH_MAX];
+    return is_held(folder) && access(path_in(folder->path, CONFIG_FILE, path), F_OK) == 0;
 }
 
 void results_folder_list_others(const struct results_folder *folder, result_file_set written, struct error *names)

@@ -30,14 +30,14 @@ bool results_folder_open(struct results_folder *folder, const char *path, const 
 /* Lets other runs have the folder. */
 void results_folder_close(struct results_folder *folder);
 
-/* Whether the folder is still there. The program may have removed it, as `make clean` might. */
-bool results_folder_is_held(const struct results_folder *folder);
-
 /* Whether an earlier run has left finished kernels in the folder. */
 bool results_folder_has_results(const struct results_folder *folder);
 
 /* Removes the files of the earlier run, but for this one's inputs, and writes config.xml. */
 bool results_folder_take_over(struct results_folder *folder, struct error *error);
+
+/* Whether what taking over made is still there. The program may have removed it, as `make clean` might. */
+bool results_folder_is_intact(const struct results_folder *folder);
 
 /* Removes one file, if it is Heddle's and no input. */
 void results_folder_remove(const struct results_folder *folder, const char *name);

@@ -87,7 +87,7 @@ static bool note_failure(struct saver *saver)
 
 static bool take_over(struct saver *saver, struct error *error)
 {
-    if (saver->has_taken_over && results_folder_is_held(&saver->folder))
+    if (saver->has_taken_over && results_folder_is_intact(&saver->folder))
         return true;
     saver->dumps = 0;
     saver->written = 0;
@@ -289,6 +289,15 @@ static bool overwrite_json(const char *path, const struct outcome *outcome, uint
     return stream_close(stream) && truncate(path, end) == 0;
 }
 
+/* Notes a file that could not be written. A full disk outranks the run's own status, which the explanation keeps. */
+static void note_lost_file(const struct saver *saver, struct run_state *state, const char *reason)
+{
+    if (saver->is_out_of_room)
+        run_state_note(state, RUN_DISK_FULL, "the run is otherwise %s, but %s", run_status_name(state->status), reason);
+    else
+        run_state_note(state, RUN_FAILED, "%s", reason);
+}
+
 /* The disk has no room for a draft beside the last stats.json, so that one's room is used. If the kernels still do not
  * all fit, the failed attempt has at least found how many bytes do. */
 static bool squeeze_json(struct saver *saver, struct outcome *outcome, struct error *error)
@@ -299,9 +308,7 @@ static bool squeeze_json(struct saver *saver, struct outcome *outcome, struct er
         return false;
     if (overwrite_json(path, outcome, NEVER))
         return true;
-    run_state_note(&outcome->state, RUN_DISK_FULL,
-                   "the totals are whole, but the disk has room for only some of the kernels; otherwise the run is %s",
-                   run_status_name(outcome->state.status));
+    note_lost_file(saver, &outcome->state, "stats.json has room for only some of the kernels");
     if (stat(path, &status) != 0 || !overwrite_json(path, outcome, (uint64_t)status.st_size))
         unlink(path);
     return false;
@@ -311,15 +318,20 @@ static bool squeeze_json(struct saver *saver, struct outcome *outcome, struct er
 bool saver_finish(struct saver *saver, struct outcome *outcome, struct error *error)
 {
     saver->is_out_of_room = false;
-    if (!take_over(saver, error))
+    if (!take_over(saver, error)) {
+        note_lost_file(saver, &outcome->state, error->message);
         return false;
+    }
     results_folder_remove(&saver->folder, "report.html");
     bool has_others = save_text(saver, outcome, error);
     has_others &= save_profiles(saver, outcome, error);
     if (!has_others)
-        run_state_note(&outcome->state, saver->is_out_of_room ? RUN_DISK_FULL : RUN_FAILED, "%s", error->message);
-    bool has_json = save_json(saver, outcome, error) || (saver->is_out_of_room && squeeze_json(saver, outcome, error));
-    return has_others && has_json;
+        note_lost_file(saver, &outcome->state, error->message);
+    struct error json_error;
+    if (save_json(saver, outcome, &json_error) || (saver->is_out_of_room && squeeze_json(saver, outcome, &json_error)))
+        return has_others;
+    *error = json_error;
+    return false;
 }
 
 bool write_results(const struct outcome *outcome, const char *folder, struct error *error)
