@@ -28,7 +28,8 @@ bool saver_open(struct saver *saver, const char *folder, const struct hardware *
     double now = host_seconds();
     *saver = (struct saver){
         .start_seconds = now, .statistics.seconds = now, .profiles.seconds = now, .written_kernels.file = -1};
-    outputs |= result_file_named("stats.json") | result_file_named("stats.txt") | result_file_named("instructions.json");
+    outputs |=
+        result_file_named("stats.json") | result_file_named("stats.txt") | result_file_named("instructions.json");
     return results_folder_open(&saver->folder, folder, hardware, inputs, outputs, error);
 }
 
@@ -242,8 +243,8 @@ static void note_saved(const struct saver *saver, struct save_pace *pace, struct
     double whole = end.seconds - start.seconds;
     double cost = MAX(end.processor_seconds - start.processor_seconds, COST_SHARE_OF_WAITING * whole);
     double repeated_share = whole > once_seconds ? 1 - once_seconds / whole : 0;
-    *pace =
-        (struct save_pace){.kernels = saver->seen_kernels, .seconds = end.seconds, .cost_seconds = cost * repeated_share};
+    *pace = (struct save_pace){
+        .kernels = saver->seen_kernels, .seconds = end.seconds, .cost_seconds = cost * repeated_share};
 }
 
 bool saver_save(struct saver *saver, struct device *device, bool is_timed, struct error *error)
@@ -270,7 +271,10 @@ bool saver_save_dumps(struct saver *saver, struct device *device, bool is_timed,
 {
     struct outcome outcome =
         outcome_so_far(device, saver->folder.hardware, is_timed, host_seconds() - saver->start_seconds);
-    return take_over(saver, error) && save_dumps(saver, &outcome, error);
+    if (!take_over(saver, error) || !save_dumps(saver, &outcome, error))
+        return false;
+    /* A dump must not lie there without the status that says whose it is. */
+    return saver->written & result_file_named("stats.json") || saver_save(saver, device, is_timed, error);
 }
 
 /* The end of the run */

@@ -20,9 +20,9 @@ struct saver {
     bool has_taken_over; /* the earlier run's files are gone */
 
     double start_seconds;
-    size_t seen_kernels;  /* that had finished at the last look */
-    double seen_seconds;  /* when that number last changed */
-    bool is_idle;         /* the GPU, at the last look */
+    size_t seen_kernels; /* that had finished at the last look */
+    double seen_seconds; /* when that number last changed */
+    bool is_idle;        /* the GPU, at the last look */
     struct save_pace statistics, profiles;
 
     struct written_kernels written_kernels; /* of stats.json */

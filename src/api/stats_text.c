@@ -16,8 +16,8 @@ enum { NAME_COLUMNS = 40 };
 static void write_count(FILE *stream, const char *prefix, const char *name, uint64_t value, const char *mark,
                         const char *description, const char *unit)
 {
-    fprintf(stream, "%s%-*s %12" PRIu64 "  # %s%s (%s)\n", prefix, NAME_COLUMNS - (int)strlen(prefix), name, value, mark,
-            description, unit);
+    fprintf(stream, "%s%-*s %12" PRIu64 "  # %s%s (%s)\n", prefix, NAME_COLUMNS - (int)strlen(prefix), name, value,
+            mark, description, unit);
 }
 
 /* Writes a number that is not negative, with so many decimals. Parsers of gem5's files know no exponents, and no
@@ -128,8 +128,8 @@ static void write_block(FILE *stream, const struct outcome *outcome, const struc
     write_gem5_rows(stream, outcome, period);
     write_gpu_rows(stream, outcome, &period->totals);
     if (state)
-        write_count(stream, GPU, "whole_run", state->status == RUN_COMPLETE,
-                    "1 if nothing went wrong; the status is ", run_status_name(state->status), "Count");
+        write_count(stream, GPU, "whole_run", state->status == RUN_COMPLETE, "1 if nothing went wrong; the status is ",
+                    run_status_name(state->status), "Count");
     fputs("\n---------- End Simulation Statistics   ----------\n", stream);
 }
 

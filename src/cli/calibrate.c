@@ -102,7 +102,8 @@ static int calibrate(struct card *card, struct arguments *arguments)
     if (!measure_card(&calibration, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
     infer_partitions(&calibration);
-    if (!fit_and_print(&calibration, &error) || !keep_earlier_file(path, &error) || !file_write_atomically(path, hardware_write, &hardware, &error))
+    if (!fit_and_print(&calibration, &error) || !keep_earlier_file(path, &error) ||
+        !file_write_atomically(path, hardware_write, &hardware, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
     complain("wrote %s, which --gpu takes", path);
     return EXIT_SUCCESS;

@@ -78,21 +78,21 @@ struct results {
     struct text_map names, ranges_by_name, range_sets;
     LIST(struct named_range *) ranges; /* in the order of their first use */
     LIST(struct kernel_profile *) profiles;
-    uint64_t code_lines; /* that they take together */
+    uint64_t code_lines;  /* that they take together */
     record_list finished; /* the completed records, in the order of their ends */
     /* The same in launch order, and their totals. Both are up to date once results_number has run. */
     LIST(struct kernel_record *) numbered;
     struct kernel_tally whole;
-    size_t finished_at_reset;  /* how many had, at the last reset */
-    struct kernel_tally since_reset;  /* of the later ones, as far as the last dump */
-    uint64_t revised_kernels;  /* how many that held when its projections were last all worked out */
+    size_t finished_at_reset;            /* how many had, at the last reset */
+    struct kernel_tally since_reset;     /* of the later ones, as far as the last dump */
+    uint64_t revised_kernels;            /* how many that held when its projections were last all worked out */
     uint64_t start_ps, reset_ps, end_ps; /* a restored run starts late */
     LIST(struct period) dumps;
     void (*on_dump)(void *listener); /* or null; it is called before the program hears that its dump is done */
     void *dump_listener;
     uint64_t matched_selectors; /* a bit for each that chose a launch */
     bool is_sampled;
-    bool ran_unprompted; /* so the host's speed may have changed the timing */
+    bool ran_unprompted;    /* so the host's speed may have changed the timing */
     struct run_state state; /* what has gone wrong on the device */
 };
 

@@ -19,8 +19,8 @@ struct process {
 
 /* The signals that a run has had. A zeroed struct has had none. */
 struct interruption {
-    int stop_signal;    /* the first that asked the run to stop, or 0 */
-    int warning_signal; /* the last of those with which a scheduler warns a job, and which the program may outlive */
+    int stop_signal;       /* the first that asked the run to stop, or 0 */
+    int warning_signal;    /* the last of those with which a scheduler warns a job, and which the program may outlive */
     double stop_seconds;   /* the host's time at the stop signal */
     double demand_seconds; /* at the first of the signals that a user sends to end a program, or 0 */
     bool is_repeated;      /* another of those has followed */

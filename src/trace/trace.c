@@ -142,7 +142,7 @@ static bool close_trace(struct trace *trace, const struct trace_kind *kind, bool
     struct writer *writer = trace->writer;
     if (writer && kind->end)
         kind->end(writer);
-    if (trace->failure)
+    if (writer && trace->failure)
         fclose(writer->stream);
     int failure = writer && writer->has_failed ? ENOMEM : trace->failure;
     free(writer);

@@ -1,10 +1,11 @@
-/* Results are never lost, and never look better than they are. tests/programs/actions.cu does what its arguments say. */
+/* Results are never lost, and never look better than they are. tests/programs/actions.cu does what its arguments say.
+ */
 #include "support/shell.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-#define SAXPY                                                                                            \
+#define SAXPY                                                                                           \
     "heddle launch \"$SOURCE/examples/saxpy.ptx\" saxpy --grid 4 --block 256 --arg 1000 --arg 2 --arg " \
     "buffer:f32:1000 --arg buffer:f32:1000 "
 
@@ -95,19 +96,22 @@ TEST(saving, leaves_finished_kernels_and_dumps_for_sigkill_and_the_next_run_clea
 TEST(saving, changes_nothing_in_the_final_files)
 {
     need_nvcc();
-    CHECK_STATUS(shell("heddle run -- actions launch:3 say:ready await:go overlap await:on launch:2" UNTIL_READY
-                           UNTIL_SAVED("3") "touch go; " UNTIL_SAVED("5") "touch on; wait $!"),
-                 0);
-    CHECK_STATUS(shell("heddle run --out straight -- actions launch:3 overlap launch:2 && "
-                       "for f in stats.json instructions.json network.json; do cmp straight/$f heddle-out/$f || exit; done"),
-                 0);
+    CHECK_STATUS(
+        shell("heddle run -- actions launch:3 say:ready await:go overlap await:on launch:2" UNTIL_READY UNTIL_SAVED(
+            "3") "touch go; " UNTIL_SAVED("5") "touch on; wait $!"),
+        0);
+    CHECK_STATUS(
+        shell("heddle run --out straight -- actions launch:3 overlap launch:2 && "
+              "for f in stats.json instructions.json network.json; do cmp straight/$f heddle-out/$f || exit; done"),
+        0);
     CHECK_SAME_TEXT(json_string_value(json_object_get(kernel_of(read_stats("straight"), 3), "source_name")), "linger");
 }
 
 TEST(saving, survives_a_program_that_removes_the_folder)
 {
     need_nvcc();
-    CHECK_STATUS(shell("heddle run -- sh -c 'actions launch:2 dump; rm -r heddle-out; actions reset launch:1 dump'"), 0);
+    CHECK_STATUS(shell("heddle run -- sh -c 'actions launch:2 dump; rm -r heddle-out; actions reset launch:1 dump'"),
+                 0);
     CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 3);
     CHECK_SAME_TEXT(text_row("system.gpu.kernels"), "2 1 1 ");
     CHECK_STATUS(shell("heddle config check heddle-out/config.xml"), 0);
@@ -128,9 +132,8 @@ static struct finished run_on_small_disk(const char *size, const char *command)
 TEST(full_disk, costs_a_trace_and_not_the_statistics)
 {
     need_nvcc();
-    struct finished run =
-        run_on_small_disk("160k", "heddle run --mode functional --trace instructions -- "
-                                  "sh -c \"for i in \\$(seq 20); do actions overlap dump; done\"");
+    struct finished run = run_on_small_disk("160k", "heddle run --mode functional --trace instructions -- "
+                                                    "sh -c \"for i in \\$(seq 20); do actions overlap dump; done\"");
     CHECK_STATUS(run, 1);
     CHECK_CONTAINS(run.err, "instructions.trace: No space left");
     CHECK_EQ(total_of(read_stats("heddle-out"), "kernels"), 60);
@@ -233,7 +236,8 @@ TEST(folder, never_loses_a_file_of_the_users)
     static const char *const names[] = {"stats.json", "stats.txt", "network.json", "config.xml", "memory.trace"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         test_case("%s", names[i]);
-        struct finished run = shell("mkdir %zu; echo mine >%zu/%s; " SAXPY "--trace memory --out %zu", i, i, names[i], i);
+        struct finished run =
+            shell("mkdir %zu; echo mine >%zu/%s; " SAXPY "--trace memory --out %zu", i, i, names[i], i);
         CHECK_STATUS(run, 2);
         CHECK_CONTAINS(run.err, names[i]);
         CHECK_SAME_TEXT(shell("ls -A %zu; cat %zu/*", i, i).out, test_format("%s\nmine\n", names[i]));
@@ -266,8 +270,8 @@ TEST(folder, keeps_the_capture_that_is_replayed)
 }
 
 /* Makes a folder of the stored samples of format 1, which has no status and no digest. */
-#define OLD_FOLDER                                                                                               \
-    "rm -rf heddle-out; mkdir heddle-out; heddle config show --gpu v100 >heddle-out/config.xml; "                \
+#define OLD_FOLDER                                                                                \
+    "rm -rf heddle-out; mkdir heddle-out; heddle config show --gpu v100 >heddle-out/config.xml; " \
     "for f in stats instructions network; do cp \"$SOURCE/tests/samples/$f-1.json\" heddle-out/$f.json; done; "
 
 TEST(folder, of_format_1_is_heddles_own_unless_its_config_xml_was_edited)
