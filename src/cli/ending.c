@@ -86,8 +86,7 @@ static bool passed_plugins(const struct simulation *simulation, struct run_state
 static bool may_replace_results(const struct simulation *simulation, const struct outcome *outcome)
 {
     bool has_traced = simulation->options->trace.kinds && outcome->results->records.count;
-    return outcome_has_results(outcome) || has_traced ||
-           capture_launch_count(simulation->device) ||
+    return outcome_has_results(outcome) || has_traced || capture_launch_count(simulation->device) ||
            !results_folder_has_results(&simulation->saver.folder);
 }
 
