@@ -1,5 +1,7 @@
 // Each kernel in the first table has one bug, on the lines that name it. Those in the second only look as if they had.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
 #include <cstdio>
 #include <cstring>
 #include <cuda/atomic>
@@ -521,6 +523,12 @@ KERNEL(staged_copies)
     }
     m.fresh[I] = sum;
 }
+KERNEL(tiles_of_two_warps)
+{
+    auto tile = cooperative_groups::tiled_partition<THREADS>(cooperative_groups::this_thread_block());
+    int sum = cooperative_groups::reduce(tile, (int)T, cooperative_groups::plus<int>());
+    m.fresh[I] = cooperative_groups::inclusive_scan(tile, sum);
+}
 KERNEL(whole_grid)
 {
     m.fresh[I] = 1;
@@ -551,7 +559,7 @@ static const Case lookalikes[] = {
     CASE(last_cta), CASE(lock), CASE(release_and_acquire), CASE(volatile_and_same_value), CASE(early_return),
     CASE(warps_and_tiles), CASE(ignored_garbage), CASE(asynchronous), CASE(whole_grid), CASE(ignored_argument),
     CASE(padding_and_fields), CASE(swap_from_a_plain_load), CASE(two_arrays), CASE(offset_pointers),
-    CASE(polled_flag), CASE(volatile_behind_a_fence), CASE(staged_copies)};
+    CASE(polled_flag), CASE(volatile_behind_a_fence), CASE(staged_copies), CASE(tiles_of_two_warps)};
 // clang-format on
 
 static bool run(const Case &chosen)

@@ -178,6 +178,24 @@ SCENE(freed_beside_a_copy)
         cudaStreamSynchronize(second);
     cudaFreeAsync(block, first);
 }
+SCENE(freed_by_the_host)
+{
+    int *block = nullptr;
+    cudaMallocAsync(&block, BYTES, first);
+    produce<<<1, N, 0, first>>>(block, 1);
+    if (!has_bug)
+        cudaStreamSynchronize(first);
+    cudaFree(block);
+}
+SCENE(registered_memory)
+{
+    static int own[N];
+    cudaHostRegister(own, BYTES, cudaHostRegisterDefault);
+    produce<<<1, N, 0, first>>>(own, 1);
+    cudaMemcpyAsync(data, own, BYTES, cudaMemcpyDefault, has_bug ? second : first);
+    cudaDeviceSynchronize();
+    cudaHostUnregister(own);
+}
 SCENE(copied_after_free)
 {
     int *block = nullptr;
@@ -307,6 +325,7 @@ static const Scene scenes[] = {
     CASE(kernel_before_copy, "a copy in stream 1"), CASE(copies_overlap, "races with a copy"),
     CASE(halves_overlap, "races with the store by kernel produce"), CASE(flag_with_no_fence, "kernel produce_and_signal"),
     CASE(used_before_allocation, "use before allocation"), CASE(freed_beside_a_copy, "free"),
+    CASE(freed_by_the_host, "cudaFree, which does not wait"), CASE(registered_memory, "races with"),
     CASE(copied_after_free, "use after free"), CASE(graph_lacks_an_edge, "of a graph"), CASE(graph_frees_early, "use after free"),
     CASE(texture_beside_a_store, "texture fetch"), CASE(texture_uninitialised, "reads uninitialised memory"),
     CASE(graph_records_too_early, "races with the"), CASE(children_race, "launched by a kernel"), CASE(child_beside_a_stream, "races with the"),

@@ -1,9 +1,10 @@
-// Thrust's sorts and scans, at sizes that leave their last tiles part full.
+// Thrust's sorts, selections and scans, at sizes that leave their last tiles part full.
 #include <algorithm>
 #include <numeric>
 #include <thrust/device_vector.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
+#include <thrust/unique.h>
 #include <vector>
 
 struct ByLowBits {
@@ -31,6 +32,8 @@ int main()
         std::sort(host.begin(), host.end());
         thrust::stable_sort(device.begin(), device.end(), ByLowBits());
         std::stable_sort(host.begin(), host.end(), ByLowBits());
+        // All differ, so each CTA puts its elements back where they were.
+        thrust::unique(device.begin(), device.end());
         thrust::inclusive_scan(device.begin(), device.end(), device.begin());
         std::partial_sum(host.begin(), host.end(), host.begin());
         if (!same(device, host))

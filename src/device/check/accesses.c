@@ -340,6 +340,9 @@ bool check_accesses(const struct visit *visit, uint32_t loaded[MOST_LOADED][WARP
         warp_next_access(visit->warp, rounds);
         rounds->global_lanes |= op->space == SPACE_CONST ? visit->lanes : 0;
         visit->traits->reads_data |= visit->traits->is_volatile && tests_data(op, rounds);
+        /* A selection in place rewrites the elements that it has not moved, while the next CTA may be reading them. */
+        if (visit->grid->polls_global_memory && op->form->native == NATIVE_STORE && !visit->traits->is_strong)
+            rounds->global_lanes &= ~lanes_putting_back(visit, rounds);
         follow_usual_access(visit, rounds);
     }
     if (op->form->native == NATIVE_LOAD || op->form->native == NATIVE_STORE)

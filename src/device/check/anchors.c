@@ -62,7 +62,7 @@ bool stays_in_allocation(const struct visit *visit, const struct touch *touch, c
         return true;
     }
     struct object home;
-    if (!find_object_at(visit->grid->context, pointer, &home) || home.is_reserved ||
+    if (!find_object_at(visit->grid->context, pointer, &home) || home.is_part_of_more ||
         !belongs_to(visit, touch, pointer, &home))
         return true;
     note_overrun(visit, touch, &home);

@@ -1,5 +1,6 @@
 /* Whether an access lies within an allocation or a variable, to the byte. */
 #include "device/check/state.h"
+#include "device/registrations.h"
 #include "ptx/exec/explain.h"
 
 #include <inttypes.h>
@@ -45,7 +46,7 @@ static struct object object_of_range(const struct context *context, const struct
     return (struct object){.start = range->start,
                            .bytes = range->requested_bytes,
                            .starts_undefined = is_device_memory && shadow_knows_writes(context->shadow),
-                           .is_reserved = range->kind & MEMORY_RESERVED,
+                           .is_part_of_more = range->kind & MEMORY_RESERVED,
                            .is_seen_by_host = range->kind & (MEMORY_PINNED | MEMORY_MANAGED),
                            .is_internal = range->kind & (MEMORY_STAGING | MEMORY_MODULE)};
 }
@@ -69,6 +70,12 @@ static void offer_ranges(struct nearest *nearest, uint64_t address, const struct
 static struct nearest find_nearest(const struct context *context, uint64_t address)
 {
     const struct memory *memory = &context->memory;
+    const struct registration *registered = memory->space.registered ? registration_at(memory, address) : NULL;
+    if (registered)
+        return (struct nearest){.object = {.start = registered->start,
+                                           .bytes = registered->bytes,
+                                           .is_part_of_more = true,
+                                           .is_seen_by_host = true}};
     struct nearest nearest = {.distance = UINT64_MAX};
     offer_ranges(&nearest, address, context,
                  address < memory->space.host_visible_base ? &memory->device_ranges : &memory->host_ranges);

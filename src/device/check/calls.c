@@ -59,7 +59,7 @@ static uint64_t least_printed_bytes(const struct address_space *memory, uint64_t
 {
     uint64_t bytes = 0;
     bool is_in_conversion = false;
-    for (const uint8_t *letter; (letter = address_translate(memory, format)) && *letter; format++) {
+    for (const uint8_t *letter; (letter = address_reach(memory, format, 1, INTENT_READ)) && *letter; format++) {
         bool converts = is_in_conversion && strchr("diouxXcaAeEfFgGsp", *letter);
         bytes += !converts ? 0 : strchr("diouxXc", *letter) ? 4 : 8;
         is_in_conversion = !converts && is_in_conversion != (*letter == '%');

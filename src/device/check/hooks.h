@@ -28,6 +28,9 @@ void checker_event_destroyed(struct context *context, uint32_t handle);
 /* The request has made an allocation that the program may use only from this point of the request's stream on. */
 void checker_allocated_in_stream(struct request *request, uint64_t address);
 
+/* The program has freed an allocation at once, though the device keeps it until all that is queued is done. */
+void checker_memory_retired(struct context *context, uint64_t address);
+
 /* The device cannot perform a copy or a fill, since it does not lie within allocations. */
 void checker_transfer_refused(struct context *context, const struct copy_command *copy, bool has_source);
 

@@ -8,7 +8,8 @@
 /* What is known of an allocation that has been used, or that was made in a stream. */
 struct lifetime {
     uint64_t start, bytes;
-    enum { MADE_AT_ONCE, NOT_YET_MADE, MADE_IN_STREAM, FREED_IN_STREAM } state;
+    enum { MADE_AT_ONCE, NOT_YET_MADE, MADE_IN_STREAM, FREED_IN_STREAM, FREED_BY_HOST } state;
+    bool is_from_pool;
     struct task making;      /* only its stream, until the stream has come to it */
     LIST(struct task) users; /* those that no later user comes after, so one for each strand at most */
 };
@@ -78,6 +79,7 @@ void checker_allocated_in_stream(struct request *request, uint64_t address)
     if (!lifetime || enqueue(request, (struct work){.kind = WORK_NOTHING, .address = address}) != STATUS_OK)
         return;
     lifetime->state = NOT_YET_MADE;
+    lifetime->is_from_pool = true;
     lifetime->making.stream = request->stream->handle;
 }
 
@@ -87,7 +89,7 @@ void lifetime_begin(struct context *context, const struct ordered_work *work)
     if (range && work->life == LIFE_BEGINS_ANEW)
         shadow_note_allocation(context->shadow, range);
     struct lifetime *lifetime = range ? need_lifetime(context, work->address) : NULL;
-    if (!lifetime)
+    if (!lifetime || lifetime->state == FREED_BY_HOST)
         return;
     lifetime->state = MADE_IN_STREAM;
     lifetime->making = work->task;
@@ -98,21 +100,20 @@ static void append_allocation(const struct lifetime *lifetime, struct error *tex
     error_append(text, "the %" PRIu64 "-byte allocation at 0x%" PRIx64, lifetime->bytes, lifetime->start);
 }
 
-/* `other` is the allocation itself, or a use of it. */
-static void report_early_free(struct context *context, const struct lifetime *lifetime, uint32_t stream,
+/* `other` is the allocation itself, or a use of it. `where` ends the words "is freed". */
+static void report_early_free(struct context *context, const struct lifetime *lifetime, const char *where,
                               const struct task *other)
 {
     if (!checker_finding_is_new(context->device->checker, digest_task(other) + FINDING_LIFETIME))
         return;
     struct error text = {""};
     append_allocation(lifetime, &text);
-    error_append(&text, " is freed in ");
-    stream_append_name(stream, &text);
+    error_append(&text, " is freed %s, and nothing orders that after its ", where);
     if (other == &lifetime->making) {
-        error_append(&text, ", which has not waited for its allocation in ");
+        error_append(&text, "making in ");
         stream_append_name(other->stream, &text);
     } else {
-        error_append(&text, ", and nothing orders that after its use by ");
+        error_append(&text, "use by ");
         task_append_name(context, other, &text);
     }
     checker_report_error(context->device->checker, text.message);
@@ -129,13 +130,27 @@ void lifetime_end(struct context *context, const struct ordered_work *work, uint
     struct lifetime *lifetime = need_lifetime(context, work->address);
     if (!lifetime)
         return;
+    struct error where = {"in "};
+    stream_append_name(stream, &where);
     if (!follows_making(lifetime, work))
-        report_early_free(context, lifetime, stream, &lifetime->making);
+        report_early_free(context, lifetime, where.message, &lifetime->making);
     FOR_EACH_ITEM(user, &lifetime->users)
         if (!task_precedes(user, work))
-            report_early_free(context, lifetime, stream, user);
+            report_early_free(context, lifetime, where.message, user);
     lifetime->state = FREED_IN_STREAM;
     lifetime->users.count = 0;
+}
+
+/* cudaFree waits for the device, except for a pool's memory. */
+void checker_memory_retired(struct context *context, uint64_t address)
+{
+    struct lifetime *lifetime = context->shadow ? find_overlapping(context->shadow, address, 1) : NULL;
+    if (!lifetime || !lifetime->is_from_pool)
+        return;
+    FOR_EACH_ITEM(user, &lifetime->users)
+        if (!timeline_host_has_awaited(context->shadow->timeline, user))
+            report_early_free(context, lifetime, "by cudaFree, which does not wait for a pool's memory", user);
+    lifetime->state = FREED_BY_HOST;
 }
 
 /* Whatever comes after this user comes after the earlier ones that it follows, so those need not be kept. */
@@ -156,8 +171,9 @@ bool lifetime_allows_use(struct context *context, const struct ordered_work *wor
     struct lifetime *lifetime = need_lifetime(context, address);
     if (!lifetime)
         return true;
-    if (lifetime->state == FREED_IN_STREAM) {
-        error_write(problem, "is a use after free: a graph has freed ");
+    if (lifetime->state == FREED_IN_STREAM || lifetime->state == FREED_BY_HOST) {
+        error_write(problem, "is a use after free: %s has freed ",
+                    lifetime->state == FREED_BY_HOST ? "cudaFree, which does not wait for a pool's memory," : "a graph");
         append_allocation(lifetime, problem);
         return false;
     }

@@ -1,5 +1,6 @@
 #include "device/check/races.h"
 
+#include "ptx/exec/cluster.h"
 #include "ptx/isa/form.h"
 
 bool op_is_signal(const struct op *op)
@@ -33,6 +34,13 @@ static bool is_behind_flag(const struct visit *visit, const struct touch *touch,
     return touch->space == SPACE_SHARED && earlier.time <= visit->own->acquired[touch->lane];
 }
 
+/* Cooperative groups keep their scratch space in the system's part of shared memory. They rely on what ptxas does
+ * around a shuffle, and a program can change nothing there. */
+static bool is_in_system_memory(const struct visit *visit, const struct touch *touch)
+{
+    return touch->space == SPACE_SHARED && shared_offset((uint32_t)touch->address) >= visit->grid->launch->shared_bytes;
+}
+
 static bool races(const struct visit *visit, const struct touch *touch, struct stamp earlier, struct stamp own)
 {
     if (is_plainly_before(visit, earlier, own) || !(stamp_bytes(earlier) & stamp_bytes(own)))
@@ -42,7 +50,7 @@ static bool races(const struct visit *visit, const struct touch *touch, struct s
         return !are_strong && timeline_is_rival(visit->grid->context->shadow->timeline, earlier.cta, visit->grid->work);
     if (are_strong && (!passes_volatile_data(visit, earlier) || is_behind_flag(visit, touch, earlier)))
         return false;
-    return !comes_before(visit, touch->lane, earlier);
+    return !comes_before(visit, touch->lane, earlier) && !is_in_system_memory(visit, touch);
 }
 
 /* A loop of these starts from a plain load, as the programming guide's atomicAdd for doubles does. */
@@ -84,6 +92,39 @@ static void doubt_store(const struct visit *visit, const struct touch *touch, co
     else if (!is_same_step && !LIST_APPEND(&visit->grid->doubts, (struct doubt){place, *place, other, touch->lane,
                                                                                 touch->address, touch->space}))
         note_no_memory(visit);
+}
+
+/* Whether a lane's store, to the memory at `place`, would change nothing. */
+static bool stores_what_is_there(const struct visit *visit, unsigned lane, const uint8_t *place)
+{
+    const struct op *op = visit->op;
+    unsigned each = type_bytes(op->type);
+    for (unsigned i = 0; i < op->vector; i++) {
+        const uint32_t *words = input(visit->warp, op, 1 + i);
+        for (unsigned done = 0; done < each; done += WORD_BYTES)
+            if (memcmp(place + (size_t)i * each + done, &words[done / WORD_BYTES * WARP_SIZE + lane],
+                       MIN(each, WORD_BYTES)) != 0)
+                return false;
+    }
+    return true;
+}
+
+uint32_t lanes_putting_back(const struct visit *visit, const struct access *access)
+{
+    const struct checked_grid *grid = visit->grid;
+    uint32_t lanes = 0;
+    FOR_EACH_BIT(lane, access->global_lanes) {
+        uint64_t address = access->addresses[lane];
+        const uint8_t *place = address_translate_range(grid->launch->memory, address, access->bytes, true);
+        const struct shadow_page *page = place ? shadow_of_page(grid->context->shadow, address) : NULL;
+        if (!page)
+            continue;
+        const struct cell *cell = &page->cells[address % PAGE_BYTES / WORD_BYTES];
+        bool was_read = cell->reads[0].cta == visit->cta->serial || cell->reads[1].cta == visit->cta->serial;
+        if (was_read && page->written[cell - page->cells] && stores_what_is_there(visit, (unsigned)lane, place))
+            lanes |= lane_bits[lane];
+    }
+    return lanes;
 }
 
 void settle_doubts(const struct visit *visit)

@@ -49,6 +49,6 @@ void checker_transfer_refused(struct context *context, const struct copy_command
                 copy->row_bytes * copy->rows * (copy->further_slices + 1), copy->to);
     if (has_source)
         error_append(&text, " from 0x%" PRIx64, copy->from);
-    error_append(&text, is_after_free ? " is a use after free" : " is out of bounds");
+    error_append(&text, is_after_free ? " is a use after free" : " is out of bounds, or into read-only memory");
     checker_report_error(context->device->checker, text.message);
 }

@@ -220,7 +220,7 @@ struct object {
     uint64_t start, bytes;
     struct text name; /* of a variable or a shared array */
     bool starts_undefined;
-    bool is_reserved; /* it is a range of addresses, which serves as one with those beside it */
+    bool is_part_of_more; /* it is reserved or registered, so an array may go on into the next such object */
     bool is_seen_by_host;
     bool is_internal; /* a buffer of the simulator's own, such as for a child's parameters */
 };
@@ -286,6 +286,7 @@ struct checked_grid {
     struct ordered_work *work;
     uint32_t first_serial, serials, now;
     uint32_t first_rival;     /* the work's, kept here since each access needs it */
+    bool polls_global_memory; /* so its CTAs may work in place, each waiting for the one before */
     bool follows_local_arrays; /* all that writes them is seen, so it is known when they are uninitialised */
     uint64_t *pointed_to;     /* by anchor: the start of the object that it was last seen to point into */
     struct checked_cta *ctas;
@@ -471,6 +472,8 @@ uint32_t follow_whole(const struct visit *visit, struct touch touch, uint32_t st
 
 /* After a step: reports each of its doubtful stores that has changed something. */
 void settle_doubts(const struct visit *visit);
+/* The lanes of a plain store that only put back in global memory what their CTA has read there. */
+uint32_t lanes_putting_back(const struct visit *visit, const struct access *access);
 /* Whether an operation is a load or a store by which a running kernel may exchange a flag with a copy. */
 bool op_is_signal(const struct op *op);
 

@@ -206,6 +206,11 @@ struct task *timeline_find_task(struct timeline *timeline, uint32_t serial)
     return &timeline->tasks.items[timeline->last_found];
 }
 
+bool timeline_host_has_awaited(const struct timeline *timeline, const struct task *task)
+{
+    return task->last_serial <= timeline->host.known[task->strand];
+}
+
 bool timeline_is_rival(struct timeline *timeline, uint32_t serial, const struct ordered_work *work)
 {
     const struct task *task = serial >= work->first_rival ? timeline_find_task(timeline, serial) : NULL;

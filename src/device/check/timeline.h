@@ -75,6 +75,9 @@ static inline bool task_precedes(const struct task *task, const struct ordered_w
     return task->last_serial <= work->clock.known[task->strand];
 }
 
+/* Whether the program has waited for the task, or been told that it is done. */
+bool timeline_host_has_awaited(const struct timeline *timeline, const struct task *task);
+
 /* Whether the task that took a serial number has been found, and does not come before the work. */
 bool timeline_is_rival(struct timeline *timeline, uint32_t serial, const struct ordered_work *work);
 

@@ -80,6 +80,8 @@ bool describe_ops(struct checked_grid *grid)
     for (size_t i = 0; i < count; i++) {
         grid->ops[i] = traits_of(&ops[i]);
         grid->follows_local_arrays &= !hides_local_writes(&ops[i]);
+        grid->polls_global_memory |= ops[i].form->timing == TIMING_LOAD && ops[i].space != SPACE_SHARED &&
+                                     !grid->ops[i].is_mbarrier && op_is_signal(&ops[i]);
         barriers_before[i + 1] = barriers_before[i] + (grid->ops[i].role == ROLE_BARRIER || ops[i].flow == FLOW_CALL);
     }
     for (size_t i = 0; i < count; i++)
