@@ -26,5 +26,18 @@ u64 clock_now(void);
 u64 clock_stamp(u32 end);
 void clock_wait_until(u64 time_ns);
 
+/* pinning.c */
+/* The memory that one client has registered. */
+struct pins {
+    struct mutex lock;
+    struct xarray by_start;
+};
+
+void pins_init(struct pins *pins);
+/* Carries out GUEST_PIN, or else GUEST_UNPIN. */
+int pins_control(struct pins *pins, u32 context, bool adds, const void __user *argument);
+/* Unpins all, once the context is closed. */
+void pins_release(struct pins *pins);
+
 /* files.c */
 int files_start(void);

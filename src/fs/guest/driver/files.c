@@ -16,6 +16,7 @@ struct client {
     u32 context;
     u64 shareable_base, shareable_bytes;
     struct xarray chunks; /* the first page of each that the context shares, by its offset */
+    struct pins pins;
 };
 
 static int open_client(struct inode *inode, struct file *file)
@@ -26,6 +27,7 @@ static int open_client(struct inode *inode, struct file *file)
         return -ENOMEM;
     mutex_init(&client->lock);
     xa_init(&client->chunks);
+    pins_init(&client->pins);
     return 0;
 }
 
@@ -44,9 +46,11 @@ static int release_client(struct inode *inode, struct file *file)
     struct heddle_completion completion;
     struct page *chunk = NULL;
     unsigned long index = 0;
-    if (client->context && rings_call(&command, NULL, &completion, NULL, UNTIL_DONE) == 0)
+    if (client->context && rings_call(&command, NULL, &completion, NULL, UNTIL_DONE) == 0) {
         xa_for_each(&client->chunks, index, chunk)
             free_chunk(chunk);
+        pins_release(&client->pins);
+    }
     xa_destroy(&client->chunks);
     kfree(client);
     return 0;
@@ -86,6 +90,9 @@ static long control(struct file *file, unsigned request, unsigned long argument)
 {
     struct client *client = file->private_data;
     struct guest_call call;
+    if (request == GUEST_PIN || request == GUEST_UNPIN)
+        return pins_control(&client->pins, READ_ONCE(client->context), request == GUEST_PIN,
+                            u64_to_user_ptr((u64)argument));
     if (request != GUEST_CALL)
         return -ENOTTY;
     if (copy_from_user(&call, u64_to_user_ptr((u64)argument), sizeof call))
