@@ -1,4 +1,5 @@
 /* What a client has done with, but its queued work may not have. */
+#include "device/check/hooks.h"
 #include "device/internal.h"
 
 static bool retire(struct context *context, struct retirement wanted)
@@ -16,6 +17,7 @@ static bool retire(struct context *context, struct retirement wanted)
 
 enum status retire_memory(struct request *request)
 {
+    checker_memory_retired(request->context, request->command->memory.address);
     return retire(request->context, (struct retirement){.address = request->command->memory.address})
                ? STATUS_OK
                : STATUS_OUT_OF_MEMORY;
