@@ -105,7 +105,7 @@ struct ending {
     int exit_status;    /* as a shell would give it */
     int interruption;   /* the signal with which Heddle was asked to stop, or 0 */
     int program_signal; /* that killed the program, or 0 */
-    bool has_broken_down, left_gpu_unused;
+    bool has_broken_down, left_gpu_unused, refused_process;
 };
 
 /* Writes the results and the summary, and destroys the device. Returns the run's exit status, which is a failure too if

@@ -20,6 +20,8 @@ static void note_ending(struct run_state *state, struct ending ending)
                        sigabbrev_np(ending.program_signal) ?: "RT");
     if (ending.exit_status)
         run_state_note(state, RUN_FAILED, "the exit status is %d", ending.exit_status);
+    if (ending.refused_process)
+        run_state_note(state, RUN_REFUSED, "a process could not be served");
     if (ending.left_gpu_unused)
         run_state_note(state, RUN_GPU_UNUSED, "no process used the GPU");
 }

@@ -68,5 +68,6 @@ int run_command(int argc, char **argv)
                                                           .interruption = outcome.interruption,
                                                           .program_signal = outcome.program_signal,
                                                           .has_broken_down = !has_run,
-                                                          .left_gpu_unused = !outcome.used_gpu});
+                                                          .left_gpu_unused = !outcome.used_gpu,
+                                                          .refused_process = outcome.refused_process});
 }

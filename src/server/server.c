@@ -58,6 +58,14 @@ static void report(const struct server *server, const char *message)
     server->options->report(server->options->listener, message);
 }
 
+/* Reports a process that wanted the GPU, and is not served. */
+static void report_refusal(const struct server *server, const char *message)
+{
+    server->outcome->used_gpu = true;
+    server->outcome->refused_process = true;
+    report(server, message);
+}
+
 /* An abstract socket leaves nothing behind, however Heddle ends. */
 static bool listen_for_clients(struct server *server, char *name, size_t size, struct error *error)
 {
@@ -97,8 +105,7 @@ static void refuse_for_want_of_descriptors(struct server *server)
     if (socket >= 0)
         close(socket);
     server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
-    server->outcome->used_gpu = true;
-    report(server, "refused a process: too many files are open" DESCRIPTORS_ADVICE);
+    report_refusal(server, "refused a process: too many files are open" DESCRIPTORS_ADVICE);
 }
 
 static void accept_client(struct server *server)
@@ -117,11 +124,11 @@ static void accept_client(struct server *server)
         session = session_open(server->device, socket, &error);
     else
         close(socket);
-    server->outcome->used_gpu = true;
     if (!session) {
-        report(server, error.message);
+        report_refusal(server, error.message);
         return;
     }
+    server->outcome->used_gpu = true;
     server->processes[1 + server->session_count] = (struct process){.id = peer.pid};
     server->sessions[server->session_count++] = session;
 }
@@ -205,7 +212,7 @@ static bool drain_rings(struct server *server)
     bool executed_any = false;
     for (size_t i = server->session_count; i-- > 0;)
         if (session_drain(server->sessions[i], &executed_any) == RING_CORRUPT) {
-            report(server, "a process overwrote its command ring, and was cut off");
+            report_refusal(server, "a process overwrote its command ring, and was cut off");
             drop_session(server, i);
         }
     return executed_any;
@@ -314,9 +321,10 @@ bool server_run(struct device *device, const struct server_options *options, str
     if (was_stopped && program_of(&server)->id)
         kill(program_of(&server)->id, SIGKILL);
     shut_down(&server);
-    if (was_stopped)
-        *outcome = (struct server_outcome){
-            .started = true, .used_gpu = true, .exit_status = asked_status, .interruption = outcome->interruption};
+    if (was_stopped) {
+        outcome->exit_status = asked_status;
+        outcome->program_signal = 0;
+    }
     if (!healthy && outcome->started)
         outcome->exit_status = EXIT_FAILURE;
     return healthy;

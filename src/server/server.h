@@ -17,9 +17,10 @@ struct server_options {
 
 struct server_outcome {
     bool started, used_gpu;
-    int exit_status;    /* as a shell would give it */
-    int program_signal; /* that killed the program, or 0 */
-    int interruption;   /* the signal with which Heddle was asked to stop, or 0 */
+    bool refused_process; /* one could not connect, or was cut off */
+    int exit_status;      /* as a shell would give it */
+    int program_signal;   /* that killed the program, or 0 */
+    int interruption;     /* the signal with which Heddle was asked to stop, or 0 */
 };
 
 /* Returns when the program and all connected processes have ended, or as signals.h says. False, with an error, if the

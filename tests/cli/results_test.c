@@ -57,6 +57,14 @@ TEST(status, says_how_a_run_went)
     }
 }
 
+TEST(status, shows_a_process_that_could_not_be_served)
+{
+    need_nvcc();
+    struct finished run = shell("ulimit -f 100; heddle run -- actions launch:1");
+    CHECK_CONTAINS(run.err, "ulimit -f");
+    CHECK_SAME_TEXT(status_of("heddle-out"), "refused");
+}
+
 TEST(totals, count_the_work_of_the_timed_launches_apart)
 {
     need_nvcc();
