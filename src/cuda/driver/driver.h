@@ -108,7 +108,6 @@ struct image {
  */
 enum status image_copy(const void *start, const char *name, struct image *image);
 enum status image_read(const char *path, struct image *image);
-enum status take_jit_options(unsigned count, const int *options, void **values);
 
 /* launch.c */
 struct kernel_call {

@@ -112,11 +112,6 @@ enum status image_read(const char *path, struct image *image)
     return STATUS_OK;
 }
 
-enum status take_jit_options(unsigned count, const int *options, void **values)
-{
-    return jit_take_options(&(struct jit){0}, count, options, values);
-}
-
 /* Linking */
 
 struct linker {

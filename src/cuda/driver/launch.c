@@ -89,7 +89,7 @@ enum status kernel_call_check(const struct kernel_call *call)
     if (status == STATUS_OK && (status = check_command(call, &command, &error)) != STATUS_OK)
         complain("kernel %s cannot be put in a graph: %s",
                  ((struct function *)object_find(call->function, OBJECT_KERNEL))->name, error.message);
-    return status;
+    return heddle_note_launch(status);
 }
 
 enum status launch_apply(struct launch_command *shape, const struct launch_attribute *attributes, unsigned count)

@@ -1,6 +1,7 @@
 /* Modules and libraries. A module belongs to the context that loaded it. A library is loaded into each context on its
  * first use there. A kernel of either is compiled when something needs its description. */
 #include "cuda/driver/contexts.h"
+#include "cuda/driver/jit.h"
 #include "cuda/driver/ownership.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ struct module {
     char name[128];
     const void *preserved; /* the program's own image, if that will stay */
     struct image image;    /* otherwise a library's copy */
+    struct jit jit;        /* with a log only while it is being created */
     void *functions;       /* a search tree, by name */
     uint64_t context;      /* the id of a module's; 0 for a library */
     context_copy_list copies;
@@ -40,17 +42,17 @@ static uint32_t sibling_of(const struct module *module)
     return 0;
 }
 
-static enum status send_image(const struct module *module, uint32_t *on_device)
+/* PTX text is checked by the call that gives it: as a module loads, or in a library's trial. */
+static enum status send_image(const struct module *module, bool is_trial, uint32_t *on_device)
 {
-    struct reply reply = {0};
     struct image image = module->image;
-    struct command command = {COMMAND_LOAD_MODULE, .payload_bytes = (uint32_t)strlen(module->name),
-                              .handle = sibling_of(module)};
+    struct command command = {.handle = sibling_of(module), .memory.flags = is_trial ? LOAD_IS_TRIAL : 0};
     enum status status = module->preserved ? image_copy(module->preserved, module->name, &image) : STATUS_OK;
-    status = status ?: send_in_memory(command, module->name, image.bytes, image.size, &reply);
+    if (image_is_text(image) && (is_trial || module->context))
+        command.memory.flags |= LOAD_CHECKS;
+    status = status ?: jit_send(&module->jit, command, module->name, image, on_device);
     if (module->preserved)
         free(image.bytes);
-    *on_device = (uint32_t)reply.values[0];
     return status;
 }
 
@@ -64,7 +66,7 @@ static enum status load(struct module *module, uint32_t *on_device)
     if (known)
         return known->status ?: GIVE(on_device, known->on_device);
     struct context_copy copy = {.context = context_for(module)};
-    copy.status = send_image(module, &copy.on_device);
+    copy.status = send_image(module, false, &copy.on_device);
     if (copy.status == STATUS_OK && !module->context)
         copy.status = own(OWNS_LIBRARY_COPY, copy.on_device);
     *on_device = copy.on_device;
@@ -104,26 +106,44 @@ static enum status unload(const void *handle, enum object_kind kind)
     return STATUS_OK;
 }
 
+/* Finds a library's errors. A fat binary that stays in the program, as the runtime's do, is not read until it is used.
+ */
+static enum status try_library(const struct module *library)
+{
+    if (library->preserved && image_is_fat_binary(library->preserved))
+        return STATUS_OK;
+    return connection_open() ?: send_image(library, true, &(uint32_t){0});
+}
+
+/* The CUjit_option values of a call. */
+struct jit_options {
+    unsigned count;
+    const int *options;
+    void **values;
+};
+
 /* From a file, or else from memory. A module is loaded at once, so it needs no copy of what is in memory. */
-static enum status create(void **handle, enum object_kind kind, const char *path, const void *start, bool is_preserved)
+static enum status create(void **handle, enum object_kind kind, const char *path, const void *start, bool is_preserved,
+                          struct jit_options jit)
 {
     struct module wanted = {.preserved = is_preserved || kind == OBJECT_MODULE ? start : NULL}, *module = NULL;
     Dl_info file;
     const char *origin = path ?: start && dladdr(start, &file) && file.dli_fname ? file.dli_fname : "module";
     snprintf(wanted.name, sizeof wanted.name, "%s", basename(origin));
-    enum status status = require(handle && (path || start))
-                             ?: path           ? image_read(path, &wanted.image)
-                            : wanted.preserved ? STATUS_OK
-                                               : image_copy(start, wanted.name, &wanted.image);
+    enum status status =
+        require(handle && (path || start)) ?: jit_take_options(&wanted.jit, jit.count, jit.options, jit.values);
+    status = status
+                 ?: path           ? image_read(path, &wanted.image)
+                : wanted.preserved ? STATUS_OK
+                                   : image_copy(start, wanted.name, &wanted.image);
     if (status != STATUS_OK || !(module = object_create(&wanted.handle, kind, &wanted, sizeof wanted))) {
         free(wanted.image.bytes);
         return status ?: STATUS_OUT_OF_MEMORY;
     }
     *handle = module->handle = wanted.handle;
-    if (kind == OBJECT_LIBRARY)
-        return STATUS_OK;
-    module->context = context_current_id();
-    status = LOCKED(load(module, &(uint32_t){0}));
+    module->context = kind == OBJECT_MODULE ? context_current_id() : 0;
+    status = kind == OBJECT_MODULE ? LOCKED(load(module, &(uint32_t){0})) : try_library(module);
+    module->jit.log = (struct jit_log){0};
     if (status != STATUS_OK)
         unload(wanted.handle, kind);
     return status;
@@ -268,10 +288,12 @@ static bool is_preserved(const int *options, void *const *values, unsigned count
     return false;
 }
 
-ENTRY(cuModuleLoad, (void **module, const char *path), create(module, OBJECT_MODULE, path, NULL, false))
-ENTRY(cuModuleLoadData, (void **module, const void *image), create(module, OBJECT_MODULE, NULL, image, false))
+ENTRY(cuModuleLoad, (void **module, const char *path),
+      create(module, OBJECT_MODULE, path, NULL, false, (struct jit_options){0}))
+ENTRY(cuModuleLoadData, (void **module, const void *image),
+      create(module, OBJECT_MODULE, NULL, image, false, (struct jit_options){0}))
 ENTRY(cuModuleLoadDataEx, (void **module, const void *image, unsigned count, const int *options, void **values),
-      take_jit_options(count, options, values) ?: cuModuleLoadData(module, image))
+      create(module, OBJECT_MODULE, NULL, image, false, (struct jit_options){count, options, values}))
 ALIAS(cuModuleLoadFatBinary, cuModuleLoadData)
 
 /* The rest need no context. */
@@ -282,11 +304,11 @@ ALIAS(cuModuleLoadFatBinary, cuModuleLoadData)
     const int *jit_options, void **jit_values, unsigned jit_count, const int *options, void **values, unsigned count
 
 ENTRY(cuLibraryLoadData, (void **library, const void *image, LIBRARY_OPTIONS),
-      take_jit_options(jit_count, jit_options, jit_values)
-          ?: create(library, OBJECT_LIBRARY, NULL, image, is_preserved(options, values, count)))
+      create(library, OBJECT_LIBRARY, NULL, image, is_preserved(options, values, count),
+             (struct jit_options){jit_count, jit_options, jit_values}))
 ENTRY(cuLibraryLoadFromFile, (void **library, const char *path, LIBRARY_OPTIONS),
-      take_jit_options(jit_count, jit_options, jit_values)
-          ?: create(library, OBJECT_LIBRARY, path, NULL, is_preserved(options, values, count)))
+      create(library, OBJECT_LIBRARY, path, NULL, is_preserved(options, values, count),
+             (struct jit_options){jit_count, jit_options, jit_values}))
 ENTRY(cuModuleUnload, (void *module), unload(module, OBJECT_MODULE))
 ENTRY(cuLibraryUnload, (void *library), unload(library, OBJECT_LIBRARY))
 ENTRY(cuModuleGetLoadingMode, (int *mode), GIVE(mode, LAZY_LOADING))
