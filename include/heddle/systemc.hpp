@@ -44,7 +44,7 @@ public:
     {
         return choose("threads", std::to_string(count));
     }
-    // These two are for the initiator socket.
+    // These three are for the initiator socket.
     options &non_blocking(bool is_on = true)
     {
         return choose("non-blocking", is_on ? "on" : "off");
@@ -52,6 +52,12 @@ public:
     options &dmi(bool is_on)
     {
         return choose("dmi", is_on ? "on" : "off");
+    }
+    // Times the L2's write-backs to external memory as writes with every byte disabled, and not as reads. Some
+    // memories, such as VCML's, stop the simulation when they get such a write.
+    options &empty_writes(bool is_on = true)
+    {
+        return choose("empty-writes", is_on ? "on" : "off");
     }
 
 private:

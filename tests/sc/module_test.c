@@ -133,6 +133,16 @@ TEST(systemc, write_backs_do_no_harm_to_a_memory_without_byte_enables)
     CHECK_CONTAINS(simulate("ignored_byte_enables"), "write-backs are timed as reads");
 }
 
+TEST(systemc, a_memory_with_vcmls_rules_needs_no_option)
+{
+    simulate("like_vcml");
+}
+
+TEST(systemc, each_miss_that_the_bus_fails_is_reported)
+{
+    CHECK_CONTAINS(simulate("failed_misses"), "a read of 32 bytes at 0x400000 got TLM_ADDRESS_ERROR_RESPONSE");
+}
+
 TEST(systemc, local_memory_is_timed_on_the_bus_but_changes_nothing_there)
 {
     simulate("local_memory");
@@ -168,14 +178,13 @@ TEST(systemc, the_time_resolution_changes_no_statistic_of_a_kernel)
     CHECK(json_equal(kernel_of(read_stats("out"), 0), kernel));
 }
 
-/* With equal clocks, since otherwise their phases at the start matter. */
 TEST(systemc, a_kernel_takes_the_cycles_that_the_command_gives_it)
 {
     simulate("cycles");
-    CHECK_STATUS(shell("heddle launch --gpu even/config.xml kernels.ptx count --grid 4 --block 256 "
+    CHECK_STATUS(shell("heddle launch --gpu out/config.xml kernels.ptx count --grid 4 --block 256 "
                        "--arg buffer:u32:32800:7 --arg 3 --arg 128"),
                  0);
-    CHECK_EQ(total_of(read_stats("even"), "cycles"), total_of(read_stats("heddle-out"), "cycles"));
+    CHECK_EQ(total_of(read_stats("out"), "cycles"), total_of(read_stats("heddle-out"), "cycles"));
 }
 
 TEST(systemc, a_processor_and_a_running_kernel_see_each_others_stores)
@@ -215,7 +224,11 @@ TEST(systemc, two_gpus_on_one_memory_lose_none_of_each_others_atomics)
 
 TEST(systemc, a_drivers_mistakes_get_error_completions)
 {
-    CHECK_CONTAINS(simulate("mistakes"), "rig_0.gpu: kernel chase");
+    const char *reports = simulate("mistakes");
+    CHECK_CONTAINS(reports, "rig_0.gpu: kernel chase");
+    CHECK_CONTAINS(reports, "rig_0.gpu: a read of 128 bytes at 0x800000 got TLM_ADDRESS_ERROR_RESPONSE");
+    CHECK_CONTAINS(reports, "rig_2.gpu: a read of 64 bytes at 0x");
+    CHECK_CONTAINS(reports, "rig_2.gpu: the device is broken");
 }
 
 TEST(systemc, a_platforms_mistakes_get_reports)

@@ -6,6 +6,7 @@
 
 #include <tlm_utils/peq_with_get.h>
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 
@@ -28,6 +29,9 @@ public:
     Manner manner = ANNOTATES;
     sc_core::sc_time latency = nanoseconds(100), byte_latency;
     bool grants_dmi = false, has_debug = true, takes_byte_enables = true, heeds_byte_enables = true;
+    // VCML's rules: a transaction enables some byte, and a debug access moves nothing if it runs past a memory's end.
+    bool is_like_vcml = false;
+    uint64_t second_memory_start = 0;
     std::function<void(tlm::tlm_generic_payload &)> on_request;
     uint64_t counted_from = 0, bytes_read = 0, bytes_written = 0, requests = 0, debug_calls = 0;
     size_t most_outstanding = 0;
@@ -107,6 +111,9 @@ public:
     unsigned transport_dbg(tlm::tlm_generic_payload &payload) override
     {
         debug_calls++;
+        if (is_like_vcml && payload.get_address() < second_memory_start &&
+            payload.get_address() + payload.get_data_length() > second_memory_start)
+            return 0;
         return has_debug ? move_debug_data(payload, bytes.data(), bytes.size()) : 0;
     }
 
@@ -126,6 +133,9 @@ private:
     {
         EXPECT(payload.get_response_status() == tlm::TLM_INCOMPLETE_RESPONSE && !payload.is_dmi_allowed());
         EXPECT(payload.get_data_length() > 0 && payload.get_streaming_width() == payload.get_data_length());
+        const unsigned char *enables = payload.get_byte_enable_ptr();
+        EXPECT(!is_like_vcml || enables == nullptr ||
+               std::count(enables, enables + payload.get_byte_enable_length(), TLM_BYTE_ENABLED) > 0);
         EXPECT(outstanding.emplace(&payload, written_by(payload)).second);
         most_outstanding = std::max(most_outstanding, outstanding.size());
         requests++;

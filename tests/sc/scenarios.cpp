@@ -259,7 +259,7 @@ void manners(Scenario &scenario)
 {
     for (int manner = StrictMemory::ANNOTATES; manner <= StrictMemory::COMPLETES; manner++)
         scenario
-            .add(external().non_blocking(manner > StrictMemory::WAITS),
+            .add(external().empty_writes().non_blocking(manner > StrictMemory::WAITS),
                  [&](Rig &rig, Driver &driver) {
                      EXPECT(run_saxpy(rig.cpu, driver, scenario.saxpy, 4096));
                      EXPECT(rig.gpu.statistic("dram.reads", 0) * SECTOR == sizeof(float) * 2 * 4096);
@@ -284,7 +284,7 @@ void manners(Scenario &scenario)
 // Local memory's lines borrow addresses in the window, and must leave what is there alone.
 void local_memory(Scenario &scenario)
 {
-    Rig &added = scenario.add(external(), [](Rig &rig, Driver &driver) {
+    Rig &added = scenario.add(external().empty_writes(), [](Rig &rig, Driver &driver) {
         heddle_command launch = driver.command(HEDDLE_LAUNCH);
         launch.handle = driver.load_kernel(KERNELS, "spill");
         launch.with.launch = {{1, 1, 1}, {64, 1, 1}, 0, 0, -1, 0, {0, 0, 0}, 0};
@@ -332,7 +332,8 @@ void variables(Scenario &scenario)
 
 void no_byte_enables(Scenario &scenario)
 {
-    Rig &rig = scenario.add(external(), [](Rig &, Driver &driver) { count_and_check(driver, 2, 4, LINE); });
+    Rig &rig =
+        scenario.add(external().empty_writes(), [](Rig &, Driver &driver) { count_and_check(driver, 2, 4, LINE); });
     rig.memory.manner = StrictMemory::WAITS;
     rig.memory.takes_byte_enables = false;
     scenario.run();
@@ -342,11 +343,40 @@ void no_byte_enables(Scenario &scenario)
 
 void ignored_byte_enables(Scenario &scenario)
 {
-    Rig &rig = scenario.add(external(), [](Rig &, Driver &driver) { count_and_check(driver, 2, 4, LINE); });
+    Rig &rig =
+        scenario.add(external().empty_writes(), [](Rig &, Driver &driver) { count_and_check(driver, 2, 4, LINE); });
     rig.memory.manner = StrictMemory::WAITS;
     rig.memory.heeds_byte_enables = false;
     scenario.run();
     EXPECT(rig.gpu.statistic("dram.writes") > 0 && rig.memory.bytes_written == SECTOR);
+}
+
+void like_vcml(Scenario &scenario)
+{
+    Rig &rig = scenario.add(external(), [](Rig &, Driver &driver) { count_and_check(driver, 2, 4, LINE); });
+    rig.memory.manner = StrictMemory::WAITS;
+    rig.memory.is_like_vcml = true;
+    rig.memory.second_memory_start = Rig::HALF + 5 * LINE;
+    scenario.run();
+    EXPECT(rig.gpu.statistic("dram.writes") > 0);
+    EXPECT(rig.memory.bytes_read == (rig.gpu.statistic("dram.reads") + rig.gpu.statistic("dram.writes")) * SECTOR);
+    EXPECT(sc_core::sc_report_handler::get_count("/heddle/gpu") == 0);
+}
+
+// Every miss is sent beyond the memory's end, and errors do not stop this platform.
+void failed_misses(Scenario &scenario)
+{
+    sc_core::sc_report_handler::set_actions("/heddle/gpu", sc_core::SC_DISPLAY);
+    Rig &rig = scenario.add(external(), [](Rig &, Driver &driver) { count_and_check(driver, 1, 1, 4); });
+    int failures = 0;
+    rig.memory.on_request = [&](tlm::tlm_generic_payload &payload) {
+        if (payload.get_address() >= Rig::HALF) {
+            payload.set_address(UINT32_MAX);
+            failures++;
+        }
+    };
+    scenario.run();
+    EXPECT(failures > 1 && sc_core::sc_report_handler::get_count("/heddle/gpu") == failures);
 }
 
 void dmi(Scenario &scenario)
@@ -412,14 +442,12 @@ void chase(Scenario &scenario)
 void cycles(Scenario &scenario)
 {
     auto program = [](Rig &, Driver &driver) { count_and_check(driver, 4, 3, LINE); };
-    Rig &rig = scenario.add(internal(), program),
-        &even = scenario.add(external().set("dram.location=internal"), program);
+    Rig &rig = scenario.add(internal(), program);
     scenario.run();
     for (const char *name : {"rig_0.gpu.sm.sm_1", "rig_0.gpu.noc.router_0", "rig_0.gpu.dram.memory_controller_1"})
         EXPECT(sc_core::sc_find_object(name) != nullptr);
     std::cout << "cycles " << rig.gpu.statistic("cycles", 0) << '\n';
     rig.gpu.write_results("out");
-    even.gpu.write_results("even");
     std::ofstream("kernels.ptx") << KERNELS;
 }
 
@@ -671,28 +699,13 @@ int sc_main(int argc, char *argv[])
     {                       \
 #scenario, scenario \
     }
-    const std::map<std::string, void (*)(Scenario &)> scenarios = {NAMED(registers),
-                                                                   NAMED(malformed),
-                                                                   NAMED(manners),
-                                                                   NAMED(no_byte_enables),
-                                                                   NAMED(dmi),
-                                                                   NAMED(dma_time),
-                                                                   NAMED(chase),
-                                                                   NAMED(cycles),
-                                                                   NAMED(handshake),
-                                                                   NAMED(functional),
-                                                                   NAMED(reset_in_kernel),
-                                                                   NAMED(reset_in_dma),
-                                                                   NAMED(overlap),
-                                                                   NAMED(variables),
-                                                                   NAMED(local_memory),
-                                                                   NAMED(backlog),
-                                                                   NAMED(two_gpus),
-                                                                   NAMED(mistakes),
-                                                                   NAMED(bad_setting),
-                                                                   NAMED(no_data_path),
-                                                                   NAMED(target_throws),
-                                                                   NAMED(ignored_byte_enables)};
+    const std::map<std::string, void (*)(Scenario &)> scenarios = {
+        NAMED(registers),       NAMED(malformed),     NAMED(manners),       NAMED(no_byte_enables),
+        NAMED(like_vcml),       NAMED(failed_misses), NAMED(dmi),           NAMED(dma_time),
+        NAMED(chase),           NAMED(cycles),        NAMED(handshake),     NAMED(functional),
+        NAMED(reset_in_kernel), NAMED(reset_in_dma),  NAMED(overlap),       NAMED(variables),
+        NAMED(local_memory),    NAMED(backlog),       NAMED(two_gpus),      NAMED(mistakes),
+        NAMED(bad_setting),     NAMED(no_data_path),  NAMED(target_throws), NAMED(ignored_byte_enables)};
     EXPECT(argc == 4);
     sc_core::sc_set_time_resolution(std::stod(argv[2]), sc_core::SC_FS);
     Scenario scenario = {read_file(argv[3]), {}};

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <exception>
 #include <functional>
-#include <sstream>
 
 using namespace heddle;
 using sc_core::SC_ZERO_TIME;
@@ -35,13 +34,6 @@ const char *last_choice(const Choices &choices, const char *key, const char *oth
 bool is_on(const Choices &choices, const char *key, const char *otherwise)
 {
     return last_choice(choices, key, otherwise) == std::string("on");
-}
-
-std::string hexadecimal(uint64_t address)
-{
-    std::ostringstream text;
-    text << "0x" << std::hex << address;
-    return text.str();
 }
 
 class Gpu : private Timeline::Listener
@@ -72,6 +64,7 @@ private:
     void forgo_byte_enables();
     void send_burst(const hosted_burst &burst);
     void on_response(const Transaction &transaction);
+    void explain_breakdown();
 
     heddle_sc::gpu_base &module;
     TimeScale scale;
@@ -79,7 +72,8 @@ private:
     std::exception_ptr exception;
     std::vector<std::string> warnings;
     std::string memory_error;
-    bool memory_has_failed = false, takes_byte_enables = true;
+    bool memory_has_failed = false;
+    bool sends_empty_writes; // for write-backs, which are otherwise timed as reads
     enum { UNTRIED, BEING_TRIED, TRIED } byte_enables = UNTRIED;
     unsigned char no_bytes[LINE_BYTES] = {};
 
@@ -95,10 +89,13 @@ public:
 };
 
 Gpu::Gpu(heddle_sc::gpu_base &module, const Choices &choices)
-    : module(module), device(create(choices), hosted_destroy),
+    : module(module), sends_empty_writes(is_on(choices, "empty-writes", "off")),
+      device(create(choices), hosted_destroy),
       registers(hosted_hardware(device.get())->host.register_ps, [this](const auto &values) { on_doorbell(values); }),
-      initiator({!is_on(choices, "non-blocking", "off"), is_on(choices, "dmi", "on")},
-                [this](const Transaction &transaction) { on_response(transaction); }),
+      initiator(
+          {!is_on(choices, "non-blocking", "off"), is_on(choices, "dmi", "on")},
+          [this](const Transaction &transaction) { on_response(transaction); },
+          [this](const Transaction &transaction) { warnings.push_back(transaction.outcome()); }),
       timeline(device.get(), this)
 {
     spawn_thread("take_commands", COMMAND_STACK_BYTES, [this] { take_commands(); });
@@ -215,7 +212,8 @@ void Gpu::take_commands()
             is_switching_off = false;
         } else {
             has_commands = false;
-            if (byte_enables == UNTRIED && hardware_has_external_memory(hosted_hardware(device.get())))
+            if (sends_empty_writes && byte_enables == UNTRIED &&
+                hardware_has_external_memory(hosted_hardware(device.get())))
                 try_byte_enables();
             if (hosted_take_commands(device.get(), &rung))
                 has_commands = true;
@@ -235,6 +233,8 @@ void Gpu::deliver_completions()
         is_delivering = true;
         heddle_registers values = hosted_deliver(device.get(), &rung);
         is_delivering = false;
+        if (values.state == HEDDLE_BROKEN && registers.values().state != HEDDLE_BROKEN && !is_switching_off)
+            explain_breakdown();
         catch_up();
         // Commands may have been waiting for room for their completions.
         has_commands |= values.completions_written != registers.values().completions_written &&
@@ -244,6 +244,16 @@ void Gpu::deliver_completions()
         command_news.notify();
         level_news.notify();
     }
+}
+
+// The registers show only the state, so this names what the driver gave.
+void Gpu::explain_breakdown()
+{
+    warnings.push_back("the device is broken until it is switched off or reset: it cannot use its rings, of " +
+                       std::to_string(rung.ring_bytes) + " bytes each at " + hexadecimal(rung.command_ring) + " and " +
+                       hexadecimal(rung.completion_ring) + "; they must be on the bus, and a power of two from " +
+                       std::to_string(HEDDLE_LEAST_RING_BYTES) + " to " + std::to_string(HEDDLE_MOST_RING_BYTES) +
+                       " bytes");
 }
 
 void Gpu::on_doorbell(const heddle_registers &values)
@@ -325,20 +335,20 @@ void Gpu::try_byte_enables()
 
 void Gpu::forgo_byte_enables()
 {
-    if (std::exchange(takes_byte_enables, false))
+    if (std::exchange(sends_empty_writes, false))
         warnings.emplace_back(
             "external memory refuses byte enables, or ignores them, so write-backs are timed as reads");
 }
 
-// A write-back's data has long been in memory, and by the time that it landed it could be stale. So it has every byte
-// disabled.
+// A write-back's data has long been in memory, and by the time that it landed it could be stale. So only its time is
+// wanted: that of a read, or of a write with every byte disabled.
 void Gpu::send_burst(const hosted_burst &burst)
 {
     if (module.reset.read()) {
         timeline.answer(burst.token);
         return;
     }
-    Transaction &transaction = initiator.prepare(burst.is_write && takes_byte_enables, burst.address, burst.bytes);
+    Transaction &transaction = initiator.prepare(burst.is_write && sends_empty_writes, burst.address, burst.bytes);
     transaction.token = burst.token;
     if (transaction.is_write()) {
         access(false, burst.address, transaction.data.data(), burst.bytes);
@@ -351,6 +361,8 @@ void Gpu::send_burst(const hosted_burst &burst)
 void Gpu::on_response(const Transaction &transaction)
 {
     if (transaction.token == this) {
+        if (transaction.is_response_error() && transaction.get_response_status() != tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE)
+            warnings.push_back(transaction.outcome());
         if (transaction.is_response_error())
             forgo_byte_enables();
         byte_enables = TRIED;
@@ -359,10 +371,9 @@ void Gpu::on_response(const Transaction &transaction)
         forgo_byte_enables();
         send_burst({transaction.token, transaction.address, transaction.get_data_length(), true});
     } else {
-        if (transaction.is_response_error() && memory_error.empty())
-            memory_error = "external memory at " + hexadecimal(transaction.address) + " answered " +
-                           transaction.get_response_string() + "; it must reach from dram.base for dram.size";
         timeline.answer(transaction.token);
+        if (transaction.is_response_error())
+            report_error(transaction.outcome() + "; external memory must reach from dram.base for dram.size");
     }
     catch_up();
 }

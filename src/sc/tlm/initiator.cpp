@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 namespace heddle
 {
@@ -10,8 +11,22 @@ using sc_core::sc_time;
 using sc_core::sc_time_stamp;
 using sc_core::SC_ZERO_TIME;
 
-Initiator::Initiator(Style style, std::function<void(const Transaction &)> on_response)
-    : style(style), on_response(std::move(on_response)), responses("responses")
+std::string hexadecimal(uint64_t address)
+{
+    std::ostringstream text;
+    text << "0x" << std::hex << address;
+    return text.str();
+}
+
+std::string Transaction::outcome() const
+{
+    return std::string(is_write() ? "a write of " : "a read of ") + std::to_string(data.size()) + " bytes at " +
+           hexadecimal(address) + " got " + get_response_string();
+}
+
+Initiator::Initiator(Style style, Listener on_response, Listener on_failed_burst)
+    : style(style), on_response(std::move(on_response)), on_failed_burst(std::move(on_failed_burst)),
+      responses("responses")
 {
     spawn_method("send_requests", may_send, [this] { send_requests(); });
     spawn_method("take_responses", responses.get_event(), [this] { take_responses(); });
@@ -183,6 +198,8 @@ bool Initiator::transfer_burst(bool writes, uint64_t address, uint8_t *data, siz
             sc_core::wait(answered);
     }
     bool succeeded = transaction.is_response_ok();
+    if (!succeeded)
+        on_failed_burst(transaction);
     if (succeeded && !writes)
         std::memcpy(data, transaction.data.data(), bytes);
     if (style.is_blocking && !has_dmi && transaction.is_dmi_allowed())
@@ -209,6 +226,19 @@ bool Initiator::transfer(bool writes, uint64_t address, uint8_t *data, size_t by
     return succeeded;
 }
 
+// Returns how many bytes it has moved. A bus such as VCML's moves none of an access that runs from one target into the
+// next, so shorter ones are tried too.
+size_t Initiator::debug_access(bool writes, uint64_t address, uint8_t *data, size_t bytes)
+{
+    for (; bytes > 0; bytes /= 2) {
+        describe(untimed, writes, address, data, bytes);
+        size_t moved = (*socket)->transport_dbg(untimed);
+        if (moved > 0)
+            return std::min(moved, bytes);
+    }
+    return 0;
+}
+
 bool Initiator::access(bool writes, uint64_t address, uint8_t *data, size_t bytes)
 {
     for (size_t done = 0, part = 0; done < bytes; done += part) {
@@ -220,8 +250,7 @@ bool Initiator::access(bool writes, uint64_t address, uint8_t *data, size_t byte
             copy(writes, region->bytes + (at - region->first), data + done, part);
             continue;
         }
-        describe(untimed, writes, at, data + done, bytes - done);
-        part = (*socket)->transport_dbg(untimed);
+        part = debug_access(writes, at, data + done, bytes - done);
         if (part == 0)
             return false;
     }
@@ -242,7 +271,9 @@ const Initiator::Region *Initiator::ask_for_region(bool writes, uint64_t address
     if (!style.uses_dmi)
         return nullptr;
     tlm::tlm_dmi dmi;
-    describe(untimed, writes, address, nullptr, 0);
+    // A request for DMI needs no data, but buses decode it by its length, as they do any other.
+    uint8_t unused = 0;
+    describe(untimed, writes, address, &unused, sizeof unused);
     bool is_granted =
         (*socket)->get_direct_mem_ptr(untimed, dmi) && (writes ? dmi.is_write_allowed() : dmi.is_read_allowed());
     Region region = {dmi.get_start_address(), dmi.get_end_address(), writes, is_granted ? dmi.get_dmi_ptr() : nullptr,

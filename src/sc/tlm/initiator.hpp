@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <memory>
+#include <string>
 #include <tlm>
 #include <tlm_utils/peq_with_get.h>
 #include <vector>
@@ -12,12 +13,17 @@
 namespace heddle
 {
 
+std::string hexadecimal(uint64_t address);
+
 // It owns its data, so that no target is left with a pointer into the GPU.
 struct Transaction : tlm::tlm_generic_payload {
     std::vector<uint8_t> data;
     uint64_t address = 0; // as it was sent; a bus may change the payload's
     void *token = nullptr;
     bool needs_end_response = false, is_answered = false;
+
+    // Such as "a read of 64 bytes at 0x1000 got TLM_ADDRESS_ERROR_RESPONSE".
+    std::string outcome() const;
 };
 
 class Initiator : public tlm::tlm_bw_transport_if<>, private tlm::tlm_mm_interface
@@ -27,8 +33,11 @@ public:
         bool is_blocking = true, uses_dmi = true;
     };
 
-    // The function hears of each transaction that was sent with a token, at the time of its response.
-    Initiator(Style style, std::function<void(const Transaction &)> on_response);
+    using Listener = std::function<void(const Transaction &)>;
+
+    // `on_response` hears of each transaction that was sent with a token, at the time of its response.
+    // `on_failed_burst` hears of each burst of a DMA that did not get TLM_OK_RESPONSE.
+    Initiator(Style style, Listener on_response, Listener on_failed_burst);
     void attach(sc_core::sc_port_b<tlm::tlm_fw_transport_if<>> &port);
 
     // From any process, with any number outstanding.
@@ -62,11 +71,12 @@ private:
     void send_blocking();
     void take_responses();
     bool transfer_burst(bool writes, uint64_t address, uint8_t *data, size_t bytes, sc_core::sc_time &ahead);
+    size_t debug_access(bool writes, uint64_t address, uint8_t *data, size_t bytes);
     const Region *find_region(bool writes, uint64_t address) const;
     const Region *ask_for_region(bool writes, uint64_t address);
 
     Style style;
-    std::function<void(const Transaction &)> on_response;
+    Listener on_response, on_failed_burst;
     sc_core::sc_port_b<tlm::tlm_fw_transport_if<>> *socket = nullptr;
     std::vector<std::unique_ptr<Transaction>> transactions;
     std::vector<Transaction *> spare;
