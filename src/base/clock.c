@@ -32,6 +32,18 @@ uint64_t ps_to_cycle(uint64_t ps, uint64_t hertz)
     return (uint64_t)((__uint128_t)ps * hertz / PS_PER_SECOND);
 }
 
+uint64_t clock_edge_ps(const struct clock_domain *domain, uint64_t cycle)
+{
+    return domain->origin_ps + cycle_to_ps(cycle - domain->origin_cycle, domain->hertz);
+}
+
+void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t origin_ps)
+{
+    domain->origin_cycle = origin_cycle;
+    domain->origin_ps = origin_ps;
+    domain->asked_ps = NEVER;
+}
+
 const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
 {
     domain->cycle = domain->next_cycle;
@@ -77,7 +89,7 @@ void clocked_wake_after(struct clocked *model, uint64_t now_ps)
     struct clock_domain *domain = model->domain;
     if (domain->asked_ps != now_ps) {
         domain->asked_ps = now_ps;
-        domain->cycle_after_asked = ps_to_cycle(now_ps, domain->hertz) + 1;
+        domain->cycle_after_asked = domain->origin_cycle + ps_to_cycle(now_ps - domain->origin_ps, domain->hertz) + 1;
     }
     uint64_t cycle = domain->cycle_after_asked;
     clocked_mark(model, cycle);

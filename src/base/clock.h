@@ -22,8 +22,9 @@ enum { CLOCK_WHEEL_CYCLES = 256, CLOCK_LONGEST_SLEEP_CYCLES = CLOCK_WHEEL_CYCLES
 struct clock_domain {
     const char *name;
     uint64_t hertz;
-    uint64_t cycle, now_ps; /* of the latest edge that ticked */
-    uint64_t next_cycle;    /* the earliest that a model has asked for, or NEVER */
+    uint64_t origin_cycle, origin_ps; /* an edge, from which the later ones are counted */
+    uint64_t cycle, now_ps;           /* of the latest edge that ticked */
+    uint64_t next_cycle;              /* the earliest that a model has asked for, or NEVER */
     bool in_cycle;
     LIST(struct clocked *) models;
 
@@ -50,6 +51,13 @@ void clock_seal(struct clock_domain *domain, struct arena *arena);
 uint64_t cycle_to_ps(uint64_t cycle, uint64_t hertz);
 /* The latest edge at or before a time. */
 uint64_t ps_to_cycle(uint64_t ps, uint64_t hertz);
+
+/* When one of the domain's edges comes, from its origin on. */
+uint64_t clock_edge_ps(const struct clock_domain *domain, uint64_t cycle);
+
+/* Moves the domain's origin, and so the phase of all later edges. No edge that it has asked for may move into the past.
+ */
+void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t origin_ps);
 
 /* Moves to `next_cycle`, and returns the set of models to tick, of `words` words. */
 const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps);

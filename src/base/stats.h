@@ -24,16 +24,27 @@
     X(l1_accesses, "l1.accesses", true, "warp accesses to global or local memory", "l1tex__t_requests_pipe_lsu") \
     X(l1_read_hits, "l1.read_hits", true, "sectors read that the L1 held", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_hit") \
     X(l1_read_misses, "l1.read_misses", true, "sectors read that the L1 did not hold, or that bypassed it", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_miss") \
+    X(l1_read_merges, "l1.read_merges", true, "those of the L1's read misses that joined a miss under way, and so did not go to the L2", "") \
     X(l1_writes, "l1.writes", true, "sectors written through the L1", "l1tex__t_sectors_pipe_lsu_mem_global_op_st") \
+    X(l1_atomics, "l1.atomics", true, "sectors of atomic operations that passed the L1", "l1tex__t_sectors_pipe_lsu_mem_global_op_atom + l1tex__t_sectors_pipe_lsu_mem_global_op_red") \
+    X(l1_requests, "l1.requests", true, "requests that the SMs sent to the L2, each for sectors of one line", "lts__t_requests_srcunit_tex") \
     X(noc_packets, "noc.packets", true, "packets delivered, requests and replies", "") \
     X(noc_flits, "noc.flits", true, "flits delivered", "") \
     X(noc_hops, "noc.hops", true, "routers passed, summed over packets", "") \
     X(noc_latency_cycles, "noc.latency_cycles", true, "network cycles from injection to delivery, summed over packets", "") \
+    X(noc_reply_latency_cycles, "noc.reply_latency_cycles", true, "the part of those cycles that replies took", "") \
     X(l2_read_hits, "l2.read_hits", true, "sectors read that the L2 held", "lts__t_sectors_op_read_lookup_hit") \
     X(l2_read_misses, "l2.read_misses", true, "sectors read that the L2 did not hold", "lts__t_sectors_op_read_lookup_miss") \
+    X(l2_read_merges, "l2.read_merges", true, "those of the L2's read misses that joined a miss under way, and so did not go to DRAM", "") \
     X(l2_writes, "l2.writes", true, "sectors written to the L2", "lts__t_sectors_op_write") \
     X(l2_atomics, "l2.atomics", true, "sectors that atomic operations changed in the L2", "lts__t_sectors_op_atom + lts__t_sectors_op_red") \
+    X(l2_write_fetches, "l2.write_fetches", true, "sectors fetched from DRAM since a write covered only a part of them", "") \
+    X(l2_atomic_fetches, "l2.atomic_fetches", true, "sectors fetched from DRAM for atomic operations", "") \
+    X(l2_write_backs, "l2.write_backs", true, "changed sectors that the L2 evicted to make room for this kernel's data", "") \
     X(l2_crossings, "l2.crossings", true, "sectors that went to or came from another partition of the L2", "lts__t_sectors_srcunit_ltcfabric") \
+    X(l2_busy_cycles, "l2.busy_cycles", true, "L2 cycles for which requests held the slices' ports, summed over slices", "") \
+    X(dram_read_requests, "dram.read_requests", true, "requests that read from DRAM, each for sectors of one line", "") \
+    X(dram_wait_cycles, "dram.wait_cycles", true, "DRAM cycles from leaving the L2 to the last read command, summed over those requests", "") \
     X(dram_reads, "dram.reads", true, "sectors read from DRAM", "dram__sectors_read") \
     X(dram_writes, "dram.writes", true, "sectors sent to DRAM: to make room for this kernel's data, or written through", "dram__sectors_write") \
     X(dram_row_hits, "dram.row_hits", true, "DRAM requests that found their row open", "") \

@@ -1,8 +1,10 @@
 #include "api/network_trial.h"
 #include "cli/cli.h"
+#include "config/effects.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     OPTION_TRAFFIC = FIRST_OWN_OPTION,
@@ -21,6 +23,7 @@ struct arguments {
     struct traffic_options traffic;
     double loads[MAX_LOADS];
     size_t load_count;
+    const char *hotspot_option; /* one that was given, or null */
 };
 
 static double parse_fraction(const struct argp_state *state, const char *option, const char *text)
@@ -47,8 +50,12 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case OPTION_SEED: traffic->seed = parse_number_option(state, "--seed", value, 0, UINT64_MAX); break;
     case OPTION_HOT_ENDPOINT:
         traffic->hot_endpoint = (uint32_t)parse_number_option(state, "--hot-endpoint", value, 0, MAX_ENDPOINTS);
+        arguments->hotspot_option = "--hot-endpoint";
         break;
-    case OPTION_HOT_SHARE: traffic->hot_share = parse_fraction(state, "--hot-share", value); break;
+    case OPTION_HOT_SHARE:
+        traffic->hot_share = parse_fraction(state, "--hot-share", value);
+        arguments->hotspot_option = "--hot-share";
+        break;
     case OPTION_LOAD:
         for (const char *load = NULL; (load = strsep(&value, ","));) {
             if (arguments->load_count == MAX_LOADS)
@@ -59,10 +66,40 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case ARGP_KEY_END:
         if (!arguments->load_count)
             argp_error(state, "at what loads? Give --load, as in --load 0.1,0.2,1");
+        if (arguments->hotspot_option && strcasecmp(traffic->pattern, "hotspot") != 0)
+            argp_error(state, "%s cannot take effect without --traffic hotspot", arguments->hotspot_option);
         break;
     default: return ARGP_ERR_UNKNOWN;
     }
     return 0;
+}
+
+/* Refuses a --set that could change no figure. A GPU's SMs and L2 may need more than their counts set to be valid. */
+static bool check_settings_matter(const struct hardware *hardware, struct error *error)
+{
+    const char *used = hardware->is_network_alone ? "noc." : "noc. sm. l2.";
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
+         parameter++) {
+        if (!hardware_is_overridden(hardware, parameter))
+            continue;
+        if (parameter_is_among(parameter, "noc.flit noc.clock noc.energy"))
+            return error_set(error, "--set: %s cannot take effect: the figures are in flits and cycles",
+                             parameter->path);
+        if (!parameter_is_among(parameter, used))
+            return error_set(error, "--set: %s cannot take effect: only the network is simulated%s", parameter->path,
+                             hardware->is_network_alone ? ", and without --gpu it has no SMs or slices" : "");
+    }
+    return true;
+}
+
+static bool plan_network(const struct hardware_options *options, bool has_gpu, struct hardware *hardware,
+                         struct network_plan *plan, struct error *error)
+{
+    if (!read_hardware(options, hardware, error))
+        return false;
+    hardware->is_network_alone = !has_gpu;
+    return check_settings_matter(hardware, error) && hardware_check(hardware, error) && plugins_load(hardware, error) &&
+           network_plan(hardware, has_gpu, plan, error);
 }
 
 static int measure(const struct network_plan *plan, struct arguments *arguments)
@@ -115,8 +152,7 @@ int noc_command(int argc, char **argv)
     struct hardware hardware;
     struct network_plan plan = {0};
     struct error error;
-    int status = read_hardware(&arguments.hardware, &hardware, &error) && hardware_check(&hardware, &error) &&
-                         plugins_load(&hardware, &error) && network_plan(&hardware, has_gpu, &plan, &error) &&
+    int status = plan_network(&arguments.hardware, has_gpu, &hardware, &plan, &error) &&
                          traffic_check(&plan, &arguments.traffic, &error)
                      ? measure(&plan, &arguments)
                      : fail(EXIT_USAGE, "%s", error.message);

@@ -1,12 +1,13 @@
 /* Overrides from the command line, and the checks that involve more than one parameter. */
 #include "base/geometry.h"
-#include "config/parameter.h"
+#include "config/effects.h"
 #include "config/plugin.h"
 
 #include <inttypes.h>
 
 bool hardware_set(struct hardware *hardware, const char *assignment, struct error *error)
 {
+    hardware->layer = COMMAND_LINE_LAYER;
     if (!strchr(assignment, '='))
         return error_set(error, "--set %s: expected PATH=VALUE, such as sm.count=40", assignment);
     struct text value = text_of(assignment);
@@ -25,6 +26,17 @@ bool hardware_set(struct hardware *hardware, const char *assignment, struct erro
     if (!nearest_name_suggest(&nearest, error))
         error_append(error, "; \"heddle config show\" lists them");
     return false;
+}
+
+bool hardware_vary(struct hardware *hardware, const char *assignment, struct error *error)
+{
+    if (!hardware_set(hardware, assignment, error))
+        return false;
+    struct text rest = text_of(assignment);
+    const struct parameter *parameter = parameter_find(text_trim(text_split(&rest, '=')));
+    if (parameter)
+        hardware->origins[parameter - parameter_table].is_varied = true;
+    return true;
 }
 
 void hardware_blame(const struct hardware *hardware, const char *paths, struct error *error, const char *format, ...)
@@ -48,7 +60,7 @@ void hardware_blame(const struct hardware *hardware, const char *paths, struct e
 void hardware_blame_item(const struct hardware *hardware, struct item_source source, struct error *error,
                          const char *format, ...)
 {
-    error_write(error, "%s:%u: ", hardware->noc.lists.files[source.file], source.line);
+    error_write(error, "%s:%u: ", hardware->noc.lists.files[source.file].name, source.line);
     va_list arguments;
     va_start(arguments, format);
     error_append_list(error, format, arguments);
@@ -137,15 +149,11 @@ bool hardware_check(const struct hardware *hardware, struct error *error)
         if (rules[i].holds)
             continue;
         hardware_blame(hardware, rules[i].paths, error, "%s:", rules[i].reason);
-        for (struct text rest = text_of(rules[i].paths); rest.length;) {
-            const struct parameter *parameter = parameter_find(text_split(&rest, ' '));
-            char value[VALUE_BYTES];
-            parameter_format(hardware, parameter, value);
-            error_append(error, " %s=\"%s\"", parameter->path, value);
-        }
+        parameters_describe(hardware, rules[i].paths, error);
         return false;
     }
-    return hardware_policy(hardware, "dram.location", memory_locations, error);
+    return hardware_policy(hardware, "dram.location", memory_locations, error) &&
+           hardware_check_effects(hardware, error);
 }
 
 const char *hardware_nearest_bundled(uint64_t capability)

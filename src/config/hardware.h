@@ -5,16 +5,22 @@
 #include "base/error.h"
 
 enum {
-    HARDWARE_FORMAT = 1,
+    /* The newest format. xml_read.c says how it differs from the first. */
+    HARDWARE_FORMAT = 2,
     /* Coalescing, and so PTX's own performance rules, are defined in these terms on every GPU since Volta. */
     SECTOR_BYTES = 32,
     LINE_BYTES = 128,
     LINE_SECTORS = LINE_BYTES / SECTOR_BYTES,
+    CONSTANT_LINE_BYTES = 64,
     NAME_BYTES = 64,
     PLACE_BYTES = 200,
     MAX_EXTENDS_DEPTH = 16,
     RATIO_ONE = 100,
 };
+
+/* Hardware is built up in layers. The base is a file that extends nothing, and so has every parameter. Each file that
+ * extends another is the next layer, and the command line is the last. */
+enum { BASE_LAYER = 0, COMMAND_LINE_LAYER = MAX_EXTENDS_DEPTH + 1 };
 
 #define MAX_HERTZ UINT64_C(100000000000)
 #define MAX_FEMTOJOULES UINT64_C(1000000000)
@@ -76,6 +82,7 @@ struct item_source {
 struct listed_channel {
     struct item_source source;
     uint32_t from, to, extra_latency, is_one_way, is_broken;
+    uint32_t count; /* NOT_LISTED for one */
 };
 
 struct listed_endpoint {
@@ -87,7 +94,10 @@ struct noc_lists {
     size_t channel_count, endpoint_count, file_count;
     struct listed_channel channels[4096];
     struct listed_endpoint endpoints[2048];
-    char files[MAX_EXTENDS_DEPTH + 1][PLACE_BYTES];
+    struct listing_file {
+        char name[PLACE_BYTES];
+        unsigned layer;
+    } files[MAX_EXTENDS_DEPTH + 1];
 };
 
 struct noc_config {
@@ -109,10 +119,10 @@ struct l2_config {
     char replacement[NAME_BYTES], mapping[NAME_BYTES], writes[NAME_BYTES];
 };
 
-/* A study that varies the slices of a GPU need not mind its partitions. */
+/* The partitions that the L2 has. A study that varies the slices of a GPU may leave it with fewer than it names. */
 static inline uint32_t l2_partitions(const struct l2_config *l2)
 {
-    return (uint32_t)l2->slices % (uint32_t)l2->partitions ? 1 : (uint32_t)l2->partitions;
+    return (uint32_t)MIN(l2->partitions, l2->slices);
 }
 
 struct dram_config {
@@ -139,6 +149,7 @@ struct plugin {
         double value;
     } settings[MAX_PLUGIN_VALUES];
     size_t setting_count;
+    unsigned layer; /* the last that gave it a file or a parameter */
 
     /* Once it is loaded. Values and statistics are in the order of its lists. */
     const struct heddle_plugin *code;
@@ -169,8 +180,13 @@ struct hardware {
     struct origin {
         char place[PLACE_BYTES];
         unsigned rank;
+        unsigned layer;
+        bool is_varied;             /* a sweep gives it other values at its other points */
+        char inherited[NAME_BYTES]; /* the start of the value that the layers below gave it */
     } origins[PARAMETER_COUNT];
     unsigned last_rank;
+    unsigned layer;        /* the one that assignments go to */
+    bool is_network_alone; /* only its <noc> is used, with an endpoint in every place */
 };
 
 static inline uint32_t partition_of_sm(const struct hardware *hardware, uint64_t sm)
@@ -188,7 +204,12 @@ const char *hardware_nearest_bundled(uint64_t capability);
 /* Applies one PATH=VALUE. */
 bool hardware_set(struct hardware *hardware, const char *assignment, struct error *error);
 
-/* Refuses missing parameters and impossible combinations. The layers above check the names of their policies. */
+/* Applies one PATH=VALUE of a sweep's point. What this value leaves unused is no mistake, as other points may use it.
+ */
+bool hardware_vary(struct hardware *hardware, const char *assignment, struct error *error);
+
+/* Refuses missing parameters, impossible combinations, and settings that cannot take effect (effects.h). The models
+ * check the names of their policies. */
 bool hardware_check(const struct hardware *hardware, struct error *error);
 
 /* Writes an error that starts with the place where the latest of the space-separated `paths` was set. */

@@ -6,7 +6,7 @@
 #define CHANNEL(field) offsetof(struct listed_channel, field)
 #define ENDPOINT(field) offsetof(struct listed_endpoint, field)
 
-enum { LAST_INDEX = 4095 };
+enum { LAST_INDEX = 4095, MAX_PARALLEL_CHANNELS = 16 };
 
 const struct item_kind item_kinds[2] = {
     {ITEM_LIST(channel, listed_channel),
@@ -14,7 +14,8 @@ const struct item_kind item_kinds[2] = {
       {"to", CHANNEL(to), KIND_COUNT, 0, LAST_INDEX, "another"},
       {"one-way", CHANNEL(is_one_way), KIND_FLAG, 0, 1, "whether the way back is left out of this"},
       {"broken", CHANNEL(is_broken), KIND_FLAG, 0, 1, "whether it carries no packets"},
-      {"extra-latency", CHANNEL(extra_latency), KIND_CYCLES, 0, 1000, "beyond `noc.link.latency`, both ways"}}},
+      {"extra-latency", CHANNEL(extra_latency), KIND_CYCLES, 0, 1000, "beyond `noc.link.latency`, both ways"},
+      {"count", CHANNEL(count), KIND_COUNT, 1, MAX_PARALLEL_CHANNELS, "of such channels side by side, in a `graph`"}}},
     {ITEM_LIST(endpoint, listed_endpoint),
      {{"sm", ENDPOINT(sm), KIND_COUNT, 0, LAST_INDEX, "an SM, or else"},
       {"slice", ENDPOINT(slice), KIND_COUNT, 0, LAST_INDEX, "a slice of the L2"},
@@ -35,14 +36,17 @@ const void *item_at(const struct noc_lists *lists, const struct item_kind *kind,
 }
 
 /* Each file is read to its end before the one that extends it begins. */
-void *item_add(struct noc_lists *lists, const struct item_kind *kind, const char *file, long line)
+void *item_add(struct noc_lists *lists, const struct item_kind *kind, const char *file, unsigned layer, long line)
 {
     size_t *count = (size_t *)(void *)((char *)lists + kind->count_offset);
     if (*count == kind->capacity)
         return NULL;
     const char *name = file + strlen(file) - MIN(strlen(file), PLACE_BYTES - 1);
-    if (!lists->file_count || strcmp(lists->files[lists->file_count - 1], name) != 0)
-        snprintf(lists->files[lists->file_count++], PLACE_BYTES, "%s", name);
+    if (!lists->file_count || lists->files[lists->file_count - 1].layer != layer) {
+        struct listing_file *added = &lists->files[lists->file_count++];
+        snprintf(added->name, sizeof added->name, "%s", name);
+        added->layer = layer;
+    }
     struct item_source *item = memset((char *)lists + kind->list_offset + (*count)++ * kind->bytes, 0xff, kind->bytes);
     *item = (struct item_source){(uint32_t)lists->file_count - 1, (uint32_t)line};
     return item;

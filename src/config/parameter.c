@@ -96,6 +96,8 @@ static bool parse_value(const struct parameter *parameter, struct text value, vo
 bool parameter_assign(struct hardware *hardware, const struct parameter *parameter, struct text value,
                       const char *place, struct error *error)
 {
+    char before[VALUE_BYTES];
+    parameter_format(hardware, parameter, before);
     if (!parse_value(parameter, text_trim(value), (char *)hardware + parameter->offset, error)) {
         error_prepend(error, "%s: %s=\"%.*s\": ", place, parameter->path, TEXT_ARGUMENTS(value));
         return false;
@@ -105,6 +107,9 @@ bool parameter_assign(struct hardware *hardware, const struct parameter *paramet
     size_t excess = strlen(place) - MIN(strlen(place), sizeof origin->place - 1);
     snprintf(origin->place, sizeof origin->place, "%s", place + excess);
     origin->rank = ++hardware->last_rank;
+    if (origin->layer != hardware->layer)
+        snprintf(origin->inherited, sizeof origin->inherited, "%.*s", NAME_BYTES - 1, before);
+    origin->layer = hardware->layer;
     return true;
 }
 
@@ -125,5 +130,15 @@ void parameter_format(const struct hardware *hardware, const struct parameter *p
         snprintf(out, VALUE_BYTES, "auto");
     } else {
         quantity_format(parameter->kind, *(const uint64_t *)field, out, VALUE_BYTES);
+    }
+}
+
+void parameters_describe(const struct hardware *hardware, const char *paths, struct error *message)
+{
+    for (struct text rest = text_of(paths); rest.length;) {
+        const struct parameter *parameter = parameter_find(text_split(&rest, ' '));
+        char value[VALUE_BYTES];
+        parameter_format(hardware, parameter, value);
+        error_append(message, " %s=\"%s\"", parameter->path, value);
     }
 }

@@ -50,6 +50,8 @@ bool parameter_parse_number(const struct parameter *parameter, struct text value
 bool parameter_assign(struct hardware *hardware, const struct parameter *parameter, struct text value,
                       const char *place, struct error *error);
 void parameter_format(const struct hardware *hardware, const struct parameter *parameter, char out[VALUE_BYTES]);
+/* Appends a space and PATH="VALUE" for each of the space-separated `paths`. */
+void parameters_describe(const struct hardware *hardware, const char *paths, struct error *message);
 
 /* Numbers with units, such as "1.5 GHz". A value is in the kind's smallest unit: bytes, hertz, picoseconds. */
 bool quantity_parse(enum parameter_kind kind, struct text text, uint64_t *value, struct error *error);
@@ -62,13 +64,13 @@ void hardware_write(FILE *stream, const void *hardware);
 struct item_kind {
     const char *name;
     size_t list_offset, count_offset, bytes, capacity; /* the offsets are in struct noc_lists */
-    struct parameter attributes[6];                    /* of 32 bits each, and ended by one with no path */
+    struct parameter attributes[7];                    /* of 32 bits each, and ended by one with no path */
 };
 
 extern const struct item_kind item_kinds[2];
 
 /* Adds an item, whose attributes are all NOT_LISTED. Null if the list is full. */
-void *item_add(struct noc_lists *lists, const struct item_kind *kind, const char *file, long line);
+void *item_add(struct noc_lists *lists, const struct item_kind *kind, const char *file, unsigned layer, long line);
 bool item_assign(void *item, const struct parameter *attribute, struct text value, struct error *error);
 /* Checks that what is needed was given, and gives the rest its defaults. */
 bool item_finish(const struct item_kind *kind, void *item, struct error *error);

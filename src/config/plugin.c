@@ -1,6 +1,6 @@
 #include "config/plugin.h"
 
-#include "config/parameter.h"
+#include "config/effects.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -91,6 +91,8 @@ bool plugin_assign(struct hardware *hardware, struct text name, struct text attr
     struct plugin *plugin = need_plugin(hardware, name, error);
     place += strlen(place) - MIN(strlen(place), PLACE_BYTES - 1);
     bool is_named = plugin && copy_name(key, attribute, error), is_file = is_named && strcmp(key, "file") == 0;
+    if (plugin)
+        plugin->layer = hardware->layer;
     if (plugin && (is_file || !plugin->place[0]))
         snprintf(plugin->place, sizeof plugin->place, "%s", place);
     if (is_file ? assign_file(plugin, text_trim(value), folder, error)
@@ -158,6 +160,35 @@ static bool settle_parameters(struct plugin *plugin, struct error *error)
     return true;
 }
 
+/* A plug-in that has nothing but policies does nothing until a parameter names it. */
+static bool check_use(const struct hardware *hardware, const struct plugin *plugin, struct error *error)
+{
+    const struct heddle_plugin *code = plugin->code;
+    const struct {
+        bool is_offered;
+        const char *path, *chosen;
+    } policies[] = {
+        {code->pick_warp, "sm.scheduler", hardware->sm.scheduler},
+        {code->choose_victim, "sm.l1.replacement", hardware->sm.l1.replacement},
+        {code->choose_victim, "l2.replacement", hardware->l2.replacement},
+        {code->goes_before, "dram.scheduler", hardware->dram.scheduler},
+        {code->route, "noc.routing", hardware->noc.routing},
+    };
+    const char *offered = NULL;
+    for (size_t i = COUNT_OF(policies); i-- > 0;) {
+        if (!policies[i].is_offered)
+            continue;
+        if (strcmp(policies[i].chosen, plugin->name) == 0 ||
+            !hardware_was_chosen_for(hardware, plugin->layer, policies[i].path))
+            return true;
+        offered = policies[i].path;
+    }
+    if (!offered || code->instructions || code->observe)
+        return true;
+    return error_set(error, "%s: plug-in %s cannot take effect, since no policy names it; give %s=\"%s\"",
+                     plugin->place, plugin->name, offered, plugin->name);
+}
+
 bool plugins_load(struct hardware *hardware, struct error *error)
 {
     FOR_EACH_PLUGIN(plugin, hardware) {
@@ -165,7 +196,7 @@ bool plugins_load(struct hardware *hardware, struct error *error)
             error_prepend(error, "%s: plug-in %s: ", plugin->place, plugin->name);
             return false;
         }
-        if (!settle_parameters(plugin, error))
+        if (!settle_parameters(plugin, error) || !check_use(hardware, plugin, error))
             return false;
     }
     return true;

@@ -179,7 +179,8 @@ static bool read_plugin(const struct reader *reader, const xmlNode *element)
 
 static bool read_item(const struct reader *reader, const struct item_kind *kind, const xmlNode *element)
 {
-    void *item = item_add(&reader->hardware->noc.lists, kind, reader->file, xmlGetLineNo(element));
+    void *item =
+        item_add(&reader->hardware->noc.lists, kind, reader->file, reader->hardware->layer, xmlGetLineNo(element));
     bool is_good = item || error_set(reader->error, "there can be at most %zu of <%s>", kind->capacity, kind->name);
     for (const xmlAttr *attribute = element->properties; attribute && is_good; attribute = attribute->next)
         is_good = read_item_attribute(kind, item, element, (const char *)attribute->name, reader->error);
@@ -259,12 +260,13 @@ static bool read_base(const struct reader *reader, const xmlNode *root, struct t
     return false;
 }
 
-static bool check_format(const struct reader *reader, const xmlNode *root)
+/* A file that names no format is of the first. */
+static bool read_format(const struct reader *reader, const xmlNode *root, uint64_t *version)
 {
     xmlChar *format = xmlGetProp(root, BAD_CAST "format");
-    uint64_t version = HARDWARE_FORMAT;
-    bool known = !format || (quantity_parse(KIND_COUNT, text_of((char *)format), &version, reader->error) &&
-                             version >= 1 && version <= HARDWARE_FORMAT);
+    *version = 1;
+    bool known = !format || (quantity_parse(KIND_COUNT, text_of((char *)format), version, reader->error) &&
+                             *version >= 1 && *version <= HARDWARE_FORMAT);
     if (!known)
         error_write(reader->error, "%s:%ld: format=\"%s\" is unknown; this Heddle reads formats up to %d", reader->file,
                     attribute_line(reader, root, "format"), (char *)format, HARDWARE_FORMAT);
@@ -283,6 +285,14 @@ static bool name_after_file(const struct reader *reader)
            parameter_assign(reader->hardware, name, text_of("unnamed"), reader->file, reader->error);
 }
 
+/* A whole file of format 1, such as a run's config.xml, records an L2 that was split only if its slices divided evenly.
+ */
+static void migrate_from_format_1(struct hardware *hardware)
+{
+    if (hardware->l2.slices % hardware->l2.partitions)
+        hardware->l2.partitions = 1;
+}
+
 static bool read_root(struct reader *reader, const xmlDoc *document)
 {
     const xmlNode *root = xmlDocGetRootElement(document);
@@ -291,15 +301,24 @@ static bool read_root(struct reader *reader, const xmlDoc *document)
     if (!xmlStrEqual(root->name, BAD_CAST "gpu"))
         return error_set(reader->error, "%s:%ld: a hardware file starts with <gpu>, not <%s>", reader->file,
                          xmlGetLineNo(root), (const char *)root->name);
-    if (!check_format(reader, root))
+    uint64_t version = 0;
+    if (!read_format(reader, root, &version))
         return false;
     xmlChar *base = xmlGetProp(root, BAD_CAST "extends");
     bool base_read = !base || read_base(reader, root, text_trim(text_of((char *)base)));
+    bool is_whole = !base;
     xmlFree(base);
-    if (!base_read || !name_after_file(reader))
+    if (!base_read)
+        return false;
+    reader->hardware->layer = is_whole ? BASE_LAYER : reader->hardware->layer + 1;
+    if (!name_after_file(reader))
         return false;
     reader->first_rank = reader->hardware->last_rank + 1;
-    return read_element(reader, root, "");
+    if (!read_element(reader, root, ""))
+        return false;
+    if (is_whole && version == 1)
+        migrate_from_format_1(reader->hardware);
+    return true;
 }
 
 /* Later errors follow from the first. The pointer's constness differs between releases of libxml2. */

@@ -46,22 +46,32 @@ static void write_plugins(xmlNode *root, const struct hardware *hardware)
     }
 }
 
-void hardware_write(FILE *stream, const void *hardware)
+/* The oldest format that means this hardware. Sweeps know their hardware by this text, so it changes only if it must.
+ */
+static int format_for(const struct hardware *hardware)
 {
+    return hardware->l2.slices % l2_partitions(&hardware->l2) ? 2 : 1;
+}
+
+void hardware_write(FILE *stream, const void *subject)
+{
+    const struct hardware *hardware = subject;
     char value[VALUE_BYTES];
     xmlDoc *document = xmlNewDoc(BAD_CAST "1.0");
     xmlNode *root = xmlNewDocNode(document, NULL, BAD_CAST "gpu", NULL);
     xmlDocSetRootElement(document, root);
-    snprintf(value, sizeof value, "%d", HARDWARE_FORMAT);
+    snprintf(value, sizeof value, "%d", format_for(hardware));
     xmlNewProp(root, BAD_CAST "format", BAD_CAST value);
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
         struct text path = text_of(parameter_table[i].path);
         parameter_format(hardware, &parameter_table[i], value);
+        if (text_is(path, "l2.partitions"))
+            quantity_format(KIND_COUNT, l2_partitions(&hardware->l2), value, sizeof value);
         xmlNewProp(element_at(root, path_parent(path)), BAD_CAST path_leaf(path).start, BAD_CAST value);
     }
     for (xmlNode *element = root->children; element; element = element->next)
         if (xmlStrEqual(element->name, BAD_CAST "noc"))
-            write_items(element, &((const struct hardware *)hardware)->noc.lists);
+            write_items(element, &hardware->noc.lists);
     write_plugins(root, hardware);
     xmlChar *text = NULL;
     int length = 0;

@@ -9,6 +9,12 @@ static void on_change(struct sm_environment *environment, unsigned sm, struct gr
     clocked_wake_at(&dispatcher->clocked, 0);
 }
 
+/* The first cycle in which one of the grid's CTAs may start. */
+static uint64_t opening_cycle(const struct grid *grid)
+{
+    return MAX(grid->opening_cycle, grid->record->start_cycle + 1);
+}
+
 static bool has_waiting_ctas(const struct dispatcher *dispatcher)
 {
     for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next)
@@ -60,7 +66,7 @@ static bool start_cluster(struct dispatcher *dispatcher, uint64_t sm, struct gri
 static bool offer_cta(struct dispatcher *dispatcher, struct sm *sm, uint64_t cycle)
 {
     for (struct grid *grid = *dispatcher->grids; grid; grid = grid->next) {
-        if (!grid_has_waiting_ctas(grid) || !sm_ctas_that_fit(sm, &grid->footprint) || grid->opening_cycle > cycle ||
+        if (!grid_has_waiting_ctas(grid) || !sm_ctas_that_fit(sm, &grid->footprint) || opening_cycle(grid) > cycle ||
             (grid->launch.cluster_ctas > 1 && !dispatcher_has_room_for(dispatcher, grid)))
             continue;
         if (!start_cluster(dispatcher, sm->index, grid, cycle))
@@ -85,7 +91,7 @@ static void review_grids(struct dispatcher *dispatcher, uint64_t cycle)
     for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next) {
         any_stopped |= grid->stopped;
         dispatcher->next_opening_cycle =
-            MIN(dispatcher->next_opening_cycle, grid->opening_cycle > cycle ? grid->opening_cycle : NEVER);
+            MIN(dispatcher->next_opening_cycle, opening_cycle(grid) > cycle ? opening_cycle(grid) : NEVER);
     }
     dispatcher->grids_changed = false;
     for (uint64_t sm = 0; sm < dispatcher->environment.hardware->sm.count; sm++) {
@@ -93,6 +99,21 @@ static void review_grids(struct dispatcher *dispatcher, uint64_t cycle)
         if (any_stopped)
             sm_review_ctas(&dispatcher->sms[sm]);
     }
+}
+
+/* The grid whose first CTA is about to start with no other work in the SMs; else null. */
+static const struct grid *lone_starter(const struct dispatcher *dispatcher, uint64_t cycle)
+{
+    const struct grid *starter = NULL;
+    if (dispatcher->environment.resident_warps)
+        return NULL;
+    for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next) {
+        if (grid->stores_in_flight)
+            return NULL;
+        if (!starter && grid_has_waiting_ctas(grid) && opening_cycle(grid) <= cycle)
+            starter = grid;
+    }
+    return starter && !starter->ctas_started ? starter : NULL;
 }
 
 /* All its work touches the SMs, so it is done at the cycle's end, after theirs. */
@@ -109,6 +130,11 @@ static void commit(struct clocked *clocked, uint64_t cycle)
     if (dispatcher->grids_changed || cycle >= dispatcher->next_opening_cycle)
         review_grids(dispatcher, cycle);
     clocked_wake_at(clocked, dispatcher->next_opening_cycle);
+    const struct grid *starter = lone_starter(dispatcher, cycle);
+    if (starter) {
+        memset(dispatcher->scheduler_state, 0, scheduler->state_size);
+        dispatcher->on_lone_start(dispatcher, starter);
+    }
     uint64_t allowance = dispatcher->environment.hardware->ctas_per_cycle;
     memcpy(dispatcher->unasked, dispatcher->may_have_room, dispatcher->words * sizeof *dispatcher->unasked);
     while (allowance && has_unasked_sms(dispatcher) && has_waiting_ctas(dispatcher)) {

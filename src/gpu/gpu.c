@@ -11,7 +11,7 @@
 struct gpu {
     struct arena arena;
     struct network_plan network;
-    const struct network *requests, *replies;
+    struct network *requests, *replies;
     struct clock_domain domains[DOMAIN_COUNT];
     struct dispatcher dispatcher;
     struct l2_slice *slices;
@@ -86,6 +86,37 @@ static struct sm *build_endpoints(struct gpu *gpu, const struct network_plan *ne
     return sms;
 }
 
+/* Whether the networks, the L2 and the DRAM had all gone to sleep before the SMs' present edge. */
+static bool memory_system_is_idle(const struct gpu *gpu)
+{
+    for (int i = DOMAIN_NOC; i < DOMAIN_COUNT; i++)
+        if (gpu->domains[i].next_cycle != NEVER || gpu->domains[i].now_ps >= gpu->domains[DOMAIN_SM].now_ps)
+            return false;
+    return true;
+}
+
+/* A kernel that finds the GPU idle must take the same cycles whenever it was launched. So all the clocks have an edge
+ * at its start, refresh counts from there, and the networks' arbiters are as they were at first.
+ *
+ * The memory system's clocks also skip ahead, past any timing that still holds in a bank or a channel. They land on a
+ * multiple of RATIO_ONE, where a router with a fractional speedup is in its first phase. */
+static void restart_if_idle(struct dispatcher *dispatcher, const struct grid *grid)
+{
+    enum { SKIPPED_CYCLES = 1000000 };
+    struct gpu *gpu = CONTAINER_OF(dispatcher, struct gpu, dispatcher);
+    if (!memory_system_is_idle(gpu))
+        return;
+    uint64_t start_cycle = grid->record->start_cycle;
+    uint64_t start_ps = cycle_to_ps(start_cycle, gpu->domains[DOMAIN_SM].hertz);
+    clock_restart(&gpu->domains[DOMAIN_SM], start_cycle, start_ps);
+    for (int i = DOMAIN_NOC; i < DOMAIN_COUNT; i++)
+        clock_restart(&gpu->domains[i], round_up(gpu->domains[i].cycle + SKIPPED_CYCLES, RATIO_ONE), start_ps);
+    FOR_EACH_ITEM(model, &gpu->domains[DOMAIN_DRAM].models)
+        dram_restart((struct dram_controller *)*model, gpu->domains[DOMAIN_DRAM].origin_cycle);
+    gpu->network.router_kind->restart(gpu->requests);
+    gpu->network.router_kind->restart(gpu->replies);
+}
+
 static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
                   struct error *error)
 {
@@ -104,6 +135,7 @@ static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid 
     gpu->domains[DOMAIN_L2].prefetch = l2_prefetch;
     gpu->domains[DOMAIN_DRAM].prefetch = dram_prefetch;
     dispatcher_init(&gpu->dispatcher, &gpu->arena, build_endpoints(gpu, &gpu->network), grids, grid_is_done);
+    gpu->dispatcher.on_lone_start = restart_if_idle;
     clock_add(&gpu->domains[DOMAIN_SM], &gpu->arena, &gpu->dispatcher.clocked);
     for (int i = 0; i < DOMAIN_COUNT; i++)
         clock_seal(&gpu->domains[i], &gpu->arena);
@@ -165,13 +197,8 @@ struct clock_domain *gpu_domains(struct gpu *gpu)
     return gpu->domains;
 }
 
-/* A kernel that finds the GPU idle meets refresh at the same points whenever it starts, so that its cycles repeat. */
 void gpu_notice_grids(struct gpu *gpu, uint64_t now_ps)
 {
-    const struct grid *first = *gpu->dispatcher.grids;
-    if (first && !first->next && !first->ctas_started)
-        FOR_EACH_ITEM(model, &gpu->domains[DOMAIN_DRAM].models)
-            dram_restart_refresh((struct dram_controller *)*model, now_ps);
     gpu->dispatcher.grids_changed = true;
     clocked_wake_after(&gpu->dispatcher.clocked, now_ps);
 }

@@ -4,14 +4,17 @@
 #include "ptx/exec/bulk.h"
 #include "ptx/isa/form.h"
 
-/* As in l2.c, all but a plain write fetch what they touch. Evicted lines just vanish. */
+/* As in l2.c, all but a plain write fetch what they touch, and that follows `l2.writes`. Evicted lines just vanish. */
 static void warm_slice(struct l2_slice *slice, const struct touched_line *touched, bool fetches, bool writes)
 {
-    struct cache_line evicted, *line = cache_claim(&slice->cache, touched->line, &evicted);
-    for (unsigned sector = 0; sector < COUNT_OF(touched->bytes); sector++) {
+    const struct write_policy *policy = slice->policies->l2_writes;
+    struct cache_line evicted;
+    struct cache_line *line = fetches || policy->allocates ? cache_claim(&slice->cache, touched->line, &evicted)
+                                                           : cache_find(&slice->cache, touched->line);
+    for (unsigned sector = 0; line && sector < COUNT_OF(touched->bytes); sector++) {
         uint32_t bytes = touched->bytes[sector];
-        line->valid |= (unsigned)(fetches ? bytes != 0 : bytes == UINT32_MAX) << sector;
-        line->dirty |= (unsigned)(writes && bytes) << sector;
+        line->valid |= (unsigned)(fetches || policy->fetches ? bytes != 0 : bytes == UINT32_MAX) << sector;
+        line->dirty |= (unsigned)(writes && bytes && !policy->writes_through) << sector;
     }
 }
 
@@ -36,7 +39,7 @@ static void warm_bulk_copy(struct l2_slice *slices, const struct cta *cta, const
     const struct address_space *memory = cta->launch->memory;
     bool writes = copy->direction == BULK_TO_GLOBAL;
     for (uint32_t index = 0; index < copy->rows; index++)
-        for (struct bulk_row row = bulk_copy_row(copy, index); row.bytes && address_translate(memory, row.address);) {
+        for (struct bulk_row row = bulk_copy_row(copy, index); row.bytes && address_is_mapped(memory, row.address);) {
             struct touched_line touched;
             uint32_t bytes = coalesce_stretch(memory, row.address, row.bytes, &touched);
             warm_line(slices, cta, &touched, !writes || copy->reduces, writes);

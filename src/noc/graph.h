@@ -9,6 +9,7 @@ struct link {
     uint32_t peer, peer_link;
     uint32_t extra_cycles;
     bool exists, sends; /* the second is false for the far end of a one-way channel, and for a broken one */
+    const struct listed_channel *listing; /* the element that made it, in a `graph`; else null */
 };
 
 struct node {
@@ -43,8 +44,9 @@ struct graph {
 /* A link's number may be NEXT_LINK. */
 void graph_join(struct graph *graph, uint32_t from, uint32_t from_link, uint32_t to, uint32_t to_link, bool is_one_way);
 
-/* These two apply what a hardware file lists. Without a GPU, every place of the layout has an endpoint. */
+/* Applies the hardware's <channel> elements to the topology's links, and refuses one that cannot take effect. */
 bool graph_alter_channels(struct graph *graph, const struct hardware *hardware, struct error *error);
+/* Places the endpoints, where the hardware lists them if it does. Without a GPU, every place of the layout has one. */
 bool graph_place_endpoints(struct graph *graph, const struct hardware *hardware, bool has_gpu, struct error *error);
 
 /* The slices are spread evenly among the SMs, so that on a mesh neither kind crowds one side. This is how many come

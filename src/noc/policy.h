@@ -61,6 +61,8 @@ struct router_kind {
     const char *name;
     /* Adds a network's routers to its domain, and sets where its endpoints' mailboxes are. */
     void (*build)(struct network *network);
+    /* For an empty network: puts its arbiters and its random choices back as they were at first. */
+    void (*restart)(struct network *network);
     /* The flits that have left by a router's port. After its ports come its terminals again, for those that entered. */
     uint64_t (*flits_through)(const struct network *network, uint32_t router, uint32_t slot);
 };
@@ -90,9 +92,12 @@ uint32_t choose_radix(const struct hardware *hardware, uint32_t endpoints, uint6
                       struct error *error);
 bool check_router_count(const struct hardware *hardware, uint64_t routers, struct error *error);
 
-/* The `index`-th of `parts` nearly equal shares of a mask of adjacent virtual channels. */
+/* The `index`-th of `parts` nearly equal shares of a mask of adjacent virtual channels. The first shares, which carry
+ * the most packets, get what is left over. */
 static inline uint32_t vc_share(uint32_t vcs, uint32_t index, uint32_t parts)
 {
     uint32_t count = count_bits(vcs);
-    return (uint32_t)((low_bits(count * (index + 1) / parts) & ~low_bits(count * index / parts)) << lowest_bit(vcs));
+    uint32_t first = (count * index + parts - 1) / parts;
+    uint32_t end = (count * (index + 1) + parts - 1) / parts;
+    return (uint32_t)((low_bits(end) & ~low_bits(first)) << lowest_bit(vcs));
 }

@@ -97,7 +97,7 @@ void DomainDriver::schedule()
 {
     if (domain->next_cycle == NEVER)
         return;
-    scheduled_ps = cycle_to_ps(domain->next_cycle, domain->hertz);
+    scheduled_ps = clock_edge_ps(domain, domain->next_cycle);
     turn.notify(sc_core::sc_time::from_value(scheduled_ps) - simcontext()->time_stamp());
 }
 

@@ -55,6 +55,23 @@ TEST(import, knows_the_other_forms_of_an_option)
                      "noc.topology=crossbar");
 }
 
+TEST(import, leaves_no_l1_where_gpgpu_sim_has_none)
+{
+    struct finished run = import_after("echo '-gpgpu_cache:dl1 none' >>gpgpusim.config");
+    check_parameters(run, "sm.l1.size=64 KiB|sm.shared.carve-outs=64 KiB");
+    CHECK_CONTAINS(run.err, "-gpgpu_unified_l1d_size 96: not carried over");
+}
+
+TEST(import, lists_what_it_rounds_and_what_cannot_take_effect)
+{
+    struct finished run =
+        import_after("echo '-gpgpu_num_sp_units 3 -gpgpu_shmem_option 32,64,128' >>gpgpusim.config && "
+                     "echo 'topology = cmesh; c = 1;' >>mesh.icnt");
+    check_parameters(run, "sm.fp32.lanes=8|noc.topology=mesh|noc.concentration=1");
+    CHECK_CONTAINS(run.err, "sm.fp32.lanes is rounded down");
+    CHECK_CONTAINS(run.err, "128 KiB\" cannot take effect with sm.l1.size=\"96 KiB\"");
+}
+
 TEST(import, lists_what_it_does_not_carry_over)
 {
     static const char *const lines[] = {

@@ -33,7 +33,11 @@ TEST(noc, refuses_what_makes_no_sense)
         {"--load 10%", "above 0"},
         {"--load 1 --traffic shuffle", "is not one of uniform"},
         {"--load 1 --traffic transpose --gpu v100", "a square number"},
-        {"--load 1 --hot-endpoint 64", "0 to 63"},
+        {"--load 1 --traffic hotspot --hot-endpoint 64", "0 to 63"},
+        {"--load 1 --hot-share 0.5", "without --traffic hotspot"},
+        {"--load 1 --set sm.count=4", "sm.count cannot take effect"},
+        {"--load 1 --gpu v100 --set noc.flit=32", "in flits and cycles"},
+        {"--load 1 --set noc.topology=ring --set noc.dimensions=3", "a ring has one"},
         {"--load 1 --set noc.radix=auto", "give noc.radix"},
         {"--load 1 --set noc.radix=1024 --set noc.dimensions=8", "more than"},
     };

@@ -110,7 +110,7 @@ TEST(hardware, a_file_that_is_wrong_as_a_whole_is_refused)
     static const char *const cases[][2] = {
         {"", "x.xml:1"},
         {"<cpu/>", "starts with <gpu>"},
-        {"<gpu format='2' extends='a100'/>", "reads formats up to 1"},
+        {"<gpu format='3' extends='a100'/>", "reads formats up to 2"},
         {"<gpu extends='x.xml'/>", "in a circle"},
         {"<gpu extends='b100'/>", "neither a file nor a bundled GPU"},
         {"<gpu/>", "is not given"},

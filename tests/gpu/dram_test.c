@@ -202,13 +202,15 @@ TEST(dram, keeps_every_timing_rule_whatever_the_timings_are)
     static const char *const timings[] = {"cl", "cwl", "rcd", "rp",    "rrd",   "rtp",
                                           "wr", "wtr", "rtw", "ccd-l", "rrd-l", "wtr-l"};
     for (unsigned round = 0; round < 32; round++) {
+        unsigned burst = 32U << test_random() % 3;
         const char *settings =
             test_format("dram.banks=8 dram.bank-groups=%u dram.burst=%u dram.width=%u dram.row-bus=%u "
-                        "dram.refresh-by-bank=%u dram.scheduler=%s "
-                        "dram.timing.refi=%u dram.timing.rfc=%u dram.timing.faw=%u",
-                        1U << round % 3, 32U << test_random() % 3, 16U << test_random() % 3, round % 2, round / 2 % 2,
-                        round % 5 ? "fr-fcfs" : "fcfs", round % 7 ? 400 : 0, (unsigned)(test_random() % 100),
+                        "dram.scheduler=%s dram.timing.refi=0 dram.timing.faw=%u",
+                        1U << round % 3, burst, burst >> test_random() % 3, round % 2, round % 5 ? "fr-fcfs" : "fcfs",
                         (unsigned)(test_random() % 80));
+        if (round % 7)
+            settings = test_format("%s dram.timing.refi=400 dram.refresh-by-bank=%u dram.timing.rfc=%u", settings,
+                                   round / 2 % 2, (unsigned)(test_random() % 100));
         for (size_t i = 0; i < COUNT_OF(timings); i++)
             settings = test_format("%s dram.timing.%s=%u", settings, timings[i], 1 + (unsigned)(test_random() % 16));
         struct bench *bench = run_random_requests(open_bench(settings), round % 4 ? 0 : 40);

@@ -216,8 +216,8 @@ TEST(timing, a_sector_that_is_written_in_pieces_needs_no_fetch)
 /* Beyond its own partition, an SM finds half of the lines in the other, and the rest in DRAM. */
 TEST(timing, a_split_l2_serves_an_sm_from_three_distances)
 {
-    const char *gpu = "v100 l2.slices=4 l2.size=512KiB l2.clock=1380MHz l2.crossing-latency=1000 dram.timing.refi=0";
-    const char *split = test_format("%s l2.partitions=2", gpu), *load = "ld.global.cg";
+    const char *gpu = "v100 l2.slices=4 l2.size=512KiB l2.clock=1380MHz dram.timing.refi=0";
+    const char *split = test_format("%s l2.partitions=2 l2.crossing-latency=1000", gpu), *load = "ld.global.cg";
     double near = (double)chase(rig_open(gpu, TIMED), load, 1500, 1500, 1500) / 1500;
     double dram = (double)chase(rig_open(gpu, TIMED), load, 6000, 6000, 3000) / 3000;
     CHECK_BETWEEN(chase(rig_open(split, TIMED), load, 1500, 1500, 1500) / 1500.0, near - 1, near + 1);
@@ -323,9 +323,8 @@ static const char *random_hardware(void)
                                              {"sm.instruction-cache.size", "0", "128", "1KiB"},
                                              {"sm.tlb.entries", "0", "1", "3"},
                                              {"sm.l1.write-allocate", "on", "off", "off"},
-                                             {"l2.slices", "1", "2", "6"},
+                                             {"l2.slices", "3", "5", "6"},
                                              {"l2.partitions", "1", "2", "3"},
-                                             {"l2.crossing-latency", "0", "1", "50"},
                                              {"l2.writes", "write-back", "fetch-on-write", "write-through"},
                                              {"dram.write-batch", "0", "1", "5"},
                                              {"l2.size", "3KiB", "8KiB", "1MiB"},
@@ -333,15 +332,18 @@ static const char *random_hardware(void)
                                              {"l2.clock", "1GHz", "500MHz", "2GHz"},
                                              {"l2.miss-queue", "2", "3", "64"},
                                              {"l2.latency", "1", "5", "300"},
-                                             {"l2.replacement", "lru", "fifo", "lru"},
                                              {"l2.mapping", "linear", "hashed", "hashed"},
                                              {"dram.channels", "1", "2", "5"},
                                              {"dram.clock", "1GHz", "877MHz", "4GHz"},
                                              {"dram.queue", "1", "2", "64"},
-                                             {"dram.width", "3", "32", "256"}};
+                                             {"dram.width", "2", "32", "64"}};
     const char *settings = "v100 sm.shared.carve-outs=0,8KiB";
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         settings = test_format("%s %s=%s", settings, choices[i][0], choices[i][1 + test_random() % 3]);
+    if (!strstr(settings, "partitions=1"))
+        settings = test_format("%s l2.crossing-latency=%d", settings, (int[]){0, 1, 50}[test_random() % 3]);
+    if (!strstr(settings, "l2.ways=1") && test_random() % 2)
+        settings = test_format("%s l2.replacement=fifo", settings);
     return strstr(settings, "l1.size=0") ? test_format("%s sm.l1.size=8KiB", settings) : settings;
 }
 

@@ -11,9 +11,10 @@ struct pair {
     uint32_t first_kib, second_start_kib, second_kib;
 };
 
+/* Warming leaves no batch of writes half full in a controller, as timing does, so this GPU has no batches. */
 static const struct kernel_record *second_of(struct pair pair, struct simulator_options options)
 {
-    struct rig *rig = rig_open(SMALL_GPU " launch-latency=20us", options);
+    struct rig *rig = rig_open(SMALL_GPU " launch-latency=20us dram.write-batch=0", options);
     uint64_t data = rig_buffer(rig, 2 << 20).address, spare = rig_buffer(rig, 4).address;
     CHECK_OK(rig, rig_run(rig, kernel_text("", pair.first), SHAPE(pair.first_kib, 256), data, spare));
     CHECK_OK(rig, rig_run(rig, kernel_text("", pair.second), SHAPE(pair.second_kib, 256),

@@ -1,5 +1,6 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
 #include "api/network_trial.h"
+#include "config/effects.h"
 #include "noc/router/input_queued.h"
 #include "sc/platform.h"
 #include "support/rig.h"
@@ -65,6 +66,8 @@ static struct bench *plan_bench(const char *elements, const char *settings, bool
     bool is_good = hardware_load(&bench->hardware, path, SOURCE_FOLDER "/xml", error);
     for (char *rest = test_format("%s", settings), *setting = NULL; is_good && (setting = strsep(&rest, " "));)
         is_good = !setting[0] || hardware_set(&bench->hardware, setting, error);
+    /* As in a stored config.xml, a random mix of settings may leave some unused. */
+    hardware_flatten(&bench->hardware);
     return is_good && hardware_check(&bench->hardware, error) &&
                    network_plan(&bench->hardware, has_gpu, &bench->plan, error)
                ? bench
@@ -193,7 +196,12 @@ TEST(network, follows_what_the_file_lists)
          "one-way='on'/>"
          "<endpoint sm='0' router='2'/><endpoint slice='0' router='1'/>",
          "noc.topology=graph noc.routing=table", 3, 1 + 3 * 4},
-        {"", "noc.topology=mesh noc.router.internal-speedup=4", 2, 1 + 2 * 1},
+        {"<channel from='0' to='1' one-way='on' extra-latency='2'/><channel from='1' to='0' one-way='on' "
+         "extra-latency='9'/><endpoint sm='0' router='0'/><endpoint slice='0' router='1'/>",
+         "noc.topology=graph noc.routing=table", 2, 1 + 2 * 4 + 2},
+        {"", "noc.topology=mesh noc.router.internal-speedup=4", 2, 1 + 2 * 2},
+        {"", "noc.topology=mesh noc.router.internal-speedup=2", 2, 1 + 2 * 3},
+        {"", "noc.topology=mesh noc.router.internal-speedup=2 noc.router.kind=ideal", 2, 1 + 2 * 3},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct traced_packet *packets = lone_packets();
@@ -288,6 +296,9 @@ TEST(network, on_random_networks_at_full_load_every_flit_arrives_once_and_in_ord
                  {"mesh", 1},
                  {"concentrated-mesh", 1},
                  {"torus", 2},
+                 {"torus", 3},
+                 {"ring", 3},
+                 {"torus noc.routing=valiant", 6},
                  {"ring", 2},
                  {"butterfly", 1},
                  {"fat-tree", 1},
@@ -357,17 +368,23 @@ TEST(network, allocators_grant_a_matching_and_the_wavefront_a_maximal_one)
     }
 }
 
-static struct traffic_figures measure(const char *settings, const char *pattern, double load)
+static struct traffic_figures measure_packets(const char *settings, const char *pattern, uint32_t flits, double load)
 {
     struct error error;
     struct traffic_figures figures;
-    struct traffic_options options = {pattern, 4, load, .hot_share = 1, .warm_up_cycles = 600, .measured_cycles = 1500};
+    struct traffic_options options = {
+        pattern, flits, load, .hot_share = 1, .warm_up_cycles = 600, .measured_cycles = 1500};
     test_case("%s, %s at %g", settings, pattern, load);
     const struct bench *bench = plan_bench("", settings, false, &error);
     CHECK_THAT(bench && traffic_check(&bench->plan, &options, &error) &&
                    network_trial(&bench->plan, &options, &figures, &error),
                "%s", error.message);
     return figures;
+}
+
+static struct traffic_figures measure(const char *settings, const char *pattern, double load)
+{
+    return measure_packets(settings, pattern, 4, load);
 }
 
 /* On an 8 × 8 torus, by the patterns' definitions; Valiant's two legs are each uniform. */
@@ -396,6 +413,21 @@ TEST(network, adaptive_routing_and_ideal_routers_carry_what_the_plain_mesh_canno
     CHECK(!measure("noc.router.kind=ideal", "uniform", 0.45).is_saturated);
 }
 
+/* Half of all packets cross between the two routers, so a channel each way lets each of 16 endpoints send an eighth. */
+TEST(network, carries_more_on_channels_side_by_side)
+{
+    struct traffic_options options = {"uniform", 4, 1, .warm_up_cycles = 600, .measured_cycles = 3000};
+    for (unsigned count = 1; count <= 2; count++) {
+        struct error error;
+        struct traffic_figures figures;
+        const struct bench *bench =
+            plan_bench(test_format("<channel from='0' to='1' count='%u'/>", count),
+                       "noc.topology=graph noc.routing=table noc.concentration=16 noc.router.vcs=8", false, &error);
+        CHECK_THAT(bench && network_trial(&bench->plan, &options, &figures, &error), "%s", error.message);
+        CHECK_BETWEEN(figures.accepted, 0.85 * count / 8, 1.1 * count / 8);
+    }
+}
+
 /* Measured with BookSim 2 (commit 28f43299), with 64 endpoints and uniform traffic of 4-flit packets. */
 TEST(network, has_booksims_latency_and_throughput)
 {
@@ -411,5 +443,31 @@ TEST(network, has_booksims_latency_and_throughput)
                       1.05 * cases[i].latency);
         CHECK_BETWEEN(measure(cases[i].settings, "uniform", 1).accepted, 0.95 * cases[i].saturation,
                       1.05 * cases[i].saturation);
+    }
+}
+
+/* The same, on smaller networks. A load of 1 gives the throughput at saturation, and any other the latency. */
+TEST(network, has_booksims_figures_with_internal_speedup_and_odd_virtual_channels)
+{
+    static const struct {
+        const char *settings;
+        uint32_t flits;
+        double load, figure;
+    } cases[] = {
+        {"noc.router.internal-speedup=2 noc.router.routing-delay=0", 1, 0.1, 12.63},
+        {"noc.router.internal-speedup=3 noc.router.routing-delay=0", 1, 0.5, 9.77},
+        {"noc.router.internal-speedup=1.5", 4, 0.1, 19.71},
+        {"noc.router.internal-speedup=1.5", 4, 1, 0.902},
+        {"noc.router.internal-speedup=2 noc.router.speculative=true", 4, 0.1, 16.16},
+        {"noc.router.internal-speedup=2 noc.router.st-prepare-delay=1", 4, 0.1, 19.71},
+        {"noc.router.internal-speedup=2 noc.router.vcs=2 noc.router.vc-depth=2", 4, 1, 0.390},
+        {"noc.topology=torus noc.radix=6 noc.router.vcs=3 noc.router.vc-depth=4", 1, 1, 0.598},
+        {"noc.topology=torus noc.radix=6 noc.router.vcs=5 noc.router.vc-depth=4", 1, 1, 0.719},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct traffic_figures figures =
+            measure_packets(test_format("noc.radix=4 %s", cases[i].settings), "uniform", cases[i].flits, cases[i].load);
+        CHECK_BETWEEN(cases[i].load < 1 ? figures.latency : figures.accepted, 0.95 * cases[i].figure,
+                      1.05 * cases[i].figure);
     }
 }

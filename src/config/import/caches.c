@@ -69,8 +69,8 @@ static void carry_data_cache(struct importer *importer, const struct cache *cach
     lose(importer, cache->option, "its allocation policy, set index, MSHR merging and queues are not carried over");
 }
 
-/* An adaptive cache keeps its sets and gains ways, and Heddle's keeps its ways. They must divide what is left beside
- * each carve-out, or some of that would go unused. */
+/* An adaptive cache keeps its sets and gains ways, and Heddle's keeps its ways. They should divide what is left beside
+ * each carve-out, so that all sets are alike. */
 static uint64_t ways_that_fit(const struct sm_config *sm, uint64_t ways)
 {
     for (ways = MIN(ways, parameter_find(text_of("sm.l1.ways"))->most); ways > 1; ways--) {
@@ -93,7 +93,10 @@ static void import_shared_memory(struct importer *importer, const struct cache *
 {
     struct option *shared = take(importer, "-gpgpu_shmem_size", "16384");
     uint64_t shared_bytes = number_of(importer, shared), size_bytes = l1->size_bytes + shared_bytes;
-    if (!take_flag(importer, "-gpgpu_adaptive_cache_config")) {
+    bool is_adaptive = take_flag(importer, "-gpgpu_adaptive_cache_config");
+    if (is_adaptive && !l1->size_bytes)
+        lose(importer, option_find(importer, "-gpgpu_adaptive_cache_config"), "there is no L1 to adapt");
+    if (!is_adaptive || !l1->size_bytes) {
         carry(importer, l1->option, "sm.l1.size", size_bytes);
         carry_text(importer, shared, "sm.shared.carve-outs", import_format(importer, "%" PRIu64, shared_bytes));
         return;

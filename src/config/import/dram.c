@@ -56,6 +56,8 @@ static void import_timings(struct importer *importer, uint64_t burst_cycles)
     for (size_t i = 0; i < COUNT_OF(timing_paths); i++)
         carry(importer, option, timing_paths[i].path, timings[timing_paths[i].timing]);
     carry(importer, option, "dram.timing.rtp", MAX(timings[RTPL], burst_cycles));
+    if (timings[RTPL] && timings[RTPL] < burst_cycles)
+        lose(importer, option, "RTPL is taken as the time of a burst");
     /* GPGPU-Sim leaves two cycles between a read's data and a write's, and has no refresh and no four-activate rule. */
     bool turns = !number_of(importer, take(importer, "-dram_elimnate_rw_turnaround", "0"));
     carry(importer, option, "dram.timing.rtw", turns ? 2 : 0);

@@ -29,6 +29,9 @@ static void load_base(struct importer *importer, struct import *import)
     struct error error;
     if (!hardware_load(importer->hardware, import->base, import->bundled_folder, &error))
         escape_with(&importer->escape, "%s", error.message);
+    /* The options are a layer of their own, over a base whose choices are not in question. */
+    hardware_flatten(importer->hardware);
+    importer->hardware->layer++;
     carry(importer, major, "compute-capability", capability);
 }
 
@@ -63,6 +66,18 @@ static void import_clocks(struct importer *importer)
     carry(importer, launch, "first-set-up", 0);
 }
 
+/* What a hardware file would be refused for is only a loss here. */
+static void lose_ignored_options(struct importer *importer)
+{
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) {
+        struct option *option = importer->sources[i];
+        struct error why;
+        if (option && !option->is_default && hardware_ignores(importer->hardware, &parameter_table[i], &why))
+            lose(importer, option, "%s", why.message);
+    }
+    hardware_flatten(importer->hardware);
+}
+
 static void list_losses(struct importer *importer, const struct import *import)
 {
     for (size_t i = 0; i < importer->options.count; i++) {
@@ -89,6 +104,7 @@ static bool run(struct importer *importer, struct import *import)
     import_dram(importer);
     import_caches(importer);
     import_network(importer);
+    lose_ignored_options(importer);
     list_losses(importer, import);
     return true;
 }

@@ -1,7 +1,7 @@
 /* The options of a configuration, and their way into the hardware. Errors leave through the escape. */
 #pragma once
 
-#include "config/parameter.h"
+#include "config/effects.h"
 
 struct option {
     const char *name, *value;
@@ -17,6 +17,7 @@ struct importer {
     struct text_map by_name;
     const char *path;
     struct hardware *hardware;
+    struct option *sources[PARAMETER_COUNT]; /* the option that gave each parameter, or null */
 };
 
 /* read.c */

@@ -61,6 +61,9 @@ static void import_shape(struct importer *importer)
     }
     if (strcasecmp(topology->value, "cmesh") == 0)
         concentration = number_of(importer, take(importer, "c", "1"));
+    /* Heddle's concentrated mesh has four endpoints on each router where its concentration is one. */
+    if (strcasecmp(topology->value, "cmesh") == 0 && concentration <= 1)
+        carry_text(importer, topology, "noc.topology", "mesh");
     carry(importer, topology, "noc.concentration", concentration);
     carry(importer, dimensions, "noc.dimensions", n);
     carry(importer, radix, "noc.radix", k);
@@ -68,6 +71,8 @@ static void import_shape(struct importer *importer)
         carry_text(importer, radix, "noc.radix", "auto");
         lose(importer, radix, "noc.radix is \"auto\", to hold every SM and slice");
     }
+    if (strcasecmp(topology->value, "mesh") != 0)
+        lose(importer, topology, "every channel takes noc.link.latency, whatever its length");
     lose(importer, topology, "Heddle spreads the slices among the SMs in its own way");
 }
 

@@ -104,6 +104,7 @@ void carry_text(struct importer *importer, struct option *option, const char *pa
     char before[VALUE_BYTES];
     struct error error, ignored;
     parameter_format(importer->hardware, parameter, before);
+    importer->sources[parameter - parameter_table] = option;
     if (parameter_assign(importer->hardware, parameter, text_of(value), option->place, &error))
         return;
     parameter_assign(importer->hardware, parameter, text_of(before), option->place, &ignored);

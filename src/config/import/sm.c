@@ -63,9 +63,13 @@ static void import_unit(struct importer *importer, const struct unit *unit)
         sharers = threads < slots ? sub_cores : 1;
         carry(importer, number, "sm.fp64.sharers", sharers);
     }
-    if (threads * sharers % slots)
+    /* A warp takes whole cycles, so the lanes are a power of two. */
+    uint64_t lanes = threads * sharers / slots;
+    while (lanes && !is_power_of_two(lanes))
+        lanes &= lanes - 1;
+    if (lanes * slots != threads * sharers)
         lose(importer, interval, "%s.lanes is rounded down", unit->element);
-    carry(importer, interval, import_format(importer, "%s.lanes", unit->element), threads * sharers / slots);
+    carry(importer, interval, import_format(importer, "%s.lanes", unit->element), lanes);
 }
 
 void import_sm(struct importer *importer)
@@ -81,7 +85,7 @@ void import_sm(struct importer *importer)
     uint64_t threads[2] = {0};
     numbers_of(importer, pipeline, threads, 2, 2);
     carry(importer, pipeline, "sm.max-warps", threads[0] / WARP_SIZE);
-    if (threads[1] != WARP_SIZE)
+    if (threads[1] != WARP_SIZE || threads[0] % WARP_SIZE)
         lose(importer, pipeline, "a warp has %d threads", WARP_SIZE);
 
     struct option *scheduler = take(importer, "-gpgpu_scheduler", "gto");
@@ -89,8 +93,10 @@ void import_sm(struct importer *importer)
 
     struct option *banks = take(importer, "-gpgpu_num_reg_banks", "8");
     uint64_t ports = number_of(importer, take(importer, "-gpgpu_reg_file_port_throughput", "1"));
-    carry(importer, banks, "sm.register-banks",
-          ceil_div(number_of(importer, banks) * ports, importer->hardware->sm.sub_cores));
+    uint64_t reads = number_of(importer, banks) * ports, sub_cores = importer->hardware->sm.sub_cores;
+    carry(importer, banks, "sm.register-banks", ceil_div(reads, sub_cores));
+    if (reads % sub_cores)
+        lose(importer, banks, "each sub-core's share is rounded up");
     for (size_t i = 0; i < COUNT_OF(units); i++)
         import_unit(importer, &units[i]);
 

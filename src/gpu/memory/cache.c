@@ -2,35 +2,49 @@
 
 #include <string.h>
 
+/* One set's lines. */
+struct set {
+    struct cache_line *lines;
+    unsigned ways;
+};
+
+static void set_size(struct cache *cache, uint64_t bytes)
+{
+    uint64_t lines = bytes / LINE_BYTES;
+    cache->sets = (uint32_t)cache_sets(bytes, cache->most_ways);
+    cache->ways = lines ? (uint32_t)ceil_div(lines, cache->sets) : 0;
+    cache->short_sets = (uint32_t)((uint64_t)cache->sets * cache->ways - lines);
+}
+
 void cache_init(struct cache *cache, struct arena *arena, uint64_t bytes, uint64_t ways, uint64_t stride,
                 const struct replacement *replacement, const struct mapping *mapping)
 {
-    uint64_t sets = bytes / LINE_BYTES / ways;
-    *cache = (struct cache){ARENA_NEW(arena, struct cache_line, sets * ways),
-                            (uint32_t)sets,
-                            (uint32_t)ways,
-                            (uint32_t)stride,
-                            replacement,
-                            mapping};
+    *cache = (struct cache){.lines = ARENA_NEW(arena, struct cache_line, cache_sets(bytes, ways) * ways),
+                            .most_ways = (uint32_t)ways,
+                            .stride = (uint32_t)stride,
+                            .replacement = replacement,
+                            .mapping = mapping};
+    set_size(cache, bytes);
 }
 
 void cache_reset(struct cache *cache, uint64_t bytes)
 {
-    cache->sets = (uint32_t)(bytes / LINE_BYTES / cache->ways);
+    set_size(cache, bytes);
     memset(cache->lines, 0, (size_t)cache->sets * cache->ways * sizeof *cache->lines);
 }
 
-static struct cache_line *set_of(const struct cache *cache, uint64_t line)
+static struct set set_of(const struct cache *cache, uint64_t line)
 {
     uint64_t block = cache->stride == 1 ? line : line / cache->stride;
-    return cache->lines + (size_t)cache->mapping->bin(block, cache->sets) * cache->ways;
+    size_t index = cache->mapping->bin(block, cache->sets);
+    return (struct set){cache->lines + index * cache->ways, cache->ways - (index < cache->short_sets)};
 }
 
-static struct cache_line *find_in_set(const struct cache *cache, struct cache_line *set, uint64_t line)
+static struct cache_line *find_in_set(const struct cache *cache, struct set set, uint64_t line)
 {
-    for (unsigned way = 0; way < cache->ways; way++)
-        if (set[way].tag == line + 1)
-            return cache->replacement->on_hit(cache->replacement, set, cache->ways, way);
+    for (unsigned way = 0; way < set.ways; way++)
+        if (set.lines[way].tag == line + 1)
+            return cache->replacement->on_hit(cache->replacement, set.lines, set.ways, way);
     return NULL;
 }
 
@@ -41,11 +55,12 @@ struct cache_line *cache_find(struct cache *cache, uint64_t line)
 
 struct cache_line *cache_claim(struct cache *cache, uint64_t line, struct cache_line *evicted)
 {
-    struct cache_line *set = set_of(cache, line), *way = find_in_set(cache, set, line);
+    struct set set = set_of(cache, line);
+    struct cache_line *way = find_in_set(cache, set, line);
     *evicted = (struct cache_line){0};
     if (way)
         return way;
-    way = cache->replacement->make_room(cache->replacement, set, cache->ways, line);
+    way = cache->replacement->make_room(cache->replacement, set.lines, set.ways, line);
     *evicted = *way;
     *way = (struct cache_line){.tag = line + 1, .policy_state = way->policy_state};
     return way;
@@ -53,15 +68,15 @@ struct cache_line *cache_claim(struct cache *cache, uint64_t line, struct cache_
 
 void cache_drop(struct cache *cache, uint64_t line)
 {
-    struct cache_line *set = set_of(cache, line);
-    for (struct cache_line *way = set; way < set + cache->ways; way++)
+    struct set set = set_of(cache, line);
+    for (struct cache_line *way = set.lines; way < set.lines + set.ways; way++)
         way->valid = way->tag == line + 1 ? 0 : way->valid;
 }
 
 void cache_prefetch(const struct cache *cache, uint64_t line)
 {
     if (cache->sets)
-        prefetch_bytes(set_of(cache, line), cache->ways * sizeof *cache->lines);
+        prefetch_bytes(set_of(cache, line).lines, cache->ways * sizeof *cache->lines);
 }
 
 void miss_table_init(struct miss_table *table, struct arena *arena, uint64_t requests)

@@ -7,11 +7,19 @@
 
 struct cache {
     struct cache_line *lines;
+    uint32_t most_ways;
     uint32_t sets, ways;
-    uint32_t stride; /* it holds one of each run of this many lines, as an L2 slice does */
+    uint32_t short_sets; /* the first so many have one way less, so that the cache holds just its size */
+    uint32_t stride;     /* it holds one of each run of this many lines, as an L2 slice does */
     const struct replacement *replacement;
     const struct mapping *mapping;
 };
+
+/* The sets of a cache of that size. If it is no whole number of them, its lines are shared out among one more. */
+static inline uint64_t cache_sets(uint64_t bytes, uint64_t ways)
+{
+    return ceil_div(bytes / LINE_BYTES, ways);
+}
 
 void cache_init(struct cache *cache, struct arena *arena, uint64_t bytes, uint64_t ways, uint64_t stride,
                 const struct replacement *replacement, const struct mapping *mapping);

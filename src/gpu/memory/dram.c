@@ -38,6 +38,34 @@ struct dram_request *dram_collect(struct dram_inbox *inbox)
     return visible ? dram_queue_take(&inbox->queue) : NULL;
 }
 
+/* A write is often performed after its kernel has ended, when that kernel's counters are final. So each write counts
+ * the row hit or miss of an earlier one in place of its own. */
+static void count_earlier_write(struct dram_controller *controller, struct counters *counters)
+{
+    if (controller->uncounted_row_misses > controller->uncounted_row_hits) {
+        controller->uncounted_row_misses--;
+        counters->dram_row_misses++;
+    } else if (controller->uncounted_row_hits) {
+        controller->uncounted_row_hits--;
+        counters->dram_row_hits++;
+    }
+}
+
+void dram_submit(struct dram_controller *controller, struct dram_request *request, uint64_t now_ps)
+{
+    if (request->is_write) {
+        count_earlier_write(controller, request->counters);
+        request->counters = NULL;
+    }
+    dram_post(&controller->inbox, request, now_ps);
+}
+
+void dram_count_wait(const struct dram_controller *controller, const struct dram_request *read)
+{
+    int64_t waited_ps = (int64_t)(controller->clocked.domain->now_ps - read->sent_ps);
+    read->counters->dram_wait_cycles += (uint64_t)(int64_t)((double)waited_ps * controller->cycles_per_ps);
+}
+
 /* Each channel starts at a place of its own, so that a stream does not open rows, or meet a refresh, in all at once. */
 uint32_t dram_locate(const struct dram_config *config, const struct mapping *mapping, struct dram_request *request)
 {
@@ -132,10 +160,6 @@ static bool can_admit(const struct dram_controller *controller)
 static void admit(struct dram_controller *controller)
 {
     for (struct dram_request *request; can_admit(controller) && (request = dram_collect(&controller->inbox));) {
-        if (request->is_write)
-            request->counters->dram_writes += count_bits(request->sectors);
-        else
-            request->counters->dram_reads += count_bits(request->sectors);
         controller->queued += !goes_to_buffer(controller, request);
         (goes_to_buffer(controller, request) ? buffer_write : enqueue)(controller, request);
     }
@@ -173,8 +197,12 @@ static void note(struct dram_controller *controller, const struct dram_bank *ban
 static void finish_request(struct dram_controller *controller, struct dram_bank *bank, uint64_t cycle)
 {
     struct dram_request *request = bank->choice;
-    struct counters *counters = request->counters;
-    ++*(request->opened_row ? &counters->dram_row_misses : &counters->dram_row_hits);
+    if (request->is_write) {
+        ++*(request->opened_row ? &controller->uncounted_row_misses : &controller->uncounted_row_hits);
+    } else {
+        ++*(request->opened_row ? &request->counters->dram_row_misses : &request->counters->dram_row_hits);
+        dram_count_wait(controller, request);
+    }
     dram_queue_remove(&bank->waiting, request);
     if (goes_to_buffer(controller, request)) {
         controller->draining--;
@@ -291,16 +319,14 @@ static void catch_up_on_refresh(struct dram_controller *controller, uint64_t cyc
     }
 }
 
-void dram_restart_refresh(struct dram_controller *controller, uint64_t now_ps)
+void dram_restart(struct dram_controller *controller, uint64_t cycle)
 {
     const struct dram_config *config = controller->config;
-    if (!config->timing.refi)
-        return;
-    controller->refresh_start_cycle = ps_to_cycle(now_ps, config->hertz);
-    controller->refreshes = controller->next_refresh = 0;
+    controller->refresh_start_cycle = cycle;
+    controller->refreshes = 0;
+    controller->next_refresh = config->timing.refi ? 0 : NEVER;
     for (struct dram_bank *bank = controller->banks; bank < controller->banks + config->banks; bank++)
-        if (bank->is_open)
-            precharge(controller, bank, MAX(controller->refresh_start_cycle + 1, bank->next_precharge), NULL);
+        bank->is_open = false;
 }
 
 static void tick(struct clocked *clocked, uint64_t cycle)
@@ -332,6 +358,7 @@ void dram_init(struct dram_controller *controller, struct arena *arena, const st
                                            .config = config,
                                            .policies = policies,
                                            .inbox.reader = &controller->clocked,
+                                           .cycles_per_ps = (double)config->hertz / PS_PER_SECOND,
                                            .banks = ARENA_NEW(arena, struct dram_bank, config->banks)};
     struct dram_limits *groups = ARENA_NEW(arena, struct dram_limits, config->bank_groups);
     for (uint64_t bank = 0; bank < config->banks; bank++)

@@ -25,7 +25,7 @@ struct dram_request {
     uint64_t arrival;
     uint64_t sent_ps;
     struct dram_inbox *reply_to;
-    struct counters *counters;
+    struct counters *counters; /* null for a write, from when its controller has it */
 };
 
 struct dram_queue {
@@ -78,6 +78,8 @@ struct dram_controller {
     struct pool write_buffer;
     struct dram_queue batch;
     uint64_t batched, draining; /* writes that wait for their batch to fill, and those that have gone to their banks */
+    uint64_t uncounted_row_hits, uncounted_row_misses; /* of writes that have been performed */
+    double cycles_per_ps;
     struct dram_limits limits;
     uint64_t window_ends[4], activates; /* of the latest activates, in a circle */
     uint64_t refreshes, next_refresh;   /* so far, and the cycle at which another is due */
@@ -92,11 +94,17 @@ struct dram_controller {
 void dram_init(struct dram_controller *controller, struct arena *arena, const struct dram_config *config,
                const struct policies *policies);
 
+/* Gives the controller a request, from its slice's commit. */
+void dram_submit(struct dram_controller *controller, struct dram_request *request, uint64_t now_ps);
+
+/* In a controller's tick: counts the time for which a read has waited, now that it is being served. */
+void dram_count_wait(const struct dram_controller *controller, const struct dram_request *read);
+
 /* prefetch.c: for the controllers' clock domain. */
 void dram_prefetch(const struct clock_domain *domain);
 
-/* Between cycles: closes the rows, and counts the times of refresh from now. */
-void dram_restart_refresh(struct dram_controller *controller, uint64_t now_ps);
+/* For a controller that has long been idle: its rows are closed, and the times of refresh count from `cycle`. */
+void dram_restart(struct dram_controller *controller, uint64_t cycle);
 
 /* The cycles for which the sectors hold a channel. */
 uint64_t dram_burst_cycles(const struct dram_config *config, unsigned sectors);

@@ -12,8 +12,8 @@ static void tick(struct clocked *clocked, uint64_t cycle)
     struct dram_request *request =
         has_room(controller) && cycle >= controller->limits.next_read ? dram_collect(&controller->inbox) : NULL;
     if (request) {
-        struct counters *counters = request->counters;
-        *(request->is_write ? &counters->dram_writes : &counters->dram_reads) += count_bits(request->sectors);
+        if (!request->is_write)
+            dram_count_wait(controller, request);
         request->controller = controller;
         request->unsent_sectors = request->sectors;
         controller->queued++;

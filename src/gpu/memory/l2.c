@@ -8,14 +8,35 @@ uint32_t l2_home(const struct l2_config *config, const struct mapping *mapping, 
     if (l2_partitions(config) == 1)
         return 0;
     uint64_t block = line / (config->slices / l2_partitions(config));
-    uint64_t sets = config->size_bytes / (config->slices * LINE_BYTES * config->ways);
+    uint64_t sets = cache_sets(config->size_bytes / config->slices, config->ways);
     return (uint32_t)((mapping->bin(block, (uint32_t)sets) + block / sets) % l2_partitions(config));
+}
+
+/* The slices of one partition. */
+struct slice_range {
+    uint32_t first, count;
+};
+
+/* If the slices do not divide evenly, the first partitions have one more each. */
+static struct slice_range slices_of(const struct l2_config *config, uint32_t partition)
+{
+    uint32_t each = (uint32_t)config->slices / l2_partitions(config);
+    uint32_t left_over = (uint32_t)config->slices % l2_partitions(config);
+    return (struct slice_range){partition * each + MIN(partition, left_over), each + (partition < left_over)};
+}
+
+static uint32_t partition_of_slice(const struct l2_config *config, uint32_t slice)
+{
+    uint32_t partition = l2_partitions(config) - 1;
+    while (slices_of(config, partition).first > slice)
+        partition--;
+    return partition;
 }
 
 uint32_t l2_slice_in(const struct l2_config *config, const struct mapping *mapping, uint32_t partition, uint64_t line)
 {
-    uint32_t each = (uint32_t)config->slices / l2_partitions(config);
-    return partition * each + mapping->bin(line, each);
+    struct slice_range slices = slices_of(config, partition);
+    return slices.first + mapping->bin(line, slices.count);
 }
 
 static struct l2_slice *slice_in(const struct l2_slice *slice, uint32_t partition, uint64_t line)
@@ -35,8 +56,11 @@ static void ask(struct l2_slice *slice, struct quota *quota, struct dram_queue *
     clocked_request_commit(&slice->clocked);
 }
 
+/* The sectors count here, while their kernel is sure to be running: a write may reach its controller after that. */
 static void ask_dram(struct l2_slice *slice, uint64_t line, unsigned sectors, bool is_write, struct counters *counters)
 {
+    *(is_write ? &counters->dram_writes : &counters->dram_reads) += count_bits(sectors);
+    counters->dram_read_requests += !is_write;
     ask(slice, &slice->dram_requests, &slice->to_dram,
         &(struct dram_request){.line = line,
                                .sectors = (uint8_t)sectors,
@@ -49,14 +73,16 @@ static void ask_dram(struct l2_slice *slice, uint64_t line, unsigned sectors, bo
 static struct cache_line *claim(struct l2_slice *slice, uint64_t line, struct counters *counters)
 {
     struct cache_line evicted, *claimed = cache_claim(&slice->cache, line, &evicted);
-    if (evicted.dirty)
+    if (evicted.dirty) {
+        counters->l2_write_backs += count_bits(evicted.dirty);
         ask_dram(slice, (uint64_t)evicted.tag - 1, evicted.dirty, true, counters);
+    }
     return claimed;
 }
 
 static void complete(struct l2_slice *slice, struct memory_request *request, struct cache_line *line, uint64_t cycle)
 {
-    if (request->kind != REQUEST_READ && line)
+    if (line && request->kind != REQUEST_READ && !slice->policies->l2_writes->writes_through)
         line->dirty |= request->sectors;
     delay_line_write(request->is_visit ? &slice->way_back : &slice->pipeline, cycle, 0, request, 0);
 }
@@ -78,11 +104,25 @@ static void receive(struct l2_slice *slice, struct dram_inbox *inbox, struct quo
     }
 }
 
+/* Counts what a miss in a line's home asks of DRAM. */
+static void count_fetch(const struct memory_request *request, unsigned missing, unsigned to_fetch)
+{
+    struct counters *counters = request->counters;
+    if (request->kind == REQUEST_READ)
+        counters->l2_read_merges += count_bits(missing & ~to_fetch);
+    else if (request->kind == REQUEST_WRITE)
+        counters->l2_write_fetches += count_bits(to_fetch);
+    else
+        counters->l2_atomic_fetches += count_bits(to_fetch);
+}
+
 static void await_sectors(struct l2_slice *slice, struct memory_request *request, unsigned missing, bool is_home)
 {
     uint8_t to_fetch = (uint8_t)(missing & ~miss_table_pending(&slice->misses, request->line));
     request->at_l2.sectors = missing;
     miss_table_wait(&slice->misses, request->line, &request->at_l2);
+    if (is_home)
+        count_fetch(request, missing, to_fetch);
     if (to_fetch && is_home)
         ask_dram(slice, request->line, to_fetch, false, request->counters);
     else if (to_fetch)
@@ -122,7 +162,7 @@ static void serve_write(struct l2_slice *slice, struct memory_request *request, 
     if (missing)
         await_sectors(slice, request, missing, true);
     else
-        complete(slice, request, policy->writes_through ? NULL : line, cycle);
+        complete(slice, request, line, cycle);
 }
 
 /* A read that goes on to the line's home counts as a hit or a miss there; one that joins it, as a hit. */
@@ -139,6 +179,8 @@ static void serve_read_or_atomic(struct l2_slice *slice, struct memory_request *
         counters->l2_crossings += count_bits(elsewhere);
     } else {
         counters->l2_atomics += count_bits(request->sectors);
+        if (slice->policies->l2_writes->writes_through)
+            ask_dram(slice, request->line, request->sectors, true, counters);
     }
     if (line && !missing)
         complete(slice, request, line, cycle);
@@ -191,6 +233,7 @@ static void accept_request(struct l2_slice *slice, uint64_t cycle)
     uint64_t width_bytes = request->kind == REQUEST_READ ? config->width_bytes : config->write_width_bytes ?: config->width_bytes;
     uint64_t data_cycles = ceil_div((uint64_t)count_bits(request->sectors) * SECTOR_BYTES, width_bytes);
     slice->port_free_cycle = cycle + MAX(data_cycles, request->serial_steps * config->atomic_cycles);
+    request->counters->l2_busy_cycles += slice->port_free_cycle - cycle;
     if (request->kind != REQUEST_READ && l2_partitions(config) > 1) {
         slice->written_line = request->line;
         clocked_request_commit(&slice->clocked);
@@ -243,7 +286,7 @@ static void commit(struct clocked *clocked, uint64_t cycle)
     uint64_t now_ps = clocked->domain->now_ps;
     for (struct dram_request *request; (request = dram_queue_take(&slice->to_dram));) {
         uint32_t channel = dram_locate(&slice->hardware->dram, slice->policies->dram_mapping, request);
-        dram_post(&slice->controllers[channel].inbox, request, now_ps);
+        dram_submit(&slice->controllers[channel], request, now_ps);
     }
     for (struct dram_request *request; (request = dram_queue_take(&slice->to_homes));)
         dram_post(&slice_in(slice, home_of(slice, request->line), request->line)->from_visitors, request, now_ps);
@@ -260,7 +303,8 @@ void l2_init(struct l2_slice *slices, uint32_t index, struct arena *arena, const
 {
     const struct l2_config *config = &hardware->l2;
     struct l2_slice *slice = &slices[index];
-    uint64_t each = config->slices / l2_partitions(config), is_split = l2_partitions(config) > 1;
+    uint32_t partition = partition_of_slice(config, index);
+    uint64_t is_split = l2_partitions(config) > 1;
     *slice = (struct l2_slice){.clocked = {.kind = "l2_slice", .tick = tick, .commit = commit},
                                .hardware = hardware,
                                .policies = policies,
@@ -268,12 +312,12 @@ void l2_init(struct l2_slice *slices, uint32_t index, struct arena *arena, const
                                .room = config->latency_cycles + config->miss_queue,
                                .controllers = controllers,
                                .all = slices,
-                               .partition = (uint32_t)(index / each),
+                               .partition = partition,
                                .written_line = NEVER};
     slice->from_dram.reader = slice->from_homes.reader = slice->from_visitors.reader = &slice->clocked;
     mailbox_init(&slice->requests, arena, hardware->noc.endpoint_queue, &slice->clocked);
-    cache_init(&slice->cache, arena, config->size_bytes / config->slices, config->ways, each, policies->l2_replacement,
-               policies->l2_mapping);
+    cache_init(&slice->cache, arena, config->size_bytes / config->slices, config->ways,
+               slices_of(config, partition).count, policies->l2_replacement, policies->l2_mapping);
     miss_table_init(&slice->misses, arena, (1 + is_split) * config->miss_queue);
     delay_line_init(&slice->pipeline, arena, 1, config->latency_cycles, slice->room);
     uint64_t crossings = is_split ? config->miss_queue : 1;

@@ -34,7 +34,7 @@ ALWAYS_INLINE void add_global_lanes(struct line_set *set, const struct access *a
         uint64_t address = access->addresses[lane];
         if (address / LINE_BYTES != virtual_line) {
             virtual_line = address / LINE_BYTES;
-            bool mapped = address_translate(memory, address);
+            bool mapped = address_is_mapped(memory, address);
             line = mapped ? find_or_add(set, address_physical(memory, address) / LINE_BYTES, false) : NULL;
         }
         if (line)
@@ -63,7 +63,7 @@ static size_t add_stretch(const struct access *access, const struct address_spac
     for (uint32_t left = count_bits(access->global_lanes) * access->bytes, bytes = 0; left; left -= bytes) {
         bytes = coalesce_stretch(memory, address, left, &lines[count]);
         lines[count].pieces = bytes >> lowest_bit(access->bytes);
-        count += address_translate(memory, address) != NULL;
+        count += address_is_mapped(memory, address);
         address += bytes;
     }
     return count;
@@ -99,7 +99,7 @@ uint32_t coalesce_stretch(const struct address_space *memory, uint64_t address, 
 {
     uint64_t start = address % LINE_BYTES, end = MIN(LINE_BYTES, start + bytes);
     *touched =
-        (struct touched_line){address_translate(memory, address) ? address_physical(memory, address) / LINE_BYTES : 0};
+        (struct touched_line){address_is_mapped(memory, address) ? address_physical(memory, address) / LINE_BYTES : 0};
     for (uint64_t first = 0; first < end; first += SECTOR_BYTES)
         touched->bytes[first / SECTOR_BYTES] = (uint32_t)(low_bits(end - first) & ~low_bits(start - MIN(start, first)));
     return (uint32_t)(end - start);

@@ -89,8 +89,11 @@ struct decoded_grid *decoded_grid_for(struct decoded_grid **list, const struct g
     size_t bytes = sizeof **link + kernel->ops.count * sizeof(struct decoded_op);
     if (!*link && (*link = aligned_alloc(HOST_CACHE_LINE_BYTES, bytes))) {
         uint64_t first_line = grid->profile->first_code_line;
-        **link = (struct decoded_grid){NULL, grid, &grid->record->counters, first_line,
-                                       first_line + kernel->machine_bytes / LINE_BYTES};
+        **link = (struct decoded_grid){.grid = grid,
+                                       .counters = &grid->record->counters,
+                                       .observers = grid->observers,
+                                       .first_code_line = first_line,
+                                       .last_code_line = first_line + kernel->machine_bytes / LINE_BYTES};
         decode_ops(*link);
     }
     return *link;

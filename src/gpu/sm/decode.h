@@ -29,6 +29,7 @@ struct decoded_grid {
     struct decoded_grid *next;
     const struct grid *grid;
     struct counters *counters;
+    struct observer *observers;
     uint64_t first_code_line, last_code_line; /* in the instruction caches */
     struct decoded_op ops[];
 };

@@ -2,8 +2,6 @@
 #include "gpu/sm/readiness.h"
 #include "ptx/exec/memory.h"
 
-enum { CONSTANT_LINE_BYTES = 64 };
-
 static void table_init(struct fetch_table *table, struct arena *arena, uint64_t entries, uint64_t miss_cycles)
 {
     *table = (struct fetch_table){ARENA_NEW(arena, struct fetched, entries), (uint32_t)entries, (uint32_t)miss_cycles};
@@ -55,7 +53,7 @@ uint64_t fetch_constants(struct sm *sm, const struct resident_warp *resident, ui
         uint64_t address = lane_address(warp, op, lowest_bit(lanes));
         lanes &= ~lanes_equal_to(input(warp, op, 0), input(warp, op, 0)[lowest_bit(lanes)]);
         uint64_t line =
-            address_translate(memory, address) ? address_physical(memory, address) / CONSTANT_LINE_BYTES : 0;
+            address_is_mapped(memory, address) ? address_physical(memory, address) / CONSTANT_LINE_BYTES : 0;
         uint64_t own_arrival = look_up(&sm->constants, line, cycle, misses);
         arrival = MAX(arrival, own_arrival);
     }

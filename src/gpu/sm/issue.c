@@ -59,7 +59,7 @@ static bool pass_stepped(struct sm *sm, struct resident_warp *warp, uint64_t cyc
 static bool perform_folded(struct sm *sm, struct resident_warp *resident, uint64_t cycle)
 {
     const struct op *op = resident->next->op;
-    TELL_OBSERVERS(sm->environment->observers, on_step, resident->warp, cycle);
+    TELL_OBSERVERS(resident->next->grid->observers, on_step, resident->warp, cycle);
     warp_step(resident->warp);
     if (resident->warp->next != op + 1)
         hold_until(resident, MAX(resident->earliest_cycle, cycle) + op->cost.chain, SLOT_branch);
@@ -123,7 +123,7 @@ void issue_perform(struct sm *sm, struct resident_warp *resident, uint64_t cycle
     struct warp *warp = resident->warp;
     const struct op *op = resident->next->op;
     uint64_t clock_base = warp->clock_base = cycle - warp->warp_instructions - op->counted;
-    TELL_OBSERVERS(sm->environment->observers, on_step, warp, cycle);
+    TELL_OBSERVERS(resident->next->grid->observers, on_step, warp, cycle);
     warp_step(warp);
     if (op->timing == TIMING_SLEEP)
         hold_until(resident, cycle + warp->clock_base - clock_base, SLOT_sleep);
@@ -165,8 +165,9 @@ static void suspend(struct resident_warp *warp, uint64_t cycle)
     enum { LOOK_CYCLES = 16 };
     if (!mbarrier_test_would_fail(warp->warp))
         return;
-    warp->patience -= MIN(warp->patience, LOOK_CYCLES);
-    hold_until(warp, cycle + LOOK_CYCLES, SLOT_barrier);
+    uint16_t pause_cycles = MIN(warp->patience, LOOK_CYCLES);
+    warp->patience -= pause_cycles;
+    hold_until(warp, cycle + pause_cycles, SLOT_barrier);
 }
 
 static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64_t due, uint64_t cycle)

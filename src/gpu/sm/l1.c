@@ -14,6 +14,7 @@ void l1_receive_replies(struct sm *sm, uint64_t cycle)
     struct lsu *lsu = &sm->lsu;
     for (struct memory_request *reply; (reply = mailbox_take(&lsu->replies)); quota_return(&lsu->requests, reply)) {
         count_delivery(reply);
+        reply->counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
         if (reply->sender_note) {
             lsu_finish_line(sm, reply->sender_note, cycle);
             continue;
@@ -49,6 +50,7 @@ static void send(struct sm *sm, const struct line_access *line, unsigned sectors
         access->counters->l2_crossings += count_bits(sectors);
     }
     access->detour_cycles = (uint32_t)MAX(access->detour_cycles, detour_cycles);
+    access->counters->l1_requests++;
     struct memory_request *request = quota_take(&sm->lsu.requests);
     *request = (struct memory_request){.packet = {environment->slice_endpoints[slice],
                                                   flits_for(line->kind == REQUEST_READ ? 0 : sectors, &hardware->noc)},
@@ -73,8 +75,10 @@ static bool read_through_l1(struct sm *sm, struct line_access *line, uint64_t cy
     unsigned to_fetch = missing ? missing & ~miss_table_pending(&lsu->misses, line->line) : 0;
     if (to_fetch && !can_send(sm))
         return false;
-    line->access->counters->l1_read_hits += count_bits(line->sectors & ~missing);
-    line->access->counters->l1_read_misses += count_bits(missing);
+    struct counters *counters = line->access->counters;
+    counters->l1_read_hits += count_bits(line->sectors & ~missing);
+    counters->l1_read_misses += count_bits(missing);
+    counters->l1_read_merges += count_bits(missing & ~to_fetch);
     if (to_fetch)
         send(sm, line, to_fetch, NULL);
     line->waiter.sectors = missing;
@@ -89,10 +93,13 @@ static bool pass_to_l2(struct sm *sm, struct line_access *line)
 {
     if (!can_send(sm))
         return false;
+    struct counters *counters = line->access->counters;
     if (line->kind == REQUEST_READ)
-        line->access->counters->l1_read_misses += count_bits(line->sectors);
-    if (line->kind == REQUEST_WRITE)
-        line->access->counters->l1_writes += count_bits(line->sectors);
+        counters->l1_read_misses += count_bits(line->sectors);
+    else if (line->kind == REQUEST_WRITE)
+        counters->l1_writes += count_bits(line->sectors);
+    else
+        counters->l1_atomics += count_bits(line->sectors);
     if (line->uses_l1)
         fill_l1(&sm->lsu, line->line, line->sectors);
     else if (line->kind == REQUEST_WRITE && sm->config->l1.allocates_on_write && whole_sectors(line->bytes))

@@ -49,7 +49,7 @@ void lsu_queue_line(struct sm *sm, struct warp_access *access, const struct touc
                                  .earliest_cycle = (access->job ? cycle : lsu_reserve_data_path(lsu, cycle, 1)) + 1,
                                  .kind = access->kind,
                                  .uses_l1 = touched->is_local ||
-                                            (access->kind == REQUEST_READ && !op->may_poll && !access->job)};
+                                            (access->kind == REQUEST_READ && !op->bypasses_l1 && !access->job)};
     if (sm->environment->mirror && !touched->is_local)
         mirror_touch(sm->environment->mirror, touched->line * LINE_BYTES, LINE_BYTES, access->kind != REQUEST_READ);
     unsigned bytes = 0;

@@ -48,9 +48,22 @@ static void prepare_l1(struct sm *sm, const struct grid *grid)
     sm->newest_launch = MAX(sm->newest_launch, grid->launch.number);
 }
 
+/* An empty SM keeps no preference for the warp slots of an earlier kernel. A plug-in's state is its own to keep. */
+static void restart_schedulers(struct sm *sm)
+{
+    const struct warp_scheduler *scheduler = sm->environment->policies.warp_scheduler;
+    for (struct sub_core *sub_core = sm->sub_cores; sub_core < sm->sub_cores + sm->config->sub_cores; sub_core++) {
+        sub_core->last_reader = NULL;
+        if (!scheduler->plugin)
+            memset(sub_core->scheduler_state, 0, scheduler->state_size);
+    }
+}
+
 void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *code, uint64_t cycle)
 {
     const struct grid *grid = grid_of(cta);
+    if (!sm->cta_count && grid->launch.number > sm->newest_launch)
+        restart_schedulers(sm);
     prepare_l1(sm, grid);
     sm->cta_count++;
     sm->environment->resident_warps += grid->footprint.warps;

@@ -1,6 +1,8 @@
 /* Builds a network of input-queued routers. */
 #include "noc/router/input_queued.h"
 
+#include <string.h>
+
 static void allocator_init(struct allocator *allocator, struct arena *arena, const struct allocator_policy *policy,
                            uint64_t inputs, uint64_t outputs)
 {
@@ -85,13 +87,12 @@ static void router_init(struct router *router, struct arena *arena, const struct
                     MIN(buffered, ends * (noc->link_cycles + 1)));
     /* A credit is written at the grant, but its flit leaves the buffer only when switch allocation ends. */
     delay_line_init(&router->station.credits_in, arena, ends,
-                    ceil_div(noc->router.sw_alloc_cycles * RATIO_ONE, noc->router.internal_speedup) + noc->link_cycles +
-                        noc->router.credit_cycles,
-                    buffered);
-    delay_line_init(&router->routing, arena, channels, noc->router.routing_cycles, channels);
-    delay_line_init(&router->vc_allocation, arena, channels, noc->router.vc_alloc_cycles, channels);
-    delay_line_init(&router->crossing, arena, ports * noc->router.output_speedup, crossing_cycles,
-                    MIN(buffered, ports * noc->router.output_speedup * (crossing_cycles + 1)));
+                    noc->router.sw_alloc_cycles + noc->link_cycles + noc->router.credit_cycles, buffered);
+    uint64_t crossing_steps = ceil_div(crossing_cycles * noc->router.internal_speedup, RATIO_ONE);
+    delay_line_init(&router->routing, arena, channels, 0, channels);
+    delay_line_init(&router->vc_allocation, arena, channels, 0, channels);
+    delay_line_init(&router->crossing, arena, ports * noc->router.output_speedup, 0,
+                    MIN(buffered, ports * noc->router.output_speedup * (crossing_steps + 2)));
     allocator_init(&router->vc_allocator, arena, plan->allocator, channels, channels);
     allocator_init(&router->switch_allocator, arena, plan->allocator, ports * noc->router.input_speedup,
                    ports * noc->router.output_speedup);
@@ -137,6 +138,30 @@ static void build(struct network *network)
                                 &routers[graph->exits[i].router].terminals[graph->exits[i].terminal].exit};
 }
 
+static void allocator_restart(struct allocator *allocator)
+{
+    if (!allocator->policy)
+        return;
+    memset(allocator->input_turn, 0, allocator->inputs * sizeof *allocator->input_turn);
+    memset(allocator->output_turn, 0, allocator->outputs * sizeof *allocator->output_turn);
+}
+
+static void restart(struct network *network)
+{
+    struct router *routers = network->routers;
+    for (struct router *router = routers; router < routers + network->plan->graph.layout.routers; router++) {
+        allocator_restart(&router->vc_allocator);
+        allocator_restart(&router->switch_allocator);
+        allocator_restart(&router->speculative_allocator);
+        for (uint32_t port = 0; port < router->port_count; port++)
+            router->ports[port].last_granted_vc = 0;
+        for (uint32_t terminal = 0; terminal < router->terminal_count; terminal++) {
+            router->terminals[terminal].vc = 0;
+            router->terminals[terminal].packets_sent = 0;
+        }
+    }
+}
+
 static uint64_t flits_through(const struct network *network, uint32_t index, uint32_t slot)
 {
     const struct router *router = (const struct router *)network->routers + index;
@@ -144,7 +169,7 @@ static uint64_t flits_through(const struct network *network, uint32_t index, uin
                                      : router->terminals[slot - router->port_count].flits_in;
 }
 
-const struct router_kind input_queued_router = {"input-queued", build, flits_through};
+const struct router_kind input_queued_router = {"input-queued", build, restart, flits_through};
 
 static bool router_is_at_rest(struct router *router)
 {

@@ -3,6 +3,7 @@
  * their heads. */
 #include "base/delay_line.h"
 #include "noc/network.h"
+#include "noc/router/steps.h"
 
 struct ideal_port {
     struct delayed arrival;
@@ -19,7 +20,6 @@ struct ideal {
     const struct network *network;
     const struct node *node;
     uint32_t index;
-    uint64_t stage_cycles;
     struct ideal_port *ports;
     struct delay_line heads_in;
     size_t words;
@@ -50,12 +50,22 @@ static struct route choose_port(const struct ideal *router, struct delayed arriv
     return count ? (struct route){terminals + routes[best].link, routes[best].vcs} : (struct route){goal.terminal, 1};
 }
 
+/* The cycle in which a head that arrives in this one has passed all the stages. */
+static uint64_t end_of_stages(const struct noc_config *noc, uint64_t cycle)
+{
+    uint64_t step = stage_end(noc, first_step_of(noc, cycle), noc->router.routing_cycles);
+    if (!noc->router.speculates)
+        step = stage_end(noc, step, noc->router.vc_alloc_cycles);
+    return cycle_from(noc, crossing_end(noc, step));
+}
+
 static void book_departure(struct ideal *router, struct delayed arrival, uint64_t cycle)
 {
     struct packet *packet = arrival.item;
     struct route route = choose_port(router, arrival);
     struct ideal_port *port = &router->ports[route.link];
-    uint64_t leaves = MAX(cycle + router->stage_cycles, port->free_cycle), terminals = router->node->terminals;
+    uint64_t leaves = MAX(end_of_stages(router->network->plan->config, cycle), port->free_cycle);
+    uint64_t terminals = router->node->terminals;
     uint64_t due = leaves + (route.link < terminals ? router->heads_in.delay_cycles + packet->flits - 1
                                                     : router->node->links.items[route.link - terminals].extra_cycles);
     packet->latency_cycles = (uint32_t)(due - packet->injected_cycle);
@@ -132,8 +142,6 @@ static void build(struct network *network)
     const struct noc_config *noc = network->plan->config;
     struct arena *arena = network->arena;
     struct ideal *routers = network->routers = ARENA_NEW(arena, struct ideal, graph->layout.routers);
-    uint64_t stages = noc->router.routing_cycles + (noc->router.speculates ? 0 : noc->router.vc_alloc_cycles) +
-                      noc->router.sw_alloc_cycles + noc->router.st_prepare_cycles + noc->router.st_final_cycles;
     for (uint32_t i = 0; i < graph->layout.routers; i++) {
         struct ideal *router = &routers[i];
         size_t ports = graph->nodes[i].terminals + graph->nodes[i].links.count, words = bitset_words(ports);
@@ -141,7 +149,6 @@ static void build(struct network *network)
                                  network,
                                  &graph->nodes[i],
                                  i,
-                                 stages * RATIO_ONE / noc->router.internal_speedup,
                                  ARENA_NEW(arena, struct ideal_port, ports),
                                  .words = words,
                                  ARENA_NEW(arena, uint64_t, words),
@@ -160,6 +167,18 @@ static void build(struct network *network)
                                 &routers[graph->exits[i].router].ports[graph->exits[i].terminal].exit};
 }
 
+static void restart(struct network *network)
+{
+    struct ideal *routers = network->routers;
+    for (struct ideal *router = routers; router < routers + network->plan->graph.layout.routers; router++) {
+        for (uint32_t terminal = 0; terminal < router->node->terminals; terminal++)
+            router->ports[terminal].packets_sent = 0;
+        /* Adaptive routing prefers the port that has been free for longest. */
+        for (size_t link = 0; link < router->node->links.count; link++)
+            router->ports[router->node->terminals + link].free_cycle = 0;
+    }
+}
+
 static uint64_t flits_through(const struct network *network, uint32_t index, uint32_t slot)
 {
     const struct ideal *router = (const struct ideal *)network->routers + index;
@@ -167,4 +186,4 @@ static uint64_t flits_through(const struct network *network, uint32_t index, uin
     return slot < ports ? router->ports[slot].flits_out : router->ports[slot - ports].flits_in;
 }
 
-const struct router_kind ideal_router = {"ideal", build, flits_through};
+const struct router_kind ideal_router = {"ideal", build, restart, flits_through};

@@ -1,6 +1,6 @@
 /* The input-queued router. Each stage is a delay line, so it is fully pipelined at any length, and a stage of no cycles
  * is passed within one tick. A head flit spends routing + vc-alloc + sw-alloc + st-prepare + st-final cycles here,
- * less vc-alloc if it speculates and wins. With an internal speedup those are shorter than the channels' cycles. */
+ * less vc-alloc if it speculates and wins. With an internal speedup, the stages' `cycle` is a step (steps.h). */
 #include "noc/router/input_queued.h"
 
 #include <string.h>
@@ -14,7 +14,8 @@ static void begin_packet(struct router *router, uint32_t channel, uint64_t cycle
 {
     router->inputs[channel].is_busy = true;
     prefetch(packet_at_head(&router->inputs[channel]));
-    delay_line_write(&router->routing, cycle, channel, NULL, 0);
+    const struct noc_config *noc = router->plan->config;
+    delay_line_write(&router->routing, stage_end(noc, cycle, noc->router.routing_cycles), channel, NULL, 0);
 }
 
 void router_take_credits(struct router *router, uint64_t cycle)
@@ -95,6 +96,13 @@ static struct allocation_request switch_request(const struct router *router, uin
         input->vc + (input->vc > from->last_granted_vc ? 0 : router->vcs), channel};
 }
 
+/* An input has won its output channel, and can use that once the stage has ended. */
+static void await_allocation(struct router *router, uint32_t channel, uint64_t cycle)
+{
+    const struct noc_config *noc = router->plan->config;
+    delay_line_write(&router->vc_allocation, stage_end(noc, cycle, noc->router.vc_alloc_cycles), channel, NULL, 0);
+}
+
 /* Returns whether any input had to ask. */
 static bool allocate_virtual_channels(struct router *router, uint64_t cycle)
 {
@@ -118,7 +126,7 @@ static bool allocate_virtual_channels(struct router *router, uint64_t cycle)
         router->ports[input->output_port].free_vcs &= ~(1U << input->output_vc);
         bitset_remove(router->wants_vc, grant->input);
         if (!router->guesses)
-            delay_line_write(&router->vc_allocation, cycle, grant->input, NULL, 0);
+            await_allocation(router, grant->input, cycle);
     }
     for (struct delayed allocated; delay_line_read(&router->vc_allocation, cycle, &allocated);) {
         router->inputs[allocated.slot].has_output_vc = true;
@@ -136,7 +144,7 @@ static void enter_switch(struct router *router, uint32_t channel, uint32_t switc
     from->last_granted_vc = input->vc;
     credits_of(router, input->output_port)[input->output_vc]--;
     prefetch(flit.packet);
-    delay_line_write(&router->crossing, cycle, switch_output, flit.packet,
+    delay_line_write(&router->crossing, crossing_end(router->plan->config, cycle), switch_output, flit.packet,
                      (flit.tag & ~(uint32_t)FLIT_VC_MASK) | input->output_vc);
     if (flit.tag & FLIT_IS_TAIL || !input->buffer.count)
         bitset_remove(router->wants_switch, channel);
@@ -180,7 +188,7 @@ static void speculate(struct router *router, size_t sure_grants, uint64_t cycle)
             bitset_add(router->wants_switch, guess->subject);
             enter_switch(router, guess->subject, guess->output, cycle);
         } else if (!bitset_has(router->wants_vc, guess->subject)) {
-            delay_line_write(&router->vc_allocation, cycle, guess->subject, NULL, 0);
+            await_allocation(router, guess->subject, cycle);
         }
     router->guess_count = 0;
 }
@@ -221,37 +229,42 @@ static void traverse_switch(struct router *router, uint64_t cycle)
     }
 }
 
-/* Returns whether flits are left. */
-static bool write_outputs(struct router *router, uint64_t cycle)
+static void write_outputs(struct router *router, uint64_t cycle)
 {
-    bool flits_left = false;
     FOR_EACH_MEMBER(index, router->has_output, router->port_words) {
         struct port *port = &router->ports[index];
         send_flit(port->peer, port->peer_slot, flit_pop(&port->output), cycle);
         if (!port->output.count)
             bitset_remove(router->has_output, index);
-        flits_left |= port->output.count > 0;
     }
-    return flits_left;
 }
 
+/* Returns whether any input had to ask. */
+static bool step_stages(struct router *router, uint64_t step)
+{
+    compute_routes(router, step);
+    bool asked = allocate_virtual_channels(router, step);
+    asked |= allocate_switch(router, step);
+    traverse_switch(router, step);
+    return asked;
+}
+
+/* The channels take their flits at the cycle's edge, so what crosses the switch in a later step waits for the next. */
 void router_tick(struct clocked *clocked, uint64_t cycle)
 {
     struct router *router = (struct router *)clocked;
-    uint64_t speedup = router->plan->config->router.internal_speedup, own_cycle = cycle, own_end = cycle + 1;
-    if (speedup != RATIO_ONE) {
-        own_cycle = cycle * speedup / RATIO_ONE;
-        own_end = (cycle + 1) * speedup / RATIO_ONE;
-    }
-    read_inputs(router, cycle, own_cycle);
+    const struct noc_config *noc = router->plan->config;
+    uint64_t speedup = noc->router.internal_speedup;
+    uint64_t first_step = first_step_of(noc, cycle), end_step = first_step_of(noc, cycle + 1);
+    read_inputs(router, cycle, first_step);
     bool busy = terminals_step(router, cycle);
-    for (; own_cycle < own_end; own_cycle++) {
-        compute_routes(router, own_cycle);
-        busy |= allocate_virtual_channels(router, own_cycle);
-        busy |= allocate_switch(router, own_cycle);
-        traverse_switch(router, own_cycle);
+    for (uint64_t step = first_step; step < end_step; step++) {
+        busy |= step_stages(router, step);
+        if (step == first_step)
+            write_outputs(router, cycle);
     }
-    busy |= write_outputs(router, cycle);
+    for (size_t word = 0; word < router->port_words && router->outruns_links; word++)
+        busy |= router->has_output[word] != 0;
 
     const struct delay_line *stages[] = {&router->routing, &router->vc_allocation, &router->crossing};
     uint64_t next = NEVER;

@@ -4,6 +4,7 @@
 #include "base/delay_line.h"
 #include "base/prefetch.h"
 #include "noc/network.h"
+#include "noc/router/steps.h"
 
 /* A flit is its packet and a tag, which holds its virtual channel, this mark, and above that its number in the packet.
  */
@@ -66,8 +67,8 @@ struct router {
     uint16_t *credits;  /* by slot, and then by downstream channel */
     bool outruns_links; /* its switch does, so its outputs have queues */
 
-    /* The stages, in the router's own cycles. The first two have a slot for each input channel, and the last for each
-     * switch output. */
+    /* The stages, whose entries are written with the step at which they end (steps.h). The first two have a slot for
+     * each input channel, and the last for each switch output. */
     struct delay_line routing, vc_allocation, crossing;
 
     struct allocator vc_allocator, switch_allocator, speculative_allocator;

@@ -3,6 +3,20 @@
 
 #include <inttypes.h>
 
+/* The upper half of the channels on a link of a ring, from the router at `position`. Of an odd number, the middle one
+ * goes to the half that uniform traffic uses more on that link. Sharing it between the halves could deadlock. */
+static uint32_t upper_half(uint32_t radix, uint32_t position, uint32_t link, uint32_t vcs)
+{
+    uint32_t smaller_share = vc_share(vcs, 1, 2);
+    if (count_bits(vcs) % 2 == 0)
+        return smaller_share;
+    uint32_t upper_end = link % 2 ? position : position + 1;
+    uint32_t links_from_wrap = MIN(upper_end, radix - upper_end);
+    /* Of the packets on this link, about (span / radix) squared also cross the wrap-around link. */
+    uint32_t span = radix - 2 * links_from_wrap;
+    return 2 * span * span > radix * radix ? smaller_share | smaller_share >> 1 : smaller_share;
+}
+
 /* The shorter way along one dimension, which the packet has not finished. Round a ring it keeps to the upper half of
  * the channels if its way crosses the wrap-around link, and else to the lower. Each half then has a link that it never
  * uses. */
@@ -12,11 +26,13 @@ static struct route along(const struct layout *layout, uint32_t dimension, struc
     bool goes_down = to < from;
     if (!layout->wraps)
         return (struct route){2 * dimension + goes_down, vcs};
-    uint32_t twice_upward = 2 * ((to + layout->radix - from) % layout->radix), upper = vc_share(vcs, 1, 2);
+    uint32_t twice_upward = 2 * ((to + layout->radix - from) % layout->radix);
     bool wraps =
         goes_down != (twice_upward == layout->radix ? query.random >> dimension & 1 : twice_upward > layout->radix);
-    bool has_wrapped = query.link / 2 == dimension && upper >> query.vc & 1;
-    return (struct route){2 * dimension + (goes_down != wraps), wraps || has_wrapped ? upper : vcs & ~upper};
+    bool has_wrapped = query.link / 2 == dimension && upper_half(layout->radix, from, query.link, vcs) >> query.vc & 1;
+    uint32_t link = 2 * dimension + (goes_down != wraps);
+    uint32_t upper = upper_half(layout->radix, from, link, vcs);
+    return (struct route){link, wraps || has_wrapped ? upper : vcs & ~upper};
 }
 
 /* Gives a route for each of the first `most` dimensions that are not finished. */

@@ -25,6 +25,17 @@ static bool is_joined(const struct graph *graph, uint32_t from, uint32_t to)
     return false;
 }
 
+/* Adds the links of one element, side by side. */
+static void add_links(struct graph *graph, const struct listed_channel *channel, uint32_t from, uint32_t to,
+                      bool is_one_way)
+{
+    for (uint32_t i = 0; i < (channel->count == NOT_LISTED ? 1 : channel->count); i++) {
+        graph_join(graph, from, NEXT_LINK, to, NEXT_LINK, is_one_way);
+        graph->nodes[from].links.items[graph->nodes[from].links.count - 1].listing = channel;
+        graph->nodes[to].links.items[graph->nodes[to].links.count - 1].listing = channel;
+    }
+}
+
 /* A channel that is listed again, as by a file that breaks one of its base's, is the same channel. */
 static void connect(struct graph *graph, const struct hardware *hardware)
 {
@@ -33,9 +44,9 @@ static void connect(struct graph *graph, const struct hardware *hardware)
          channel++) {
         bool needs_way_back = !channel->is_one_way && !is_joined(graph, channel->to, channel->from);
         if (!is_joined(graph, channel->from, channel->to))
-            graph_join(graph, channel->from, NEXT_LINK, channel->to, NEXT_LINK, !needs_way_back);
+            add_links(graph, channel, channel->from, channel->to, !needs_way_back);
         else if (needs_way_back)
-            graph_join(graph, channel->to, NEXT_LINK, channel->from, NEXT_LINK, true);
+            add_links(graph, channel, channel->to, channel->from, true);
     }
 }
 

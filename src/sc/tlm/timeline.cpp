@@ -13,7 +13,7 @@ uint64_t Timeline::Domain::next_edge_ps()
 {
     if (known_cycle != clock->next_cycle) {
         known_cycle = clock->next_cycle;
-        known_ps = known_cycle == NEVER ? NEVER : cycle_to_ps(known_cycle, clock->hertz);
+        known_ps = known_cycle == NEVER ? NEVER : clock_edge_ps(clock, known_cycle);
     }
     return known_ps;
 }
