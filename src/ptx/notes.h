@@ -33,7 +33,7 @@ struct op_notes {
     struct anchor *address;                      /* of an access's first input, or null */
     struct anchor *shared_address;               /* of a copy's other address, or null */
     struct anchor *loaded[MOST_LOADED_POINTERS]; /* by result; each may be null */
-    enum value_use use;                          /* of what a volatile load reads */
+    enum value_use use;                          /* of what a volatile load or an mbarrier's test gives */
 };
 
 struct kernel_notes {

@@ -39,13 +39,20 @@ __device__ void begin(unsigned long long *barrier)
     cooperative_groups::this_cluster().sync();
 }
 
+__device__ bool try_wait(unsigned long long *barrier, unsigned parity)
+{
+    unsigned is_over = 0;
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(is_over)
+                 : SHARED(barrier), "r"(parity)
+                 : "memory");
+    return is_over;
+}
+
 __device__ void await(unsigned long long *barrier, unsigned parity)
 {
-    for (unsigned is_over = 0; !is_over;)
-        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                     : "=r"(is_over)
-                     : SHARED(barrier), "r"(parity)
-                     : "memory");
+    while (!try_wait(barrier, parity)) {
+    }
 }
 
 // With no strides, every core matrix is the tile's first 128 bytes.
@@ -76,6 +83,18 @@ KERNEL(load_not_awaited)
     if (!has_bug)
         await(&full, 0);
     OWN(out)[T] = tile[T]; // load_not_awaited
+}
+KERNEL(wait_only_tried)
+{
+    TILE(tile);
+    BARRIER(full);
+    if (T == 0)
+        LOAD(tile, OWN(in), &full); // wait_only_tried
+    __syncthreads();
+    try_wait(&full, 0);
+    if (!has_bug)
+        await(&full, 0);
+    OWN(out)[T] = tile[T]; // wait_only_tried
 }
 KERNEL(load_awaited_by_another)
 {
@@ -199,7 +218,7 @@ struct Case {
 static const Case cases[] = {
     CASE(load_not_awaited), CASE(load_awaited_by_another), CASE(load_over_readers), CASE(store_source_overwritten),
     CASE(store_only_read), CASE(remote_store_not_awaited), CASE(accumulator_used_early), CASE(factor_overwritten),
-    CASE(factor_not_awaited)};
+    CASE(factor_not_awaited), CASE(wait_only_tried)};
 // clang-format on
 
 // With no argument, lists the kernels. Otherwise runs them all, and tells the one that is named to have its bug.

@@ -183,7 +183,9 @@ void check_mbarrier(const struct visit *visit)
     const struct op *op = visit->op;
     if (op->timing == TIMING_ASYNC_WAIT)
         hand_copies_to_mbarrier(visit);
-    bool passes = op->form->timing == TIMING_LOAD && !mbarrier_test_would_fail(visit->warp);
+    /* Here a copy is complete at once, but on a GPU a test may fail, so one that decides nothing is no wait. */
+    bool is_heeded = op->notes && op->notes->use != USE_DATA;
+    bool passes = is_heeded && !mbarrier_test_would_fail(visit->warp);
     FOR_EACH_BIT(lane, visit->lanes) {
         struct watched_mbarrier *barrier = watch_mbarrier(visit, (uint32_t)lane_address(visit->warp, op, lane), false);
         if (barrier && passes)

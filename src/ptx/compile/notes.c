@@ -1,4 +1,5 @@
-/* Tells a volatile load of a flag from one of data, by what becomes of its value. */
+/* Tells a volatile load of a flag from one of data, and a wait at an mbarrier from a test that nothing heeds, by what
+ * becomes of their results. */
 #include "ptx/compile/notes.h"
 
 #include "ptx/lower/lower.h"
@@ -68,10 +69,15 @@ static bool raise_use(enum value_use *uses, struct operand operand, enum value_u
     return true;
 }
 
-static bool has_volatile_loads(const struct draft *draft)
+static bool may_be_a_wait(const struct op *op)
+{
+    return op->timing == TIMING_LOAD && (op_has(op, MOD_volatile) || is_named(op, "mbarrier"));
+}
+
+static bool may_have_waits(const struct draft *draft)
 {
     for (uint32_t i = 0; i < routine_length(draft); i++)
-        if (routine_ops(draft)[i].timing == TIMING_LOAD && op_has(&routine_ops(draft)[i], MOD_volatile))
+        if (may_be_a_wait(&routine_ops(draft)[i]))
             return true;
     return false;
 }
@@ -94,7 +100,7 @@ static void note_uses(struct draft *draft)
         }
     }
     for (struct op *op = ops; op < ops + routine_length(draft); op++)
-        if (op->timing == TIMING_LOAD && op_has(op, MOD_volatile))
+        if (may_be_a_wait(op))
             need_notes(draft, op)->use = use_of_results(op, uses);
 }
 
@@ -106,6 +112,6 @@ void take_notes(struct draft *draft, const uint32_t *first_ops)
     if (!kernel->notes)
         kernel->notes = ARENA_NEW(&kernel->arena, struct kernel_notes, 1);
     note_anchors(draft, first_ops);
-    if (has_volatile_loads(draft))
+    if (may_have_waits(draft))
         note_uses(draft);
 }
