@@ -1,4 +1,5 @@
 /* The nodes whose parameters differ from the driver's: kernels and copies. */
+#include "cuda/refusals.h"
 #include "cuda/runtime/runtime.h"
 
 static enum status describe_kernel(const struct kernel_request *given, struct node_request *request)
@@ -6,8 +7,10 @@ static enum status describe_kernel(const struct kernel_request *given, struct no
     if (!given)
         return STATUS_INVALID_VALUE;
     *request = (struct node_request){NODE_KERNEL, .kernel = *given};
-    return explain_launch(require(launch_shape_is_possible(given->grid, given->block)), given->grid, given->block)
-               ?: find_kernel(given->function, &request->kernel.function);
+    enum status status =
+        explain_launch(require(launch_shape_is_possible(given->grid, given->block)), given->grid, given->block)
+            ?: find_kernel(given->function, &request->kernel.function);
+    return heddle_note_launch(status);
 }
 
 static enum status describe_node(const struct node_request *given, struct node_request *request)
