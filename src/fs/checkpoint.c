@@ -5,15 +5,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FILE_NAME "state"
+#define DRAFT_PREFIX ".checkpoint."
 #define KIND "checkpoint"
 
 /* Format 2 added the versions of the shared files. */
-enum { FORMAT = ARCHIVE_FORMAT, FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
+enum { FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
 
 /* A file or a folder of the host's that the guest was using. */
 struct place {
@@ -69,7 +71,16 @@ static void archive_places(struct archive *archive, struct system *system)
                      disk.path);
 }
 
-static void archive_system(struct archive *archive, struct system *system, unsigned format)
+static void archive_share_records(struct archive *archive, struct share *share)
+{
+    struct stat status;
+    if (archive->format >= FIRST_FORMAT_WITH_SHARE_RECORDS)
+        share_archive(share, archive);
+    else if (fstat(fileno(archive->stream), &status) == 0)
+        share->unrecorded_until = status.st_mtim;
+}
+
+static void archive_system(struct archive *archive, struct system *system)
 {
     struct machine machine = system->qemu.machine;
     struct error error;
@@ -91,8 +102,7 @@ static void archive_system(struct archive *archive, struct system *system, unsig
     if (archive->has_failed)
         return;
     archive_places(archive, system);
-    if (format >= FIRST_FORMAT_WITH_SHARE_RECORDS)
-        share_archive(&system->share, archive);
+    archive_share_records(archive, &system->share);
     ARCHIVE(archive, system->task);
     ARCHIVE(archive, system->order_tag);
     uint64_t askers = archive_number(archive, system->checkpoint_tags.count);
@@ -113,7 +123,7 @@ static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct 
         return error_set(error, "out of memory");
     archive->format = format;
     if (system)
-        archive_system(archive, system, format);
+        archive_system(archive, system);
     else
         archive_skip_rest(archive);
     return archive_close(archive, error);
@@ -130,7 +140,7 @@ bool checkpoint_load(struct system *system, struct error *error)
     bool is_loaded = stream || error_set(error, "%s: %s", path, strerror(errno));
     for (int pass = 0; pass < 2 && is_loaded; pass++) {
         rewind(stream);
-        unsigned format = archive_read_heading(stream, KIND, FORMAT, error);
+        unsigned format = archive_read_heading(stream, KIND, ARCHIVE_FORMAT, error);
         is_loaded = format && pass_through(stream, true, format, pass ? system : NULL, error);
     }
     if (!is_loaded)
@@ -159,13 +169,32 @@ static uint64_t next_number(const char *out)
     return highest + 1;
 }
 
+/* This run holds the folder, so any draft in it is of a run that was killed. */
+void checkpoint_remove_drafts(const char *out)
+{
+    DIR *folder = opendir(out);
+    if (!folder)
+        return;
+    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+        if (fnmatch(DRAFT_PREFIX "[0-9]*.tmp", entry->d_name, 0) != 0)
+            continue;
+        int draft = openat(dirfd(folder), entry->d_name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (draft < 0)
+            continue;
+        unlinkat(draft, FILE_NAME, 0);
+        close(draft);
+        unlinkat(dirfd(folder), entry->d_name, AT_REMOVEDIR);
+    }
+    closedir(folder);
+}
+
 static bool write_file(struct system *system, const char *path, struct error *error)
 {
     FILE *stream = fopen(path, "wbe");
     if (!stream)
         return error_set(error, "%s", strerror(errno));
-    archive_write_heading(stream, KIND, FORMAT);
-    bool is_written = pass_through(stream, false, FORMAT, system, error) &&
+    archive_write_heading(stream, KIND, ARCHIVE_FORMAT);
+    bool is_written = pass_through(stream, false, ARCHIVE_FORMAT, system, error) &&
                       ((fflush(stream) == 0 && fsync(fileno(stream)) == 0) || error_set(error, "%s", strerror(errno)));
     fclose(stream);
     return is_written;
@@ -175,7 +204,7 @@ static bool save(struct system *system, char name[NAME_ROOM], struct error *erro
 {
     const char *out = system->options->out;
     char draft[NAME_ROOM], path[NAME_ROOM + sizeof FILE_NAME];
-    snprintf(draft, sizeof draft, "%s/.checkpoint.%d.tmp", out, getpid());
+    snprintf(draft, sizeof draft, "%s/" DRAFT_PREFIX "%d.tmp", out, getpid());
     snprintf(path, sizeof path, "%s/" FILE_NAME, draft);
     mkdir(draft, 0777);
     bool is_saved = write_file(system, path, error);

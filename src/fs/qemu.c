@@ -57,15 +57,28 @@ static void *map_new_file(const char *name, uint64_t bytes, int *file)
     return start == MAP_FAILED ? NULL : start;
 }
 
+/* The memory is a file, so that QEMU can share it, and so the limit on the size of files applies to it. */
+static bool explain_no_memory(uint64_t bytes, struct error *error)
+{
+    int cause = errno;
+    error_write(error, "cannot make the guest's %" PRIu64 " MiB of memory: %s", bytes / MIB, strerror(cause));
+    if (cause == EFBIG || cause == ENOMEM)
+        error_append(error, "; lower --memory, or raise \"ulimit %s\"", cause == EFBIG ? "-f" : "-v");
+    return false;
+}
+
 bool qemu_create(struct qemu *qemu, struct machine machine, struct error *error)
 {
-    *qemu = (struct qemu){machine, .saved_state = -1, .bus_socket = -1};
+    *qemu = (struct qemu){
+        .machine = machine, .register_file = -1, .saved_state = -1, .doorbell = -1, .interrupt = -1, .bus_socket = -1};
     qemu->memory = map_new_file("heddle-guest", machine.memory_bytes, &qemu->memory_file);
+    if (!qemu->memory)
+        return explain_no_memory(machine.memory_bytes, error);
     qemu->registers = map_new_file("heddle-registers", HEDDLE_REGISTER_WINDOW, &qemu->register_file);
     qemu->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     qemu->interrupt = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return (qemu->memory && qemu->registers && qemu->doorbell >= 0 && qemu->interrupt >= 0) ||
-           error_set(error, "cannot make the guest's memory: %s", strerror(errno));
+    return (qemu->registers && qemu->doorbell >= 0 && qemu->interrupt >= 0) ||
+           error_set(error, "cannot make the guest's device: %s", strerror(errno));
 }
 
 void qemu_destroy(struct qemu *qemu)

@@ -2,16 +2,16 @@
  * device, for its part, is kept from running ahead of that clock. */
 #include "base/host_clock.h"
 #include "fs/system.h"
-#include "server/server.h"
+#include "server/signals.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* How long the guest has to send its files after a signal; and how long new commands first wait for a drain, in case
- * the work that is running needs them. */
+/* How long a guest that is to send its files after a signal may be silent. */
 #define GRACE_SECONDS 3.0
+/* How long new commands first wait for a drain, in case the work that is running needs them. */
 #define DRAIN_SECONDS 2.0
 #define BOOT_SECONDS 300.0
 
@@ -25,7 +25,8 @@ struct loop {
     uint64_t stride_ps;          /* of the timed engine; short after a command, since another is likely to follow */
     uint32_t commands_seen;
     double guest_seconds; /* when that was worked out */
-    double drain_seconds, last_taken_seconds, deadline_seconds, start_seconds;
+    double drain_seconds, last_taken_seconds, start_seconds;
+    struct interruption interruption;
 };
 
 static void follow_guest_clock(struct loop *loop)
@@ -57,13 +58,13 @@ static bool may_take_commands(struct loop *loop)
     return true;
 }
 
-static void interrupt(struct loop *loop, int signal)
+/* The guest gets no signal: its agent is told to end its programs. */
+static void interrupt(struct loop *loop, const struct signalfd_siginfo *signal)
 {
-    loop->deadline_seconds =
-        host_seconds() + (loop->outcome->interruption || !loop->system.next_send_seconds ? 0 : GRACE_SECONDS);
-    loop->outcome->interruption = signal;
+    interruption_receive(&loop->interruption, signal, &(struct process){0}, 1);
+    loop->outcome->interruption = loop->interruption.stop_signal;
     loop->system.was_interrupted = true;
-    system_finish(&loop->system, SIGNALLED + signal);
+    system_finish(&loop->system, SIGNALLED + loop->outcome->interruption);
 }
 
 static bool watch(struct loop *loop, long timeout_ns, struct error *error)
@@ -79,9 +80,9 @@ static bool watch(struct loop *loop, long timeout_ns, struct error *error)
     if (watched[0].revents)
         eventfd_read(system->qemu.doorbell, &(eventfd_t){0});
     if (watched[2].revents && read(loop->signals, &signal, sizeof signal) == sizeof signal)
-        interrupt(loop, (int)signal.ssi_signo);
+        interrupt(loop, &signal);
     if (watched[3].revents && !system_pass_input(system))
-        interrupt(loop, SIGINT);
+        interrupt(loop, &(struct signalfd_siginfo){.ssi_signo = SIGINT});
     return !watched[1].revents || qemu_is_alive(&system->qemu) ||
            error_set(error,
                      "the guest has stopped before its %s ended: it has panicked or shut down, or QEMU was killed",
@@ -140,6 +141,23 @@ static bool serve_once(struct loop *loop, struct error *error)
     return is_healthy && watch(loop, is_busy ? 0 : device_has_work(system->device) ? AHEAD_NS : IDLE_NS, error);
 }
 
+/* The agent asks for its first order once it has the share and has started the script. */
+static bool agent_has_started(const struct system *system)
+{
+    return system->next_send_seconds != 0;
+}
+
+/* After a signal, the guest may go on for as long as its files keep coming. */
+static bool is_out_of_grace(const struct loop *loop)
+{
+    if (!loop->outcome->interruption)
+        return false;
+    if (loop->interruption.is_repeated || !agent_has_started(&loop->system))
+        return true;
+    double silent_since = MAX(loop->interruption.stop_seconds, loop->system.last_piece_seconds);
+    return host_seconds() - silent_since >= GRACE_SECONDS;
+}
+
 static bool serve(struct loop *loop, struct error *error)
 {
     struct system *system = &loop->system;
@@ -149,9 +167,11 @@ static bool serve(struct loop *loop, struct error *error)
     loop->start_seconds = loop->guest_seconds = host_seconds();
     system->next_send_seconds = system->options->checkpoint ? loop->guest_seconds : 0;
     bool is_healthy = true;
-    while (is_healthy && system->stage != GUEST_HAS_FINISHED &&
-           !(loop->outcome->interruption && host_seconds() >= loop->deadline_seconds))
+    while (is_healthy && system->stage != GUEST_HAS_FINISHED && !is_out_of_grace(loop))
         is_healthy = serve_once(loop, error);
+    if (system->stage != GUEST_HAS_FINISHED && agent_has_started(system) && system->share.path[0])
+        system_report(system, "the guest was stopped before it had sent all its files; %s may lack its last changes",
+                      system->share.path);
     close(loop->signals);
     return is_healthy;
 }
@@ -162,8 +182,6 @@ bool fs_run(struct device *device, const struct fs_options *options, struct fs_o
     struct system *system = &loop.system;
     *outcome = (struct fs_outcome){0};
     signal(SIGCHLD, SIG_DFL);
-    /* A file that grows past the limit on sizes must fail like any other, and not kill Heddle. */
-    signal(SIGXFSZ, SIG_IGN);
     outcome->started = system_start(system, outcome, error);
     bool is_healthy = outcome->started && serve(&loop, error);
     system_restore_terminal(system);

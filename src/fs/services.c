@@ -114,6 +114,7 @@ static enum status write_share(struct service_call *call)
         system->was_told_of_no_share = true;
         return STATUS_NOT_FOUND;
     }
+    system->last_piece_seconds = host_seconds();
     struct error message;
     enum share_outcome outcome = share_write(&system->share, call->payload, call->payload_bytes, call->word, &message);
     if (outcome == SHARE_FAILED)

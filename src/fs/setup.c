@@ -162,6 +162,7 @@ bool system_start(struct system *system, struct fs_outcome *outcome, struct erro
         !(options->checkpoint ? checkpoint_load(system, error) : assemble_new(system, error));
     if (outcome->was_refused)
         return false;
+    checkpoint_remove_drafts(options->out);
     stat(options->out, &system->results.results);
     system->results.root = open(options->out, O_PATH | O_CLOEXEC);
     struct boot_files files = {-1, -1, system->qemu.machine.has_disk ? system->disk : NULL, options->out};

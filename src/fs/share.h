@@ -35,6 +35,7 @@ struct share {
     struct timespec opened_at;
     void *records; /* a tsearch tree of struct share_record, by path */
     size_t record_count;
+    struct timespec unrecorded_until; /* when the guest's checkpoint was saved, if that has no records; else zero */
 
     /* The walk that copies the folder to the guest, and the file that it has reached. */
     FTS *walk;

@@ -128,6 +128,16 @@ static bool read_host_file(const struct share *share, const char *path, const st
            !is_earlier(status->st_ctim, after.st_ctim);
 }
 
+/* For a checkpoint that has no records, the times must tell whether the user has changed a file since. One that a guest
+ * has sent has a time in whole seconds. */
+static bool seems_unedited(const struct share *share, const struct stat *status)
+{
+    if (!share->unrecorded_until.tv_sec || !is_earlier(status->st_ctim, share->opened_at))
+        return false;
+    bool is_from_guest = status->st_mtim.tv_nsec == 0 && status->st_ctim.tv_nsec != 0;
+    return is_from_guest || is_earlier(status->st_mtim, share->unrecorded_until);
+}
+
 /* Says whether the incoming file can take the place of what is there, with nothing lost. */
 static bool may_replace(const struct share *share, const char *place, const struct stat *status, bool is_aside)
 {
@@ -139,8 +149,10 @@ static bool may_replace(const struct share *share, const char *place, const stru
     const struct share_record *record = share_recall(share, place);
     if (record && record->is_set_aside == is_aside && is_same_version(found.version, record->version))
         return true;
+    if (is_aside)
+        return false;
     /* Each run that is restored from one checkpoint replaces the output of the one before it. */
-    return !is_aside && found.is_earlier_output;
+    return found.is_earlier_output || (!record && seems_unedited(share, status));
 }
 
 /* The draft was made under the umask, which must not take permissions from a file that has them on both sides. */

@@ -31,6 +31,7 @@ struct system {
     bool has_lost_output; /* a file or a checkpoint could not be written */
     bool was_told_of_no_share, input_has_ended;
     double order_seconds, next_send_seconds; /* by the host's clock */
+    double last_piece_seconds;               /* when the guest last sent a part of a shared file */
     bool was_interrupted, has_started_driver, has_terminal;
     struct termios terminal; /* as it was */
 };
@@ -59,3 +60,5 @@ bool system_assemble(struct system *system, struct machine machine, struct error
 bool checkpoint_take(struct system *system, struct error *error);
 /* Assembles the system as it was saved. */
 bool checkpoint_load(struct system *system, struct error *error);
+/* Removes what saves that were killed have left in the results folder. */
+void checkpoint_remove_drafts(const char *out);

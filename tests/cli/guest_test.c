@@ -231,12 +231,14 @@ TEST(guest, keeps_earlier_checkpoints_when_a_save_fails_and_refuses_damaged_ones
     need_guest();
     test_file("script", "m5 checkpoint; echo $?");
     /* A file that is in the way of the draft fails the save, as a full disk would. */
+    shell("mkdir -p heddle-out/.checkpoint.1.tmp; echo half >heddle-out/.checkpoint.1.tmp/state");
     struct finished run =
         shell(RESUME "; cp heddle-out/cpt.1/state first; touch heddle-out/.checkpoint.$$.tmp; exec " RESUME);
     CHECK_STATUS(run, 1);
     CHECK_SAME_TEXT(run.out, "0\n1\n");
     CHECK_CONTAINS(run.err, "cannot save the checkpoint heddle-out/cpt.2");
     CHECK_SAME_TEXT(shell("cmp first heddle-out/cpt.1/state && ls -d heddle-out/cpt*").out, "heddle-out/cpt.1\n");
+    CHECK_STATUS(shell("test -e heddle-out/.checkpoint.1.tmp"), 1);
     static const char *const damages[][2] = {
         {"printf wrong | dd of=$f bs=1 seek=9000000 conv=notrunc", "cpt.1/state: it is damaged"},
         {"truncate -s -1 $f", "cut short"},
@@ -337,4 +339,5 @@ TEST(guest, is_refused_what_cannot_work_before_it_boots)
         CHECK_STATUS(run, 2);
         CHECK_CONTAINS(run.err, cases[i][1]);
     }
+    CHECK_CONTAINS(shell("ulimit -f 100000; heddle fs run").err, "lower --memory, or raise \"ulimit -f\"");
 }

@@ -146,6 +146,25 @@ TEST(share, of_a_restored_run_keeps_edits_since_the_checkpoint_and_replaces_earl
     CHECK_EQ(guest_writes(restore(saved), "output", "three"), SHARE_SET_ASIDE);
 }
 
+static void host_had(const char *path, struct timespec modified)
+{
+    host_writes(path, "host");
+    CHECK(utimensat(AT_FDCWD, on_host(path), (struct timespec[]){modified, modified}, 0) == 0);
+}
+
+TEST(share, of_a_checkpoint_with_no_records_goes_by_the_times)
+{
+    enum { SAVED_AT = 1700000000 };
+    host_had("input", (struct timespec){SAVED_AT - 10, 5});
+    host_had("output", (struct timespec){SAVED_AT + 10, 0});
+    host_had("edited", (struct timespec){SAVED_AT + 10, 5});
+    struct share *share = open_share();
+    share->unrecorded_until.tv_sec = SAVED_AT;
+    CHECK_EQ(guest_writes(share, "input", "guest"), SHARE_TAKEN);
+    CHECK_EQ(guest_writes(share, "output", "guest"), SHARE_TAKEN);
+    CHECK_EQ(guest_writes(share, "edited", "guest"), SHARE_SET_ASIDE);
+}
+
 static bool is_somewhere_on_host(const char *name, const char *text)
 {
     for (int choice = 0; choice < 100; choice++) {

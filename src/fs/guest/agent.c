@@ -74,8 +74,11 @@ static void *obey(void *subject)
             close(agent->input[1]);
             agent->input[1] = -1;
         } else {
-            if (order.values[0] == ORDER_FINISH)
+            /* The host may not wait for long, so what is quick to find goes first. */
+            if (order.values[0] == ORDER_FINISH) {
                 kill(-1, SIGKILL);
+                share_send(agent->device, false);
+            }
             share_send(agent->device, order.values[0] != ORDER_SEND_CHANGES);
         }
     }
