@@ -129,24 +129,27 @@ static error_t parse(int key, char *value, struct argp_state *state)
     return 0;
 }
 
-static bool load_point(const void *context, json_t *settings, struct hardware *hardware, struct error *error)
+static bool apply_settings(json_t *settings, struct hardware *hardware, struct error *error)
 {
-    struct hardware_options options = *(const struct hardware_options *)context;
-    json_auto_t *assignments = json_array();
     const char *path;
     json_t *value;
     json_object_foreach(settings, path, value)
     {
-        json_t *assignment = json_sprintf("%s=%s", path, json_string_value(value));
-        json_array_append_new(assignments, assignment);
-        if (strcmp(path, GPU_AXIS) == 0)
-            options.gpu = json_string_value(value);
-        else if (options.setting_count < MAX_SETTINGS)
-            options.settings[options.setting_count++] = json_string_value(assignment);
-        else
-            return error_set(error, "more than %d of --set and --vary; write a hardware file", MAX_SETTINGS);
+        json_auto_t *assignment = json_sprintf("%s=%s", path, json_string_value(value));
+        if (!assignment)
+            return error_set(error, "out of memory");
+        if (strcmp(path, GPU_AXIS) != 0 && !hardware_vary(hardware, json_string_value(assignment), error))
+            return false;
     }
-    if (load_hardware(&options, hardware, error))
+    return true;
+}
+
+static bool load_point(const void *context, json_t *settings, struct hardware *hardware, struct error *error)
+{
+    struct hardware_options options = *(const struct hardware_options *)context;
+    options.gpu = json_string_value(json_object_get(settings, GPU_AXIS)) ?: options.gpu;
+    if (read_hardware(&options, hardware, error) && apply_settings(settings, hardware, error) &&
+        simulator_check_hardware(hardware, error))
         return true;
     /* The message names the path, which may have come from --vary. */
     static const char place[] = "--set: ";
