@@ -116,7 +116,8 @@ int sc_main(int argc, char *argv[])
     }
     bool passed = false;
 
-    heddle_sc::gpu<64> gpu("gpu", heddle_sc::options().hardware(argv[1]).set("dram.size=2MiB").set("l2.size=32KiB"));
+    heddle_sc::gpu<64> gpu(
+        "gpu", heddle_sc::options().hardware(argv[1]).set("dram.size=2MiB").set("l2.size=32KiB").empty_writes());
     sc_core::sc_clock clock("clock", sc_time(1, SC_NS));
     Bus bus("bus");
     Memory memory("memory", MEMORY_BYTES, sc_time(10, SC_NS));
