@@ -18,7 +18,7 @@ enum command_kind {
     COMMAND_COPY,          /* `copy`; with a payload, from that */
     COMMAND_FILL,          /* `copy`, with the value in `from` */
     COMMAND_LOAD_MODULE,   /* `memory` holds the image, and the payload is its name; gives a handle. It shares the
- managed variables of module `handle`, if that is not 0. */
+                            * managed variables of module `handle`, if that is not 0. */
     COMMAND_FIND_KERNEL,   /* module `handle`, and a name; gives a struct kernel_description */
     COMMAND_FIND_VARIABLE, /* module `handle`, and a name; gives an address and a size */
     COMMAND_OCCUPANCY,     /* `launch` gives the CTAs that fit an SM, and the whole GPU */
@@ -74,10 +74,10 @@ enum command_flags {
     COMMAND_CONTINUES = 8, /* it belongs to the same call as another command, and costs the program no further time */
     COMMAND_UNBACKED = 16, /* an allocation gets its addresses, and no pages until COMMAND_SET_BACKED */
     COMMAND_IN_ORDER = 32, /* the program may use an allocation only from this point of the stream on */
-    COMMAND_EXITS = 0x100, /* the process ends after this wait for the context */
-    COMMAND_NEW_DEFAULT = 0x200, /* the stream to create is the default stream of a further CUDA context */
-    COMMAND_ONE_CUDA_CONTEXT =
-        0x400, /* a wait for the context covers only the CUDA context of default stream `stream` */
+    COMMAND_ORDERS_NOTHING = 64,      /* the driver waits for reasons of its own, so the program may not count on it */
+    COMMAND_EXITS = 0x100,            /* the process ends after this wait for the context */
+    COMMAND_NEW_DEFAULT = 0x200,      /* the stream to create is the default stream of a further CUDA context */
+    COMMAND_ONE_CUDA_CONTEXT = 0x400, /* a wait for the context covers only that of default stream `stream` */
 };
 
 enum memory_kind {

@@ -156,17 +156,21 @@ static enum status send(struct command command, const void *payload, uint32_t st
     return device_call(command, payload, NULL);
 }
 
-static enum status copy_piece(struct staged_copy piece, uint32_t stream)
+/* `blocks` says whether the program has asked for a wait, which it may then count on. */
+static enum status copy_piece(struct staged_copy piece, uint32_t stream, bool blocks)
 {
+    struct command command = copy_command(piece.on_device);
+    command.stream = stream;
+    command.flags = COMMAND_WAITS | (blocks ? 0 : COMMAND_ORDERS_NOTHING);
     if (piece.host_is_first)
         copy_on_host(&piece.on_host);
-    enum status status = send(copy_command(piece.on_device), NULL, stream, true);
+    enum status status = device_call(command, NULL, NULL);
     if (!piece.host_is_first && status == STATUS_OK)
         copy_on_host(&piece.on_host);
     return status;
 }
 
-static enum status copy_staged(struct copy copy, uint32_t stream)
+static enum status copy_staged(struct copy copy, uint32_t stream, bool blocks)
 {
     struct triple size = copy.size, step = {MIN(size.x, STAGING_BYTES)};
     step.y = MAX(MIN(size.y, STAGING_BYTES / step.x), 1);
@@ -187,7 +191,7 @@ static enum status copy_staged(struct copy copy, uint32_t stream)
                     {MIN(step.x, size.x - at.x), MIN(step.y, size.y - at.y), MIN(step.z, size.z - at.z)}};
                 piece.to.start = box_at(copy.to, at);
                 piece.from.start = box_at(copy.from, at);
-                status = copy_piece(split_copy(piece, buffer, to_device), stream);
+                status = copy_piece(split_copy(piece, buffer, to_device), stream, blocks);
             }
     return_staging(buffer);
     return status;
@@ -207,19 +211,20 @@ static enum status copy_in_command(struct copy copy, uint32_t stream, bool waits
 
 /* Before the calling thread reads pageable memory. Earlier work can write that only by a host function, or where it is
  * partly registered, so most programs are spared the wait. */
-static enum status await_writers(uint32_t stream)
+static enum status await_writers(uint32_t stream, bool blocks)
 {
     if (!callbacks_have_started() && !registrations_exist())
         return STATUS_OK;
-    return device_call((struct command){COMMAND_WAIT_STREAM, COMMAND_CONTINUES, .stream = stream}, NULL, NULL);
+    uint16_t flags = COMMAND_CONTINUES | (blocks ? 0 : COMMAND_ORDERS_NOTHING);
+    return device_call((struct command){COMMAND_WAIT_STREAM, flags, .stream = stream}, NULL, NULL);
 }
 
 /* A small asynchronous copy reads its source at once, as NVIDIA's driver does. */
 static enum status copy_from_pageable(struct copy copy, uint32_t stream, bool blocks)
 {
     if (!fits_in_command(copy))
-        return await_writers(stream) ?: copy_staged(copy, stream);
-    return (blocks ? await_writers(stream) : STATUS_OK) ?: copy_in_command(copy, stream, blocks);
+        return await_writers(stream, blocks) ?: copy_staged(copy, stream, blocks);
+    return (blocks ? await_writers(stream, true) : STATUS_OK) ?: copy_in_command(copy, stream, blocks);
 }
 
 /* A blocking call returns early only if the host cannot see either side. */
@@ -233,7 +238,7 @@ static enum status route_copy(struct copy copy, uint32_t stream, bool blocks)
     if (to != ADDRESS_PAGEABLE)
         return copy_from_pageable(copy, stream, blocks);
     if (from != ADDRESS_PAGEABLE)
-        return copy_staged(copy, stream);
+        return copy_staged(copy, stream, true);
     enum status status = device_call((struct command){COMMAND_WAIT_STREAM, .stream = stream}, NULL, NULL);
     if (status == STATUS_OK)
         copy_on_host(&copy);
