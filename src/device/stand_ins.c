@@ -3,8 +3,8 @@
  *
  * - A page is fetched when a kernel first reaches it in an epoch.
  * - The bytes that kernels write are listed, and only those are sent back.
- * - A fence, an atomic or a volatile access sends its thread's writes and starts a new epoch. So does the end of each
- *   slice of an engine's work, for all threads.
+ * - A fence, an atomic with a result or a volatile access sends its thread's writes and starts a new epoch. So does the
+ * end of each slice of an engine's work, for all threads.
  *
  * Nothing here costs more than what kernels touch, however much is registered. */
 #include "base/page_map.h"

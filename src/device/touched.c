@@ -77,11 +77,15 @@ void memory_visit_touched(const struct memory *memory, struct stretch stretch, t
 static void clear_piece(void *unused, struct stretch piece, uint8_t *host)
 {
     (void)unused;
+    uint64_t first_to_clear = 0;
     for (uint64_t done = 0, bytes = 0; done < piece.bytes; done += bytes) {
         bytes = MIN(piece.bytes - done, LEAST_HOST_PAGE_BYTES - (piece.start + done) % LEAST_HOST_PAGE_BYTES);
         if (!is_all_zeros(host + done, bytes))
-            memset(host + done, 0, bytes);
+            continue;
+        memset(host + first_to_clear, 0, done - first_to_clear);
+        first_to_clear = done + bytes;
     }
+    memset(host + first_to_clear, 0, piece.bytes - first_to_clear);
 }
 
 void memory_clear(const struct memory *memory, struct stretch stretch)

@@ -26,56 +26,106 @@ static uint8_t *translate_unusual(const struct warp *warp, const struct op *op, 
     return is_parameter ? translate(warp, SPACE_PARAM, 0, address, bytes, writes) : NULL;
 }
 
-/* The lowest of these lanes, and those after it whose accesses adjoin or repeat the one before. Gives their end. */
-static uint32_t adjoining_lanes(const struct warp *warp, const struct op *op, uint32_t lanes, unsigned bytes,
-                                uint64_t *end)
+/* Lanes whose accesses to registered memory are served together, and the bytes that those span. */
+struct run {
+    uint32_t lanes;
+    uint64_t start, end;
+};
+
+/* Whether an access can join a run. Reads need only be near; writes must leave no gap, as the whole run is sent. */
+static bool can_join(struct run run, uint64_t address, unsigned bytes, bool writes)
 {
-    uint32_t run = 0;
-    *end = lane_address(warp, op, lowest_bit(lanes));
+    enum { FARTHEST_READ = 4096 };
+    if (writes)
+        return address - run.start <= run.end - run.start;
+    return MAX(run.end, address + bytes) - MIN(run.start, address) <= FARTHEST_READ;
+}
+
+/* The run that starts with the lowest of these lanes. */
+static struct run find_run(const uint64_t *addresses, uint32_t lanes, unsigned bytes, bool writes)
+{
+    struct run run = {.start = addresses[lowest_bit(lanes)], .end = addresses[lowest_bit(lanes)] + bytes};
     FOR_EACH_BIT(lane, lanes) {
-        uint64_t address = lane_address(warp, op, lane);
-        if (address != *end && address != *end - bytes)
+        uint64_t address = addresses[lane];
+        if (run.lanes && !can_join(run, address, bytes, writes))
             break;
-        *end = address + bytes;
-        run |= lane_bits[lane];
+        run.start = MIN(run.start, address);
+        run.end = MAX(run.end, address + bytes);
+        run.lanes |= lane_bits[lane];
     }
     return run;
 }
 
-/* Finds the places of the lanes that go to registered memory, a run of them at a time. Returns those lanes. */
-static uint32_t locate_registered(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
-                                  bool writes, struct places *places)
+/* The device lets anything as short as one access reach past its registration, which several accesses must not. */
+static uint8_t *reach_run(struct registered_memory *registered, struct run run, unsigned bytes, enum intent intent)
+{
+    uint64_t span = run.end - run.start;
+    bool is_safe = span == bytes || span > MAX_ACCESS_BYTES;
+    return is_safe ? registered->reach(registered, run.start, span, intent) : NULL;
+}
+
+static enum intent intent_of(const struct op *op, bool writes)
+{
+    if (!writes)
+        return INTENT_READ;
+    return op->timing == TIMING_STORE ? INTENT_WRITE : INTENT_MAY_WRITE;
+}
+
+/* Whether an aligned address is neither in the context's own pages nor in a window. */
+static bool may_be_registered(const struct address_space *memory, uint64_t address, unsigned bytes)
+{
+    return address - memory->base >= memory->bytes && address <= INT64_MAX && space_of(address) == SPACE_GLOBAL &&
+           !(address & (bytes - 1));
+}
+
+/* An access that may be part of a conversation with the program sends earlier writes first, and sees the program's. */
+static void synchronise_for(const struct op *op, struct registered_memory *registered)
+{
+    if (op->may_poll || (op->timing == TIMING_ATOMIC && op->out_count))
+        registered->synchronise(registered);
+}
+
+/* A whole warp's access, to one address of registered memory or to consecutive ones. False for any other. */
+static bool locate_registered_regular(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
+                                      struct places *places)
 {
     const struct address_space *memory = warp->cta->launch->memory;
-    if (!memory->registered || (op->space != SPACE_GLOBAL && op->space != SPACE_GENERIC))
-        return 0;
-    bool is_atomic = op->timing == TIMING_ATOMIC;
-    bool must_synchronise = is_atomic || op->may_poll;
-    enum intent intent = INTENT_READ;
-    if (writes)
-        intent = op->timing == TIMING_STORE ? INTENT_WRITE : INTENT_MAY_WRITE;
-    uint32_t located = 0;
-    for (uint32_t left = mask, run = 0; left; left &= ~run) {
-        uint64_t start = lane_address(warp, op, lowest_bit(left)), end = 0;
-        run = adjoining_lanes(warp, op, left, bytes, &end);
-        if (start & (bytes - 1) || !memory->registered->find_stand_in(memory->registered, start)) {
-            run = lane_bits[lowest_bit(left)];
-            continue;
+    uint64_t start = lane_address(warp, op, 0);
+    uint32_t span = 0;
+    if (!may_be_registered(memory, start, bytes) || !lanes_are_regular(warp, op, bytes, &span))
+        return false;
+    synchronise_for(op, memory->registered);
+    struct run run = {.lanes = ALL_LANES, .start = start, .end = start + span + bytes};
+    places->start = reach_run(memory->registered, run, bytes, intent_of(op, writes));
+    places->shape = span ? SHAPE_CONSECUTIVE : SHAPE_UNIFORM;
+    places->space = SPACE_GLOBAL;
+    return places->start;
+}
+
+/* Finds the places of the lanes that go to registered memory, a run of them at a time. Returns those lanes. */
+static uint32_t locate_registered_lanes(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
+                                        bool writes, struct places *places)
+{
+    const struct address_space *memory = warp->cta->launch->memory;
+    struct registered_memory *registered = memory->registered;
+    uint64_t addresses[WARP_SIZE];
+    uint32_t left = 0, located = 0;
+    FOR_EACH_BIT(lane, mask) {
+        addresses[lane] = lane_address(warp, op, lane);
+        left |= may_be_registered(memory, addresses[lane], bytes) ? lane_bits[lane] : 0;
+    }
+    if (left)
+        synchronise_for(op, registered);
+    enum intent intent = intent_of(op, writes);
+    while (left) {
+        struct run run = find_run(addresses, left, bytes, writes);
+        uint8_t *place = reach_run(registered, run, bytes, intent);
+        FOR_EACH_BIT(lane, run.lanes) {
+            places->lane[lane] = place ? place + (addresses[lane] - run.start)
+                                       : registered->reach(registered, addresses[lane], bytes, intent);
+            located |= places->lane[lane] ? lane_bits[lane] : 0;
         }
-        if (must_synchronise)
-            address_space_synchronise(memory);
-        must_synchronise = false;
-        /* Something as short as one access may reach past its registration, which a run must not. */
-        uint8_t *place = end - start > MAX_ACCESS_BYTES ? address_reach(memory, start, end - start, intent) : NULL;
-        if (!place) {
-            run = lane_bits[lowest_bit(left)];
-            place = address_reach(memory, start, bytes, intent);
-        }
-        if (!place)
-            continue;
-        FOR_EACH_BIT(lane, run)
-            places->lane[lane] = place + (lane_address(warp, op, lane) - start);
-        located |= run;
+        left &= ~run.lanes;
     }
     return located;
 }
@@ -101,8 +151,12 @@ static const char *describe_stray(const struct warp *warp, const struct op *op, 
 bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                  struct places *places)
 {
+    bool tries_registered =
+        warp->cta->launch->memory->registered && (op->space == SPACE_GLOBAL || op->space == SPACE_GENERIC);
+    if (tries_registered && mask == ALL_LANES && locate_registered_regular(warp, op, bytes, writes, places))
+        return true;
     places->shape = SHAPE_ANY;
-    uint32_t registered = locate_registered(warp, op, mask, bytes, writes, places);
+    uint32_t registered = tries_registered ? locate_registered_lanes(warp, op, mask, bytes, writes, places) : 0;
     if (registered && places->space != SPACE_GLOBAL)
         places->space = SPACE_GENERIC;
     FOR_EACH_BIT(lane, mask & ~registered) {

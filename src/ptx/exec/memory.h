@@ -160,15 +160,13 @@ ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, 
            (places->start = translate_span(warp, places->space, address, span, bytes, writes));
 }
 
-/* The commonest accesses: a whole warp's, to one address or to consecutive ones, in shared or global memory. False for
- * any other, and for one that would fault. */
-ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
-                                      struct places *places)
+/* Whether a whole warp's addresses are aligned, and all the same or consecutive. Gives the distance from the first to
+ * the last. */
+ALWAYS_INLINE bool lanes_are_regular(const struct warp *warp, const struct op *op, unsigned bytes, uint32_t *distance)
 {
     const uint32_t *low = input(warp, op, 0);
     uint32_t first = low[0], span = low[WARP_SIZE - 1] - first, steps = span ? UINT32_MAX : 0, strays = 0;
-    uint64_t address = lane_address(warp, op, 0);
-    if ((span && span != (WARP_SIZE - 1) * bytes) || first + span < first || address & (bytes - 1))
+    if ((span && span != (WARP_SIZE - 1) * bytes) || first + span < first || lane_address(warp, op, 0) & (bytes - 1))
         return false;
     const uint32_t *high = low + WARP_SIZE;
     if (op->in[0].slots > 1)
@@ -177,8 +175,21 @@ ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *
     else
         FOR_EACH_LANE(lane)
             strays |= low[lane] ^ (first + (lane * bytes & steps));
+    *distance = span;
+    return !strays;
+}
+
+/* The commonest accesses: a whole warp's, to one address or to consecutive ones, in shared or global memory. False for
+ * any other, and for one that would fault. */
+ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
+                                      struct places *places)
+{
+    uint64_t address = lane_address(warp, op, 0);
+    uint32_t span = 0;
+    if (!lanes_are_regular(warp, op, bytes, &span))
+        return false;
     places->space = op->space == SPACE_GENERIC ? space_of(address) : op->space;
-    if (strays || space_window(places->space) == LOCAL_WINDOW)
+    if (space_window(places->space) == LOCAL_WINDOW)
         return false;
     places->shape = span ? SHAPE_CONSECUTIVE : SHAPE_UNIFORM;
     if (places->space == SPACE_SHARED)
