@@ -54,6 +54,13 @@ TEST(replay, says_when_a_launch_leaves_other_memory_than_it_did)
     CHECK_CONTAINS(other.err, "0 of 1 launches");
 }
 
+TEST(replay, opens_the_second_format)
+{
+    struct finished run = shell("heddle replay $SOURCE/tests/samples/launches-2.capture");
+    CHECK_STATUS(run, 0);
+    CHECK_CONTAINS(run.err, "1 of 1 launches");
+}
+
 TEST(replay, opens_the_first_format_and_refuses_a_damaged_or_later_one)
 {
     static const char *const cases[][2] = {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define SAMPLE SOURCE_FOLDER "/tests/samples/device-1.checkpoint"
+#define SAMPLE_2 SOURCE_FOLDER "/tests/samples/device-2.checkpoint"
 
 enum { SHARED_PAGE = SYSTEM_BYTES / 2, KERNEL = 2, STREAM = 2, FIRST_COUNT = 1000, MIB_BUFFER = 3 << 20 };
 
@@ -122,6 +123,69 @@ TEST(checkpoints, resume_in_either_mode_on_hardware_of_the_same_capability)
     check_it_goes_on(restore(save(restore(path, SMALL_GPU " dram.size=8GiB", false)), SMALL_GPU, false), PINNED);
     CHECK(!pass(driver_attach("v100", false), path, true, ARCHIVE_FORMAT, &error));
     CHECK_CONTAINS(error.message, "compute capability 9.0, and this one 7.0");
+}
+
+/* Eight bytes of the program's, across two pages that lie apart in the system's memory. */
+#define REGISTERED UINT64_C(0x555500000ffc)
+enum { LOW_PAGE = SYSTEM_BYTES - 4096, HIGH_PAGE = SYSTEM_BYTES - 3 * 4096 };
+
+/* Two pages of addresses, the first of which is a read-only alias of the second. */
+#define ALIASES (WORDS + GIB)
+
+static void call_on_memory(struct driver *driver, enum command_kind kind, uint64_t address, uint64_t bytes, bool flag)
+{
+    driver_call(driver, (struct heddle_command){.kind = kind, .with.memory = {address, bytes, .flags = flag}}, NULL);
+}
+
+/* Adds those two to what `prepare` leaves. */
+static struct driver *prepare_with_mappings(void)
+{
+    struct driver *driver = prepare(true);
+    call_on_memory(driver, COMMAND_REGISTER, REGISTERED, 8, false);
+    driver_call(
+        driver,
+        (struct heddle_command){.kind = HEDDLE_PLACE_PAGES, .payload_bytes = 16, .with.pages = {REGISTERED, 0, true}},
+        (uint64_t[]){LOW_PAGE, HIGH_PAGE});
+    struct heddle_command reserve = {.kind = HEDDLE_ALLOCATE, .with.memory = {GIB, 2 * PAGE_BYTES, MEMORY_RESERVED}};
+    CHECK_EQ(driver_call(driver, reserve, NULL), ALIASES);
+    uint64_t backing = driver_call(
+        driver, (struct heddle_command){.kind = HEDDLE_ALLOCATE, .with.memory = {0, PAGE_BYTES, MEMORY_BACKING}}, NULL);
+    driver_call(
+        driver,
+        (struct heddle_command){.kind = COMMAND_MOVE_PAGES, .with.words = {ALIASES + PAGE_BYTES, backing, PAGE_BYTES}},
+        NULL);
+    driver_call(
+        driver,
+        (struct heddle_command){.kind = COMMAND_WRITE, .payload_bytes = 4, .with.memory = {ALIASES + PAGE_BYTES + 4}},
+        &(uint32_t){55});
+    driver_call(
+        driver,
+        (struct heddle_command){.kind = COMMAND_ALIAS_PAGES, .with.words = {ALIASES, ALIASES + PAGE_BYTES, PAGE_BYTES}},
+        NULL);
+    call_on_memory(driver, COMMAND_PROTECT, ALIASES, PAGE_BYTES, true);
+    return driver;
+}
+
+static void check_mappings_go_on(struct driver *driver)
+{
+    uint32_t *low = (void *)(driver->memory + LOW_PAGE + 4092), *high = (void *)(driver->memory + HIGH_PAGE);
+    const uint32_t count = FIRST_COUNT + 6;
+    check_it_goes_on(driver, PINNED);
+    *low = 1;
+    *high = 2;
+    driver_launch(driver, KERNEL, 2, REGISTERED, ALIASES + PAGE_BYTES);
+    const uint32_t *words = driver_download(driver, ALIASES, 8);
+    CHECK(words[0] == count && words[1] == 55 && *low == 1 + count && *high == 2 + count);
+    struct heddle_command write = {.kind = COMMAND_WRITE, .payload_bytes = 4, .with.memory = {ALIASES}};
+    CHECK_EQ(driver_try(driver, write, &count).status, STATUS_INVALID_VALUE);
+}
+
+/* The sample is what `save(prepare_with_mappings())` wrote in format 2. */
+TEST(checkpoints, keep_registered_memory_aliases_and_rights)
+{
+    const char *path = save(prepare_with_mappings());
+    check_mappings_go_on(restore(path, SMALL_GPU, false));
+    check_mappings_go_on(restore_format(SAMPLE_2, 2, SMALL_GPU, true));
 }
 
 /* The sample is what `save(prepare(true))` wrote in format 1. */

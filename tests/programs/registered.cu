@@ -1,0 +1,351 @@
+// Registered memory, and the order in which copies read the host's. With an argument, it does one thing that must
+// fault.
+#include "check.cuh"
+
+#include <atomic>
+#include <cstring>
+#include <fcntl.h>
+#include <mma.h>
+#include <random>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+enum { PAGE = 4096 };
+
+struct Node {
+    Node *next;
+    int value;
+};
+
+__global__ void add_up(const Node *node, int *sum)
+{
+    for (; node; node = node->next)
+        atomicAdd(sum, node->value);
+}
+
+__global__ void add_one(unsigned char *bytes, int count, int stride)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        bytes[i * stride]++;
+}
+
+__global__ void copy_words(int *to, const int *from)
+{
+    to[threadIdx.x] = from[threadIdx.x];
+}
+
+__global__ void count_threads(int *counters)
+{
+    atomicAdd(&counters[threadIdx.x % 3], 1);
+}
+
+__global__ void double_matrix(float *matrix)
+{
+    using namespace nvcuda::wmma;
+    fragment<accumulator, 16, 16, 16, float> tile;
+    load_matrix_sync(tile, matrix, 32, mem_row_major);
+    for (float &element : tile.x)
+        element *= 2;
+    store_matrix_sync(matrix, tile, 32, mem_row_major);
+}
+
+// The host asks a question in `data`, and says so in `turn`; the kernel answers in the same way.
+__global__ void answer(volatile int *turn, int *data, int rounds)
+{
+    for (int round = 0; round < rounds; round++) {
+        while (*turn != 2 * round + 1) {
+        }
+        __threadfence_system();
+        data[1] = 3 * data[0];
+        __threadfence_system();
+        *turn = 2 * round + 2;
+    }
+}
+
+static void *map_pages(size_t bytes, int flags, int file = -1, int protection = PROT_READ | PROT_WRITE)
+{
+    void *pages = mmap(nullptr, bytes, protection, flags, file, 0);
+    CHECK(pages != MAP_FAILED);
+    return pages;
+}
+
+static int file_of(int first_word)
+{
+    char name[] = "/tmp/registered-XXXXXX";
+    int file = mkstemp(name);
+    CHECK(unlink(name) == 0 && write(file, &first_word, 4) == 4 && ftruncate(file, PAGE) == 0);
+    return file;
+}
+
+static int word_in(int file, int index)
+{
+    int word = 0;
+    CHECK(pread(file, &word, 4, 4 * index) == 4);
+    return word;
+}
+
+static void pointers_inside_it_work()
+{
+    static Node in_data = {nullptr, 100};
+    Node on_stack = {&in_data, 20}, *on_heap = new Node{&on_stack, 3}, *on_device;
+    int sum = 0;
+    for (Node *node : {&in_data, &on_stack, on_heap})
+        OK(cudaHostRegister(node, sizeof *node, cudaHostRegisterDefault));
+    OK(cudaHostRegister(&sum, sizeof sum, cudaHostRegisterMapped));
+    OK(cudaHostGetDevicePointer(&on_device, on_heap, 0));
+    CHECK(on_device == on_heap);
+    add_up<<<1, 2>>>(on_heap, &sum);
+    OK(cudaDeviceSynchronize());
+    CHECK(sum == 246);
+    for (void *start : {(void *)&in_data, (void *)&on_stack, (void *)on_heap, (void *)&sum})
+        OK(cudaHostUnregister(start));
+    delete on_heap;
+}
+
+static void random_work_matches_the_host()
+{
+    enum { BYTES = 3 * PAGE, PIECES = 6 };
+    std::mt19937 random(5);
+    std::vector<unsigned char> memory(BYTES), expected(BYTES);
+    size_t edges[PIECES + 1] = {1, 30, 100, 4000, 4200, 9001, BYTES - 1};
+    for (int i = 0; i < PIECES; i++)
+        OK(cudaHostRegister(&memory[edges[i]], edges[i + 1] - edges[i], 0));
+    for (int step = 0; step < 150; step++) {
+        size_t piece = random() % PIECES, other = (piece + 1 + random() % (PIECES - 1)) % PIECES;
+        size_t start = edges[piece] + random() % (edges[piece + 1] - edges[piece]);
+        size_t bytes = 1 + random() % (edges[piece + 1] - start), stride = 1 + random() % 3;
+        size_t count = (bytes + stride - 1) / stride;
+        unsigned char value = random();
+        switch (random() % 4) {
+        case 0:
+            add_one<<<(count + 63) / 64, 64>>>(&memory[start], count, stride);
+            for (size_t i = 0; i < count; i++)
+                expected[start + i * stride]++;
+            break;
+        case 1:
+            OK(cudaMemset2DAsync(&memory[start], stride, value, 1, count));
+            for (size_t i = 0; i < count; i++)
+                expected[start + i * stride] = value;
+            break;
+        case 2:
+            bytes = std::min(bytes, edges[other + 1] - edges[other]);
+            OK(cudaMemcpyAsync(&memory[start], &memory[edges[other]], bytes, cudaMemcpyDefault));
+            memcpy(&expected[start], &expected[edges[other]], bytes);
+            break;
+        default: OK(cudaDeviceSynchronize()); memory[start] = expected[start] = value;
+        }
+    }
+    for (int i = 0; i < PIECES; i++)
+        OK(cudaHostUnregister(&memory[edges[i]]));
+    CHECK(memory == expected);
+}
+
+static void neighbours_lose_no_write()
+{
+    alignas(64) static struct {
+        std::atomic<long> before;
+        int counters[3];
+        std::atomic<int> after;
+    } line;
+    std::atomic<bool> is_over(false);
+    long increments = 0;
+    std::thread neighbour([&] {
+        for (; !is_over; increments++)
+            line.before++, line.after++;
+    });
+    for (int round = 0; round < 10; round++) {
+        OK(cudaHostRegister(line.counters, sizeof line.counters, 0));
+        count_threads<<<8, 96>>>(line.counters);
+        OK(cudaHostUnregister(line.counters));
+    }
+    is_over = true;
+    neighbour.join();
+    CHECK(line.before == increments && line.after == (int)increments);
+    CHECK(line.counters[0] == 2560 && line.counters[1] == 2560 && line.counters[2] == 2560);
+}
+
+static void mappings_stay_what_they_were()
+{
+    int file = file_of(7), status = 1;
+    int *shared = (int *)map_pages(PAGE, MAP_SHARED, file), *own = (int *)map_pages(PAGE, MAP_PRIVATE, file);
+    int *constant = (int *)map_pages(PAGE, MAP_SHARED, file, PROT_READ);
+    FAILS(cudaHostRegister(constant, PAGE, 0), cudaErrorInvalidValue);
+    OK(cudaHostRegister(constant, PAGE, cudaHostRegisterReadOnly));
+    OK(cudaHostRegister(shared, PAGE, 0));
+    OK(cudaHostRegister(own, PAGE, 0));
+    FAILS(cudaMemset(constant, 0, 4), cudaErrorInvalidValue);
+    FAILS(cudaMemcpy(constant, own, 4, cudaMemcpyDefault), cudaErrorInvalidValue);
+    copy_words<<<1, 1>>>(shared + 1, constant);
+    copy_words<<<1, 1>>>(own + 2, constant + 1);
+    OK(cudaDeviceSynchronize());
+    CHECK(word_in(file, 1) == 7 && own[2] == 7 && word_in(file, 2) == 0);
+    if (fork() == 0) {
+        shared[3] = own[2] + 1;
+        own[2] = 0;
+        _exit(0);
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+    own[5] = 9;
+    copy_words<<<1, 1>>>(own + 3, shared + 3);
+    copy_words<<<1, 1>>>(own + 4, own + 5);
+    OK(cudaDeviceSynchronize());
+    CHECK(own[2] == 7 && own[3] == 8 && own[4] == 9);
+    for (int *pages : {shared, own, constant})
+        OK(cudaHostUnregister(pages));
+}
+
+static void matrices_leave_the_gaps_between_their_rows()
+{
+    alignas(32) static float matrix[16][32];
+    for (int i = 0; i < 16 * 32; i++)
+        matrix[i / 32][i % 32] = i;
+    OK(cudaHostRegister(matrix, sizeof matrix, 0));
+    double_matrix<<<1, 32>>>(matrix[0]);
+    OK(cudaHostUnregister(matrix));
+    for (int i = 0; i < 16 * 32; i++)
+        CHECK(matrix[i / 32][i % 32] == (i % 32 < 16 ? 2 * i : i));
+}
+
+// The turn is in registered memory once, and in pinned memory once.
+static void a_running_kernel_talks_with_the_host()
+{
+    enum { ROUNDS = 2 };
+    static int words[2 * PAGE];
+    int *pinned, *data = &words[PAGE];
+    OK(cudaMallocHost(&pinned, 4));
+    OK(cudaHostRegister(words, sizeof words, 0));
+    for (int *turn : {words, pinned}) {
+        *turn = 0;
+        answer<<<1, 1>>>(turn, data, ROUNDS);
+        for (int round = 0; round < ROUNDS; round++) {
+            data[0] = round + (turn == pinned ? 50 : 10);
+            __atomic_store_n(turn, 2 * round + 1, __ATOMIC_RELEASE);
+            while (__atomic_load_n(turn, __ATOMIC_ACQUIRE) != 2 * round + 2)
+                std::this_thread::yield();
+            CHECK(data[1] == 3 * data[0]);
+        }
+        OK(cudaDeviceSynchronize());
+    }
+    OK(cudaHostUnregister(words));
+    OK(cudaFreeHost(pinned));
+}
+
+// Holds a stream back until it is opened, and then sets a buffer to sevens.
+struct Gate {
+    std::atomic<bool> is_open{false};
+    int *buffer = nullptr;
+    size_t count = 0;
+
+    void close(cudaStream_t stream)
+    {
+        OK(cudaLaunchHostFunc(
+            stream,
+            [](void *self) {
+                Gate *gate = (Gate *)self;
+                while (!gate->is_open)
+                    std::this_thread::yield();
+                std::fill_n(gate->buffer, gate->count, 7);
+            },
+            this));
+    }
+};
+
+static int last_word(const int *on_device, size_t count)
+{
+    int word = 0;
+    OK(cudaDeviceSynchronize());
+    OK(cudaMemcpy(&word, on_device + count - 1, 4, cudaMemcpyDeviceToHost));
+    return word;
+}
+
+static cudaError_t copy_in_batch(int *to, const int *from, size_t count, int order, cudaStream_t stream,
+                                 size_t first = 0)
+{
+    cudaMemcpyAttributes attributes = {(cudaMemcpySrcAccessOrder)order};
+    void *target = to;
+    const void *source = from;
+    size_t bytes = 4 * count;
+#if CUDART_VERSION >= 13000
+    return cudaMemcpyBatchAsync(&target, &source, &bytes, 1, &attributes, &first, 1, stream);
+#else
+    return cudaMemcpyBatchAsync(&target, (void **)&source, &bytes, 1, &attributes, &first, 1, nullptr, stream);
+#endif
+}
+
+static void copies_read_when_they_should(size_t count)
+{
+    std::vector<int> pageable(count), registered(count);
+    int *on_device, *pinned;
+    cudaStream_t stream;
+    OK(cudaStreamCreate(&stream));
+    OK(cudaMalloc(&on_device, 4 * count));
+    OK(cudaMallocHost(&pinned, 4 * count));
+    OK(cudaHostRegister(registered.data(), 4 * count, 0));
+    for (int *source : {pageable.data(), registered.data(), pinned})
+        for (int order : {cudaMemcpySrcAccessOrderStream, cudaMemcpySrcAccessOrderDuringApiCall}) {
+            Gate gate{{false}, source, count};
+            std::fill_n(source, count, 1);
+            gate.close(stream);
+            OK(copy_in_batch(on_device, source, count, order, stream));
+            gate.is_open = true;
+            CHECK(last_word(on_device, count) == (order == cudaMemcpySrcAccessOrderStream ? 7 : 1));
+        }
+    FAILS(copy_in_batch(on_device, pinned, count, cudaMemcpySrcAccessOrderInvalid, stream), cudaErrorInvalidValue);
+    FAILS(copy_in_batch(on_device, pinned, count, cudaMemcpySrcAccessOrderAny, stream, 1), cudaErrorInvalidValue);
+
+    // A blocking copy waits for the stream before it reads even pageable memory.
+    Gate open{{true}, pageable.data(), count};
+    std::fill_n(pageable.data(), count, 1);
+    open.close(nullptr);
+    OK(cudaMemcpy(on_device, pageable.data(), 4 * count, cudaMemcpyHostToDevice));
+    CHECK(last_word(on_device, count) == 7);
+
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(cudaMemcpyAsync(on_device, registered.data(), 4 * count, cudaMemcpyDefault, stream));
+    OK(cudaMemcpyAsync(registered.data(), pageable.data(), 4 * count, cudaMemcpyDefault, stream));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph));
+    registered.back() = 5;
+    pageable.back() = 6;
+    OK(cudaGraphLaunch(executable, stream));
+    CHECK(last_word(on_device, count) == 5 && registered.back() == 6);
+    OK(cudaHostUnregister(registered.data()));
+    OK(cudaFreeHost(pinned));
+    OK(cudaFree(on_device));
+}
+
+static void must_fault(const char *how)
+{
+    int *words = (int *)map_pages(2 * PAGE, MAP_PRIVATE | MAP_ANONYMOUS);
+    OK(cudaHostRegister(words, PAGE, strcmp(how, "beyond") ? cudaHostRegisterReadOnly : 0));
+    if (strcmp(how, "atomic") == 0)
+        count_threads<<<1, 1>>>(words);
+    else
+        copy_words<<<1, 32>>>(strcmp(how, "beyond") ? words : words + PAGE / 4, words);
+    CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress && words[0] == 0);
+}
+
+int main(int argument_count, char **arguments)
+{
+    if (argument_count > 1 && strcmp(arguments[1], "list") == 0) {
+        pointers_inside_it_work();
+    } else if (argument_count > 1) {
+        must_fault(arguments[1]);
+    } else {
+        pointers_inside_it_work();
+        random_work_matches_the_host();
+        mappings_stay_what_they_were();
+        matrices_leave_the_gaps_between_their_rows();
+        neighbours_lose_no_write();
+        a_running_kernel_talks_with_the_host();
+        copies_read_when_they_should(3);
+        copies_read_when_they_should(100000);
+    }
+    puts("PASS");
+}
