@@ -118,11 +118,15 @@ TEST(image, a_cubin_without_ptx_gives_way_to_one_that_has_it)
     CHECK_SAME_TEXT(loaded(FAT_BINARY(bare), 80), "");
 }
 
-TEST(image, ptx_wins_over_a_cubin_unless_only_the_cubin_suits_the_gpu)
+TEST(image, the_gpus_own_cubin_wins_and_else_the_highest_ptx_that_it_has)
 {
     struct test_entry machine_code = {CUBIN, 80, 0, CUBIN_OF(kernel_named("inside"))};
-    CHECK_SAME_TEXT(loaded(FAT_BINARY(machine_code, ptx_entry(75, 0, "proper")), 80), "proper");
+    CHECK_SAME_TEXT(loaded(FAT_BINARY(machine_code, ptx_entry(75, 0, "proper")), 80), "inside");
+    CHECK_SAME_TEXT(loaded(FAT_BINARY(machine_code, ptx_entry(86, 0, "proper")), 86), "inside");
     CHECK_SAME_TEXT(loaded(FAT_BINARY(ptx_entry(90, 0, "proper"), machine_code), 80), "inside");
+    CHECK_SAME_TEXT(loaded(FAT_BINARY(machine_code, ptx_entry(75, 0, "proper")), 90), "proper");
+    machine_code = (struct test_entry){CUBIN, 90, SUFFIX_A, machine_code.payload};
+    CHECK_SAME_TEXT(loaded(FAT_BINARY(ptx_entry(90, 0, "proper"), machine_code), 90), "inside");
 }
 
 TEST(image, ptx_for_one_architecture_is_taken_on_that_architecture_alone)

@@ -158,6 +158,16 @@ static void check_tf32_only_on_request()
     }
 }
 
+static void check_user_can_forbid_tf32()
+{
+    Gemm problem(TF32, 1, 4, 4, 8);
+    problem.a.data.fill(1 + 0x1p-12);
+    setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+    BLAS(problem.ex());
+    unsetenv("NVIDIA_TF32_OVERRIDE");
+    CHECK(problem.matches());
+}
+
 struct Gemv {
     int rows = pick(1, 70), depth = pick(1, 70), batch;
     Matrix a;
@@ -256,6 +266,7 @@ static void check_matrices()
     check_gemm_tiles();
     check_gemm_zeros();
     check_tf32_only_on_request();
+    check_user_can_forbid_tf32();
     check_gemv_forms();
     check_ger(cublasSger, CUDA_R_32F, false);
     check_ger(cublasDger_64, CUDA_R_64F, false);
