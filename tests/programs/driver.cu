@@ -20,7 +20,7 @@ static const std::string caller = head + R"(
   call (a), twice, (a);
   add.u32 a, a, b; st.u32 [p], a;
 }
-.visible .entry unusable() { frobnicate; }
+.visible .entry unusable() { .reg .b64 a; .reg .f32 b; multimem.st.f32 [a], b; }
 )";
 static const std::string callee = head + R"(
 .visible .func (.param .u32 r) twice(.param .u32 a) { .reg .u32 x; ld.param.u32 x, [a]; add.u32 x, x, x; st.param.u32 [r], x; }

@@ -108,7 +108,7 @@ TEST(fusion, heeds_flushing_saturation_literals_and_divisions)
         {"mul.T t, a, b; sub.sat.T x, t, c;", "neg.T c, c; fma.rn.sat.T x, a, b, c;"},
         {"mul.sat.T t, a, b; add.T x, t, c;", "add.rn.T x, c, 1.0;"},
         {"mul.T t, a, 1.1; sub.T x, 1.3, t;", "fma.rn.T x, a, -1.1, 1.3;"},
-        {"mov.T a, 1.1; mul.T t, a, a; sub.T x, t, c;", "mov.T a, 1.1; mul.rn.T t, a, a; sub.rn.T x, t, c;"},
+        {"mov.T u, 1.1; mul.T t, u, u; sub.T x, t, c;", "mov.T u, 1.1; mul.rn.T t, u, u; sub.rn.T x, t, c;"},
         {"mul.T t, a, b; div.rn.T c, c, d; add.T x, t, c;", "div.rn.T c, c, d;" APART},
     };
     check_cases(rig_open(SMALL_GPU, ONE_THREAD), &types[0], cases, COUNT_OF(cases));

@@ -28,7 +28,17 @@ struct planner {
     size_t words;       /* of a set of registers */
     struct pattern *patterns;
     uint32_t *pending, searches;
+    uint64_t effort; /* words of sets, and blocks, that it has gone through */
 };
+
+/* Some shapes of code take the searches here a time that grows with the square of their size. Those are interpreted. */
+static void spend_effort(struct planner *planner, uint64_t effort)
+{
+    enum { LEAST_ALLOWED = 1 << 24, ALLOWED_PER_OP = 1024 };
+    planner->effort += effort;
+    if (planner->effort > LEAST_ALLOWED + (uint64_t)ALLOWED_PER_OP * planner->plan->kernel->ops.count)
+        escape_with(planner->scratch.escape, "the kernel is too large to compile");
+}
 
 static uint32_t block_number(const struct plan *plan, uint32_t op)
 {
@@ -120,6 +130,7 @@ static void find_liveness(struct planner *planner)
     uint64_t *live = ARENA_NEW(&planner->scratch, uint64_t, planner->words);
     for (bool changed = true; changed;) {
         changed = false;
+        spend_effort(planner, planner->plan->kernel->ops.count + planner->plan->blocks.count * planner->words);
         for (uint32_t i = (uint32_t)planner->plan->blocks.count; i-- > 0;)
             changed |= walk_backwards(planner, i, live);
     }
@@ -154,6 +165,7 @@ static void scatter_until_join(struct planner *planner, uint32_t from, uint32_t 
     planner->nodes[join].last_search = search;
     for (planner->pending[count++] = from; count;) {
         const struct node *node = &planner->nodes[planner->pending[--count]];
+        spend_effort(planner, planner->words);
         FOR_EACH_ITEM(successor, &node->successors) {
             if (planner->nodes[*successor].last_search == search)
                 continue;
@@ -215,6 +227,7 @@ static void find_patterns(struct planner *planner)
         nodes[start].is_reached = true;
         for (nodes[start].is_stale |= goes_on; goes_on;) {
             goes_on = false;
+            spend_effort(planner, count);
             for (uint32_t i = 0; i < count; i++)
                 if (nodes[i].is_stale) {
                     nodes[i].is_stale = false;
