@@ -76,6 +76,6 @@ TEST(modules, loads_skip_the_l1_where_ptxas_was_told_so)
                                 "--grid 1 --block 1 --arg buffer:u32:128 --out results",
                            cases[i].option),
                      0);
-        CHECK_EQ(total_of(read_stats("results"), "l1_misses"), cases[i].through_l1);
+        CHECK_EQ(total_of(read_stats("results"), "l1_read_misses"), cases[i].through_l1);
     }
 }

@@ -32,11 +32,11 @@ __global__ void heavy(volatile float *data)
 {
     float kept[100];
 #pragma unroll
-    for (float &value : kept)
-        value = *data;
+    for (int i = 0; i < 100; i++)
+        kept[i] = *data;
 #pragma unroll
-    for (float value : kept)
-        *data = value;
+    for (int i = 0; i < 100; i++)
+        *data = kept[i];
 }
 
 int main()

@@ -72,7 +72,7 @@ TEST(fusion, follows_ptxas_in_every_type)
         {"mul.T t, a, b; neg.T u, t; sub.T x, c, u;", FUSED},
         {"mul.T a, a, b; mov.B u, a; mov.B b, d; add.T x, u, c;", FUSED},
         {"mul.T t, a, b; add.T x, t, c; mul.T u, t, d;", FUSED},
-        {"mul.T t, a, b; mov.B x, d; @p add.T x, t, c;", "mov.B x, d; @p" " " FUSED},
+        {"mul.T t, a, b; mov.B x, d; @p add.T x, t, c;", "mov.B x, d; @p " FUSED},
         {"mul.rn.T t, a, b; add.T x, t, c;", APART},
         {"mul.T t, a, b; add.rn.T x, t, c;", APART},
         {"mov.B t, d; @p mul.T t, a, b; add.T x, t, c;", "mov.B t, d; @p " APART},
