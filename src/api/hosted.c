@@ -147,6 +147,7 @@ static bool configure(struct hosted *gpu, const struct hosted_options *options, 
     for (size_t i = 0; i < options->setting_count; i++)
         if (!hardware_set(&gpu->hardware, options->settings[i], error))
             return false;
+    gpu->hardware.may_have_bus = true;
     return simulator_check_hardware(&gpu->hardware, error) &&
            simulator_parse_mode(options->mode ? options->mode : "timing", &gpu->is_timed, NULL, error);
 }

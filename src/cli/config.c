@@ -59,11 +59,18 @@ static int list(void)
     return status;
 }
 
+/* Checks hardware that nothing here will run, and that may be for any kind of system. */
+static bool check_for_any_use(struct hardware *hardware, struct error *error)
+{
+    hardware->may_have_bus = true;
+    return simulator_check_hardware(hardware, error);
+}
+
 static int show(const struct hardware_options *options)
 {
     struct hardware hardware;
     struct error error;
-    if (!load_hardware(options, &hardware, &error))
+    if (!read_hardware(options, &hardware, &error) || !check_for_any_use(&hardware, &error))
         return fail(EXIT_USAGE, "%s", error.message);
     hardware_write(stdout, &hardware);
     return EXIT_SUCCESS;
@@ -76,7 +83,7 @@ static int check(struct hardware_options *options, char **files, int count)
         struct hardware hardware;
         struct error error;
         options->gpu = files[i];
-        if (load_hardware(options, &hardware, &error))
+        if (read_hardware(options, &hardware, &error) && check_for_any_use(&hardware, &error))
             printf("%s: ok\n", files[i]);
         else
             status = fail(EXIT_USAGE, "%s", error.message);
@@ -101,7 +108,7 @@ static int import(const struct hardware_options *options, const char *path)
         is_good = hardware_set(&hardware, options->settings[i], &error);
     if (!is_good)
         return fail(EXIT_USAGE, "%s", error.message);
-    if (!simulator_check_hardware(&hardware, &error))
+    if (!check_for_any_use(&hardware, &error))
         return fail(EXIT_USAGE, "%s; --set can change that", error.message);
     hardware_write(stdout, &hardware);
     complain("imported %s, but for what is listed above; parameters that GPGPU-Sim lacks are those of %s",

@@ -73,6 +73,14 @@ static bool apply_rules(const struct rule *rules, size_t count, const struct har
     return false;
 }
 
+/* One file may serve both a SystemC platform and the command, so only the command line can be mistaken here. */
+static bool host_ignores(const struct hardware *hardware, const struct parameter *parameter, struct error *why)
+{
+    const struct rule rule = {!hardware->may_have_bus && origin_of(hardware, parameter)->layer == COMMAND_LINE_LAYER,
+                              "host.register-latency host.dma-burst", "", "only a SystemC platform has a bus"};
+    return apply_rules(&rule, 1, hardware, parameter, why);
+}
+
 static bool sm_ignores(const struct hardware *hardware, const struct parameter *parameter, struct error *why)
 {
     static const char odd_lanes[] = "a warp takes whole cycles, so give 1, 2, 4, 8, 16 or 32";
@@ -199,8 +207,9 @@ bool hardware_ignores(const struct hardware *hardware, const struct parameter *p
 {
     if (origin_of(hardware, parameter)->layer == BASE_LAYER)
         return false;
-    return sm_ignores(hardware, parameter, why) || network_ignores(hardware, parameter, why) ||
-           l2_ignores(hardware, parameter, why) || dram_ignores(hardware, parameter, why);
+    return host_ignores(hardware, parameter, why) || sm_ignores(hardware, parameter, why) ||
+           network_ignores(hardware, parameter, why) || l2_ignores(hardware, parameter, why) ||
+           dram_ignores(hardware, parameter, why);
 }
 
 bool hardware_check_effects(const struct hardware *hardware, struct error *error)

@@ -187,6 +187,7 @@ struct hardware {
     unsigned last_rank;
     unsigned layer;        /* the one that assignments go to */
     bool is_network_alone; /* only its <noc> is used, with an endpoint in every place */
+    bool may_have_bus;     /* it is for a SystemC platform, or is only being shown or checked */
 };
 
 static inline uint32_t partition_of_sm(const struct hardware *hardware, uint64_t sm)

@@ -43,7 +43,8 @@ static void alter_link(struct graph *graph, struct link *link, const struct list
     alteration->made_link |= listing == channel;
     alteration->changed_link |= breaks_way_there || breaks_way_back || channel->extra_latency > link->extra_cycles;
     alteration->found_way_back |= back->sends;
-    alteration->repeats_way_back |= was_listed_from_other_end && channel->extra_latency == link->extra_cycles;
+    bool is_as_listed = link->sends && back->sends && channel->extra_latency == link->extra_cycles;
+    alteration->repeats_way_back |= was_listed_from_other_end && is_as_listed;
     link->extra_cycles = back->extra_cycles = MAX(link->extra_cycles, channel->extra_latency);
     link->sends &= !breaks_way_there;
     back->sends &= !breaks_way_back;

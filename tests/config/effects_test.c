@@ -46,6 +46,7 @@ static char *config_xml(const struct hardware *hardware)
 
 /* The last setting of each is the one that cannot take effect. */
 static const char *const wasted_settings[] = {
+    "host.dma-burst=64",
     "sm.fp32.lanes=24",
     "sm.lsu.lanes=12",
     "sm.register-banks=0 sm.bank-imbalance=2",
