@@ -190,6 +190,7 @@ struct waiter {
     struct mark mark;
     uint64_t deadline_ps; /* of a poll, else NEVER */
     bool is_alone;
+    bool orders_nothing; /* the driver waits for reasons of its own, so --check learns nothing from it */
     double since_seconds; /* by the host's clock, if kernels were stuck when it began; else 0 */
     struct waiter *next;
 };

@@ -266,6 +266,7 @@ static enum status add_waiter(struct request *request, struct waiter waiter)
     waiter.deadline_ps = request->command->flags & COMMAND_POLLS ? context->clock_ps : NEVER;
     waiter.is_alone = request->command->flags & COMMAND_ALONE;
     waiter.since_seconds = context->device->watch.stuck_since_seconds != 0 ? host_seconds() : 0;
+    waiter.orders_nothing = request->command->flags & COMMAND_ORDERS_NOTHING;
     waiter.next = context->waiters;
     if (!waiter.slot)
         return STATUS_INVALID_VALUE;
@@ -362,7 +363,7 @@ bool answer_waiters(struct context *context)
             link = &waiter->next;
             continue;
         }
-        if (satisfied)
+        if (satisfied && !waiter->orders_nothing)
             checker_wait_ended(context, waiter);
         context->clock_ps = MAX(context->clock_ps, now_ps);
         context_answer(context, waiter->slot, (struct reply){satisfied ? context->status : STATUS_NOT_READY}, NULL);

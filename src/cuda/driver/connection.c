@@ -106,6 +106,7 @@ static enum status connect_to_device(void)
     void *description = NULL;
     if (!connected || exchange((struct command){COMMAND_DESCRIBE}, NULL, &reply, &description) != STATUS_OK) {
         addresses_close(false);
+        free(description);
         connection.link->forget();
         return STATUS_DEVICE_UNAVAILABLE;
     }
