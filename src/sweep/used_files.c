@@ -26,17 +26,28 @@ static const char *const system_folders[] = {
     "/bin",     "/dev",     "/etc",       "/lib",      "/lib64",     "/proc",      "/run",         "/sbin",     "/sys",
     "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/share", "/var/cache", "/var/lib/sss", "/var/spool"};
 
+/* These lie inside those, but are the user's. */
+static const char *const users_folders[] = {"/dev/shm", "/run/media", "/run/user"};
+
 static bool is_inside(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
     return strncmp(path, folder, length) == 0 && path[length] == '/';
 }
 
+static bool is_inside_any(const char *path, const char *const *folders, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_inside(path, folders[i]))
+            return true;
+    return false;
+}
+
 static bool is_watched(const struct sweep *sweep, const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
-        if (is_inside(path, system_folders[i]))
-            return false;
+    if (is_inside_any(path, system_folders, COUNT_OF(system_folders)) &&
+        !is_inside_any(path, users_folders, COUNT_OF(users_folders)))
+        return false;
     struct file_path points = sweep_file(sweep, "points");
     return !is_inside(path, points.text);
 }
