@@ -3,6 +3,7 @@
 
 #include "api/energy.h"
 #include "api/members.h"
+#include "base/file.h"
 #include "config/parameter.h"
 #include "report/report.h"
 
@@ -102,6 +103,23 @@ static bool write_run(struct gathering *gathering, const json_t *run, struct err
     return write_value(gathering, separator, run, error);
 }
 
+/* A point may have ended since its sweep last saved, as on Slurm while nothing waits for it. */
+static const char *present_status(const json_t *point, const char *folder)
+{
+    const char *saved = json_string_value(json_object_get(point, "status"));
+    if (strcmp(saved, "pending") != 0 && strcmp(saved, "unreadable") != 0)
+        return saved;
+    char path[PATH_MAX + NAME_MAX], *exit_status = NULL;
+    size_t size = 0;
+    struct error ignored;
+    snprintf(path, sizeof path, "%s/exit-status", folder);
+    const char *status = saved;
+    if (file_read(path, &exit_status, &size, &ignored) && size)
+        status = strcmp(exit_status, "0\n") == 0 ? "ok" : "failed";
+    free(exit_status);
+    return status;
+}
+
 /* A point that cannot be read is one more that failed. */
 static bool gather_point(struct gathering *gathering, const char *sweep_folder, const json_t *point,
                          struct error *error)
@@ -109,13 +127,13 @@ static bool gather_point(struct gathering *gathering, const char *sweep_folder, 
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/%s", sweep_folder, json_string_value(json_object_get(point, "folder")));
     json_auto_t *run = new_run(folder);
-    json_t *status = json_object_get(point, "status"), *detail = json_object_get(point, "status_detail");
+    const char *status = present_status(point, folder);
     json_object_set(run, "program", json_object_get(point, "program"));
     json_object_set(run, "settings", json_object_get(point, "settings"));
     struct error cause;
-    if (strcmp(json_string_value(status), "ok") != 0) {
-        json_object_set(run, "failure", status);
-        json_object_set(run, "failure_detail", detail);
+    if (strcmp(status, "ok") != 0) {
+        json_object_set_new(run, "failure", json_string(status));
+        json_object_set(run, "failure_detail", json_object_get(point, "status_detail"));
     } else if (!gather_run(gathering, folder, run, &cause)) {
         json_object_set_new(run, "failure", json_string("unreadable"));
         json_object_set_new(run, "failure_detail", text_json(text_of(cause.message)));

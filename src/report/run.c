@@ -211,11 +211,11 @@ static bool gather_summary(const char *folder, json_t *run, struct error *error)
 static bool gather_launches(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
 {
     json_t *summary = json_object_get(run, "stats"), *total = json_object_get(summary, "total");
+    bool keeps_timeline = has_room_for(gathering, run, (size_t)integer_at(total, "kernels"));
     struct launch_reader reader = {.sm = &gathering->hardware.sm,
                                    .total = total,
                                    .ranges = json_object_get(summary, "ranges"),
-                                   .keeps_timeline =
-                                       has_room_for(gathering, run, (size_t)integer_at(total, "kernels"))};
+                                   .keeps_timeline = keeps_timeline};
     const struct streamed_array arrays[] = {
         {.key = "kernels", .take = take_launch, .reader = &reader}, {.key = "ranges"}, {0}};
     json_auto_t *stats = read_json(folder, "stats.json", RESULTS_FORMAT, arrays, error);

@@ -116,8 +116,8 @@ TEST(report, says_what_each_setting_of_a_sweep_does_and_why)
 
     CHECK_SHOWS(views, 1, "./chase " MARKUP);
     CHECK_SHOWS(views, 1, "Limited by memory latency");
-    /* A CTA has 4 warps, and the A100 reserves it 1 KiB of the 16. */
-    CHECK_SHOWS(views, 1, "an SM holds 16 CTAs, or 64 of 64 warps, limited by warp slots and shared memory");
+    /* A CTA has 4 warps, and the A100 reserves it 1 KiB of the 8 that leave some L1. */
+    CHECK_SHOWS(views, 1, "an SM holds 8 CTAs, or 32 of 64 warps, limited by its carve-out of shared memory");
     CHECK_SHOWS(views, 1, "<b>'chase.cu");
     CHECK_SHOWS(views, 1, "line 22 " MARKUP);
     CHECK_SHOWS(views, 1, "add.u32 %i, %i, %v; // " MARKUP);
@@ -158,7 +158,7 @@ TEST(report, shows_old_functional_and_sampled_results_for_what_they_are)
         size_t view;
         const char *text;
     } shown[] = {
-        {0, "Limited by "},
+        {0, "No single limit stands out: these results do not say what became of the slots"},
         {0, "These results have no energy"},
         {0, "no text of the PTX or the source; no loads"},
         {0, "Network: "},
@@ -175,6 +175,123 @@ TEST(report, shows_old_functional_and_sampled_results_for_what_they_are)
     };
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         CHECK_SHOWS(views, shown[i].view, shown[i].text);
+}
+
+/* A run of one launch on hardware-1.xml. `members` are the launch's, and so the total's too. */
+static void write_run(const char *folder, const char *status, const char *members)
+{
+    CHECK_STATUS(shell("mkdir %s && cp \"$SOURCE/tests/samples/hardware-1.xml\" %s/config.xml", folder, folder), 0);
+    test_file(
+        test_format("%s/stats.json", folder),
+        test_format("{\"format\": 1, \"status\": \"%s\", \"status_detail\": \"<b>why\", \"total\": {\"kernels\": 1, "
+                    "%s}, \"kernels\": [{\"name\": \"k\", %s}]}",
+                    status, members, members));
+}
+
+TEST(report, explains_no_small_change_and_compares_no_partial_run)
+{
+    write_run("before", "complete", "\"cycles\": 100000");
+    write_run("chance", "complete", "\"cycles\": 97000");
+    write_run("broken", "faulted", "\"cycles\": 1000");
+    json_t *views = views_of("before chance broken", "['', 'run=2']", "0");
+    CHECK_SHOWS(views, 0, "within the noise (1.03×)");
+    CHECK_SHOWS(views, 0, "broken (faulted)");
+    CHECK(!strstr(json_string_value(json_array_get(views, 0)), "faster"));
+    CHECK(!strstr(json_string_value(json_array_get(views, 0)), "100.00×"));
+    CHECK_SHOWS(views, 1, "status is “faulted”: <b>why");
+}
+
+TEST(report, keeps_untimed_launches_out_of_its_ratios)
+{
+    need_nvcc();
+    CHECK_STATUS(shell("heddle run --out all -- sampling steady 1 && "
+                       "heddle run --time launch:1 --out one -- sampling steady 50 && "
+                       "heddle run --time launch:1-2 --out two -- sampling steady 50"),
+                 0);
+    json_t *views = views_of("one two all", "['run=0', '']",
+                             "[diagnose(RUNS[0].total).evidence === diagnose(RUNS[2].total).evidence, "
+                             "areComparable(RUNS[0].total, RUNS[1].total)]");
+    CHECK_SHOWS(views, 0, "49 of its 50 launches were not timed");
+    CHECK_SHOWS(views, 1, "probe=true,false");
+}
+
+/* Thread i adds to the word at (i × stride) & mask; or loads 16 bytes there, and then multiplies doubles. */
+static const char loads[] = ".version 7.0\n.target sm_70\n.address_size 64\n"
+                            ".visible .entry k(.param .u64 data, .param .u32 stride, .param .u32 mask,\n"
+                            "                  .param .u32 adds, .param .u32 rounds)\n{\n"
+                            ".reg .u32 %i, %n, %t, %v<4>; .reg .u64 %at, %base; .reg .f64 %x, %y; .reg .pred %p;\n"
+                            "mov.u32 %i, %ctaid.x; mov.u32 %t, %tid.x; mad.lo.u32 %i, %i, 256, %t;\n"
+                            "ld.param.u32 %n, [stride]; mul.lo.u32 %i, %i, %n; ld.param.u32 %n, [mask];\n"
+                            "and.b32 %i, %i, %n; cvt.u64.u32 %at, %i; ld.param.u64 %base, [data];\n"
+                            "add.u64 %at, %at, %base; ld.param.u32 %n, [adds]; setp.ne.u32 %p, %n, 0;\n"
+                            "@%p red.global.add.u32 [%at], %t; @%p ret;\n"
+                            "ld.global.cg.v4.u32 {%v0, %v1, %v2, %v3}, [%at]; add.u32 %v0, %v0, %v1;\n"
+                            "add.u32 %v2, %v2, %v3; ld.param.u32 %n, [rounds]; setp.eq.u32 %p, %n, 0; @%p bra END;\n"
+                            "cvt.rn.f64.u32 %x, %v0; cvt.rn.f64.u32 %y, %v2;\n"
+                            "L: mul.f64 %x, %x, %x; mul.f64 %y, %y, %y; sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0;\n"
+                            "@%p bra L; cvt.rzi.u32.f64 %v0, %x; cvt.rzi.u32.f64 %v2, %y;\n"
+                            "END: setp.ne.u32 %p, %v0, %v2; @%p st.global.u32 [%base], %v0;\nret;\n}\n";
+
+TEST(report, names_a_limit_whose_raising_helps)
+{
+    static const struct {
+        int ctas;
+        const char *arguments, *hardware, *limit, *raised;
+    } cases[] = {
+        {256, "16 0xffffff 0 0", "dram.channels=1", "DRAM bandwidth", "dram.channels=4"},
+        {64, "0x9e3779b0 0xffffff 0 0", "dram.channels=2", "DRAM bandwidth", "dram.channels=8"},
+        {256, "16 0xffffff 0 0", "noc.flit=8B", "the network’s busiest channel", "noc.flit=32B"},
+        {256, "16 0xffffff 0 0", "noc.link.latency=80", "the network’s busiest channel", "noc.router.vc-depth=64"},
+        {256, "16 0xffffff 0 0", "l2.width=16B", "L2 bandwidth", "l2.width=64B"},
+        {64, "0 0 1 0", "l2.atomic-interval=2", "a hot spot in the L2", "l2.atomic-interval=1"},
+        {64, "0 0 0 40", "sm.fp64.lanes=2", "the FP64 units", "sm.fp64.lanes=8"},
+    };
+    test_file("loads.ptx", loads);
+    const char *folders = "";
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].hardware);
+        const char *launch = test_format("set -- %s; heddle launch loads.ptx k --grid %d --block 256 "
+                                         "--arg buffer:u32:4194304 --arg $(($1)) --arg $(($2)) --arg $3 --arg $4 "
+                                         "--set sm.count=8 --set l2.slices=4 --set l2.size=1MiB --set l2.partitions=1 "
+                                         "--set dram.channels=8 --set %s",
+                                         cases[i].arguments, cases[i].ctas, cases[i].hardware);
+        CHECK_STATUS(shell("%s --out %zu", launch, i), 0);
+        CHECK_STATUS(shell("%s --set %s --out raised", launch, cases[i].raised), 0);
+        uint64_t before = total_of(read_stats(test_format("%zu", i)), "cycles");
+        CHECK(4 * before > 5 * total_of(read_stats("raised"), "cycles"));
+        folders = test_format("%s %zu", folders, i);
+    }
+    json_t *views = views_of(folders, "RUNS.map(run => `run=${run.index}`)", "0");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].hardware);
+        CHECK_SHOWS(views, i, test_format("Limited by %s:", cases[i].limit));
+    }
+}
+
+TEST(report, replaces_only_a_page_of_its_own)
+{
+    need_chart_js();
+    CHECK_STATUS(shell("heddle report probe"), 0);
+    struct finished run = shell("echo '<h1>Mine</h1>' >probe/report.html; heddle report probe");
+    CHECK_STATUS(run, 2);
+    CHECK_CONTAINS(run.err, "report.html");
+    CHECK_SAME_TEXT(shell("cat probe/report.html").out, "<h1>Mine</h1>\n");
+}
+
+/* As a tree, these launches would take over 300 MB. */
+TEST(report, and_a_sweep_read_results_in_less_memory_than_their_tree)
+{
+    need_chart_js();
+    CHECK_STATUS(shell("heddle sweep --out s -- true && awk 'BEGIN { for (i = 0; i < 100; i++) keys = keys \"\\\"k\" i "
+                       "\"\\\": 1, \"; print \"{\\\"format\\\": 1, \\\"kernels\\\": [{}\"; for (i = 0; i < 25000; i++) "
+                       "print \",{\" keys \"\\\"cycles\\\": 2}\"; print \"], \\\"total\\\": {\\\"kernels\\\": 25001, "
+                       "\\\"cycles\\\": 50000}}\" }' >s/points/0000/stats.json"),
+                 0);
+    if (shell("ulimit -d 150000; heddle --version").status)
+        test_skip("this build reserves more memory than the test allows");
+    struct finished run = shell("ulimit -d 150000; heddle sweep --out s -- true && heddle report s/points/0000");
+    CHECK_STATUS(run, 0);
+    CHECK_CONTAINS(shell("cat s/results.csv").out, ",ok,50000,");
 }
 
 TEST(report, is_one_file_that_names_no_other)

@@ -39,7 +39,8 @@ function effectTable(study) {
       tag('div', {class: 'note'}, `${times(ratios[0])} to ${times(ratios.at(-1))} in ${ratios.length} pairs`)
     );
   };
-  if (!rows.length) return note('No two runs can be compared: they must be of one program, be complete, and have timed the same launches.');
+  if (!rows.length)
+    return note('No two runs can be compared: they must be complete, of one program, and have timed as many launches.');
   return [
     isLong &&
       tag(
@@ -96,6 +97,7 @@ function responseChart(study, runs, metric, across) {
   ).length;
   const averaged = others.filter(factor => !shown.includes(factor));
   const point = own => (averaged.length && own.length < fullest ? NaN : mean(own, run => metric.of(study.workOf(run))));
+  const line = groups => values.map(value => point(groups.get(value) ?? []));
   const datasets = [...groupBy(runs, run => settingsLabel(shown, run))].map(([label, own], i) => ({
     label,
     borderColor: colourAt(i),
@@ -104,7 +106,7 @@ function responseChart(study, runs, metric, across) {
     borderWidth: 2,
     maxBarThickness: 56,
     spanGaps: true,
-    data: values.map(value => point(own.filter(run => across.of(run) === value))),
+    data: line(groupBy(own, across.of)),
   }));
   return [
     chart(runs.length > 8 ? 340 : 220, {
@@ -176,12 +178,15 @@ function runTable(study) {
       runs.map(run => ({run, program: name, work: study.workOf(run), first: study.workOf(baseline)})),
     )
     .filter(row => row.work);
-  const setting = factor => ({
-    title: factor.name,
-    kind: 'whole',
-    value: ({run}) => factor.values.indexOf(factor.of(run)),
-    show: ({run}) => factor.of(run),
-  });
+  const setting = factor => {
+    const places = new Map(factor.values.map((value, place) => [value, place]));
+    return {
+      title: factor.name,
+      kind: 'whole',
+      value: ({run}) => places.get(factor.of(run)),
+      show: ({run}) => factor.of(run),
+    };
+  };
   return table(
     [
       {
@@ -265,7 +270,8 @@ function comparisonView() {
     ),
   ];
   const kernelName = kernels[choice('of', -1)]?.[0],
-    likeness = run => run.isComplete * (1 + sum(factors, factor => factor.of(run) === factor.of(chosen)) + (run === chosen));
+    likeness = run =>
+      run.isComplete * (1 + sum(factors, factor => factor.of(run) === factor.of(chosen)) + (run === chosen));
   const programs = [...programsOf(RUNS)].map(([name, runs]) => ({name, runs, baseline: largest(runs, likeness)}));
   const study = {factors, programs, baseline: chosen, kernelName, workOf: run => workOf(run, kernelName)},
     failures = ALL_RUNS.length - RUNS.length;

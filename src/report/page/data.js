@@ -117,7 +117,7 @@ class Work {
     return this.of('dram.row_hits') / this.of('dram.row_hits', 'dram.row_misses');
   }
   get l1Bytes() {
-    return SECTOR_BYTES * this.of('l1.read_hits', 'l1.read_misses', 'l1.writes');
+    return SECTOR_BYTES * (this.of('l1.read_hits', 'l1.read_misses', 'l1.writes') + (this.sums['l1.atomics'] ?? 0));
   }
   get l2Bytes() {
     return SECTOR_BYTES * this.of('l2.read_hits', 'l2.read_misses', 'l2.writes', 'l2.atomics');

@@ -57,12 +57,13 @@ function hopCycles(run) {
 // The flits that a channel can carry in a cycle. It is under 1 if the buffers at its end fill before a credit returns.
 function channelCapacity(run, extraCycles) {
   if (run.text('noc.router.kind') === 'ideal') return 1;
-  const loop = hopCycles(run) + run.number('noc.link.latency') + run.number('noc.router.credit-delay') + 2 * extraCycles;
+  const wayBack = run.number('noc.link.latency') + run.number('noc.router.credit-delay');
+  const loop = hopCycles(run) + wayBack + 2 * extraCycles;
   return Math.min((run.number('noc.router.vcs') * run.number('noc.router.vc-depth')) / loop, 1);
 }
 
-// Channels are counted for the whole run. This gives, for each flit of the run, the cycles for which the busiest channel
-// was taken, and the extra latency of the channels that the flit crossed.
+// Channels are counted for the whole run. This gives, for each flit of the run, the cycles for which the busiest
+// channel was taken, and the extra latency of the channels that the flit crossed.
 function channelFigures(run) {
   const extraOf = i => run.network?.extra_cycles?.[i] ?? 0;
   const channels = [
@@ -122,7 +123,8 @@ function busyShares(work) {
 // that the results do not count are NaN.
 function slowdowns(work) {
   const {run} = work;
-  const alone = work.hops * hopCycles(run) + channelsOf(run).extraCycles + work.of('noc.flits') / work.of('noc.packets');
+  const flits = work.of('noc.flits') / work.of('noc.packets');
+  const alone = work.hops * hopCycles(run) + channelsOf(run).extraCycles + flits;
   const eachWay = (alone * work.of('noc.packets')) / 2,
     replies = work.of('noc.reply_latency_cycles');
   const rowMiss = run.number('dram.timing.rp') + run.number('dram.timing.rcd') + run.number('dram.timing.cl');
@@ -160,8 +162,8 @@ function stallEvidence(work, stall) {
   return ['memory', 'lsu', 'drain'].includes(stall.name) ? memoryEvidence(work) : '';
 }
 
-// Waits that a shorter latency ends. The other uses of the slots only show that some resource is behind.
-const LATENCIES = ['dependency', 'shared', 'memory', 'barrier', 'branch', 'fetch', 'fence', 'tensor', 'sleep', 'launch'];
+// These uses of the slots only show that some resource is behind. The others are waits that a shorter latency ends.
+const SYMPTOMS = ['issued', 'unit', 'lsu', 'drain'];
 
 // The figures on which the rules decide.
 function factsOf(work) {
@@ -186,9 +188,15 @@ function factsOf(work) {
   };
 }
 
+// An SM takes every reply, so only the network can hold those up. Requests may wait for what lies beyond it.
+function leastNetworkLoad(slow) {
+  if (slow.replies >= QUEUED) return RELAXED;
+  return slow.network >= JAMMED ? SATURATED : MEMORY_SATURATED;
+}
+
 // A busy network or DRAM must also keep requests waiting, where the results count that.
 function isSaturated({work, busy, slow}, name) {
-  if (name === 'noc') return busy.noc >= MEMORY_SATURATED && slow.network >= QUEUED;
+  if (name === 'noc') return slow.network >= QUEUED && busy.noc >= leastNetworkLoad(slow);
   if (name === 'l2') return busy.l2 >= MEMORY_SATURATED;
   if (name !== 'dram') return busy[name] >= SATURATED;
   const mostlyReads = work.of('dram.reads') > work.of('dram.writes');
@@ -246,7 +254,7 @@ function hotSliceRule({work, busy, slow}) {
 function isLatencyBound({busy, resources, slow, running, stall, stallShare}) {
   const isQueued = ['memory', 'fence'].includes(stall.name) && (slow.network >= JAMMED || slow.dram >= QUEUED);
   const isMost = stallShare >= MOSTLY && stallShare * running >= 1 / 3;
-  return LATENCIES.includes(stall.name) && isMost && !isQueued && !(busy[resources[0]] >= RELAXED);
+  return !SYMPTOMS.includes(stall.name) && isMost && !isQueued && !(busy[resources[0]] >= RELAXED);
 }
 
 function fewCtasRule(facts) {
@@ -275,7 +283,9 @@ function stallRule(facts) {
 function diagnose(work) {
   if (!work.isTimed) return {evidence: 'a functional launch has only counts of instructions'};
   const facts = factsOf(work);
-  return launchOverheadRule(facts) ?? resourceRule(facts) ?? hotSliceRule(facts) ?? fewCtasRule(facts) ?? stallRule(facts);
+  return (
+    launchOverheadRule(facts) ?? resourceRule(facts) ?? hotSliceRule(facts) ?? fewCtasRule(facts) ?? stallRule(facts)
+  );
 }
 
 const limitName = work => diagnose(work).cause ?? (work.isTimed ? NO_LIMIT : 'not timed');

@@ -39,7 +39,11 @@ function busyTable(work) {
 
 function trafficTable(work) {
   const sectors = (...keys) => SECTOR_BYTES * work.of(...keys);
-  const hits = cache => (work.hitRate(cache) >= 0 ? `${percent(work.hitRate(cache))} of reads hit` : 'no reads');
+  const hits = cache => {
+    const merged = work.of(`${cache}.read_merges`) / work.of(`${cache}.read_hits`, `${cache}.read_misses`);
+    const joining = merged >= 0.005 ? `, and ${percent(merged)} join a miss under way` : '';
+    return work.hitRate(cache) >= 0 ? `${percent(work.hitRate(cache))} of reads hit${joining}` : 'no reads';
+  };
   const levels = [
     [
       'L1',
@@ -85,7 +89,8 @@ function trafficTable(work) {
 }
 
 function occupancy(run, kernel) {
-  const shapes = descending(Object.values(kernel.work.isTimed ? kernel.shapes : {...kernel.shapes, ...kernel.untimed_shapes}), each => each.cycles ?? each.kernels),
+  const counted = kernel.work.isTimed ? kernel.shapes : {...kernel.shapes, ...kernel.untimed_shapes};
+  const shapes = descending(Object.values(counted), each => each.cycles ?? each.kernels),
     [main] = shapes;
   const resident = main.ctas_per_sm,
     warps = resident * Math.ceil(main.threads / WARP_SIZE);
@@ -109,7 +114,7 @@ function occupancy(run, kernel) {
       'p',
       {},
       tag('b', {}, percent(warps / run.number('sm.max-warps'))),
-      `: an SM holds ${plural(resident, 'CTA')}, or ${warps} of ${run.text('sm.max-warps')} warps, limited by ${listed(limiting) || 'the carve-out that the program asked for'}. `,
+      `: an SM holds ${plural(resident, 'CTA')}, or ${warps} of ${run.text('sm.max-warps')} warps, limited by ${listed(limiting) || 'its carve-out of shared memory'}. `,
       `A launch of ${plural(ctas, 'CTA')} ${waves < 1 ? `fills ${percent(waves)} of that room` : `is ${digits(waves)} times that room`}.`,
     ),
     table(

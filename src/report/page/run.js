@@ -55,7 +55,7 @@ function runSummary(run) {
   const figures = [
     ['in kernels', seconds(total.seconds)],
     ['cycles', count(total.cycles)],
-    [run.untimedLaunches > 0 ? 'with copies, gaps and untimed launches' : 'with copies and gaps', seconds(total.of('seconds'))],
+    [`with copies${run.untimedLaunches > 0 ? ', gaps and untimed launches' : ' and gaps'}`, seconds(total.of('seconds'))],
     ['energy', joules(energy)],
     ['mean power', watts(energy / total.seconds)],
   ]

@@ -1,8 +1,8 @@
 // What differs among the runs, what each difference does, and why. docs/report.md states these rules.
 'use strict';
 
-// Any change of setting reorders requests, and so moves the time by chance. A move under the first of these is none. One
-// under the second counts only if something bears it out.
+// Any change of setting reorders requests, and so moves the time by chance. A move under the first of these is none.
+// One under the second counts only if something bears it out.
 const NO_CHANGE = 0.01,
   NOISE = 0.05;
 // By chance, so many pairs all move one way once in sixteen times.
@@ -149,7 +149,9 @@ function movements(paths, pairs, hasTimeChanged) {
       after: metric.write(after),
       isExpected,
     };
-  }).filter(({metric, size, isExpected}) => (isExpected ? size >= 0 : hasTimeChanged && size > 0.05 && !metric.isSymptom));
+  }).filter(({metric, size, isExpected}) =>
+    isExpected ? size >= 0 : hasTimeChanged && size > 0.05 && !metric.isSymptom,
+  );
   return descending(moves, ({size, isExpected}) => isExpected + size / 10)
     .slice(0, 4)
     .map(({metric, before, after}) =>
