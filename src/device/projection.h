@@ -29,7 +29,8 @@ struct sampled_launch {
     uint64_t number;            /* in the order of their starts */
     uint64_t longest_warp_instructions;
     uint64_t set_up_cycles;
-    struct probe *probe; /* the sampler's */
+    struct probe *probe;            /* the sampler's */
+    struct regular_launch *regular; /* null if its kernel depends on its data */
     struct launch_signature signature;
     uint32_t gpu_schedulers, own_schedulers; /* the second are those that it gives a warp */
     double code_residence;                   /* the share of its SMs that hold its code, in a full run */
@@ -37,6 +38,7 @@ struct sampled_launch {
     bool is_typical;                         /* its buffers had been used before, and the L2 had seen all since */
     enum { CACHES_TRUE, CACHES_WARMED, CACHES_STALE } caches; /* as it found them */
     bool was_overlapped;
+    bool is_watched; /* by the probe */
 
     struct projection projection; /* as it was worked out */
     size_t projection_samples;    /* from so many */

@@ -6,6 +6,7 @@
 #include "device/sampling.h"
 
 #include "base/clock.h"
+#include "device/data_dependence.h"
 #include "device/grouping.h"
 #include "device/internal.h"
 #include "ptx/exec/call.h"
@@ -32,13 +33,16 @@
 /* A launch is unmatched if its signature leaves this share of its cycles in doubt. */
 #define UNMATCHED_DOUBT 0.15
 /* Once unmatched launches leave this share of the run's cycles in doubt, their group looks for one: at the place where
- * the next is expected, and at a rate of its own. */
+ * the next is expected, and at a rate of its own, which grows with that share. */
 #define TOLERATED_UNMATCHED_DOUBT 0.03
-#define SEARCH_RATE (1.0 / 16)
+#define SEARCH_RATE (1.0 / 20)
+#define SEARCH_RATE_PER_ERROR 0.2
+#define HIGHEST_SEARCH_RATE 0.25
 
 enum {
-    FREE_GUESSES = 4,  /* at an unmatched launch; further ones must keep to the search's rate */
-    GUESS_WARMING = 8, /* launches of a group before such a guess, which warm the L2 for it */
+    FREE_GUESSES = 4,    /* at an unmatched launch; further ones must keep to the search's rate */
+    GUESS_WARMING = 8,   /* launches of a group before such a guess, which warm the L2 for it */
+    REGULAR_WATCHES = 2, /* after which a regular launch's signature is known */
     YOUNG_SAMPLES = 16,
     WARMING_PATIENCE = 64, /* launches of a group, after which new buffers are taken to be its habit */
     LEAST_ABSENCE = 128,   /* launches of others, after which a group is taken to be over */
@@ -46,9 +50,17 @@ enum {
 
 struct sampled_kernel {
     struct grouping grouping;
-    struct text_map pointer_uses;
+    struct text_map pointer_uses, regular_launches;
     uint64_t ctas_launched;
-    bool is_always_timed;
+    bool is_always_timed, depends_on_data;
+};
+
+/* The launches of one shape and one set of arguments, of a kernel that does not depend on its data. They have one
+ * signature, but for the first, which may find its buffers cold. */
+struct regular_launch {
+    uint64_t hash;
+    uint32_t times_watched;
+    struct launch_signature signature;
 };
 
 struct pointer_use {
@@ -111,6 +123,7 @@ static struct sampled_kernel *need_kernel(struct sampler *sampler, struct loaded
     if (!loaded->sampled) {
         loaded->sampled = ARENA_NEW(&sampler->arena, struct sampled_kernel, 1);
         loaded->sampled->is_always_timed = defies_projection(loaded->kernel);
+        loaded->sampled->depends_on_data = kernel_depends_on_data(loaded->kernel);
     }
     return loaded->sampled;
 }
@@ -126,6 +139,36 @@ static uint64_t note_pointers(struct sampler *sampler, struct sampled_kernel *ke
     uint64_t latest = use->latest;
     use->latest = sampler->launches;
     return latest;
+}
+
+static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + done, MIN(size - done, sizeof word));
+        hash = scramble(hash + word + 1);
+    }
+    return hash;
+}
+
+static struct regular_launch *need_regular_launch(struct sampler *sampler, struct sampled_kernel *kernel,
+                                                  const struct work *work)
+{
+    const struct launch_command *shape = &work->launch.shape;
+    struct text arguments = work_payload(work);
+    uint64_t hash = hash_bytes(0, arguments.start, arguments.length);
+    hash = hash_bytes(hash, &shape->grid, sizeof shape->grid);
+    hash = hash_bytes(hash, &shape->block, sizeof shape->block);
+    hash = hash_bytes(hash, &shape->dynamic_shared_bytes, sizeof shape->dynamic_shared_bytes);
+    struct regular_launch *regular =
+        text_map_find(&kernel->regular_launches, (struct text){(const char *)&hash, sizeof hash});
+    if (regular)
+        return regular;
+    regular = ARENA_NEW(&sampler->arena, struct regular_launch, 1);
+    regular->hash = hash;
+    text_map_put(&kernel->regular_launches, &sampler->arena, (struct text){(const char *)&regular->hash, sizeof hash},
+                 regular);
+    return regular;
 }
 
 /* A launch that the program makes while another runs comes too late for `kernel_may_have_company` to foresee it. */
@@ -169,14 +212,16 @@ static double sampling_rate(const struct sampler *sampler, const struct schedule
     double weight = sqrt(group->all_cycles / fmax(sampler->cycles, 1));
     double error = weight * (group->doubt / fmax(group->cycles, 1) + group_scatter(&group->group));
     double routine = is_young ? YOUNG_RATE : STEADY_RATE;
-    if (seeks_match(sampler, group))
-        routine = SEARCH_RATE;
+    if (seeks_match(sampler, group)) {
+        double unmatched_error = group->unmatched.doubt_cycles / sampler->cycles;
+        routine = fmin(SEARCH_RATE + SEARCH_RATE_PER_ERROR * unmatched_error, HIGHEST_SEARCH_RATE);
+    }
     return fmin(fmax(routine, RATE_PER_ERROR * (error - TOLERATED_ERROR)), HIGHEST_RATE);
 }
 
 static bool is_urgent(const struct sampler *sampler, const struct scheduled_group *group)
 {
-    return !group->group.typical_samples || sampling_rate(sampler, group) > FREQUENT_RATE ||
+    return !group->group.typical_samples || sampling_rate(sampler, group) >= FREQUENT_RATE ||
            expects_unmatched(sampler, group, GUESS_WARMING);
 }
 
@@ -233,6 +278,7 @@ static struct sampled_launch *describe_launch(struct sampler *sampler, const str
     struct sampled_launch *launch = ARENA_NEW(&sampler->arena, struct sampled_launch, 1);
     launch->record = work->launch.record;
     launch->probe = sampler->probe;
+    launch->regular = kernel->depends_on_data ? NULL : need_regular_launch(sampler, kernel, work);
     launch->number = ++sampler->launches;
     launch->gpu_schedulers = (uint32_t)(sm->count * sm->sub_cores);
     launch->own_schedulers =
@@ -358,22 +404,34 @@ static uint64_t longest_warp_instructions(const struct grid *grid)
 }
 
 /* A launch that had to be timed stands for no other, and the host's GPU shows none of its warps. */
-static bool has_signature(const struct kernel_record *record)
-{
-    return record->sampled->group && !record->is_native;
-}
-
 void sampling_watch(struct grid *grid)
 {
-    if (has_signature(grid->record))
-        probe_watch(grid->record->sampled->probe, grid);
+    struct sampled_launch *launch = grid->record->sampled;
+    if (!launch->group)
+        return;
+    if (launch->regular && launch->regular->times_watched >= REGULAR_WATCHES) {
+        launch->signature = launch->regular->signature;
+        probe_pass_over(launch->probe, &launch->signature);
+    } else if (!grid->record->is_native) {
+        probe_watch(launch->probe, grid, launch->regular);
+        launch->is_watched = true;
+    }
+}
+
+static void take_signature(struct sampled_launch *launch, const struct grid *grid)
+{
+    launch->signature = probe_finish(launch->probe, grid);
+    if (!launch->regular || !launch->signature.is_known)
+        return;
+    launch->regular->signature = launch->signature;
+    launch->regular->times_watched++;
 }
 
 uint64_t sampling_measure(const struct grid *grid)
 {
     const struct kernel_record *record = grid->record;
-    if (has_signature(record))
-        record->sampled->signature = probe_finish(record->sampled->probe, grid);
+    if (record->sampled->is_watched)
+        take_signature(record->sampled, grid);
     record->sampled->longest_warp_instructions = longest_warp_instructions(grid);
     record->sampled->set_up_cycles = grid->opening_cycle - record->start_cycle;
     return record_is_projected(record)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* A watched warp runs in the interpreter, so only one of each few neighbours is watched. */
-enum { USUAL_STRIDE = 8, LEAST_WATCHED_WARPS = 4, MOST_WATCHED_WARPS = 256 };
+enum { USUAL_STRIDE = 8, REGULAR_STRIDE = 32, LEAST_WATCHED_WARPS = 4, MOST_WATCHED_WARPS = 256 };
 
 enum {
     RECENT_LINES = 64,        /* that a warp remembers, as its share of an L1 */
@@ -19,6 +19,7 @@ enum {
     REGION_LINES = 32,        /* a watched warp stands for its neighbours, so the L2's contents are kept by regions */
     REGION_STAMPS = 1 << 16,
     BANK_BYTES = 4,
+    MOST_BANKS = 128,
 };
 
 /* By so many standard deviations a bin must exceed the mean to hold a hot line, and not lines that met by chance. */
@@ -199,15 +200,26 @@ static void note_global(struct probe *probe, struct watched_warp *watched, const
     watched->tally.waits += waits;
 }
 
+/* Within one row of the banks, different words are in different banks. */
+static bool lies_in_one_row(const struct access *access, uint64_t banks)
+{
+    uint64_t varying_bits = 0;
+    FOR_EACH_LANE(lane)
+        varying_bits |= access->addresses[lane] ^ access->addresses[0];
+    return is_power_of_two(banks) && (uint32_t)varying_bits < banks * BANK_BYTES;
+}
+
 /* The most words that one bank has to give. Lanes that name one word share a pass, unless they are an atomic's. */
 static unsigned busiest_bank(const struct access *access, uint64_t banks, bool is_atomic)
 {
-    uint32_t words[WARP_SIZE], lanes_of_bank[128];
-    uint64_t used_banks[2] = {0, 0};
+    if (!is_atomic && lies_in_one_row(access, banks))
+        return 1;
+    uint32_t words[WARP_SIZE], lanes_of_bank[MOST_BANKS];
+    uint64_t used_banks[MOST_BANKS / 64] = {0};
     unsigned most = 1;
     FOR_EACH_BIT(lane, access->shared_lanes) {
         uint32_t word = words[lane] = (uint32_t)access->addresses[lane] / BANK_BYTES;
-        uint32_t bank = word % (uint32_t)banks;
+        uint32_t bank = is_power_of_two(banks) ? word & (uint32_t)(banks - 1) : word % (uint32_t)banks;
         if (!bitset_has(used_banks, bank)) {
             bitset_add(used_banks, bank);
             lanes_of_bank[bank] = lane_bits[lane];
@@ -333,28 +345,33 @@ static void take_hardware(struct probe *probe, const struct hardware *hardware)
     probe->l2_kib = (uint32_t)(hardware->l2.size_bytes / KIB);
 }
 
-static unsigned stride_bits_for(uint64_t warps)
+static unsigned stride_bits_for(uint64_t warps, uint64_t wanted_stride)
 {
     unsigned bits = 0;
-    while (bit_at(bits) < USUAL_STRIDE && warps >> (bits + 1) >= LEAST_WATCHED_WARPS)
+    while (bit_at(bits) < wanted_stride && warps >> (bits + 1) >= LEAST_WATCHED_WARPS)
         bits++;
     while (ceil_div(warps, bit_at(bits)) > MOST_WATCHED_WARPS)
         bits++;
     return bits;
 }
 
-void probe_watch(struct probe *probe, struct grid *grid)
+void probe_watch(struct probe *probe, struct grid *grid, bool is_regular)
 {
     uint64_t warps = grid->cta_count * grid->launch.warps_per_cta;
     take_hardware(probe, grid->launch.hardware);
     probe->launch = &grid->launch;
-    probe->stride_bits = stride_bits_for(warps);
+    probe->stride_bits = stride_bits_for(warps, is_regular ? REGULAR_STRIDE : USUAL_STRIDE);
     probe->watched_count = ceil_div(warps, bit_at(probe->stride_bits));
     probe->clock_kib++;
     memset(probe->warps, 0, probe->watched_count * sizeof *probe->warps);
     memset(&probe->common, 0, sizeof probe->common);
     probe->observer.next = grid->observers;
     grid->observers = &probe->observer;
+}
+
+void probe_pass_over(struct probe *probe, const struct launch_signature *signature)
+{
+    probe->clock_kib += signature->footprint_kib;
 }
 
 /* What the watched warps show of the whole launch. */
@@ -469,7 +486,8 @@ struct launch_signature probe_finish(struct probe *probe, const struct grid *gri
 
     /* The warps that were not watched have lines of their own, unless the watched ones share theirs. */
     double lines = estimate.distinct_lines * (1 + (estimate.stride - 1) * (1 - estimate.reuse));
-    probe->clock_kib += (uint32_t)fmin(lines * LINE_BYTES / KIB, probe->l2_kib + 1);
+    signature.footprint_kib = (uint32_t)fmin(lines * LINE_BYTES / KIB, probe->l2_kib + 1);
+    probe_pass_over(probe, &signature);
     probe->launch = NULL;
     return signature;
 }

@@ -23,16 +23,21 @@ enum demand {
 };
 
 struct launch_signature {
-    bool is_known;         /* false for a launch that no probe watched */
-    float cycles[DEMANDS]; /* what each demand would take if nothing hid it */
+    bool is_known;          /* false for a launch that no probe watched */
+    float cycles[DEMANDS];  /* what each demand would take if nothing hid it */
+    uint32_t footprint_kib; /* the room that it takes in the L2 */
 };
 
 /* A probe watches one launch at a time, and remembers what the earlier ones touched. Null when out of memory. */
 struct probe *probe_create(void);
 void probe_destroy(struct probe *probe);
 
-/* Turns the probe to a prepared grid that has yet to start, and puts it first among the grid's observers. */
-void probe_watch(struct probe *probe, struct grid *grid);
+/* Turns the probe to a prepared grid that has yet to start, and puts it first among the grid's observers. Fewer
+ * warps are watched in a regular grid, whose paths and addresses do not depend on its data. */
+void probe_watch(struct probe *probe, struct grid *grid, bool is_regular);
+
+/* Tells the probe of a launch that it need not watch, since its signature is known. */
+void probe_pass_over(struct probe *probe, const struct launch_signature *signature);
 
 /* The signature of a grid that is done. It is unknown if the probe has turned to another grid meanwhile. */
 struct launch_signature probe_finish(struct probe *probe, const struct grid *grid);
