@@ -1,5 +1,5 @@
 #include "calibrate/calibrate.h"
-#include "config/parameter.h"
+#include "config/effects.h"
 
 /* CUDA's numbers. */
 enum {
@@ -64,6 +64,8 @@ bool take_properties(struct card *card, struct hardware *hardware, struct error 
     take_memory(card, hardware);
     if (!parameter_assign(hardware, parameter_find(text_of("name")), text_of(card->name), "the driver", error))
         return false;
+    /* The card's figures are no choices of the user's, to be refused if they go unused. */
+    hardware_flatten(hardware);
     /* Those have gone round the checks of a file's values. */
     for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
          parameter++) {
