@@ -175,7 +175,8 @@ static enum status build_as_asked(struct request *request, struct loaded_module 
     const struct loaded_module *sibling = handles_find(&context->modules, request->command->handle);
     if (sibling)
         loaded->sections[SECTION_MANAGED] = sibling->sections[SECTION_MANAGED];
-    enum status status = flags & LOAD_IS_TRIAL ? read_image(context, loaded, error) : module_build(context, loaded, false, error);
+    enum status status =
+        flags & LOAD_IS_TRIAL ? read_image(context, loaded, error) : module_build(context, loaded, false, error);
     if (status != STATUS_OK || !(flags & LOAD_CHECKS))
         return status;
     bool is_valid = module_validate(&loaded->module, target_of(context->device), flags & LOAD_IS_PARTIAL, error);
@@ -218,7 +219,8 @@ enum status load_module(struct request *request)
     if (!shared)
         return STATUS_INVALID_VALUE;
     struct error error = {"out of memory"};
-    struct loaded_module *loaded = new_module(request->payload, (struct text){(const char *)shared, command->memory.bytes});
+    struct loaded_module *loaded =
+        new_module(request->payload, (struct text){(const char *)shared, command->memory.bytes});
     if (!loaded)
         return refuse_module(request, STATUS_OUT_OF_MEMORY, &error);
     enum status status = build_as_asked(request, loaded, &error);

@@ -34,13 +34,13 @@ struct kernel {
     uint32_t most_frame_slots; /* of any routine */
     uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
     enum simd_level simd;
-    uint32_t registers;        /* that a thread needs on hardware: its cubin's count, or an estimate */
-    bool has_exact_registers;  /* the count is its cubin's, so it limits launches */
-    uint32_t machine_bytes;    /* of its code there */
-    bool may_wait_for_others;  /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
-    bool uses_reserved_shared; /* the system's part, which then follows the kernel's own */
-    bool has_stack;            /* so its frames have the linkage slots */
-    struct kernel_notes *notes;       /* for the checker (ptx/notes.h); null unless it keeps its accesses */
+    uint32_t registers;         /* that a thread needs on hardware: its cubin's count, or an estimate */
+    bool has_exact_registers;   /* the count is its cubin's, so it limits launches */
+    uint32_t machine_bytes;     /* of its code there */
+    bool may_wait_for_others;   /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
+    bool uses_reserved_shared;  /* the system's part, which then follows the kernel's own */
+    bool has_stack;             /* so its frames have the linkage slots */
+    struct kernel_notes *notes; /* for the checker (ptx/notes.h); null unless it keeps its accesses */
     struct translation *translations; /* the JIT's list, which is all that changes */
 };
 

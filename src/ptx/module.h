@@ -48,7 +48,7 @@ struct function {
     struct text name;
     struct position position;
     const struct unit *unit;
-    uint32_t index; /* in the module's list of definitions */
+    uint32_t index;   /* in the module's list of definitions */
     uint64_t address; /* what a pointer to it holds */
     bool is_kernel;
     struct signature signature;

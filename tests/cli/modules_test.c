@@ -62,13 +62,16 @@ TEST(modules, errors_come_when_a_module_loads_and_go_to_the_jits_log)
 TEST(modules, loads_skip_the_l1_where_ptxas_was_told_so)
 {
     need_nvcc();
-    test_file("k.ptx", ".version 8.0\n.target sm_80\n.address_size 64\n"
-                       ".entry k(.param .u64 data) { .reg .b64 a; .reg .b32 r<3>; ld.param.u64 a, [data];\n"
-                       "ld.global.u32 r0, [a]; ld.global.ca.u32 r1, [a+128]; ld.global.nc.u32 r2, [a+256];\n"
-                       "st.global.v4.u32 [a], {r0, r1, r2, r2}; }\n");
+    /* The second three loads wait for the first, whose results are zeros, and read the same words. */
+    const char *loads = "ld.global.u32 r0, [a]; ld.global.ca.u32 r1, [a+128]; ld.global.nc.u32 r2, [a+256];"
+                        "add.u32 r0, r0, r1; add.u32 r0, r0, r2; mad.wide.u32 a, r0, 4, a;";
+    test_file("k.ptx", test_format(".version 8.0\n.target sm_80\n.address_size 64\n"
+                                   ".entry k(.param .u64 data) { .reg .b64 a; .reg .b32 r<3>; ld.param.u64 a, [data];\n"
+                                   "%s\n%s\nst.global.u32 [a], r0; }\n",
+                                   loads, loads));
     static const struct {
         const char *option;
-        uint64_t through_l1;
+        uint64_t l1_hits;
     } cases[] = {{"-dlcm=ca", 3}, {"-dlcm=cg", 2}, {"-flcm=cg", 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         test_case("%s", cases[i].option);
@@ -76,6 +79,7 @@ TEST(modules, loads_skip_the_l1_where_ptxas_was_told_so)
                                 "--grid 1 --block 1 --arg buffer:u32:128 --out results",
                            cases[i].option),
                      0);
-        CHECK_EQ(total_of(read_stats("results"), "l1_read_misses"), cases[i].through_l1);
+        const json_t *total = json_object_get(read_stats("results"), "total");
+        CHECK_EQ(number_in(json_object_get(total, "l1"), "read_hits"), cases[i].l1_hits);
     }
 }

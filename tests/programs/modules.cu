@@ -128,7 +128,8 @@ static void a_pointer_to_another_modules_function_never_runs_ones_own()
     void **pointer;
     OK(cudaMalloc(&pointer, sizeof *pointer));
     DONE(cuModuleLoadData(&giver, ptx(function + kernel("mov.u64 %d1, f; st.u64 [%d0], %d1;")).c_str()));
-    DONE(cuModuleLoadData(&taker, ptx(function + kernel("ld.u64 %d1, [%d0]; P: .callprototype _(); call %d1, P;")).c_str()));
+    DONE(cuModuleLoadData(&taker,
+                          ptx(function + kernel("ld.u64 %d1, [%d0]; P: .callprototype _(); call %d1, P;")).c_str()));
     DONE(run(giver, pointer));
     GIVES(run(taker, pointer), CUDA_ERROR_INVALID_PC);
 }

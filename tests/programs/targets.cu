@@ -25,7 +25,9 @@ __global__ void only_for_sm_80(Facts *facts)
 #endif
 }
 
-__global__ void always_empty() {}
+__global__ void always_empty()
+{
+}
 
 // It needs over 64 registers.
 __global__ void heavy(volatile float *data)

@@ -288,10 +288,11 @@ TEST(executor, an_idle_wait_for_the_clock_takes_its_time_but_few_instructions_un
 /* What the atomics return depends on the order of warps, and so on the engine. */
 TEST(executor, counts_alike_in_every_engine_when_no_branch_depends_on_an_atomic)
 {
-    const char *body = "rem.u32 %r3, %i, 3; setp.eq.u32 %p0, %r3, 0; @%p0 bra JOIN; rem.u32 %r4, %i, 16; mov.u32 %r7, 0;"
-                       "add.u32 %r4, %r4, 20; L: mad.lo.u32 %r5, %r4, 40503, %i; mul.lo.u32 %r5, %r5, 2654435761;"
-                       "atom.global.max.u32 %r6, [%out], %r5; add.u32 %r7, %r7, %r6; sub.u32 %r4, %r4, 1;"
-                       "setp.ne.u32 %p1, %r4, 0; @%p1 bra L; JOIN: st.global.u32 [%mine+4], %r7;";
+    const char *body =
+        "rem.u32 %r3, %i, 3; setp.eq.u32 %p0, %r3, 0; @%p0 bra JOIN; rem.u32 %r4, %i, 16; mov.u32 %r7, 0;"
+        "add.u32 %r4, %r4, 20; L: mad.lo.u32 %r5, %r4, 40503, %i; mul.lo.u32 %r5, %r5, 2654435761;"
+        "atom.global.max.u32 %r6, [%out], %r5; add.u32 %r7, %r7, %r6; sub.u32 %r4, %r4, 1;"
+        "setp.ne.u32 %p1, %r4, 0; @%p1 bra L; JOIN: st.global.u32 [%mine+4], %r7;";
     uint64_t expected = 0;
     FOR_EACH_ENGINE(rig) {
         rig_result(rig, "", body, SHAPE(16, 128));

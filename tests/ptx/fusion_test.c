@@ -27,17 +27,19 @@ static const char *with_type(const char *text, const struct float_type *type)
     const char *typed = "";
     for (const char *at = text; *at; at++) {
         bool is_word = at > text && at[-1] == '.' && (*at == 'T' || *at == 'B');
-        typed = is_word ? test_format("%s%s", typed, *at == 'T' ? type->name : type->bits) : test_format("%s%c", typed, *at);
+        typed = is_word ? test_format("%s%s", typed, *at == 'T' ? type->name : type->bits)
+                        : test_format("%s%c", typed, *at);
     }
     return typed;
 }
 
 static const uint32_t *results_of(struct rig *rig, const struct float_type *type, const char *text, struct buffer in)
 {
-    const char *start = with_type(".reg .B a, b, c, d, e, k, t, u, x, y; .reg .pred p; mad.wide.u32 %d0, %i, 64, %in;"
-                                  "ld.B a, [%d0]; ld.B b, [%d0+8]; ld.B c, [%d0+16]; ld.B d, [%d0+24]; ld.B e, [%d0+32];"
-                                  "ld.const.B k, [constant]; and.b32 %r3, %i, 1; setp.ne.u32 p, %r3, 0; mov.B y, e;",
-                                  type);
+    const char *start =
+        with_type(".reg .B a, b, c, d, e, k, t, u, x, y; .reg .pred p; mad.wide.u32 %d0, %i, 64, %in;"
+                  "ld.B a, [%d0]; ld.B b, [%d0+8]; ld.B c, [%d0+16]; ld.B d, [%d0+24]; ld.B e, [%d0+32];"
+                  "ld.const.B k, [constant]; and.b32 %r3, %i, 1; setp.ne.u32 p, %r3, 0; mov.B y, e;",
+                  type);
     const char *end = with_type("mad.wide.u32 %d1, %i, 16, %out; st.B [%d1], x; st.B [%d1+8], y;", type);
     uint64_t constant = type->one | (type->fraction_mask & UINT64_C(0x5555555555555555));
     const char *declaration = test_format(".const .b64 constant = %llu;", (unsigned long long)constant);
@@ -91,7 +93,8 @@ TEST(fusion, follows_ptxas_in_every_type)
         {"mul.T t, a, b;" BRANCH "add.T x, t, c;", APART},
         {"mul.T t, a, b; @p st.u32 [%d0+56], 0; add.T x, t, c;", APART},
         {"mul.T t, a, k; mov.B a, d;" BRANCH "add.T x, t, c;", "fma.rn.T x, a, k, c;"},
-        {"mul.T t, a, b; add.T x, t, c; @p bra L; mul.T t, d, d; L: mov.B y, t;", APART "@!p mul.rn.T t, d, d; mov.B y, t;"},
+        {"mul.T t, a, b; add.T x, t, c; @p bra L; mul.T t, d, d; L: mov.B y, t;",
+         APART "@!p mul.rn.T t, d, d; mov.B y, t;"},
         {"mov.B t, d; mov.B x, c; add.u32 %r3, %r3, 2; L: add.T x, x, t; mul.T t, x, k; sub.u32 %r3, %r3, 1;"
          "setp.ne.u32 %p0, %r3, 0; @%p0 bra L;",
          "add.rn.T x, c, d; mul.rn.T t, x, k; add.rn.T x, x, t; mul.rn.T t, x, k; @p add.rn.T x, x, t;"},

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* The kernels, as a fat binary (protocol/fat_binary.h) with one entry of PTX. That claims sm_70, and so suits every GPU:
- * the one kernel that needs sm_80 is launched only where there is that. */
+/* The kernels, as a fat binary (protocol/fat_binary.h) with one entry of PTX. That claims sm_70, and so suits every
+ * GPU: the one kernel that needs sm_80 is launched only where there is that. */
 __asm__(".pushsection .rodata\n"
         ".hidden blas_image\n.globl blas_image\n.balign 8\n"
         "blas_image: .long 0xba55ed50\n.short 1, 16\n.quad 3f - 1f\n" /* magic; version, sizes of header and entries */
@@ -46,7 +46,8 @@ static void *find_kernel(enum kernel kernel)
     static const char *const names[] = {BLAS_KERNELS(KERNEL_NAME)};
     static void *library, *kernels[KERNEL_COUNT];
     pthread_mutex_lock(&lock);
-    if (!library && cuLibraryLoadData(&library, blas_image, NULL, NULL, 0, &(int){IMAGE_IS_PRESERVED}, &(void *){&library}, 1))
+    if (!library &&
+        cuLibraryLoadData(&library, blas_image, NULL, NULL, 0, &(int){IMAGE_IS_PRESERVED}, &(void *){&library}, 1))
         library = NULL;
     if (library && !kernels[kernel] && cuLibraryGetKernel(&kernels[kernel], library, names[kernel]))
         kernels[kernel] = NULL;

@@ -131,7 +131,8 @@ static enum status create_linker(void **handle, unsigned count, const int *optio
 }
 
 /* Has the device read what has been gathered from `start` on, and keep nothing of it. */
-static enum status try_inputs(const struct jit *jit, struct image linked, size_t start, uint32_t flags, const char *name)
+static enum status try_inputs(const struct jit *jit, struct image linked, size_t start, uint32_t flags,
+                              const char *name)
 {
     struct image inputs = {linked.bytes + start, linked.size - start};
     struct jit only_log = {.log = jit->log};
@@ -199,7 +200,8 @@ static enum status add_file(const void *handle, enum input_kind kind, const char
 {
     struct image file;
     enum status status = image_read(path, &file);
-    status = status ?: add_input(handle, (struct link_input){kind, file.bytes, file.size, path}, count, options, values);
+    status =
+        status ?: add_input(handle, (struct link_input){kind, file.bytes, file.size, path}, count, options, values);
     free(file.bytes);
     return status;
 }

@@ -123,7 +123,8 @@ static enum status send_as_it_is(const struct jit *jit, struct command command, 
 enum status jit_send(const struct jit *jit, struct command command, const char *name, struct image image,
                      uint32_t *on_device)
 {
-    struct jit_settings settings = jit_settings_for(jit, image.size >= sizeof(uint32_t) && image_is_fat_binary(image.bytes));
+    struct jit_settings settings =
+        jit_settings_for(jit, image.size >= sizeof(uint32_t) && image_is_fat_binary(image.bytes));
     if (!settings.forces_ptx && !settings.options[0])
         return send_as_it_is(jit, command, name, image, on_device);
     struct image whole = {malloc(sizeof settings + image.size), sizeof settings + image.size};

@@ -77,8 +77,8 @@ static const struct signature *bind_direct(struct draft *draft, const struct ter
     else
         site->system = system_function_named(callee->name);
     if (!site->callee && (!site->system || site->system->parameter_count != callee->signature.parameters.count))
-        draft_fail_as(draft, is_drivers_name(callee->name) ? FAILURE_UNSUPPORTED : FAILURE_UNDEFINED, term->position, "unsupported call to \"%.*s\", which the module does not define",
-                   TEXT_ARGUMENTS(term->name));
+        draft_fail_as(draft, is_drivers_name(callee->name) ? FAILURE_UNSUPPORTED : FAILURE_UNDEFINED, term->position,
+                      "unsupported call to \"%.*s\", which the module does not define", TEXT_ARGUMENTS(term->name));
     return &callee->signature;
 }
 
@@ -118,7 +118,8 @@ static struct transfer plan_transfer(struct draft *draft, const struct term *ter
     if (!passed && formal->is_array)
         draft_fail(draft, term->position, "an array must be passed in a .param variable");
     if (passed && formal->is_unsized && passed->variable->bytes > formal->bytes)
-        draft_fail_as(draft, FAILURE_UNSUPPORTED, term->position, "a variadic function takes at most %u more bytes", (unsigned)formal->bytes);
+        draft_fail_as(draft, FAILURE_UNSUPPORTED, term->position, "a variadic function takes at most %u more bytes",
+                      (unsigned)formal->bytes);
     return (struct transfer){passed ? frame_offset(draft, passed) : reserve_in_frame(draft, formal->bytes, 16),
                              (uint32_t)formal->offset,
                              (uint32_t)(passed ? MIN(formal->bytes, passed->variable->bytes) : formal->bytes)};

@@ -62,7 +62,7 @@ static void connect_blocks(struct draft *draft, const uint32_t *block_of, uint32
 struct vertex {
     uint32_t block, parent;
     uint32_t semidominator, dominator;
-    uint32_t ancestor, best;      /* in the forest of finished vertices; the least semidominator on the way there */
+    uint32_t ancestor, best;         /* in the forest of finished vertices; the least semidominator on the way there */
     uint32_t bucket, next_in_bucket; /* the list of vertices whose semidominator it is */
 };
 
@@ -76,7 +76,8 @@ struct dominator_search {
 static void add_vertex(struct dominator_search *search, uint32_t block, uint32_t parent)
 {
     uint32_t number = search->number[block] = ++search->count;
-    search->vertices[number] = (struct vertex){.block = block, .parent = parent, .semidominator = number, .best = number};
+    search->vertices[number] =
+        (struct vertex){.block = block, .parent = parent, .semidominator = number, .best = number};
 }
 
 static void number_backwards(struct draft *draft, struct dominator_search *search, uint32_t exit)

@@ -54,8 +54,8 @@ uint32_t reserve_in_frame(struct draft *draft, uint64_t bytes, uint64_t align)
     struct kernel *kernel = draft->compiler->kernel;
     uint64_t offset = round_up(draft->routine->frame_bytes, align);
     if (offset + bytes > MAX_LOCAL_BYTES)
-        draft_fail_as(draft, FAILURE_UNSUPPORTED, draft->instruction->position, "the function needs more than %d bytes of local memory",
-                   MAX_LOCAL_BYTES);
+        draft_fail_as(draft, FAILURE_UNSUPPORTED, draft->instruction->position,
+                      "the function needs more than %d bytes of local memory", MAX_LOCAL_BYTES);
     draft->routine->frame_bytes = (uint32_t)(offset + bytes);
     kernel->frame_align = (uint32_t)MAX(kernel->frame_align, align);
     return (uint32_t)offset;
@@ -115,7 +115,8 @@ static const struct variable *defined_variable(struct draft *draft, const struct
                                                                    : number_map_find(&declared->unit->inner_variables,
                                                                                      (uintptr_t)declared->name.start);
     if (!variable)
-        draft_fail_as(draft, FAILURE_UNDEFINED, declared->position, "\"%.*s\" is declared, but not defined", TEXT_ARGUMENTS(declared->name));
+        draft_fail_as(draft, FAILURE_UNDEFINED, declared->position, "\"%.*s\" is declared, but not defined",
+                      TEXT_ARGUMENTS(declared->name));
     return variable;
 }
 
@@ -150,7 +151,8 @@ static struct address module_address(struct draft *draft, const struct term *ter
     if (symbol->variable && symbol->variable->space == SPACE_SHARED)
         return shared_address(draft, symbol->variable);
     if (!symbol_is_definition(symbol))
-        draft_fail_as(draft, FAILURE_UNDEFINED, term->position, "\"%.*s\" is declared, but not defined", TEXT_ARGUMENTS(term->name));
+        draft_fail_as(draft, FAILURE_UNDEFINED, term->position, "\"%.*s\" is declared, but not defined",
+                      TEXT_ARGUMENTS(term->name));
     return absolute(draft, symbol->function ? function_address(symbol->function) : symbol->variable->address,
                     SPACE_GLOBAL);
 }

@@ -40,7 +40,8 @@ static bool try_bind(struct compiler *compiler, const struct function *function,
 static bool function_is_valid(struct validator *validator, const struct function *function, bool needs_definitions)
 {
     struct kernel kernel = {.module = validator->module, .function = function};
-    struct compiler compiler = {.kernel = &kernel, .module = validator->module, .target = validator->target, .only_binds = true};
+    struct compiler compiler = {
+        .kernel = &kernel, .module = validator->module, .target = validator->target, .only_binds = true};
     bool is_bound = try_bind(&compiler, function, validator->error);
     FOR_EACH_ITEM(draft, &compiler.drafts)
         list_function(validator, (*draft)->function);
@@ -72,7 +73,8 @@ static bool functions_are_valid(struct validator *validator, bool is_partial)
 bool module_validate(const struct module *module, struct compile_target target, bool is_partial, struct error *error)
 {
     if (module->twice_defined.length)
-        return error_set(error, "\"%.*s\" is defined in two of the linked files", TEXT_ARGUMENTS(module->twice_defined));
+        return error_set(error, "\"%.*s\" is defined in two of the linked files",
+                         TEXT_ARGUMENTS(module->twice_defined));
     size_t room = module->functions.count + 1;
     struct validator validator = {.module = module,
                                   .target = target,

@@ -152,7 +152,8 @@ void warp_call(struct warp *warp, const struct op *op, uint32_t mask)
             alike &= lanes_equal_to(low, low[lane]) & lanes_equal_to(high, high[lane]);
             if (!(callee = routine_at(warp->cta->launch->kernel, site, address))) {
                 warp_fault(warp, op, lane, FAULT_INVALID_PC,
-                           "call to 0x%" PRIx64 ", where there is no function with these parameters in this module", address);
+                           "call to 0x%" PRIx64 ", where there is no function with these parameters in this module",
+                           address);
                 return;
             }
         }

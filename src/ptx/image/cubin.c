@@ -41,7 +41,8 @@ uint32_t cubin_source_target(struct text cubin)
     struct text section = elf_section(cubin, ".note.nv.cuinfo");
     if (section.length >= sizeof note)
         memcpy(&note, section.start, sizeof note);
-    uint32_t target = header.e_ident[EI_ABIVERSION] >= ABI_WITH_NOTES ? note.source_target : header.e_flags >> 16 & UINT8_MAX;
+    uint32_t target =
+        header.e_ident[EI_ABIVERSION] >= ABI_WITH_NOTES ? note.source_target : header.e_flags >> 16 & UINT8_MAX;
     return target ?: cubin_target(cubin);
 }
 

@@ -407,9 +407,11 @@ void image_explain_substitution(const struct module *module, const char *name, s
     const struct substitution *substitution = &module->substitution;
     const struct unit *unit = substitution->unit;
     if (substitution->native_target)
-        error_write(text, "%s has machine code for sm_%u, but not the PTX of that code", name, substitution->native_target);
+        error_write(text, "%s has machine code for sm_%u, but not the PTX of that code", name,
+                    substitution->native_target);
     else
         error_write(text, "%s has no code that a GPU of sm_%u would run", name, substitution->compute_capability);
     error_append(text, "; Heddle takes its PTX for %.*s, which is for %s GPU and may do other things",
-                 TEXT_ARGUMENTS(unit->target_name), unit->target > substitution->compute_capability ? "a newer" : "another");
+                 TEXT_ARGUMENTS(unit->target_name),
+                 unit->target > substitution->compute_capability ? "a newer" : "another");
 }

@@ -5,8 +5,8 @@
 #include "ptx/image/cubin.h"
 
 /* Adds a module's PTX from an image: fat binaries that are to be linked together, a cubin, or PTX text. From each fat
- * binary it takes the PTX of the code that a GPU of `compute_capability` would run or, failing that, a substitute, which
- * it notes in the module. An image with only machine code adds no unit, nor does NVIDIA's device runtime. */
+ * binary it takes the PTX of the code that a GPU of `compute_capability` would run or, failing that, a substitute,
+ * which it notes in the module. An image with only machine code adds no unit, nor does NVIDIA's device runtime. */
 bool image_load(struct module *module, const char *name, struct text image, unsigned compute_capability,
                 struct error *error);
 

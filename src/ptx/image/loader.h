@@ -6,7 +6,11 @@
 #include "ptx/image/image.h"
 
 /* The suffixes of targets such as sm_90a and sm_100f, among an entry's flags. */
-enum { FLAG_ONE_ARCHITECTURE = 0x100000, FLAG_ONE_FAMILY = 0x200000, FLAG_SUFFIXES = FLAG_ONE_ARCHITECTURE | FLAG_ONE_FAMILY };
+enum {
+    FLAG_ONE_ARCHITECTURE = 0x100000,
+    FLAG_ONE_FAMILY = 0x200000,
+    FLAG_SUFFIXES = FLAG_ONE_ARCHITECTURE | FLAG_ONE_FAMILY
+};
 
 /* PTX or a cubin, for one target. */
 struct entry {

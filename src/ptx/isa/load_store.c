@@ -258,7 +258,7 @@ ALWAYS_INLINE u32 load_few_lanes(struct warp *warp, const struct op *op, u32 mas
                                                                               u32 mask)                               \
     {                                                                                                                 \
         struct places places;                                                                                         \
-        if (mask == ALL_LANES && locate_pieces_for(warp, op, bytes, writes, &places)) {                                           \
+        if (mask == ALL_LANES && locate_pieces_for(warp, op, bytes, writes, &places)) {                               \
             access(warp, op, ALL_LANES, &places, bytes);                                                              \
         } else if (mask == ALL_LANES) {                                                                               \
             if (locate_irregular(warp, op, ALL_LANES, bytes, writes, &places))                                        \
@@ -271,7 +271,7 @@ ALWAYS_INLINE u32 load_few_lanes(struct warp *warp, const struct op *op, u32 mas
     {                                                                                                                 \
         struct places places;                                                                                         \
         if (mask == ALL_LANES && (!(writes) || warp->progress.changed_something) &&                                   \
-            locate_regular_for(warp, op, bytes, writes, &places))                                                                 \
+            locate_regular_for(warp, op, bytes, writes, &places))                                                     \
             access(warp, op, ALL_LANES, &places, bytes);                                                              \
         else if ((writes) || (mask = load_few_lanes(warp, op, mask, bytes)))                                          \
             name##_irregular_##level(warp, op, mask);                                                                 \

@@ -10,8 +10,9 @@ static u8 *map_at(struct warp *warp, const struct op *op, unsigned lane, enum sp
 {
     space = space == SPACE_GENERIC ? space_of(address) : space;
     bool aligned = address % TENSOR_MAP_ALIGNMENT == 0;
-    u8 *place = space == SPACE_SHARED ? translate(warp, space, lane, address, TENSOR_MAP_BYTES, true)
-                                      : address_reach(warp->cta->launch->memory, address, TENSOR_MAP_BYTES, INTENT_MAY_WRITE);
+    u8 *place = space == SPACE_SHARED
+                    ? translate(warp, space, lane, address, TENSOR_MAP_BYTES, true)
+                    : address_reach(warp->cta->launch->memory, address, TENSOR_MAP_BYTES, INTENT_MAY_WRITE);
     if (place && aligned)
         return place;
     warp_fault(warp, op, lane, place ? FAULT_MISALIGNED : FAULT_ILLEGAL_ADDRESS,

@@ -83,7 +83,8 @@ static bool falls_through(const struct op *op)
     return op->flow == FLOW_NEXT || op->flow == FLOW_CALL || op->guard != GUARD_NONE;
 }
 
-/* The operation that comes after this one in its stretch, or 0. A jump that is the only way to its target joins them. */
+/* The operation that comes after this one in its stretch, or 0. A jump that is the only way to its target joins them.
+ */
 static uint32_t next_in_stretch(const struct fuser *fuser, const uint32_t *entries, uint32_t index)
 {
     const struct op *op = &fuser->ops[index];

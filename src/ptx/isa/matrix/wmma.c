@@ -51,7 +51,8 @@ static unsigned describe(const struct warp *warp, const struct op *op, u32 mask,
     return (unsigned)ceil_div(pieces, WARP_SIZE);
 }
 
-ALWAYS_INLINE u8 *translate_bytes(const struct warp *warp, const struct op *op, enum space space, u64 address, u32 bytes)
+ALWAYS_INLINE u8 *translate_bytes(const struct warp *warp, const struct op *op, enum space space, u64 address,
+                                  u32 bytes)
 {
     if (space == SPACE_SHARED)
         return translate(warp, SPACE_SHARED, 0, address, bytes, true);

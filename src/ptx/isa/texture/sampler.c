@@ -24,8 +24,9 @@ ALWAYS_INLINE bool open_level(const struct sampling *sampling, unsigned index, s
         return false;
     wide_u64 bytes = (wide_u64)((u64)extent->slices * extent->height - 1) * extent->row_pitch +
                      (u64)extent->width * sampling->object.texel_bytes;
-    level->whole =
-        bytes <= WARP_SIZE * PAGE_BYTES ? address_translate_range(sampling->memory, extent->address, (u64)bytes, false) : NULL;
+    level->whole = bytes <= WARP_SIZE * PAGE_BYTES
+                       ? address_translate_range(sampling->memory, extent->address, (u64)bytes, false)
+                       : NULL;
     return true;
 }
 

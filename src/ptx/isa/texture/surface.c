@@ -96,7 +96,9 @@ ALWAYS_INLINE void visit(struct warp *warp, const struct op *op, u32 mask, lane_
         }
         FOR_EACH_BIT(lane, access.lanes) {
             bool is_inside = access.inside >> lane & 1;
-            u8 *place = is_inside ? address_reach(warp->cta->launch->memory, access.addresses[lane], access.bytes, intent) : NULL;
+            u8 *place = is_inside
+                            ? address_reach(warp->cta->launch->memory, access.addresses[lane], access.bytes, intent)
+                            : NULL;
             if (is_inside && (!place || access.addresses[lane] & (access.bytes - 1))) {
                 report(warp, op, place ? SURFACE_MISALIGNED : SURFACE_MISSING, lane);
                 return;
