@@ -79,10 +79,10 @@ TEST(check, names_the_kind_of_error_and_the_thread)
 
 TEST(check, passes_correct_programs_and_only_warns_of_a_leak)
 {
-    static const char *const programs[] = {"bugs none",       "thrust",           "bfs small",   "bitonic small",
-                                           "histogram small", "mandelbrot small", "nbody small", "reduce small",
-                                           "saxpy small",     "sgemm small",      "spmv small",  "stencil small",
-                                           "hgemm small",     "attention small", "stream_bugs none"};
+    static const char *const programs[] = {"bugs none",       "thrust",           "bfs small",       "bitonic small",
+                                           "histogram small", "mandelbrot small", "nbody small",     "reduce small",
+                                           "saxpy small",     "sgemm small",      "spmv small",      "stencil small",
+                                           "hgemm small",     "attention small",  "stream_bugs none"};
     need_nvcc();
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         test_case("%s", programs[i]);

@@ -277,9 +277,8 @@ KERNEL(uninitialised_beside_a_call)
 }
 
 // cp.async, written out so that its line is this file's.
-#define COPY(to, from)                                                                                          \
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((unsigned)__cvta_generic_to_shared(to)), \
-                 "l"(from)                                                                                      \
+#define COPY(to, from)                                                                                               \
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from) \
                  : "memory")
 KERNEL(copy_not_awaited)
 {

@@ -12,25 +12,25 @@ enum { THREADS = 128, CTAS = 2, BYTES = THREADS * sizeof(int) };
 #define SHARED(pointer) "r"((unsigned)__cvta_generic_to_shared(pointer))
 #define PTX(text) asm volatile(text ::: "memory")
 #define LOAD(to, from, barrier)                                                                                 \
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"                                            \
-                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" :: \
-                     SHARED(to),                                                                                \
-                 "l"(from), "n"((int)BYTES), SHARED(barrier)                                                         \
+    asm volatile(                                                                                               \
+        "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"                                                     \
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::SHARED(to), \
+        "l"(from), "n"((int)BYTES), SHARED(barrier)                                                             \
+        : "memory")
+#define STORE(to, from)                                                                                               \
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(to), \
+                 SHARED(from), "n"((int)BYTES)                                                                        \
                  : "memory")
-#define STORE(to, from)                                                                                         \
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" :: \
-                     "l"(to),                                                                                   \
-                 SHARED(from), "n"((int)BYTES)                                                                       \
-                 : "memory")
-#define MULTIPLY(d, tile)                                                                                   \
-    asm volatile("wgmma.fence.sync.aligned;"                                                                \
+#define MULTIPLY(d, tile)                                                                                     \
+    asm volatile("wgmma.fence.sync.aligned;"                                                                  \
                  "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;" \
-                 "wgmma.commit_group.sync.aligned;"                                                         \
-                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                           \
-                 : "l"(descriptor_of(tile))                                                                 \
+                 "wgmma.commit_group.sync.aligned;"                                                           \
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                             \
+                 : "l"(descriptor_of(tile))                                                                   \
                  : "memory")
-#define AWAIT_PRODUCTS(d, pending) \
-    asm volatile("wgmma.wait_group.sync.aligned " #pending ";" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])::"memory")
+#define AWAIT_PRODUCTS(d, pending)                             \
+    asm volatile("wgmma.wait_group.sync.aligned " #pending ";" \
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])::"memory")
 
 __device__ void begin(unsigned long long *barrier)
 {

@@ -58,7 +58,8 @@ static bool find_global_spot(const struct visit *visit, const struct touch *touc
 {
     const struct checked_grid *grid = visit->grid;
     const struct object *object = space_of(touch->address) == SPACE_GLOBAL ? find_object(visit, touch) : NULL;
-    const uint8_t *memory = object ? address_reach(grid->launch->memory, touch->address, touch->bytes, INTENT_READ) : NULL;
+    const uint8_t *memory =
+        object ? address_reach(grid->launch->memory, touch->address, touch->bytes, INTENT_READ) : NULL;
     if (!memory || !stays_in_allocation(visit, touch, object))
         return false;
     struct shadow_page *page = shadow_of_page(grid->context->shadow, touch->address);
@@ -213,8 +214,7 @@ ALWAYS_INLINE uint32_t follow_quickly(const struct visit *visit, const struct ac
         return lanes;
     const struct stamp step = stamp_of_step(visit);
     const uint32_t bytes = access->bytes, word_count = (uint32_t)ceil_div(bytes, WORD_BYTES);
-    const bool is_strong = visit->traits->is_strong,
-               may_meet_strong = is_strong && !visit->traits->reads_data,
+    const bool is_strong = visit->traits->is_strong, may_meet_strong = is_strong && !visit->traits->reads_data,
                needs_defined = visit->traits->reads && (spot.starts_undefined || space == SPACE_SHARED);
     uint32_t left = 0;
     FOR_EACH_BIT(lane, lanes) {
@@ -225,11 +225,12 @@ ALWAYS_INLINE uint32_t follow_quickly(const struct visit *visit, const struct ac
         for (uint64_t word = offset / WORD_BYTES; is_usual && word < offset / WORD_BYTES + word_count; word++) {
             struct cell *cell = &spot.words.cells[word];
             bool is_only_write = !stamp_displaces(cell->write) && !(writes && bytes_outliving(cell->write, own));
-            is_usual = (is_plainly_before(visit, cell->write, own) || (may_meet_strong && stamp_is_strong(cell->write))) &&
-                       (is_only_write || is_past_for_all(visit, space, cell->write)) &&
-                       (!needs_defined || (spot.words.written[word] & mask) == mask) &&
-                       (!writes || (is_plainly_before(visit, cell->reads[0], own) &&
-                                    is_plainly_before(visit, cell->reads[1], own)));
+            is_usual =
+                (is_plainly_before(visit, cell->write, own) || (may_meet_strong && stamp_is_strong(cell->write))) &&
+                (is_only_write || is_past_for_all(visit, space, cell->write)) &&
+                (!needs_defined || (spot.words.written[word] & mask) == mask) &&
+                (!writes ||
+                 (is_plainly_before(visit, cell->reads[0], own) && is_plainly_before(visit, cell->reads[1], own)));
             if (is_usual && is_strong)
                 acquire_from(visit, (unsigned)lane, cell);
             if (is_usual && writes)
@@ -320,7 +321,8 @@ static bool follow_texels(const struct visit *visit, const struct access *rounds
     return any;
 }
 
-/* A flag is one word for all who test it. A load whose lanes each test their own, and do not wait for it, reads data. */
+/* A flag is one word for all who test it. A load whose lanes each test their own, and do not wait for it, reads data.
+ */
 static bool tests_data(const struct op *op, const struct access *access)
 {
     if (!op->notes || op->notes->use != USE_DECIDES)

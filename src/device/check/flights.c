@@ -10,7 +10,7 @@
 
 void flights_add(const struct visit *visit, flight_list *flights, struct flight flight)
 {
-    struct flight *last = flights->count ? &flights->items[flights->count - 1] : NULL;
+    struct flight *last = flights->items && flights->count ? &flights->items[flights->count - 1] : NULL;
     bool continues = last && last->cells + last->words == flight.cells && last->group == flight.group &&
                      last->issuer == flight.issuer && last->access == flight.access;
     if (continues)

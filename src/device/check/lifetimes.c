@@ -173,7 +173,8 @@ bool lifetime_allows_use(struct context *context, const struct ordered_work *wor
         return true;
     if (lifetime->state == FREED_IN_STREAM || lifetime->state == FREED_BY_HOST) {
         error_write(problem, "is a use after free: %s has freed ",
-                    lifetime->state == FREED_BY_HOST ? "cudaFree, which does not wait for a pool's memory," : "a graph");
+                    lifetime->state == FREED_BY_HOST ? "cudaFree, which does not wait for a pool's memory,"
+                                                     : "a graph");
         append_allocation(lifetime, problem);
         return false;
     }

@@ -1,5 +1,5 @@
-/* wgmma, which reads shared memory and writes its accumulators at any time until a wait covers it. A warp's products are
- * numbered from 1 as it issues them. */
+/* wgmma, which reads shared memory and writes its accumulators at any time until a wait covers it. A warp's products
+ * are numbered from 1 as it issues them. */
 #include "device/check/state.h"
 #include "ptx/exec/explain.h"
 #include "ptx/isa/form.h"

@@ -41,7 +41,8 @@ void checker_transfer_refused(struct context *context, const struct copy_command
 {
     if (!context->shadow)
         return;
-    bool is_after_free = is_in_freed_memory(context, copy->to) || (has_source && is_in_freed_memory(context, copy->from));
+    bool is_after_free =
+        is_in_freed_memory(context, copy->to) || (has_source && is_in_freed_memory(context, copy->from));
     if (!checker_finding_is_new(context->device->checker, scramble(copy->row_bytes) + is_after_free))
         return;
     struct error text;

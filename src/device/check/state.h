@@ -268,9 +268,9 @@ enum __attribute__((packed)) role {
 struct checked_op {
     enum role role;
     bool reads, writes, is_strong, releases, encloses_barrier;
-    bool is_bulk;        /* of a commit or a wait */
-    bool is_mbarrier;    /* its address is that of one */
-    bool is_of_warp;     /* it moves a matrix, for which all lanes come together */
+    bool is_bulk;     /* of a commit or a wait */
+    bool is_mbarrier; /* its address is that of one */
+    bool is_of_warp;  /* it moves a matrix, for which all lanes come together */
     bool is_volatile;
     bool reads_data;     /* a volatile load of something that is not a flag */
     bool loads_pointers; /* that accesses use */
@@ -285,10 +285,10 @@ struct checked_grid {
     const struct launch *launch;
     struct ordered_work *work;
     uint32_t first_serial, serials, now;
-    uint32_t first_rival;     /* the work's, kept here since each access needs it */
-    bool polls_global_memory; /* so its CTAs may work in place, each waiting for the one before */
+    uint32_t first_rival;      /* the work's, kept here since each access needs it */
+    bool polls_global_memory;  /* so its CTAs may work in place, each waiting for the one before */
     bool follows_local_arrays; /* all that writes them is seen, so it is known when they are uninitialised */
-    uint64_t *pointed_to;     /* by anchor: the start of the object that it was last seen to point into */
+    uint64_t *pointed_to;      /* by anchor: the start of the object that it was last seen to point into */
     struct checked_cta *ctas;
     uint32_t **published;     /* by CTA, null until it has; then by thread */
     struct object objects[8]; /* the latest used */
@@ -465,7 +465,8 @@ void transfers_forget(struct shadow_page *page, uint32_t offset, uint32_t bytes)
 enum { MOST_LOADED = 8 };
 /* Gives the origins of what a load brings, by result and lane, and says whether there are any. */
 bool check_accesses(const struct visit *visit, uint32_t loaded[MOST_LOADED][WARP_SIZE]);
-/* Checks and stamps a touch that may span pages. `stored` is the origin of what it writes. Gives that of what it reads. */
+/* Checks and stamps a touch that may span pages. `stored` is the origin of what it writes. Gives that of what it reads.
+ */
 uint32_t follow_whole(const struct visit *visit, struct touch touch, uint32_t stored);
 
 /* races.c */

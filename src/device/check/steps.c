@@ -135,7 +135,8 @@ static void step_with_checks(const struct visit *visit)
 {
     struct warp *warp = visit->warp;
     uint32_t frame = warp->frame;
-    uint32_t products = visit->lanes && visit->traits->role == ROLE_AWAITS_PRODUCTS ? products_covered_by_wait(visit) : 0;
+    uint32_t products =
+        visit->lanes && visit->traits->role == ROLE_AWAITS_PRODUCTS ? products_covered_by_wait(visit) : 0;
     check_before(visit);
     step(warp);
     /* A wait that cannot end yet is tried again. */

@@ -65,7 +65,8 @@ static struct checked_op traits_of(const struct op *op)
 /* The device runtime stores its answers through pointers, and debugging code copies the padding of structures. */
 static bool hides_local_writes(const struct op *op)
 {
-    const struct system_function *system = op->flow == FLOW_CALL ? ((const struct call_site *)op->detail)->system : NULL;
+    const struct system_function *system =
+        op->flow == FLOW_CALL ? ((const struct call_site *)op->detail)->system : NULL;
     return op->unit->is_for_debugging || (system && runtime_function_named(text_of(system->name)));
 }
 

@@ -1,5 +1,5 @@
-/* Races with copies and fills. A transfer leaves no stamps, which would take nine times its size. Each page keeps a list
- * of the latest transfers' pieces instead, with which kernels and other transfers compare themselves. */
+/* Races with copies and fills. A transfer leaves no stamps, which would take nine times its size. Each page keeps a
+ * list of the latest transfers' pieces instead, with which kernels and other transfers compare themselves. */
 #include "device/check/state.h"
 #include "ptx/exec/explain.h"
 

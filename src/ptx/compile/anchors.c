@@ -1,8 +1,8 @@
 /* Finds the array or the pointer that each access's address was computed from, so that the checker can tell an overrun
  * even where it lands in other valid memory.
  *
- * Each register gets one source, which holds for all that is ever written to it. Compilers write most registers once, so
- * that loses little. Where there is any doubt, an access gets no anchor. */
+ * Each register gets one source, which holds for all that is ever written to it. Compilers write most registers once,
+ * so that loses little. Where there is any doubt, an access gets no anchor. */
 #include "ptx/compile/notes.h"
 #include "ptx/lower/lower.h"
 #include "ptx/number_map.h"
@@ -25,10 +25,10 @@ static const struct source integer = {SOURCE_INTEGER}, mixed = {SOURCE_MIXED}, a
 struct search {
     struct draft *draft;
     struct source *registers;
-    struct source *named;   /* by operation: the variable that its instruction names, or unset */
-    uint32_t *first_reads;  /* by register: the first operation that reads it, plus one */
-    struct text_map fixed;  /* anchors, by their kind and start */
-    struct anchor *depot;   /* or null */
+    struct source *named;  /* by operation: the variable that its instruction names, or unset */
+    uint32_t *first_reads; /* by register: the first operation that reads it, plus one */
+    struct text_map fixed; /* anchors, by their kind and start */
+    struct anchor *depot;  /* or null */
     LIST(struct anchor *) depot_arrays;
 };
 
@@ -108,8 +108,8 @@ static void find_named_variables(struct search *search, const uint32_t *first_op
         const struct op *op = &routine_ops(draft)[index];
         draft->instruction = &draft->body.instructions.items[i];
         bool is_move = op->form->timing == TIMING_MOVE && op->in_count == 1 && op->out_count == 1;
-        bool is_access = op->form->native == NATIVE_LOAD || op->form->native == NATIVE_STORE ||
-                         op->form->timing == TIMING_ATOMIC;
+        bool is_access =
+            op->form->native == NATIVE_LOAD || op->form->native == NATIVE_STORE || op->form->timing == TIMING_ATOMIC;
         FOR_EACH_ITEM(term, &draft->instruction->terms) {
             bool is_wanted = is_access ? term->kind == TERM_ADDRESS : term->kind == TERM_NAME && is_pure(op);
             struct source named = is_wanted ? source_of_term(search, term) : (struct source){SOURCE_UNSET};
