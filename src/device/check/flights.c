@@ -10,7 +10,7 @@
 
 void flights_add(const struct visit *visit, flight_list *flights, struct flight flight)
 {
-    struct flight *last = flights->items && flights->count ? &flights->items[flights->count - 1] : NULL;
+    struct flight *last = flights->count ? &flights->items[flights->count - 1] : NULL;
     bool continues = last && last->cells + last->words == flight.cells && last->group == flight.group &&
                      last->issuer == flight.issuer && last->access == flight.access;
     if (continues)
@@ -110,8 +110,8 @@ void check_copy_wait(const struct visit *visit)
 
 static void move_flights(const struct visit *visit, flight_list *to, flight_list *from)
 {
-    FOR_EACH_ITEM(flight, from)
-        flights_add(visit, to, *flight);
+    for (size_t i = 0; i < from->count; i++)
+        flights_add(visit, to, from->items[i]);
     from->count = 0;
 }
 
@@ -124,7 +124,8 @@ static struct watched_mbarrier *watch_mbarrier(const struct visit *visit, uint32
     if (!object || address % sizeof *object)
         return NULL;
     struct checked_cta *owner = cta->cluster[cluster_rank_of(cta, address)]->checked;
-    FOR_EACH_ITEM(barrier, &owner->mbarriers) {
+    for (size_t i = 0; i < owner->mbarriers.count; i++) {
+        struct watched_mbarrier *barrier = &owner->mbarriers.items[i];
         if (barrier->offset != shared_offset(address))
             continue;
         if (barrier->phase != object->phase)

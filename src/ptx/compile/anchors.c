@@ -25,8 +25,8 @@ static const struct source integer = {SOURCE_INTEGER}, mixed = {SOURCE_MIXED}, a
 struct search {
     struct draft *draft;
     struct source *registers;
-    struct source *named;  /* by operation: the variable that its instruction names, or unset */
-    uint32_t *first_reads; /* by register: the first operation that reads it, plus one */
+    struct source *named; /* by operation: the variable that its instruction names, or unset */
+    struct worklist list;
     struct text_map fixed; /* anchors, by their kind and start */
     struct anchor *depot;  /* or null */
     LIST(struct anchor *) depot_arrays;
@@ -271,34 +271,25 @@ static struct source source_of_output(struct search *search, uint32_t index, uns
     return source_of_result(search, op);
 }
 
-/* Returns whether the register's source has changed. */
-static bool write_register(struct search *search, uint32_t index, uint32_t id, struct source written)
+static void write_register(struct search *search, uint32_t index, uint32_t id, struct source written)
 {
     struct source *held = &search->registers[id];
     /* A register that is read before it is first written may keep a pointer that a loop has loaded anew since. */
-    bool is_carried = search->first_reads[id] && search->first_reads[id] <= index + 1;
+    bool is_carried = search->list.dependents[id].count && search->list.dependents[id].items[0] <= index;
     if (held->kind == SOURCE_UNSET && is_carried && written.anchor && written.anchor->kind == ANCHOR_LOADED)
         written = written.kind == SOURCE_LOADED ? mixed : anything;
     struct source merged = either_source(*held, written);
-    bool changes = merged.kind != held->kind || merged.anchor != held->anchor;
+    if (merged.kind != held->kind || merged.anchor != held->anchor)
+        worklist_note_change(&search->list, id);
     *held = merged;
-    return changes;
 }
 
 static void find_sources(struct search *search)
 {
     const struct op *ops = routine_ops(search->draft);
-    uint32_t length = routine_length(search->draft);
-    for (uint32_t index = length; index-- > 0;)
-        for (unsigned i = 0; i < ops[index].in_count; i++)
-            if (ops[index].in[i].file == FILE_FRAME)
-                search->first_reads[ops[index].in[i].index] = index + 1;
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (uint32_t index = 0; index < length; index++)
-            for (unsigned i = 0; i < ops[index].out_count; i++)
-                changed |= write_register(search, index, ops[index].out[i].index, source_of_output(search, index, i));
-    }
+    for (uint32_t index = 0; worklist_take(&search->list, &index);)
+        for (unsigned i = 0; i < ops[index].out_count; i++)
+            write_register(search, index, ops[index].out[i].index, source_of_output(search, index, i));
 }
 
 /* Accesses */
@@ -339,7 +330,7 @@ void note_anchors(struct draft *draft, const uint32_t *first_ops)
     struct search search = {.draft = draft,
                             .registers = ARENA_NEW(scratch, struct source, draft->registers.count),
                             .named = ARENA_NEW(scratch, struct source, routine_length(draft)),
-                            .first_reads = ARENA_NEW(scratch, uint32_t, draft->registers.count)};
+                            .list = worklist_create(draft, true)};
     find_named_variables(&search, first_ops);
     find_sources(&search);
     size_depot_arrays(&search);

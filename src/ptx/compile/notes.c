@@ -11,6 +11,46 @@ struct op_notes *need_notes(struct draft *draft, struct op *op)
     return op->notes;
 }
 
+static void worklist_add(struct worklist *list, uint32_t index)
+{
+    if (!list->is_waiting[index])
+        list->stack[list->count++] = index;
+    list->is_waiting[index] = true;
+}
+
+struct worklist worklist_create(struct draft *draft, bool goes_forward)
+{
+    struct arena *scratch = &draft->compiler->scratch;
+    uint32_t length = routine_length(draft);
+    struct worklist list = {.stack = ARENA_NEW(scratch, uint32_t, length),
+                            .is_waiting = ARENA_NEW(scratch, bool, length),
+                            .dependents = arena_array(scratch, draft->registers.count, sizeof *list.dependents)};
+    for (uint32_t index = 0; index < length; index++) {
+        const struct op *op = &routine_ops(draft)[index];
+        const struct operand *operands = goes_forward ? op->in : op->out;
+        for (unsigned i = 0; i < (goes_forward ? op->in_count : op->out_count); i++)
+            if (operands[i].file == FILE_FRAME)
+                *LIST_PUSH(scratch, &list.dependents[operands[i].index]) = index;
+        worklist_add(&list, goes_forward ? length - 1 - index : index);
+    }
+    return list;
+}
+
+bool worklist_take(struct worklist *list, uint32_t *index)
+{
+    if (!list->count)
+        return false;
+    *index = list->stack[--list->count];
+    list->is_waiting[*index] = false;
+    return true;
+}
+
+void worklist_note_change(struct worklist *list, uint32_t id)
+{
+    FOR_EACH_ITEM(index, &list->dependents[id])
+        worklist_add(list, *index);
+}
+
 /* For each of the routine's operations, and for its end: how many earlier ones branch backwards. */
 static uint32_t *count_loop_ends(struct draft *draft)
 {
@@ -60,13 +100,12 @@ static enum value_use use_of_inputs(const struct op *op, const enum value_use *u
     return op->timing == TIMING_LOAD ? USE_DATA : use_of_results(op, uses);
 }
 
-/* Returns whether that changed anything. */
-static bool raise_use(enum value_use *uses, struct operand operand, enum value_use use)
+static void raise_use(struct worklist *list, enum value_use *uses, struct operand operand, enum value_use use)
 {
     if (operand.file != FILE_FRAME || uses[operand.index] >= use)
-        return false;
+        return;
     uses[operand.index] = use;
-    return true;
+    worklist_note_change(list, operand.index);
 }
 
 static bool may_be_a_wait(const struct op *op)
@@ -88,16 +127,14 @@ static void note_uses(struct draft *draft)
     struct op *ops = routine_ops(draft);
     const uint32_t *loop_ends = count_loop_ends(draft);
     enum value_use *uses = ARENA_NEW(&draft->compiler->scratch, enum value_use, draft->registers.count);
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (uint32_t i = routine_length(draft); i-- > 0;) {
-            const struct op *op = &ops[i];
-            enum value_use use = use_of_inputs(op, uses);
-            for (unsigned input = 0; input < op->in_count; input++)
-                changed |= raise_use(uses, op->in[input], use);
-            if (op->guard != GUARD_NONE)
-                changed |= raise_use(uses, op->in[op->in_count], use_of_guard(draft, loop_ends, i));
-        }
+    struct worklist list = worklist_create(draft, false);
+    for (uint32_t index = 0; worklist_take(&list, &index);) {
+        const struct op *op = &ops[index];
+        enum value_use use = use_of_inputs(op, uses);
+        for (unsigned input = 0; input < op->in_count; input++)
+            raise_use(&list, uses, op->in[input], use);
+        if (op->guard != GUARD_NONE)
+            raise_use(&list, uses, op->in[op->in_count], use_of_guard(draft, loop_ends, index));
     }
     for (struct op *op = ops; op < ops + routine_length(draft); op++)
         if (may_be_a_wait(op))

@@ -13,3 +13,21 @@ void note_anchors(struct draft *draft, const uint32_t *first_ops);
 
 /* An operation's notes, which are made on first use. */
 struct op_notes *need_notes(struct draft *draft, struct op *op);
+
+/* The operations that a search has yet to look at, or must look at again. They are numbered from the routine's entry.
+ */
+struct worklist {
+    uint32_t *stack, count;
+    bool *is_waiting;           /* by operation */
+    LIST(uint32_t) *dependents; /* by register: the operations to look at again when the search learns more about it */
+};
+
+/* Starts with all operations. A search that goes forward follows each register to its readers, and one that goes
+ * backward to its writers. */
+struct worklist worklist_create(struct draft *draft, bool goes_forward);
+
+/* False once it is empty. */
+bool worklist_take(struct worklist *list, uint32_t *index);
+
+/* The search has learnt more about a register. */
+void worklist_note_change(struct worklist *list, uint32_t id);
