@@ -57,6 +57,21 @@ TEST(check, finds_each_bug_in_the_order_of_work_and_each_refused_launch)
     }
 }
 
+TEST(check, finds_a_race_in_random_work_exactly_when_cudas_rules_give_one)
+{
+    enum { SEEDS = 24 };
+    need_nvcc();
+    int racy_count = 0;
+    for (int seed = 1; seed <= SEEDS; seed++) {
+        test_case("seed %d", seed);
+        struct finished run = shell("heddle run --check -- stream_bugs random %d", seed);
+        bool is_racy = strstr(run.out, "racy");
+        CHECK_THAT(is_racy == (strstr(run.err, "races with") != NULL), "%s%s", run.out, run.err);
+        racy_count += is_racy;
+    }
+    CHECK(racy_count > 0 && racy_count < SEEDS);
+}
+
 TEST(check, names_the_kind_of_error_and_the_thread)
 {
     static const char *const cases[][2] = {

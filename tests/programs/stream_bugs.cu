@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstring>
 #include <initializer_list>
+#include <random>
 
 enum { N = 64, BYTES = N * sizeof(int) };
 
@@ -117,6 +118,18 @@ SCENE(copies_overlap)
     enum { PITCH = 32, HALF = PITCH / 2, ROWS = BYTES / PITCH };
     cudaMemcpy2DAsync(data, PITCH, pinned, PITCH, HALF + (has_bug ? 4 : 0), ROWS, cudaMemcpyHostToDevice, first);
     cudaMemcpy2DAsync((char *)data + HALF, PITCH, pinned, PITCH, HALF, ROWS, cudaMemcpyHostToDevice, second);
+}
+// Heddle's driver happens to wait for this copy, but CUDA does not promise that.
+SCENE(large_pageable_copy)
+{
+    static char source[1 << 20];
+    int *block = nullptr;
+    cudaMalloc(&block, sizeof source);
+    cudaMemcpyAsync(block, source, sizeof source, cudaMemcpyHostToDevice, first);
+    if (!has_bug)
+        cudaStreamSynchronize(first);
+    consume<<<1, N, 0, second>>>(block, out);
+    cudaFree(block);
 }
 SCENE(halves_overlap)
 {
@@ -311,6 +324,46 @@ static void many_streams_join()
     consume<<<1, N, 0, first>>>(data, out);
 }
 
+// Queues random writes, events and waits, and works out from CUDA's rules whether any two of the writes race. Each set
+// has a bit for each write that is known to be done at some point.
+static bool play_at_random(unsigned seed)
+{
+    enum { STEPS = 24, STREAMS = 4, WORDS = 8, DEFAULT = 0, BLOCKING = 1 };
+    const cudaStream_t streams[STREAMS] = {nullptr, blocking, first, second};
+    unsigned in_stream[STREAMS] = {}, in_event = 0, in_host = 0, writers[WORDS] = {};
+    bool has_race = false;
+    std::mt19937 random(seed);
+    for (int step = 0; step < STEPS; step++) {
+        unsigned action = random() % 8, stream = random() % STREAMS, word = random() % WORDS;
+        unsigned before = in_stream[stream] | in_host;
+        if (stream == DEFAULT || stream == BLOCKING)
+            before |= in_stream[DEFAULT + BLOCKING - stream];
+        if (action == 0) {
+            cudaStreamSynchronize(streams[stream]);
+            in_host |= stream == DEFAULT ? before : in_stream[stream];
+        } else if (action == 1) {
+            cudaEventSynchronize(event);
+            in_host |= in_event;
+        } else if (action == 2) {
+            cudaEventRecord(event, streams[stream]);
+            in_event = in_stream[stream] = before;
+        } else if (action <= 4) {
+            cudaStreamWaitEvent(streams[stream], event);
+            in_stream[stream] = before | in_event;
+        } else {
+            if (action == 5)
+                cudaMemsetAsync(data + word, step + 1, sizeof(int), streams[stream]);
+            else
+                produce<<<1, 1, 0, streams[stream]>>>(data + word, step + 1);
+            has_race |= (writers[word] & ~before) != 0;
+            writers[word] |= 1U << step;
+            in_stream[stream] = before | 1U << step;
+        }
+    }
+    cudaDeviceSynchronize();
+    return has_race;
+}
+
 struct Scene {
     const char *name;
     void (*play)(bool has_bug);
@@ -323,6 +376,7 @@ static const Scene scenes[] = {
     CASE(no_event, "races with the"), CASE(event_too_early, "races with the"), CASE(wrong_stream_awaited, "races with the"),
     CASE(memset_in_default_stream, "a memset in the default stream"), CASE(copy_before_result, "a copy in the default stream"),
     CASE(kernel_before_copy, "a copy in stream 1"), CASE(copies_overlap, "races with a copy"),
+    CASE(large_pageable_copy, "a copy in stream 1"),
     CASE(halves_overlap, "races with the store by kernel produce"), CASE(flag_with_no_fence, "kernel produce_and_signal"),
     CASE(used_before_allocation, "use before allocation"), CASE(freed_beside_a_copy, "free"),
     CASE(freed_by_the_host, "cudaFree, which does not wait"), CASE(registered_memory, "races with"),
@@ -341,6 +395,7 @@ static bool reset()
 }
 
 // With no argument, lists each scene and some words of its finding. With "none", plays them all without their bugs.
+// With "random" and a seed, says whether what it has queued is racy.
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -355,6 +410,8 @@ int main(int argc, char **argv)
     cudaMalloc(&data, BYTES);
     cudaMalloc(&out, BYTES);
     cudaMallocHost(&pinned, BYTES);
+    if (argc > 2)
+        return puts(play_at_random(atoi(argv[2])) ? "racy" : "sound") < 0;
     if (strcmp(argv[1], "unwritten") == 0)
         return cudaMemcpy(pinned, data, BYTES, cudaMemcpyDeviceToHost);
     for (const Scene &scene : scenes)

@@ -8,13 +8,16 @@
 #include "ptx/exec/mbarrier.h"
 #include "ptx/isa/form.h"
 
+static bool continues(const struct flight *earlier, const struct flight *later)
+{
+    return earlier->cells + earlier->words == later->cells && earlier->group == later->group &&
+           earlier->issuer == later->issuer && earlier->access == later->access;
+}
+
 void flights_add(const struct visit *visit, flight_list *flights, struct flight flight)
 {
-    struct flight *last = flights->count ? &flights->items[flights->count - 1] : NULL;
-    bool continues = last && last->cells + last->words == flight.cells && last->group == flight.group &&
-                     last->issuer == flight.issuer && last->access == flight.access;
-    if (continues)
-        last->words += flight.words;
+    if (flights->count && continues(&flights->items[flights->count - 1], &flight))
+        flights->items[flights->count - 1].words += flight.words;
     else if (!LIST_APPEND(flights, flight))
         note_no_memory(visit);
 }
