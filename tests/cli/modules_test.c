@@ -79,7 +79,6 @@ TEST(modules, loads_skip_the_l1_where_ptxas_was_told_so)
                                 "--grid 1 --block 1 --arg buffer:u32:128 --out results",
                            cases[i].option),
                      0);
-        const json_t *total = json_object_get(read_stats("results"), "total");
-        CHECK_EQ(number_in(json_object_get(total, "l1"), "read_hits"), cases[i].l1_hits);
+        CHECK_EQ(total_of(read_stats("results"), "l1.read_hits"), cases[i].l1_hits);
     }
 }
