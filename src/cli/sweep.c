@@ -163,6 +163,12 @@ static void report(const char *message)
     complain("%s", message);
 }
 
+/* A program that has no use for the GPU has done nothing wrong, as for `heddle run`. */
+static size_t count_successes(const struct sweep *sweep)
+{
+    return sweep->counts[POINT_OK] + sweep->counts[POINT_GPU_UNUSED];
+}
+
 static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
 {
     struct error error;
@@ -172,7 +178,7 @@ static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
         return fail(EXIT_USAGE, "--point: the sweep's last is %zu", json_array_size(sweep->points) - 1);
     if (!sweep_run_locally(sweep, arguments->point, 1, 1, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
-    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !sweep->counts[POINT_OK];
+    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !count_successes(sweep);
 }
 
 static void print_counts(const size_t counts[POINT_STATUSES], const char *folder)
@@ -180,6 +186,8 @@ static void print_counts(const size_t counts[POINT_STATUSES], const char *folder
     struct error line;
     error_write(&line, "%zu ok, %zu failed, %zu pending", counts[POINT_OK], counts[POINT_FAILED],
                 counts[POINT_PENDING]);
+    if (counts[POINT_GPU_UNUSED])
+        error_append(&line, ", %zu that never used the GPU", counts[POINT_GPU_UNUSED]);
     if (counts[POINT_UNREADABLE])
         error_append(&line, ", %zu unreadable", counts[POINT_UNREADABLE]);
     complain("%s; results in %s/results.csv", line.message, folder);
@@ -210,7 +218,7 @@ static int run_sweep(struct sweep *sweep, struct arguments *arguments)
     if (!arguments->request.ignores_changes && !sweep_files_are_unchanged(sweep, &error))
         complain("warning: %s", error.message);
     print_counts(counts, arguments->run.out);
-    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !is_good || counts[POINT_OK] < count;
+    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !is_good || count_successes(sweep) < count;
 }
 
 int sweep_command(int argc, char **argv)

@@ -68,8 +68,9 @@ static enum point_status status_of_word(const char *word)
         return POINT_PENDING;
     if (strcmp(word, UNREADABLE) == 0)
         return POINT_UNREADABLE;
-    /* A program that has no use for the GPU has done nothing wrong. */
-    return strcmp(word, OK) == 0 || is_run_status(word, RUN_GPU_UNUSED) ? POINT_OK : POINT_FAILED;
+    if (is_run_status(word, RUN_GPU_UNUSED))
+        return POINT_GPU_UNUSED;
+    return strcmp(word, OK) == 0 ? POINT_OK : POINT_FAILED;
 }
 
 enum point_status point_status(const struct sweep *sweep, size_t index)

@@ -32,8 +32,14 @@ struct sweep_request {
 /* Appends a point's settings to a message, as " PATH=VALUE" each. */
 void describe_settings(json_t *settings, struct error *message);
 
-/* An unreadable point has ended, but its results cannot be read now. It is kept as it is. */
-enum point_status { POINT_PENDING, POINT_OK, POINT_FAILED, POINT_UNREADABLE, POINT_STATUSES };
+enum point_status {
+    POINT_PENDING,
+    POINT_OK,
+    POINT_GPU_UNUSED, /* it has not failed, but has no totals */
+    POINT_FAILED,
+    POINT_UNREADABLE, /* it has ended, but its results cannot be read now; it is kept as it is */
+    POINT_STATUSES
+};
 
 /* Zero it, and set the last member. */
 struct sweep {

@@ -157,13 +157,15 @@ TEST(sweep, notices_a_change_to_whatever_a_point_used)
         {"sh -c './tool; :'", "echo >>tool", "/tool has changed"},
         {"sh -c './outer; :'", "echo '#' >>inner", "/inner has changed"},
         {"sh -c './outer; :'", "echo >>input", "/input has changed"},
+        {"sh -c 'uniq reopened; :'", "echo >>reopened", "/reopened has changed"}, /* uniq calls freopen */
         {"sh -c './link; :'", "ln -sf other link", "/link has changed"},
         {"sh -c 'LD_PRELOAD=$LD_PRELOAD:./kernels.so ./tool'", "echo >>kernels.so", "/kernels.so has changed"},
         {"sh -c './tool $SIZE'", "export SIZE=2", "SIZE has changed"},
     };
     test_file("outer", "#!/bin/sh\n./inner\n");
     test_file("inner", "#!/bin/sh\nread -r line <input\n./tool\n");
-    CHECK_STATUS(shell("chmod +x outer inner; echo >input; cp /bin/true tool; cp /bin/echo other; ln -s tool link\n"
+    CHECK_STATUS(shell("chmod +x outer inner; echo >input; echo >reopened; cp /bin/true tool; cp /bin/echo other; ln "
+                       "-s tool link\n"
                        "cp \"$(ldd tool | awk '$1 ~ /^libc.so/ { print $3 }' | sed s/libc.so.6/libutil.so.1/)\" "
                        "kernels.so"),
                  0);
@@ -201,6 +203,7 @@ TEST(sweep, takes_no_output_of_its_points_for_a_change)
     struct finished run = shell("touch count; %s && %s", sweep, sweep);
     CHECK_STATUS(run, 0);
     CHECK(!strstr(run.err, "changed"));
+    CHECK_CONTAINS(run.err, "0 ok, 0 failed, 0 pending, 3 that never used the GPU");
 }
 
 TEST(sweep, keeps_a_finished_point_that_it_cannot_read)

@@ -196,6 +196,15 @@ DEFINE_CHECKED_OPEN(open_checked_large_file, __open64_2)
 DEFINE_OPENAT(open_file_at, openat)
 DEFINE_OPENAT(open_large_file_at, openat64)
 
+#define DEFINE_CHECKED_OPENAT(stand_in, name)                                                 \
+    int stand_in(int folder, const char *path, int flags) STANDS_IN_FOR(name);                \
+    int stand_in(int folder, const char *path, int flags)                                     \
+    {                                                                                         \
+        return note_open(ORIGINAL(stand_in, name)(folder, path, flags), folder, path, flags); \
+    }
+DEFINE_CHECKED_OPENAT(open_checked_file_at, __openat_2)
+DEFINE_CHECKED_OPENAT(open_checked_large_file_at, __openat64_2)
+
 #define DEFINE_FOPEN(stand_in, name)                                         \
     FILE *stand_in(const char *path, const char *mode) STANDS_IN_FOR(name);  \
     FILE *stand_in(const char *path, const char *mode)                       \
@@ -204,6 +213,15 @@ DEFINE_OPENAT(open_large_file_at, openat64)
     }
 DEFINE_FOPEN(open_stream, fopen)
 DEFINE_FOPEN(open_large_stream, fopen64)
+
+#define DEFINE_FREOPEN(stand_in, name)                                                    \
+    FILE *stand_in(const char *path, const char *mode, FILE *stream) STANDS_IN_FOR(name); \
+    FILE *stand_in(const char *path, const char *mode, FILE *stream)                      \
+    {                                                                                     \
+        return note_fopen(ORIGINAL(stand_in, name)(path, mode, stream), path, mode);      \
+    }
+DEFINE_FREOPEN(reopen_stream, freopen)
+DEFINE_FREOPEN(reopen_large_stream, freopen64)
 
 int rename_file(const char *from, const char *to) STANDS_IN_FOR(rename);
 int rename_file(const char *from, const char *to)
