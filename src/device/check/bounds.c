@@ -20,6 +20,52 @@ static void offer(struct nearest *nearest, uint64_t address, struct object objec
         *nearest = (struct nearest){.object = object, .distance = distance, .is_freed = is_freed};
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct variable *const *a = left, *const *b = right;
+    return ((*a)->address > (*b)->address) - ((*a)->address < (*b)->address);
+}
+
+/* A module's variables by address, which are sorted on first use. Null if it has none, or when out of memory. */
+static const struct variable **sorted_variables(struct shadow *shadow, uint32_t handle, const struct module *module)
+{
+    size_t count = module->variables.count;
+    while (shadow->variables.count <= handle)
+        if (!LIST_APPEND(&shadow->variables, NULL))
+            return NULL;
+    if (shadow->variables.items[handle] || !count)
+        return shadow->variables.items[handle];
+    const struct variable **sorted = (const struct variable **)calloc(count, sizeof(struct variable *));
+    if (!sorted)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = module->variables.items[i];
+    qsort((void *)sorted, count, sizeof(struct variable *), compare_addresses);
+    shadow->variables.items[handle] = sorted;
+    return sorted;
+}
+
+/* Offers the variables on either side of an address. */
+static void offer_neighbours(struct nearest *nearest, uint64_t address, const struct variable **sorted, size_t count)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (sorted[middle]->address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = low ? low - 1 : 0; i <= low && i < count; i++)
+        offer(nearest, address,
+              (struct object){.start = sorted[i]->address,
+                              .bytes = sorted[i]->bytes,
+                              .name = sorted[i]->name,
+                              .is_seen_by_host = sorted[i]->is_managed},
+              false);
+}
+
+/* False unless `section` holds a module's variables. */
 static bool offer_variables(struct nearest *nearest, uint64_t address, const struct context *context, uint64_t section)
 {
     for (uint32_t handle = 1; handle <= context->modules.count; handle++) {
@@ -27,14 +73,10 @@ static bool offer_variables(struct nearest *nearest, uint64_t address, const str
         for (size_t i = 0; loaded && i < COUNT_OF(loaded->sections); i++) {
             if (loaded->sections[i] != section)
                 continue;
-            FOR_EACH_ITEM(variable, &loaded->module.variables)
-                offer(nearest, address,
-                      (struct object){.start = (*variable)->address,
-                                      .bytes = (*variable)->bytes,
-                                      .name = (*variable)->name,
-                                      .is_seen_by_host = (*variable)->is_managed},
-                      false);
-            return true;
+            const struct variable **sorted = sorted_variables(context->shadow, handle, &loaded->module);
+            if (sorted)
+                offer_neighbours(nearest, address, sorted, loaded->module.variables.count);
+            return sorted;
         }
     }
     return false;

@@ -30,6 +30,9 @@ void shadow_destroy(struct shadow *shadow)
         return;
     for (size_t i = 0; i < DIRECTORIES; i++)
         destroy_directory(shadow->directories[i]);
+    FOR_EACH_ITEM(sorted, &shadow->variables)
+        free((void *)*sorted);
+    free((void *)shadow->variables.items);
     lifetimes_destroy(shadow);
     timeline_destroy(shadow->timeline);
     free(shadow);

@@ -120,7 +120,8 @@ struct shadow_directory {
 struct shadow {
     const struct context *context;
     struct timeline *timeline;
-    void *lifetimes;             /* a search tree (lifetimes.c) */
+    void *lifetimes;                          /* a search tree (lifetimes.c) */
+    LIST(const struct variable **) variables; /* by module handle: its variables by address, or null (bounds.c) */
     uint32_t explained_refusals; /* launches that the device has refused, of which the client has yet to tell */
     bool has_failed;             /* for want of the host's memory */
     struct shadow_directory *directories[DIRECTORIES];
