@@ -362,3 +362,13 @@ TEST(sweep, runs_a_point_of_a_stored_sweep)
     CHECK_STATUS(shell("heddle sweep --programs \"$SOURCE/tests/samples/programs-1.txt\""), 0);
     CHECK_SAME_TEXT(contents("heddle-out/points/0001/stdout.txt"), "two words\n");
 }
+
+TEST(sweep, reads_a_stored_list_of_used_files)
+{
+    test_file("input", "two words\n");
+    test_file("output", "anything\n");
+    CHECK_STATUS(shell("heddle sweep -- true && sed \"s|/study|$PWD|\" \"$SOURCE/tests/samples/used-files-1.txt\" "
+                       ">heddle-out/points/0000/used-files.txt && heddle sweep -- true"),
+                 0);
+    CHECK_CONTAINS(shell("echo >>input; heddle sweep -- true").err, "/input has changed");
+}
