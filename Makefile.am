@@ -24,7 +24,7 @@ libsimulator_la_SOURCES = \
 	src/config/hardware.c src/config/hardware.h src/config/parameter.c src/config/parameter.h \
 	src/config/additions.def src/config/parameters.def src/config/items.c src/config/plugin.c src/config/plugin.h src/config/quantity.c src/config/xml_read.c src/config/xml_write.c \
 	src/ptx/exec/call.c src/ptx/exec/call.h src/ptx/exec/services.h src/ptx/exec/system.c src/ptx/image/elf.c \
-	src/ptx/exec/device_runtime.c src/ptx/image/image.c src/ptx/image/image.h \
+	src/ptx/exec/reach.c src/ptx/exec/reach.h src/ptx/exec/device_runtime.c src/ptx/image/image.c src/ptx/image/image.h \
 	src/device/capture.c src/device/capture.h src/device/context_archive.c \
 	src/device/commands.c src/device/deadlock.c src/device/device.c src/device/device.h src/device/engine.h \
 	src/device/functional.c src/device/grid.c src/device/handles.c src/device/holds.c src/device/internal.h \

@@ -124,7 +124,7 @@ static void print_hit_rate(const char *cache, uint64_t hits, uint64_t misses)
 static void print_status(const struct run_state *state)
 {
     /* The device has explained these as they happened. */
-    bool was_reported = state->status == RUN_FAULTED || state->status == RUN_DEADLOCKED || state->status == RUN_REFUSED;
+    bool was_reported = state->status == RUN_FAULTED || state->status == RUN_DEADLOCKED;
     struct text detail = run_state_summary(state);
     fprintf(stderr, "  status: %s", run_status_name(state->status));
     if (state->status != RUN_COMPLETE && !was_reported)

@@ -1,6 +1,7 @@
 /* A client may have work in any number of streams, and the device looks at every busy one each time that something
  * happens. So only a few hundred are busy at once, which is more than a GPU has hardware queues. The others wait here,
- * oldest work first. Work depends only on older work, so what is busy never waits for the backlog. */
+ * oldest work first. Work is queued behind older work only, so the busy streams can go on, unless a kernel or a host
+ * function waits for something by its own means. The device then adds places. */
 #include "device/internal.h"
 
 enum { LEAST_PLACES = 256 };
@@ -54,6 +55,8 @@ void backlog_give_up_place(struct context *context, struct stream *stream)
     context->backlog.taken_places--;
     if (stream->first)
         backlog_add(context, stream);
+    if (context->backlog.taken_places < LEAST_PLACES / 2 && !context->backlog.oldest)
+        context->backlog.added_places = 0;
 }
 
 bool backlog_has_work_up_to(const struct context *context, uint64_t order)
@@ -62,10 +65,13 @@ bool backlog_has_work_up_to(const struct context *context, uint64_t order)
     return oldest && oldest->first->order <= order;
 }
 
-bool backlog_widen(struct context *context)
+bool backlog_widen(struct device *device)
 {
-    if (!context->backlog.oldest)
-        return false;
-    context->backlog.added_places += place_count(context);
-    return backlog_admit(context);
+    bool admitted = false;
+    for (struct context *context = device->contexts; context; context = context->next) {
+        if (context->backlog.oldest)
+            context->backlog.added_places += place_count(context);
+        admitted |= backlog_admit(context);
+    }
+    return admitted;
 }

@@ -33,31 +33,30 @@ void deadlock_advance_engine(struct device *device, uint64_t limit_ps)
     }
 }
 
-/* The time that Heddle takes to answer hardly counts, or a program would lose its kernel for a few polls. */
-static void count_vain_poll(struct context *context)
+/* A program that polls seldom has other things to do, so a gap counts only up to a limit. Nor does the time that Heddle
+ * takes to answer count for much, or a program would lose its kernel for a few polls. */
+void deadlock_note_vain_poll(struct context *context)
 {
+    const double most_gap_seconds = 0.1;
     const double most_answer_seconds = 100e-6;
     const struct device *device = context->device;
+    if (device->watch.stuck_since_seconds == 0)
+        return;
     struct vain_polls *polls = &context->vain_polls;
     double now = host_seconds();
     double answer_seconds = device->watch.engine_seconds - polls->engine_seconds;
+    double gap_seconds = now - polls->last_seconds - MAX(answer_seconds - most_answer_seconds, 0);
     if (polls->last_seconds < device->watch.stuck_since_seconds)
         polls->total_seconds = 0;
     else
-        polls->total_seconds += now - polls->last_seconds - MAX(answer_seconds - most_answer_seconds, 0);
+        polls->total_seconds += MIN(gap_seconds, most_gap_seconds);
     polls->last_seconds = now;
     polls->engine_seconds = device->watch.engine_seconds;
 }
 
-void deadlock_note_wait(struct context *context, bool polls)
+/* The program may just have written what a kernel is polling, so the proof starts again. */
+void deadlock_note_wait(struct device *device)
 {
-    struct device *device = context->device;
-    if (polls) {
-        if (device->watch.stuck_since_seconds != 0)
-            count_vain_poll(context);
-        return;
-    }
-    /* The program may just have written what a kernel is polling, so the proof starts again. */
     device->watch.slices = 0;
     device->watch.is_frozen = false;
     if (!device->watch.polls_only_device)
@@ -147,14 +146,17 @@ static bool abort_grid(struct device *device, struct grid *grid)
 /* Returns whether the context had a kernel to end. */
 static bool end_stuck_work(struct device *device, struct context *context)
 {
+    bool aborts = is_past_help(device, context);
     for (struct stream *stream = context->busy.first; stream; stream = stream->next_busy) {
         if (stream->first->kind != WORK_KERNEL || !stream->first->launch.grid)
             continue;
-        if (context->exit.has_begun) {
+        /* A thread that goes on after a reset may yet write what the kernel polls. */
+        bool is_hopeless = !context->exit.is_for_one || device->watch.polls_only_device || aborts;
+        if (exit_covers(context, stream) && is_hopeless) {
             exit_drop_work(context);
             return true;
         }
-        if (abort_grid(device, stream->first->launch.grid))
+        if (aborts && !context->exit.has_begun && abort_grid(device, stream->first->launch.grid))
             return true;
     }
     return false;
@@ -178,11 +180,7 @@ static void act_on_stuck_kernels(struct device *device)
     double since_seconds = device->watch.stuck_since_seconds;
     bool is_polled = false;
     for (struct context *context = device->contexts; context; context = context->next) {
-        if (backlog_widen(context)) {
-            deadlock_reset_watch(device);
-            return;
-        }
-        if ((context->exit.has_begun || is_past_help(device, context)) && end_stuck_work(device, context))
+        if (end_stuck_work(device, context))
             return;
         is_polled |= is_being_polled(device, context);
     }

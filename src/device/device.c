@@ -181,7 +181,8 @@ void context_fail(struct context *context, enum status status)
     if (context->status != STATUS_OK)
         return;
     context->status = status;
-    if (status != STATUS_UNLOADING)
+    /* A deadlock has been noted as one. */
+    if (status != STATUS_UNLOADING && status != STATUS_TIMEOUT)
         results_note(&context->device->results, RUN_FAULTED, "%s", status_words(status).message);
     for (struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
         if (stream->first && stream->first->kind == WORK_KERNEL && stream->first->launch.grid)
@@ -221,7 +222,7 @@ void device_close_context(struct context *context)
 void device_leave_context(struct context *context)
 {
     lose_client(context);
-    exit_begin(context);
+    exit_begin(context, NULL);
     free_closed_contexts(context->device);
 }
 
@@ -285,6 +286,8 @@ static uint64_t look_ahead(struct device *device)
         exit_watch(context);
     bool answered = false;
     uint64_t next_ps = settle(device, &answered);
+    while (!answered && next_ps == NEVER && engine_is_drained(device->engine) && backlog_widen(device))
+        next_ps = settle(device, &answered);
     device->is_stalled = !answered && next_ps == NEVER && engine_is_drained(device->engine);
     return answered || device->is_stalled ? 0 : next_ps;
 }
@@ -294,7 +297,12 @@ static bool run_engine(struct device *device, uint64_t limit_ps, struct error *e
     deadlock_advance_engine(device, limit_ps);
     if (device->engine->has_failed)
         return error_set(error, "the SystemC kernel has failed");
-    if (settle(device, &(bool){false}) == NEVER)
+    uint64_t ended_before = device->grids_ended;
+    if (settle(device, &(bool){false}) != NEVER)
+        return true;
+    if (device->grids_ended == ended_before && backlog_widen(device))
+        deadlock_reset_watch(device);
+    else
         deadlock_watch(device);
     return true;
 }
@@ -326,6 +334,9 @@ uint64_t device_settle(struct device *device)
 {
     uint64_t next_ps = settle(device, &(bool){false});
     device->watch.stuck_since_seconds = 0;
+    /* The system settles only between slices, and so nothing else would make room for a kernel that others spin on. */
+    while (next_ps == NEVER && device->watch.slices && backlog_widen(device))
+        next_ps = settle(device, &(bool){false});
     if (next_ps == NEVER)
         deadlock_watch(device);
     return next_ps;

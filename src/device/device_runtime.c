@@ -174,6 +174,8 @@ static enum status check_pending(const struct caller *caller)
     if (!context->was_told_of_pending_limit && context->device->checker)
         checker_count_error(context->device->checker);
     context->was_told_of_pending_limit = true;
+    results_note(&context->device->results, RUN_REFUSED,
+                 "a launch from a kernel was refused, as too many were pending");
     return STATUS_TOO_MANY_LAUNCHES;
 }
 

@@ -59,12 +59,14 @@ enum status release_hold(struct request *request)
     return STATUS_OK;
 }
 
-bool hold_pursue(struct context *context, struct work *work)
+bool hold_pursue(struct context *context, const struct stream *stream)
 {
+    struct work *work = stream->first;
+    bool is_skipped = context->exit.drops_work && exit_covers(context, stream) && context->announced_hold != work;
     /* Later work may need what the host function would have done. */
     if (!work->hold.is_released && !context->client)
         context_fail(context, STATUS_UNLOADING);
-    if (work->hold.is_released || !context->client) {
+    if (work->hold.is_released || is_skipped || !context->client) {
         holds_note_one_less(context);
         if (context->announced_hold == work)
             context->announced_hold = NULL;

@@ -190,7 +190,7 @@ struct waiter {
     struct mark mark;
     uint64_t deadline_ps; /* of a poll, else NEVER */
     bool is_alone;
-    bool orders_nothing; /* the driver waits for reasons of its own, so --check learns nothing from it */
+    bool orders_nothing;  /* the driver waits for reasons of its own, so --check learns nothing from it */
     double since_seconds; /* by the host's clock, if kernels were stuck when it began; else 0 */
     struct waiter *next;
 };
@@ -213,12 +213,15 @@ struct backlog {
     uint64_t taken_places, added_places;
 };
 
-/* How the work of a process that is exiting gets on (exits.c). */
+/* How the work of a process, or of a CUDA context, that is ending gets on (exits.c). The times are the host's. */
 struct exit_watch {
     bool has_begun;
-    bool has_given_up_on_host_function;
+    bool is_for_one; /* CUDA context, which `default_handle` names */
+    bool has_told_user, drops_work;
+    uint32_t default_handle;
     uint64_t progress;
-    double progress_seconds; /* by the host's clock, when `progress` last changed */
+    double progress_seconds; /* when `progress` last changed */
+    double next_look_seconds;
 };
 
 /* A program's polls while its kernels are stuck (deadlock.c). The times are the host's. */
@@ -304,7 +307,7 @@ struct device {
     int exit_status;
     struct device_description description;
     pthread_mutex_t services_lock; /* kernels reach the device from several threads */
-    uint64_t launches, host_launches, kernels_done, grids_running;
+    uint64_t launches, host_launches, kernels_done, grids_running, grids_ended;
     uint64_t copy_path_free_ps[COPY_PATHS];
 
     struct {
@@ -404,17 +407,28 @@ bool backlog_admit(struct context *context);
 /* For one of the client's streams that has left the busy list. If it still has work, it waits here. */
 void backlog_give_up_place(struct context *context, struct stream *stream);
 bool backlog_has_work_up_to(const struct context *context, uint64_t order);
-/* Adds places, for kernels that may be spinning on later work. Returns whether it admitted any stream. */
-bool backlog_widen(struct context *context);
+/* Adds places, since what has them may be waiting for the backlog after all. Returns whether it admitted any stream. */
+bool backlog_widen(struct device *device);
 
 /* exits.c */
-/* Says that the context's process will queue nothing more. */
-void exit_begin(struct context *context);
+/* Says that the CUDA context with that default stream or, given null, the whole process will queue nothing more. */
+void exit_begin(struct context *context, const struct stream *default_stream);
+/* Says that the work of a CUDA context is over. */
+void exit_end_for_one(struct context *context, uint32_t default_handle);
+/* Whether a stream belongs to what is ending. */
+bool exit_covers(const struct context *context, const struct stream *stream);
 /* Whether an exiting process waits for one of its host functions, which may never return. */
 bool exit_awaits_host_function(const struct context *context);
 /* Called whenever the device is advanced. Drops the work of an exiting process if it seems endless. */
 void exit_watch(struct context *context);
+/* Gives up the work of what is ending, and tells the user. */
 void exit_drop_work(struct context *context);
+
+/* Whether a stream's work is thrown away instead of done. */
+static inline bool stream_is_dropped(const struct context *context, const struct stream *stream)
+{
+    return context->status != STATUS_OK || (context->exit.drops_work && exit_covers(context, stream));
+}
 
 /* retirements.c */
 command_handler retire_memory, unload_module;
@@ -464,7 +478,7 @@ void loaded_graph_destroy(void *graph);
 /* holds.c */
 command_handler queue_hold, await_hold, release_hold, end_holds;
 /* For a hold whose turn has come. Returns whether it is over. */
-bool hold_pursue(struct context *context, struct work *work);
+bool hold_pursue(struct context *context, const struct stream *stream);
 void holds_note_one_less(struct context *context);
 
 /* transfers.c */
@@ -528,8 +542,10 @@ uint64_t context_string(struct context *context, const char *text);
 /* deadlock.c */
 /* For anything that may have released a stuck kernel. */
 void deadlock_reset_watch(struct device *device);
-/* For a program that begins to wait for its work, or polls it. */
-void deadlock_note_wait(struct context *context, bool polls);
+/* For a program that begins to wait for its work. */
+void deadlock_note_wait(struct device *device);
+/* For a program that is told that its work is not ready. */
+void deadlock_note_vain_poll(struct context *context);
 /* Runs the engine for a slice, in the knowledge of whether its kernels are stuck. */
 void deadlock_advance_engine(struct device *device, uint64_t limit_ps);
 /* Called after each slice in which only kernels could move. */

@@ -304,6 +304,7 @@ bool launch_finish(struct context *context, struct work *work)
     *link = grid->next;
     work->launch.grid = NULL;
     device->grids_running--;
+    device->grids_ended++;
     if (device->verification.work == work && device->engine == device->native) {
         device->verification.has_failed_on_card = grid->fault;
         grid_destroy(grid);
@@ -332,7 +333,7 @@ void launch_conclude(struct context *context, struct stream *stream)
 {
     const struct work *work = stream->first;
     struct kernel_record *record = work->launch.record;
-    record->completed = work->launch.has_ended && (!work->family || context->status == STATUS_OK);
+    record->completed = work->launch.has_ended && (!work->family || !stream_is_dropped(context, stream));
     record->end_cycle = cycle_at(context->device, context->device->engine->now_ps);
     if (context->device->verification.work == work)
         verification_end(context, work);

@@ -247,7 +247,12 @@ void event_happen(struct context *context, const struct stream *stream)
     /* With no memory for this, the event is still reached at the graph's end. */
     if (is_node)
         belonging_need(stream_root(stream)->first->family, OWN_RECORDED_EVENT, work->record.event);
-    if (event && (is_node || (work->record.part == RECORD_BOTH && event->mark.order == work->order)))
+    if (!event)
+        return;
+    /* Only an event's latest record gives it its time. */
+    bool is_latest = is_node ? event->mark.order <= stream_root(stream)->first->order
+                             : work->record.part == RECORD_BOTH && event->mark.order == work->order;
+    if (is_latest)
         event->time_ps = context->device->engine->now_ps;
 }
 
@@ -276,7 +281,8 @@ static enum status add_waiter(struct request *request, struct waiter waiter)
     *added = waiter;
     context->waiters = added;
     request->deferred = true;
-    deadlock_note_wait(context, request->command->flags & COMMAND_POLLS);
+    if (!(request->command->flags & COMMAND_POLLS))
+        deadlock_note_wait(context->device);
     return STATUS_OK;
 }
 
@@ -289,8 +295,10 @@ enum status wait_for_context(struct request *request)
 {
     struct context *context = request->context;
     bool is_for_one = request->command->flags & COMMAND_ONE_CUDA_CONTEXT;
+    if (is_for_one && !request->stream)
+        return STATUS_INVALID_HANDLE;
     if (request->command->flags & COMMAND_EXITS)
-        exit_begin(context);
+        exit_begin(context, is_for_one ? request->stream : NULL);
     return add_waiter(request, (struct waiter){.scope = is_for_one ? WAITS_FOR_CUDA_CONTEXT : WAITS_FOR_ALL,
                                                .mark = {request->command->stream, context->last_order}});
 }
@@ -343,7 +351,8 @@ static bool cuda_context_has_work_up_to(const struct context *context, struct ma
 
 static bool is_satisfied(struct context *context, const struct waiter *waiter)
 {
-    if (context->exit.has_given_up_on_host_function)
+    /* A process that exits does not wait for a host function that has been given up. */
+    if (context->exit.drops_work && !context->exit.is_for_one && context->announced_hold)
         return true;
     switch (waiter->scope) {
     case WAITS_FOR_ALL: return !context_has_work_up_to(context, waiter->mark.order);
@@ -363,6 +372,10 @@ bool answer_waiters(struct context *context)
             link = &waiter->next;
             continue;
         }
+        if (!satisfied)
+            deadlock_note_vain_poll(context);
+        else if (waiter->scope == WAITS_FOR_CUDA_CONTEXT)
+            exit_end_for_one(context, waiter->mark.stream);
         if (satisfied && !waiter->orders_nothing)
             checker_wait_ended(context, waiter);
         context->clock_ps = MAX(context->clock_ps, now_ps);

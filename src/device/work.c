@@ -39,7 +39,7 @@ static bool perform(struct context *context, struct stream *stream)
         return false;
     switch (work->kind) {
     case WORK_KERNEL: launch_begin(context, stream); return context->status != STATUS_OK;
-    case WORK_HOLD: return hold_pursue(context, work);
+    case WORK_HOLD: return hold_pursue(context, stream);
     case WORK_GRAPH: graph_begin(context, stream); break;
     case WORK_RECORD: event_happen(context, stream); break;
     case WORK_COPY:
@@ -78,8 +78,8 @@ static bool pursue_own_part(struct context *context, struct stream *stream, uint
         if (!launch_finish(context, work) && !work->launch.has_ended)
             return true;
     }
-    if (context->status != STATUS_OK)
-        return work->kind != WORK_HOLD || hold_pursue(context, work);
+    if (stream_is_dropped(context, stream))
+        return work->kind != WORK_HOLD || hold_pursue(context, stream);
     if (work->kind == WORK_KERNEL && work->launch.has_ended)
         return is_due(work, now_ps, next_ps);
     if (stream_is_blocked(context, stream))
@@ -102,6 +102,9 @@ static bool pursue(struct context *context, struct stream *stream, uint64_t *nex
     if (work->kind == WORK_KERNEL)
         launch_conclude(context, stream);
     checker_work_ended(context, stream);
+    /* Its nodes that never started have no records to show it. */
+    if (work->kind == WORK_GRAPH && stream_is_dropped(context, stream))
+        results_note(&context->device->results, RUN_ABANDONED, "a graph did not run to its end");
     family_destroy(context, work->family);
     if (work->repeats) {
         work->family = NULL;

@@ -157,6 +157,40 @@ static void a_reset_ends_only_the_primary_one(CUcontext primary)
     CHECK(total_after_adding(1) == 2);
 }
 
+static void its_end_drops_only_its_own_stuck_kernel()
+{
+    int before = total_after_adding(0), *flag;
+    CUcontext other = create_context();
+    OK(cudaMalloc(&flag, sizeof *flag));
+    OK(cudaMemset(flag, 0, sizeof *flag));
+    await<<<1, 1>>>(flag);
+    DRIVER(cuCtxDestroy(other));
+    CHECK(total_after_adding(1) == before + 1);
+}
+
+static void many_streams_behind_a_host_function_hold_up_no_others()
+{
+    static volatile bool is_open;
+    cudaStream_t streams[600];
+    cudaEvent_t opened;
+    OK(cudaEventCreate(&opened));
+    for (cudaStream_t &stream : streams) {
+        OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        if (&stream == streams) {
+            auto wait_for_gate = [](void *) {
+                while (!is_open)
+                    std::this_thread::yield();
+            };
+            OK(cudaLaunchHostFunc(stream, wait_for_gate, nullptr));
+            OK(cudaEventRecord(opened, stream));
+        }
+        OK(cudaStreamWaitEvent(stream, opened));
+    }
+    total_after_adding(0);
+    is_open = true;
+    OK(cudaDeviceSynchronize());
+}
+
 static void a_host_function_may_not_call_cuda()
 {
     cudaError_t status = cudaSuccess;
@@ -188,6 +222,8 @@ int main()
     each_has_its_limits();
     its_end_frees_its_memory();
     a_reset_ends_only_the_primary_one(primary);
+    its_end_drops_only_its_own_stuck_kernel();
+    many_streams_behind_a_host_function_hold_up_no_others();
     a_host_function_may_not_call_cuda();
     a_threads_stream_finishes_after_the_thread();
     puts("PASS");

@@ -17,6 +17,12 @@ __global__ void serve()
         beats = beats + 1;
 }
 
+__global__ void beat_for_ever()
+{
+    for (;;)
+        beats = beats + 1;
+}
+
 __global__ void await()
 {
     while (!stop) {
@@ -61,6 +67,8 @@ int main(int, char **argv)
         serve<<<2, 64>>>();
     } else if (way == "stuck") {
         await<<<1, 32>>>();
+    } else if (way == "looping") {
+        beat_for_ever<<<1, 32>>>();
     } else if (way == "gated") {
         cudaLaunchHostFunc(
             nullptr, [](void *) { pause(); }, nullptr);

@@ -139,12 +139,6 @@ enum status connection_status(void)
     return connection.status;
 }
 
-void connection_finish_work(void)
-{
-    if (connection.is_open)
-        device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_EXITS}, NULL, NULL);
-}
-
 void connection_close(void)
 {
     if (!connection.is_open)
@@ -171,7 +165,7 @@ __attribute__((destructor)) static void finish_at_exit(void)
         return;
     fflush(stdout);
     if (!runs_host_functions)
-        connection_finish_work();
+        device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_EXITS}, NULL, NULL);
 }
 
 uint32_t connection_generation(void)

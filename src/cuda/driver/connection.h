@@ -15,9 +15,6 @@ bool connection_is_open(void);
 /* The context's error, without connecting. */
 enum status connection_status(void);
 
-/* For a process that will queue nothing more. Waits for its work, which the device drops if that seems endless. */
-void connection_finish_work(void);
-
 /* Leaves the context; the next call gets a new one. */
 void connection_close(void);
 

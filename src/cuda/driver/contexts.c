@@ -140,11 +140,12 @@ enum status wait_for_context(void)
     return device_call((struct command){COMMAND_WAIT_CONTEXT}, NULL, NULL);
 }
 
-static enum status wait_for_one(const struct context *context)
+static enum status wait_for_one(const struct context *context, uint16_t flags)
 {
     if (!context->is_attached)
         return connection_status();
-    struct command command = {COMMAND_WAIT_CONTEXT, COMMAND_ONE_CUDA_CONTEXT, .stream = context->default_stream.handle};
+    struct command command = {COMMAND_WAIT_CONTEXT, COMMAND_ONE_CUDA_CONTEXT | flags,
+                              .stream = context->default_stream.handle};
     return device_call(command, NULL, NULL);
 }
 
@@ -191,7 +192,6 @@ static bool deactivate(struct context *context)
 /* Frees what a context has, while others go on. */
 static void end_among_others(struct context *context)
 {
-    wait_for_one(context);
     /* The calls that free things need a current context that is in use. */
     context->users++;
     if (context_enter(context) == STATUS_OK) {
@@ -209,7 +209,6 @@ static void end_among_others(struct context *context)
 /* The last context takes the connection with it, which frees everything and clears any failure. */
 static void end_last(struct context *context)
 {
-    connection_finish_work();
     callbacks_finish();
     captures_end();
     registrations_end();
@@ -222,6 +221,7 @@ static void end_last(struct context *context)
 
 static void end(struct context *context)
 {
+    wait_for_one(context, COMMAND_EXITS);
     if (!deactivate(context))
         end_last(context);
     else if (context->is_attached)
@@ -382,7 +382,7 @@ EXPORT enum status cuCtxGetApiVersion(const void *handle, unsigned *version)
 EXPORT enum status cuCtxSynchronize_v2(const void *handle)
 {
     enum status status = (handle ? check_context(handle) : need_context()) ?: check_no_capture();
-    return status ?: wait_for_one(context_of(handle ?: current_context()));
+    return status ?: wait_for_one(context_of(handle ?: current_context()), 0);
 }
 
 ENTRY(cuCtxSynchronize, (void), cuCtxSynchronize_v2(NULL))

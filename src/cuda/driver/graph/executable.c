@@ -1,6 +1,7 @@
 /* Executable graphs: making, changing and launching them. */
 #include "cuda/driver/contexts.h"
 #include "cuda/driver/graph/graph.h"
+#include "cuda/refusals.h"
 
 enum { FREES_ON_LAUNCH = 1, UPLOADS = 2, FOR_DEVICE_LAUNCH = 4, INSTANTIATE_FLAGS = 15 };
 enum update_result { UPDATED, UPDATE_FAILED, SHAPE_CHANGED, TYPE_CHANGED, PARAMETERS_CHANGED = 5 };
@@ -142,9 +143,15 @@ static enum status count_memory(const struct executable *executable)
 {
     enum status status = STATUS_OK;
     graph_memory_begin_launch();
+    /* What can fail comes first, so that a launch which is refused leaves nothing allocated. */
+    FOR_EACH_ITEM(node, &executable->upload.outside_nodes)
+        if ((*node)->type == NODE_ALLOCATE && status == STATUS_OK)
+            status = graph_memory_prepare((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH);
+    if (status != STATUS_OK)
+        return status;
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
         if ((*node)->type == NODE_ALLOCATE)
-            status = graph_memory_allocate((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH);
+            status = graph_memory_allocate((*node)->allocation.address);
         else if ((*node)->type == NODE_FREE)
             status = graph_memory_release((*node)->object);
         if (status != STATUS_OK)
@@ -170,7 +177,8 @@ static enum status queue_launch(const void *handle, uint32_t stream)
 static enum status launch(const void *handle, const void *stream_name)
 {
     uint32_t stream = 0;
-    return need_context() ?: stream_handle(stream_name, &stream) ?: LOCKED(queue_launch(handle, stream)) ?: launch_block(stream);
+    enum status status = need_context() ?: stream_handle(stream_name, &stream);
+    return status ?: heddle_note_launch(LOCKED(queue_launch(handle, stream))) ?: launch_block(stream);
 }
 
 static enum status find_node(const void *handle, const void *original, bool changes, struct node **node)

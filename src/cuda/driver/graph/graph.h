@@ -110,8 +110,12 @@ enum status graph_memory_create(const struct node *node, struct allocation_reque
 enum status graph_memory_add_free(struct node *node, const void *address);
 /* Says that the allocations which follow are one launch's, and so need their pages at the same time. */
 void graph_memory_begin_launch(void);
-/* What a launch does for one of its nodes. `replaces` lets an allocation take the place of its earlier self. */
-enum status graph_memory_allocate(const void *address, bool replaces);
+/* Gives an allocation node's block its pages. `replaces` lets it take the place of its earlier self, if that is live.
+ */
+enum status graph_memory_prepare(const void *address, bool replaces);
+/* Counts a prepared block as allocated. */
+enum status graph_memory_allocate(const void *address);
+/* Counts a block as freed. */
 enum status graph_memory_release(const void *address);
 
 /* upload.c: a graph as the device has it. A zeroed struct is none. It points into the graph. */

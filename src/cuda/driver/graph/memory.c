@@ -193,15 +193,21 @@ void graph_memory_begin_launch(void)
     books.launches++;
 }
 
-enum status graph_memory_allocate(const void *address, bool replaces)
+enum status graph_memory_prepare(const void *address, bool replaces)
 {
     struct graph_memory *memory = NULL;
     enum status status = find(address, &memory) ?: require(replaces || !memory->is_live);
-    if (status != STATUS_OK || memory->is_live)
+    if (status != STATUS_OK)
         return status;
     memory->last_launch = books.launches;
-    status = give_pages(memory);
-    if (status != STATUS_OK)
+    return give_pages(memory);
+}
+
+enum status graph_memory_allocate(const void *address)
+{
+    struct graph_memory *memory = NULL;
+    enum status status = find(address, &memory);
+    if (status != STATUS_OK || memory->is_live)
         return status;
     memory->is_live = true;
     memory->shared.users++;
