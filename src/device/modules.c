@@ -239,6 +239,7 @@ enum status load_module(struct request *request)
     }
     tell_of_substitution(context->device, loaded);
     request->reply.values[0] = loaded->handle;
+    request->reply.values[1] = loaded->sections[SECTION_MANAGED] != 0;
     return STATUS_OK;
 }
 

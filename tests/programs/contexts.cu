@@ -49,6 +49,17 @@ static size_t free_bytes()
     return free;
 }
 
+static void managed_variables_outlast_the_only_context_that_used_them()
+{
+    for (int i = 0; i < 3; i++) {
+        CUcontext other = create_context();
+        CHECK(total_after_adding(2) == 2);
+        DRIVER(cuCtxDestroy(other));
+    }
+    CHECK(shared_total == 6);
+    shared_total = 0;
+}
+
 static void each_has_its_variables_but_for_managed_ones()
 {
     CHECK(total_after_adding(3) == 3);
@@ -215,6 +226,7 @@ int main()
     CUcontext primary;
     OK(cudaFree(nullptr));
     DRIVER(cuCtxGetCurrent(&primary));
+    managed_variables_outlast_the_only_context_that_used_them();
     each_has_its_variables_but_for_managed_ones();
     one_does_not_wait_for_anothers_work();
     DRIVER(cuCtxPushCurrent(primary));

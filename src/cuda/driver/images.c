@@ -137,7 +137,7 @@ static enum status try_inputs(const struct jit *jit, struct image linked, size_t
     struct image inputs = {linked.bytes + start, linked.size - start};
     struct jit only_log = {.log = jit->log};
     struct command command = {.memory.flags = flags | LOAD_IS_TRIAL};
-    return jit_send(&only_log, command, name, inputs, &(uint32_t){0});
+    return jit_send(&only_log, command, name, inputs, &(struct reply){0});
 }
 
 struct link_input {

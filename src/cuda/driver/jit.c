@@ -106,32 +106,30 @@ struct jit_settings jit_settings_for(const struct jit *jit, bool is_fat_binary)
 }
 
 static enum status send_as_it_is(const struct jit *jit, struct command command, const char *name, struct image image,
-                                 uint32_t *on_device)
+                                 struct reply *reply)
 {
-    struct reply reply = {0};
     char *reason = NULL;
     command.kind = COMMAND_LOAD_MODULE;
     command.payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES);
-    enum status status = fetch_in_memory(command, name, image.bytes, image.size, &reply, (void **)&reason);
+    enum status status = fetch_in_memory(command, name, image.bytes, image.size, reply, (void **)&reason);
     if (status != STATUS_OK && reason)
-        write_log(jit->log, (struct text){reason, reply.payload_bytes});
+        write_log(jit->log, (struct text){reason, reply->payload_bytes});
     free(reason);
-    *on_device = (uint32_t)reply.values[0];
     return status;
 }
 
 enum status jit_send(const struct jit *jit, struct command command, const char *name, struct image image,
-                     uint32_t *on_device)
+                     struct reply *reply)
 {
     struct jit_settings settings =
         jit_settings_for(jit, image.size >= sizeof(uint32_t) && image_is_fat_binary(image.bytes));
     if (!settings.forces_ptx && !settings.options[0])
-        return send_as_it_is(jit, command, name, image, on_device);
+        return send_as_it_is(jit, command, name, image, reply);
     struct image whole = {malloc(sizeof settings + image.size), sizeof settings + image.size};
     if (!whole.bytes)
         return STATUS_OUT_OF_MEMORY;
     memcpy(mempcpy(whole.bytes, &settings, sizeof settings), image.bytes, image.size);
-    enum status status = send_as_it_is(jit, command, name, whole, on_device);
+    enum status status = send_as_it_is(jit, command, name, whole, reply);
     free(whole.bytes);
     return status;
 }

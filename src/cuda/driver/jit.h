@@ -24,7 +24,7 @@ struct jit_settings jit_settings_for(const struct jit *jit, bool is_fat_binary);
 /* Sends a COMMAND_LOAD_MODULE, of which the caller gives the `handle` and the `memory.flags`. If the device refuses the
  * image, the log says why. */
 enum status jit_send(const struct jit *jit, struct command command, const char *name, struct image image,
-                     uint32_t *on_device);
+                     struct reply *reply);
 
 /* Whether an image in memory is a fat binary or nvcc's wrapper of one. */
 bool image_is_fat_binary(const void *start);

@@ -20,6 +20,10 @@ struct module {
     void *functions;       /* a search tree, by name */
     uint64_t context;      /* the id of a module's; 0 for a library */
     context_copy_list copies;
+    /* A library's managed variables outlast its contexts, so the copy that first had them stays with the connection. */
+    struct {
+        uint32_t on_device, generation;
+    } keeper;
 };
 
 /* One handle serves as both, since a library has one module. */
@@ -33,27 +37,33 @@ static uint64_t context_for(const struct module *module)
     return module->context ?: context_current_id();
 }
 
-/* Another context's copy of a library, whose managed variables a new copy shares; or 0. */
-static uint32_t sibling_of(const struct module *module)
+/* The copy of a library whose managed variables a new copy shares, or 0. */
+static uint32_t keeper_of(const struct module *module)
 {
-    FOR_EACH_ITEM(copy, &module->copies)
-        if (copy->status == STATUS_OK)
-            return copy->on_device;
-    return 0;
+    return module->keeper.generation == connection_generation() ? module->keeper.on_device : 0;
 }
 
 /* PTX text is checked by the call that gives it: as a module loads, or in a library's trial. */
-static enum status send_image(const struct module *module, bool is_trial, uint32_t *on_device)
+static enum status send_image(const struct module *module, bool is_trial, struct reply *reply)
 {
     struct image image = module->image;
-    struct command command = {.handle = sibling_of(module), .memory.flags = is_trial ? LOAD_IS_TRIAL : 0};
+    struct command command = {.handle = keeper_of(module), .memory.flags = is_trial ? LOAD_IS_TRIAL : 0};
     enum status status = module->preserved ? image_copy(module->preserved, module->name, &image) : STATUS_OK;
     if (image_is_text(image) && (is_trial || module->context))
         command.memory.flags |= LOAD_CHECKS;
-    status = status ?: jit_send(&module->jit, command, module->name, image, on_device);
+    status = status ?: jit_send(&module->jit, command, module->name, image, reply);
     if (module->preserved)
         free(image.bytes);
     return status;
+}
+
+static enum status find_owner(struct module *library, uint32_t copy, bool has_managed_variables)
+{
+    if (!has_managed_variables || keeper_of(library))
+        return own(OWNS_LIBRARY_COPY, copy);
+    library->keeper.on_device = copy;
+    library->keeper.generation = connection_generation();
+    return STATUS_OK;
 }
 
 /* Gives the device's handle for the copy that the caller's context uses. */
@@ -66,9 +76,11 @@ static enum status load(struct module *module, uint32_t *on_device)
     if (known)
         return known->status ?: GIVE(on_device, known->on_device);
     struct context_copy copy = {.context = context_for(module)};
-    copy.status = send_image(module, false, &copy.on_device);
+    struct reply reply = {0};
+    copy.status = send_image(module, false, &reply);
+    copy.on_device = (uint32_t)reply.values[0];
     if (copy.status == STATUS_OK && !module->context)
-        copy.status = own(OWNS_LIBRARY_COPY, copy.on_device);
+        copy.status = find_owner(module, copy.on_device, reply.values[1]);
     *on_device = copy.on_device;
     return LIST_APPEND(&module->copies, copy) ? copy.status : STATUS_OUT_OF_MEMORY;
 }
@@ -94,11 +106,14 @@ static enum status unload(const void *handle, enum object_kind kind)
     if (!module)
         return STATUS_INVALID_HANDLE;
     FOR_EACH_ITEM(copy, &module->copies) {
-        if (copy->status != STATUS_OK || (!module->context && !context_with_id(copy->context)))
+        bool has_gone = !module->context && !context_with_id(copy->context);
+        if (copy->status != STATUS_OK || has_gone || copy->on_device == keeper_of(module))
             continue;
         disown(OWNS_LIBRARY_COPY, copy->on_device);
         device_post((struct command){COMMAND_UNLOAD_MODULE, .handle = copy->on_device}, NULL);
     }
+    if (keeper_of(module))
+        device_post((struct command){COMMAND_UNLOAD_MODULE, .handle = keeper_of(module)}, NULL);
     free(module->copies.items);
     tdestroy(module->functions, destroy_function);
     free(module->image.bytes);
@@ -112,7 +127,7 @@ static enum status try_library(const struct module *library)
 {
     if (library->preserved && image_is_fat_binary(library->preserved))
         return STATUS_OK;
-    return connection_open() ?: send_image(library, true, &(uint32_t){0});
+    return connection_open() ?: send_image(library, true, &(struct reply){0});
 }
 
 /* The CUjit_option values of a call. */
