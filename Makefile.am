@@ -165,7 +165,7 @@ kernels: blas.kernel probes.kernel
 
 # The manual
 
-dist_doc_DATA = README.md docs/architecture.md docs/for-programmers.md docs/for-researchers.md docs/for-soc-teams.md \
+dist_doc_DATA = README.md CHANGELOG.md docs/architecture.md docs/for-programmers.md docs/for-researchers.md docs/for-soc-teams.md \
 	docs/check.md docs/native.md docs/plugins.md docs/traces.md docs/replay.md docs/commands.md docs/compatibility.md docs/cuda.md docs/library.md docs/regions.md docs/development.md \
 	docs/accuracy.md docs/accuracy.csv docs/accuracy.svg docs/hardware.md docs/performance.md docs/results.md docs/sampling.md docs/timing.md
 examplesdir = $(docdir)/examples
