@@ -58,6 +58,13 @@ static struct registration *find_entry(const void *host_address)
     return found && (*found)->module->wrapper ? *found : NULL;
 }
 
+/* For an address that has no entry. Another thread may still be using CUDA while exit unregisters the modules. */
+static enum status explain_no_entry(const void *host_address, enum status if_never_registered)
+{
+    bool was_registered = tfind(&(struct registration){host_address}, &entries, by_host_address);
+    return was_registered && !find_entry(host_address) ? STATUS_UNLOADING : if_never_registered;
+}
+
 /* Several modules may hold one template's kernel, and the first serves. A library may take an unloaded one's place. */
 static enum status add_entry(struct registration wanted)
 {
@@ -111,9 +118,13 @@ static enum status resolve_kernel(const void *host_function, void **function)
 {
     struct registration *entry = find_entry(host_function);
     const char *name = NULL;
-    if (!entry || !entry->is_kernel)
-        return cuKernelGetName(&name, *function = (void *)host_function) == STATUS_OK ? STATUS_OK
-                                                                                      : STATUS_INVALID_FUNCTION;
+    if (!entry || !entry->is_kernel) {
+        /* A cudaKernel_t is the driver's function already. */
+        *function = (void *)host_function;
+        if (cuKernelGetName(&name, *function) == STATUS_OK)
+            return STATUS_OK;
+        return explain_no_entry(host_function, STATUS_INVALID_FUNCTION);
+    }
     enum status status = load(entry->module);
     if (status == STATUS_OK && !entry->function &&
         (status = cuLibraryGetKernel(&entry->function, entry->module->library, entry->name)) == STATUS_OK)
@@ -138,8 +149,10 @@ const void *host_function_of(void *function)
 static enum status resolve_variable(const void *host_variable, char **address, size_t *bytes)
 {
     const struct registration *entry = find_entry(host_variable);
-    enum status status = !entry || entry->is_kernel ? STATUS_NOT_FOUND
-                                                    : load(entry->module) ?: cuLibraryGetGlobal((void **)address, bytes, entry->module->library, entry->name);
+    if (!entry || entry->is_kernel)
+        return explain_no_entry(host_variable, STATUS_INVALID_SYMBOL);
+    enum status status =
+        load(entry->module) ?: cuLibraryGetGlobal((void **)address, bytes, entry->module->library, entry->name);
     return status == STATUS_NOT_FOUND ? STATUS_INVALID_SYMBOL : status;
 }
 
