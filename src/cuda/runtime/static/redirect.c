@@ -41,13 +41,17 @@ struct replacement {
     size_t spare_bytes;
 };
 
-/* Gives the version of the symbols of Heddle's matching libcudart, or null. Each release is told by its functions. */
+/* The versions of the symbols of Heddle's two runtimes. */
+#define RELEASE_12 "libcudart.so.12"
+#define RELEASE_13 "libcudart.so.13"
+
+/* Gives the version that matches a static runtime, or null. Each release is told by its functions. */
 static const char *find_symbol_version(const struct public_functions *functions)
 {
     if (!public_functions_find(functions, "__cudaRegisterFatBinary") ||
         !public_functions_find(functions, "cudaInitDevice"))
         return NULL;
-    return public_functions_find(functions, "cudaThreadExit") ? "libcudart.so.12" : "libcudart.so.13";
+    return public_functions_find(functions, "cudaThreadExit") ? RELEASE_12 : RELEASE_13;
 }
 
 /* Gives null if Heddle's runtime has no such symbol, and leaves no trace of that for the program's dlerror. */
@@ -66,14 +70,23 @@ static int by_address(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* A file may have functions of its own with such names, for instance in place of one that its release has dropped. But
+ * a name that every release has, and that the file has only once, must be the runtime's. */
+static bool is_surely_of_runtime(const struct public_functions *functions, const struct public_function *function)
+{
+    FOR_EACH_ITEM(other, &functions->list)
+        if (other != function && strcmp(other->name, function->name) == 0)
+            return false;
+    return find_in_runtime(function->name, RELEASE_12) && find_in_runtime(function->name, RELEASE_13);
+}
+
 /* The runtime is one block of code. Functions before and after it are the file's own, whatever they are called. */
-static void keep_runtime_only(struct public_functions *functions, const char *symbol_version)
+static void keep_runtime_only(struct public_functions *functions)
 {
     qsort(functions->list.items, functions->list.count, sizeof *functions->list.items, by_address);
-    while (functions->list.count && !find_in_runtime(functions->list.items[0].name, symbol_version))
+    while (functions->list.count && !is_surely_of_runtime(functions, &functions->list.items[0]))
         LIST_REMOVE(&functions->list, functions->list.items);
-    while (functions->list.count &&
-           !find_in_runtime(functions->list.items[functions->list.count - 1].name, symbol_version))
+    while (functions->list.count && !is_surely_of_runtime(functions, &functions->list.items[functions->list.count - 1]))
         functions->list.count--;
 }
 
@@ -160,12 +173,14 @@ static bool is_redirected(const struct public_functions *functions)
 
 void redirect_runtime(struct public_functions *functions, const char *file)
 {
+    if (!public_functions_find(functions, "__cudaRegisterFatBinary"))
+        return;
+    keep_runtime_only(functions);
     struct replacement replacement = {.symbol_version = find_symbol_version(functions)};
     if (!replacement.symbol_version || is_redirected(functions))
         return;
     replacement.link = find_in_runtime(RUNTIME_LINK_NAME, replacement.symbol_version);
-    keep_runtime_only(functions, replacement.symbol_version);
-    if (!replacement.link || !functions->list.count)
+    if (!replacement.link)
         return;
     if (!allow_writes(functions, true)) {
         complain("cannot replace the CUDA runtime in %s, since its code cannot be written: %s", file, strerror(errno));
