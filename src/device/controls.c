@@ -47,6 +47,10 @@ enum status control(struct request *request)
         results_note(&device->results, RUN_REFUSED, "a launch failed: %s", status_words((enum status)value).message);
         checker_launch_failed(context, (enum status)value);
         return STATUS_OK;
+    case CONTROL_FILE_REFUSED:
+        results_note(&device->results, RUN_REFUSED,
+                     "a program or a library has a static runtime that cannot be replaced");
+        return STATUS_OK;
     case CONTROL_STOP:
         device->was_told_to_stop = true;
         device->exit_status = (int)MIN(value, UINT8_MAX);

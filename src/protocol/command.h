@@ -144,6 +144,7 @@ enum control_action {
     CONTROL_STATISTICS,    /* a dump, a reset, or one and then the other */
     CONTROL_STOP,          /* the run, with an exit status */
     CONTROL_LAUNCH_FAILED, /* a launch has been refused with this status, perhaps by the client itself */
+    CONTROL_FILE_REFUSED,  /* a file of the process has a static runtime that cannot be replaced */
 };
 
 enum { STATISTICS_DUMP = 1, STATISTICS_RESET = 2 };

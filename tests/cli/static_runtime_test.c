@@ -1,6 +1,8 @@
 /* Programs and libraries that hold NVIDIA's static runtime, as nvcc builds them by default. */
 #include "support/shell.h"
 
+#include <string.h>
+
 #define PART "\"$2\"/programs/static_part.o"
 #define LINK "'" NVCC "' -L\"$(dirname '" NVCC "')\"/../lib "
 #define RUN "heddle run --mode functional -- "
@@ -33,7 +35,23 @@ TEST(static_runtime, is_replaced_in_a_library_before_its_constructors_run)
     write_main();
     CHECK_STATUS(shell(LINK "--no-device-link -shared " PART " -o libpart.so && cc main.o ./libpart.so"), 0);
     CHECK_SAME_TEXT(shell(RUN "./a.out").out, "27\n");
-    CHECK_CONTAINS(shell("strip libpart.so; " RUN "./a.out").err, "libpart.so links NVIDIA's CUDA runtime statically");
+    struct finished run = shell("strip libpart.so; heddle run --out refused -- sh -c './a.out; true'");
+    CHECK_CONTAINS(run.err, "libpart.so links NVIDIA's CUDA runtime statically");
+    CHECK(!strstr(run.err, "LD_PRELOAD"));
+    CHECK_SAME_TEXT(json_string_value(json_object_get(read_stats("refused"), "status")), "refused");
+}
+
+TEST(static_runtime, is_unloading_for_a_launch_that_comes_after_exit_has_begun)
+{
+    need_nvcc();
+    test_file("last.c", "#include <stdio.h>\n"
+                        "int launch(int);\n"
+                        "const char *take_error(void);\n"
+                        "__attribute__((destructor)) static void last(void) { launch(1); puts(take_error()); }\n"
+                        "int main(void) { return 0; }\n");
+    CHECK_SAME_TEXT(shell("cc -c last.c && " LINK "--no-device-link last.o " PART " && " RUN "./a.out").out,
+                    "cudaErrorCudartUnloading\n");
+    CHECK_SAME_TEXT(json_string_value(json_object_get(read_stats("heddle-out"), "status")), "complete");
 }
 
 TEST(static_runtime, copies_that_are_loaded_later_keep_their_own_kernels_and_errors)
@@ -70,6 +88,9 @@ static const char imitation[] =
     "#include <dlfcn.h>\n"
     "#include <stdio.h>\n"
     "#define FUNCTION(name, bytes) static int name() { __asm__(\".skip \" #bytes \", 0x90\"); return -1; }\n"
+    "#if RELEASE >= 13\n"
+    "FUNCTION(cudaThreadExit, 64)\n" /* the program's own, in place of the one that was dropped */
+    "#endif\n"
     "FUNCTION(cudaOfTheProgram, 64)\n"
     "FUNCTION(__cudaRegisterFatBinary, 1024)\n"
     "FUNCTION(cudaOfTheFuture, 64)\n"

@@ -81,6 +81,13 @@ EXPORT enum status cuGetProcAddress(const char *name, void **function, int versi
     return cuGetProcAddress_v2(name, function, version, flags, NULL) ?: *function ? STATUS_OK : STATUS_NOT_FOUND;
 }
 
+/* The run's status must show this, since the program may well ignore its errors. */
+static void refuse_static_runtime(const char *file)
+{
+    complain("%s " ADVICE_STATIC_RUNTIME, file);
+    device_call((struct command){.kind = COMMAND_CONTROL, .control = {.action = CONTROL_FILE_REFUSED}}, NULL, NULL);
+}
+
 /* NVIDIA's own libraries reach the driver through private tables. This one marks its static runtime; NVRTC asks for
  * another, and does without. */
 EXPORT enum status cuGetExportTable(const void **table, const unsigned char *identifier)
@@ -90,9 +97,12 @@ EXPORT enum status cuGetExportTable(const void **table, const unsigned char *ide
     const char *file = dladdr(__builtin_return_address(0), &caller) ? caller.dli_fname : "the program";
     static const char *_Atomic last_refused;
     bool is_closed = is_closed_library(file);
-    if ((is_closed || (identifier && memcmp(identifier, runtime_table, sizeof runtime_table) == 0)) &&
-        atomic_exchange(&last_refused, file) != file)
-        complain("%s %s", file, is_closed ? ADVICE_CLOSED_LIBRARY : ADVICE_STATIC_RUNTIME);
+    bool is_runtime = identifier && memcmp(identifier, runtime_table, sizeof runtime_table) == 0;
+    bool is_news = (is_closed || is_runtime) && atomic_exchange(&last_refused, file) != file;
+    if (is_news && is_closed)
+        complain("%s " ADVICE_CLOSED_LIBRARY, file);
+    else if (is_news)
+        refuse_static_runtime(file);
     return OFFER(table, NULL) ?: STATUS_NOT_SUPPORTED;
 }
 
