@@ -3,6 +3,7 @@
 #include "api/paths.h"
 #include "base/text.h"
 #include "config/parameter.h"
+#include "protocol/written_files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -370,6 +371,8 @@ bool results_folder_open(struct results_folder *folder, const char *path, const 
         results_folder_close(folder);
         return false;
     }
+    /* Files get their times from this clock. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &folder->opened_at);
     remove_dead_drafts(folder);
     return true;
 }
@@ -414,6 +417,7 @@ void results_folder_list_others(const struct results_folder *folder, result_file
     for (size_t i = 0; i < COUNT_OF(known_files); i++)
         if (!(written & bit_at(i)) && owner_of(folder->path, known_files[i].name) != OWNER_NONE)
             error_append(names, "%s%s", names->message[0] ? ", " : "", known_files[i].name);
+    written_files_list_older(folder->path, folder->opened_at, names);
     /* No run removes a sweep. */
     char path[PATH_MAX];
     if (access(path_in(folder->path, "results.csv", path), F_OK) == 0)

@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "config/hardware.h"
 
+#include <time.h>
+
 /* A set of the files that Heddle can write, with a bit for each. */
 typedef uint32_t result_file_set;
 
@@ -20,6 +22,7 @@ struct results_folder {
     const struct hardware *hardware;
     result_file_set inputs;
     int lock; /* the descriptor of the lock file */
+    struct timespec opened_at;
 };
 
 /* Creates the folder if need be, and holds it against other runs until it is closed. Fails if writing the `outputs`

@@ -2,6 +2,7 @@
 #include "base/host_clock.h"
 #include "fs/system.h"
 #include "protocol/guest.h"
+#include "protocol/written_files.h"
 #include "server/server.h"
 
 #include <errno.h>
@@ -127,13 +128,9 @@ static enum status write_share(struct service_call *call)
 /* With no folders in a name, checkpoints are out of reach. */
 static enum status write_result(struct service_call *call)
 {
-    const char *name = (const char *)call->payload + sizeof(struct file_piece);
-    if (call->payload_bytes <= sizeof(struct file_piece) ||
-        memchr(name, '/', strnlen(name, call->payload_bytes - sizeof(struct file_piece))))
-        return STATUS_INVALID_VALUE;
     struct system *system = call->system;
     struct error error;
-    if (piece_receive(&system->results, call->payload, call->payload_bytes, &error))
+    if (written_file_receive(&system->results, call->payload, call->payload_bytes, &error))
         return STATUS_OK;
     return system->results.was_needless ? STATUS_OPERATING_SYSTEM : report_loss(system, system->options->out, &error);
 }

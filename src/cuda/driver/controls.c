@@ -1,9 +1,9 @@
 /* The calls of <heddle/m5.h>, and CUDA's own for the profiler. */
 #include "cuda/driver/driver.h"
 #include "cuda/driver/link.h"
-#include "protocol/file_pieces.h"
 #include "protocol/guest_client.h"
 #include "protocol/ring.h"
+#include "protocol/written_files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -98,7 +98,7 @@ static int64_t write_result(uint8_t *payload, uint64_t offset, const uint8_t *da
             error_write(&error, "the host did not take it");
         is_good = start && (link_is_in_guest() ? ask_host(guest_service(SERVICE_WRITE_RESULT, 0, start + taken),
                                                           payload, &(struct reply){0}, NULL)
-                                               : piece_receive(&local, payload, start + taken, &error));
+                                               : written_file_receive(&local, payload, start + taken, &error));
     }
     close(local.root);
     if (!is_good)
