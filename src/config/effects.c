@@ -1,6 +1,7 @@
 #include "config/effects.h"
 
 #include "base/geometry.h"
+#include "protocol/command.h"
 
 /* A way in which some parameters can be of no use. */
 struct rule {
@@ -95,6 +96,8 @@ static bool sm_ignores(const struct hardware *hardware, const struct parameter *
         {WARP_SIZE % sm->units[UNIT_SFU].lanes, "sm.sfu.lanes", "", odd_lanes},
         {WARP_SIZE % sm->units[UNIT_TENSOR].lanes, "sm.tensor.lanes", "", odd_lanes},
         {WARP_SIZE % sm->lsu.lanes, "sm.lsu.lanes", "", odd_lanes},
+        {hardware->compute_capability < FIRST_CLUSTER_CAPABILITY, "sm.shared.remote-latency", "compute-capability",
+         "a GPU before 9.0 has no clusters"},
         {!sm->register_banks && sm->bank_imbalance != RATIO_ONE, "sm.bank-imbalance", "sm.register-banks",
          "the banks then set no limit"},
         {sm->instruction_cache.size_bytes % LINE_BYTES, "sm.instruction-cache.size", "",

@@ -94,12 +94,17 @@ static enum outlook outlook_of_grid(const struct grid *grid)
     return outlook;
 }
 
+static bool is_loop(const struct work *work)
+{
+    return work->kind == WORK_GRAPH && work->graph.command.choice == GRAPH_WHILE;
+}
+
 /* Whether the stream's work is a graph's loop, or lies within one. */
 static bool is_in_loop(const struct stream *stream)
 {
-    while (!stream->first->repeats && stream->owner)
+    while (!is_loop(stream->first) && stream->owner)
         stream = stream->owner->home;
-    return stream->first->repeats;
+    return is_loop(stream->first);
 }
 
 static enum outlook outlook_of_work(const struct context *context)

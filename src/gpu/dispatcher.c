@@ -101,19 +101,19 @@ static void review_grids(struct dispatcher *dispatcher, uint64_t cycle)
     }
 }
 
-/* The grid whose first CTA is about to start with no other work in the SMs; else null. */
-static const struct grid *lone_starter(const struct dispatcher *dispatcher, uint64_t cycle)
+/* Whether a grid's first CTA is about to start with no other work in the SMs. */
+static bool is_lone_start(const struct dispatcher *dispatcher, uint64_t cycle)
 {
     const struct grid *starter = NULL;
     if (dispatcher->environment.resident_warps)
-        return NULL;
+        return false;
     for (const struct grid *grid = *dispatcher->grids; grid; grid = grid->next) {
         if (grid->stores_in_flight)
-            return NULL;
+            return false;
         if (!starter && grid_has_waiting_ctas(grid) && opening_cycle(grid) <= cycle)
             starter = grid;
     }
-    return starter && !starter->ctas_started ? starter : NULL;
+    return starter && !starter->ctas_started;
 }
 
 /* All its work touches the SMs, so it is done at the cycle's end, after theirs. */
@@ -130,10 +130,9 @@ static void commit(struct clocked *clocked, uint64_t cycle)
     if (dispatcher->grids_changed || cycle >= dispatcher->next_opening_cycle)
         review_grids(dispatcher, cycle);
     clocked_wake_at(clocked, dispatcher->next_opening_cycle);
-    const struct grid *starter = lone_starter(dispatcher, cycle);
-    if (starter) {
+    if (is_lone_start(dispatcher, cycle)) {
         memset(dispatcher->scheduler_state, 0, scheduler->state_size);
-        dispatcher->on_lone_start(dispatcher, starter);
+        dispatcher->on_lone_start(dispatcher, cycle);
     }
     uint64_t allowance = dispatcher->environment.hardware->ctas_per_cycle;
     memcpy(dispatcher->unasked, dispatcher->may_have_room, dispatcher->words * sizeof *dispatcher->unasked);

@@ -14,7 +14,7 @@ struct dispatcher {
     uint64_t *may_have_room, *unasked; /* sets of SMs */
     bool grids_changed;
     /* Called before a grid's first CTA starts, if no other grid has a CTA or a store under way. */
-    void (*on_lone_start)(struct dispatcher *dispatcher, const struct grid *grid);
+    void (*on_lone_start)(struct dispatcher *dispatcher, uint64_t cycle);
 };
 
 /* The environment's hardware and policies must be set. */

@@ -96,17 +96,17 @@ static bool memory_system_is_idle(const struct gpu *gpu)
 }
 
 /* A kernel that finds the GPU idle must take the same cycles whenever it was launched. So all the clocks have an edge
- * at its start, refresh counts from there, and the networks' arbiters are as they were at first.
+ * just before its first CTA starts, refresh counts from there, and the networks' arbiters are as they were at first.
  *
  * The memory system's clocks also skip ahead, past any timing that still holds in a bank or a channel. They land on a
  * multiple of RATIO_ONE, where a router with a fractional speedup is in its first phase. */
-static void restart_if_idle(struct dispatcher *dispatcher, const struct grid *grid)
+static void restart_if_idle(struct dispatcher *dispatcher, uint64_t cycle)
 {
     enum { SKIPPED_CYCLES = 1000000 };
     struct gpu *gpu = CONTAINER_OF(dispatcher, struct gpu, dispatcher);
     if (!memory_system_is_idle(gpu))
         return;
-    uint64_t start_cycle = grid->record->start_cycle;
+    uint64_t start_cycle = cycle - 1;
     uint64_t start_ps = cycle_to_ps(start_cycle, gpu->domains[DOMAIN_SM].hertz);
     clock_restart(&gpu->domains[DOMAIN_SM], start_cycle, start_ps);
     for (int i = DOMAIN_NOC; i < DOMAIN_COUNT; i++)

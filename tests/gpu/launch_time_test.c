@@ -53,6 +53,20 @@ TEST(launch_time, changes_no_kernels_cycles_or_counters_in_a_program_of_many_lau
     }
 }
 
+TEST(launch_time, of_a_longer_set_up_adds_only_its_own_cycles)
+{
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        struct rig *expected = run_program(test_format("%s sm.clock=1GHz kernel-set-up=5us", gpus[i]), 2000000);
+        for (unsigned more = 1; more < 2000; more *= 7) {
+            test_case("%s, with %u ns more", gpus[i], more);
+            struct rig *rig =
+                run_program(test_format("%s sm.clock=1GHz kernel-set-up=%uns", gpus[i], 5000 + more), 2000000);
+            for (size_t age = 0; age < LAUNCHES; age++)
+                CHECK_EQ(cycles_of(rig_record(rig, age)), cycles_of(rig_record(expected, age)) + more);
+        }
+    }
+}
+
 /* The L2 holds all the data from the first launch on, so nothing but arbiters and schedulers could tell them apart. */
 TEST(launch_time, leaves_a_warm_kernel_the_same_cycles_at_every_repeat)
 {
