@@ -67,10 +67,13 @@ static void print_kernel_output(void)
 {
     struct reply reply = {.has_output = true};
     pthread_mutex_lock(&connection.output_lock);
-    for (void *text = NULL;
-         reply.has_output && exchange((struct command){COMMAND_TAKE_OUTPUT}, NULL, &reply, &text) == STATUS_OK;
-         free(text))
-        fwrite(text, 1, reply.payload_bytes, reply.values[0] ? stderr : stdout);
+    for (enum status status = STATUS_OK; status == STATUS_OK && reply.has_output;) {
+        void *text = NULL;
+        status = exchange((struct command){COMMAND_TAKE_OUTPUT}, NULL, &reply, &text);
+        if (status == STATUS_OK)
+            fwrite(text, 1, reply.payload_bytes, reply.values[0] ? stderr : stdout);
+        free(text);
+    }
     fflush(stdout);
     pthread_mutex_unlock(&connection.output_lock);
 }
