@@ -154,11 +154,10 @@ TEST(libraries, export_only_cudas_names)
     CHECK_CONTAINS(run.out, "cudaMalloc@@libcudart.so.12");
     CHECK_CONTAINS(run.out, "cudaMalloc@@libcudart.so.13");
     test_file("names", run.out);
-    CHECK_SAME_TEXT(
-        shell("grep -Ev ' ((__)?(cu(da)?[A-Z]|nv(rtc|JitLink))|heddle_(context_status|m5)$|InitializeInjectionNvtx2$)' "
-              "names")
-            .out,
-        "");
+    /* Beside CUDA's: what the libraries ask of each other, NVTX's entry, and the hook that finds static runtimes. */
+    const char *allowed = "(__)?(cu(da)?[A-Z]|nv(rtc|JitLink))|heddle_(context_status|m5|note_launch|runtime_link)\\b|"
+                          "InitializeInjectionNvtx2$|__gmon_start__@";
+    CHECK_SAME_TEXT(shell("grep -Ev ' (%s)' names", allowed).out, "");
 }
 
 TEST(libraries, export_every_function_of_the_toolkits_runtime)

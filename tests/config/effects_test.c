@@ -36,12 +36,14 @@ static const char *refusal(const char *gpu, const char *settings)
 static char *config_xml(const struct hardware *hardware)
 {
     char *text = NULL;
-    FILE *stream = open_memstream(&text, &(size_t){0});
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
     CHECK(stream);
     hardware_write(stream, hardware);
     fclose(stream);
-    test_defer(free, text);
-    return text;
+    char *copy = test_format("%s", text);
+    free(text);
+    return copy;
 }
 
 /* The last setting of each is the one that cannot take effect. */
