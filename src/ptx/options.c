@@ -29,6 +29,12 @@ static bool is_option(struct text word, const char *short_name, const char *long
     return text_is(name, short_name) || text_is(name, long_name);
 }
 
+/* Whether a word is -O with its value, as "-O3" is. */
+static bool is_joined_level(struct text word)
+{
+    return word.length == 3 && word.start[0] == '-' && word.start[1] == 'O' && isdigit((unsigned char)word.start[2]);
+}
+
 /* The number that a value starts with, or 0 if it is a word such as "archmax". */
 static uint32_t number_in(struct text value)
 {
@@ -58,10 +64,14 @@ static enum load_cache load_cache_named(struct text value)
 /* `value` is the next word, which matters only to an option that takes one. */
 static void apply_option(struct ptxas_options *options, struct text word, struct text value)
 {
-    bool is_level_zero = text_is(word, "-O0") || (is_option(word, "O", "opt-level") && text_is(value, "0"));
-    bool compiles_fastest = is_option(word, "Ofc", "Ofast-compile") && text_is(value, "max");
-    if (is_level_zero || compiles_fastest || is_option(word, "g", "device-debug"))
-        options->skips_optimisation = true;
+    if (is_joined_level(word))
+        options->is_level_zero = text_is(word, "-O0");
+    else if (is_option(word, "O", "opt-level"))
+        options->is_level_zero = text_is(value, "0");
+    else if (is_option(word, "Ofc", "Ofast-compile"))
+        options->compiles_fastest = text_is(value, "max");
+    else if (is_option(word, "g", "device-debug"))
+        options->has_debug_info = true;
     else if (is_option(word, "fmad", "fmad"))
         options->forbids_fusion = text_is(value, "false") || text_is(value, "0");
     else if (is_option(word, "dlcm", "def-load-cache"))
@@ -83,4 +93,5 @@ void ptxas_options_read(struct ptxas_options *options, struct text command_line)
         apply_option(options, word, next);
         word = next;
     }
+    options->skips_optimisation = options->is_level_zero || options->compiles_fastest || options->has_debug_info;
 }

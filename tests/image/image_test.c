@@ -194,3 +194,18 @@ TEST(image, a_section_that_is_compressed_or_outside_the_file_is_not_there)
         CHECK_SAME_TEXT(loaded(file, 80), damage ? "" : "inside");
     }
 }
+
+TEST(image, an_option_of_ptxas_has_its_last_value)
+{
+    static const struct {
+        const char *command_line;
+        bool skips_optimisation;
+    } cases[] = {{"-O0 -O3", false},   {"-O3 -O0", true},          {"-O 0 --opt-level=2", false},
+                 {"-O0 -Ofc 0", true}, {"-Ofc max -Ofc 0", false}, {"-g -O4", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].command_line);
+        struct ptxas_options options = {0};
+        ptxas_options_read(&options, text_of(cases[i].command_line));
+        CHECK_EQ(options.skips_optimisation, cases[i].skips_optimisation);
+    }
+}
