@@ -92,6 +92,12 @@ TEST(fusion, follows_ptxas_in_every_type)
         {"mul.T t, a, b; bra.uni L; L: bar.sync 0; add.T x, t, c;", FUSED},
         {"mul.T t, a, b;" BRANCH "add.T x, t, c;", APART},
         {"mul.T t, a, b; @p st.u32 [%d0+56], 0; add.T x, t, c;", APART},
+        {"mul.T t, a, b; membar.cta; add.T x, t, c;", APART},
+        {"mul.T t, a, b; fence.acq_rel.gpu; add.T x, t, c;", APART},
+        {"mul.T t, a, b; fence.release.gpu; add.T x, t, c;", FUSED},
+        {"mul.T t, a, b; fence.proxy.alias; add.T x, t, c;", FUSED},
+        {"mul.T t, a, b; rem.s32 %r4, %i, 7; add.T x, t, c; st.u32 [%d0+56], %r4;", APART},
+        {"mul.T t, a, b; div.u32 %r4, 7, %i; add.T x, t, c; st.u32 [%d0+56], %r4;", FUSED},
         {"mul.T t, a, k; mov.B a, d;" BRANCH "add.T x, t, c;", "fma.rn.T x, a, k, c;"},
         {"mul.T t, a, b; add.T x, t, c; @p bra L; mul.T t, d, d; L: mov.B y, t;",
          APART "@!p mul.rn.T t, d, d; mov.B y, t;"},
@@ -113,8 +119,39 @@ TEST(fusion, heeds_flushing_saturation_literals_and_divisions)
         {"mul.T t, a, 1.1; sub.T x, 1.3, t;", "fma.rn.T x, a, -1.1, 1.3;"},
         {"mov.T u, 1.1; mul.T t, u, u; sub.T x, t, c;", "mov.T u, 1.1; mul.rn.T t, u, u; sub.rn.T x, t, c;"},
         {"mul.T t, a, b; div.rn.T c, c, d; add.T x, t, c;", "div.rn.T c, c, d;" APART},
+        {"mov.T u, 1.1; add.T %f0, u, u; mul.T t, %f0, u; sub.T x, t, c;",
+         "mov.T u, 1.1; add.T %f0, u, u; mul.rn.T t, %f0, u; sub.rn.T x, t, c;"},
+        {"mul.T t, a, b; mul.T u, 1.0, t; add.T x, u, c;", FUSED},
+        {"mul.T t, a, b; mul.rn.T u, t, -1.0; sub.T x, c, u;", FUSED},
+        {"mul.T t, a, b; mul.T u, t, 2.0; add.T x, u, c;", "mul.rn.T t, a, b; fma.rn.T x, t, 2.0, c;"},
     };
     check_cases(rig_open(SMALL_GPU, ONE_THREAD), &types[0], cases, COUNT_OF(cases));
+}
+
+#define HALF_OF(value) "cvt.rn.f16.f32 u, " value ";"
+
+TEST(fusion, sees_through_the_packs_and_the_literals_of_half_precision_code)
+{
+    static const struct fusion_case halves[] = {
+        {"mul.T t, a, b; mov.b32 %r4, {d, t}; mov.b32 {y, u}, %r4; add.T x, u, c;", FUSED "mov.B y, d;"},
+        {"mul.T t, a, b; mov.b32 %r4, {d, t}; mov.b32 {u, y}, %r4; add.T x, t, c;", APART "mov.B y, t;"},
+        {"mul.T t, a, b; mov.b32 %r4, {t, t}; add.f16x2 %r4, %r4, %r4; mov.b32 {x, y}, %r4;",
+         "mul.rn.T t, a, b; add.rn.T x, t, t; mov.B y, x;"},
+        {HALF_OF("-1.0") "mul.T t, a, b; mul.T d, t, u; sub.T x, c, d;", FUSED},
+        {HALF_OF("1.3") "mul.T t, a, u;" BRANCH "add.T x, t, c;", HALF_OF("1.3") "fma.rn.T x, a, u, c;"},
+        {HALF_OF("1.3") "mul.T t, u, u; sub.T x, c, t;", HALF_OF("1.3") "neg.T t, u; fma.rn.T x, t, u, c;"},
+    };
+    static const struct fusion_case pairs[] = {
+        {"mul.T t, a, b; mov.B {%h0, %h1}, t; mov.B u, {%h0, %h1}; add.T x, u, c;", FUSED},
+        {"mul.T t, a, b; mov.B {%h0, %h1}, t; mov.B u, {%h1, %h0}; add.T x, u, c;",
+         "mul.rn.T t, a, b; mov.B {%h0, %h1}, t; mov.B u, {%h1, %h0}; add.rn.T x, u, c;"},
+        {"mov.b16 %h0, 0x3c00; mov.B u, {%h0, %h0}; mul.T t, a, b; mul.T d, t, u; add.T x, d, c;", APART},
+        {"mov.B u, 0xbc003c00; mul.T t, a, b; mul.T d, t, u; add.T x, d, c;",
+         "mov.B u, 0xbc003c00; mul.rn.T t, a, b; fma.rn.T x, t, u, c;"},
+    };
+    struct rig *rig = rig_open(SMALL_GPU, ONE_THREAD);
+    check_cases(rig, &types[2], halves, COUNT_OF(halves));
+    check_cases(rig, &types[3], pairs, COUNT_OF(pairs));
 }
 
 TEST(fusion, rounds_once_in_every_engine)

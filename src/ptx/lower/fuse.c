@@ -2,10 +2,12 @@
  * so it follows ptxas. These rules are read off the listings of ptxas 13.0, for sm_75 to sm_90:
  *
  *   - Neither instruction names a rounding, both agree on .ftz, and the mul has no .sat and no guard.
- *   - Every use of the product, through any copies and negations, is such a sum. One other use stops them all.
+ *   - Every use of the product is such a sum. One other use stops them all. Between them there may be copies,
+ *     negations, products with 1 or -1, and a pack and an unpack that undo each other.
  *   - The sums are in the mul's own stretch of straight code, unless a factor is a constant or a kernel's parameter.
  *   - Products with one use go first, and then the others, in the order of their sums. A sum of two products takes
  *     the one with fewer uses, or else its first. For the other product, that is a use that is no longer a sum. */
+#include "ptx/isa/float_format.h"
 #include "ptx/lower/lower.h"
 
 #include <stdio.h>
@@ -20,10 +22,15 @@ struct product {
     struct operand factors[2]; /* once it is fused: copies, which nothing overwrites */
 };
 
+/* How much of a product a register holds. */
+enum part { PART_WHOLE, PART_LOW_HALF, PART_HIGH_HALF };
+
 /* What a register or an operand holds: a product, its negation, or with a null `product` anything else. */
 struct term_value {
     struct product *product;
     bool is_negated;
+    enum part part;
+    const struct term_value *packed; /* in place of `product`: the two values that a mov has packed into it */
 };
 
 struct register_state {
@@ -31,6 +38,7 @@ struct register_state {
     uint32_t stretch;           /* of its latest write */
     bool is_read_before_write;  /* in some stretch, so its value can come from another */
     bool is_banked, is_literal; /* in the constant bank or the instruction; and known to the compiler too */
+    uint64_t literal_bits;      /* where it is a literal */
 };
 
 struct sum {
@@ -70,12 +78,27 @@ static bool is_fusible_sum(const struct op *op)
 
 /* Stretches */
 
-/* ptxas sees a branch round a guarded access, and expands these divisions and roots into code that has branches. */
+/* Whether ptxas expands a division or a root into code that has branches at first. Only an unsigned division of 32
+ * bits has none. */
+static bool expands_with_branches(const struct op *op)
+{
+    bool divides_integers = is_named(op, "div") || is_named(op, "rem");
+    return op->timing == TIMING_FLOAT_DIVIDE ||
+           (op->timing == TIMING_DIVIDE && divides_integers && op->type != TYPE_u32);
+}
+
+/* Whether an operation is a membar, or a fence that both releases and acquires. */
+static bool is_memory_barrier(const struct op *op)
+{
+    bool is_one_way = op_has(op, MOD_acquire) || op_has(op, MOD_release);
+    return op->timing == TIMING_FENCE && !is_one_way;
+}
+
+/* ptxas sees a branch round a guarded access. */
 static bool ends_stretch(const struct op *op)
 {
     bool is_guarded_access = op->guard != GUARD_NONE && !is_pure(op);
-    bool divides = op->timing == TIMING_FLOAT_DIVIDE || (op->timing == TIMING_DIVIDE && type_bits(op->type) == 64);
-    return op->flow != FLOW_NEXT || is_guarded_access || divides;
+    return op->flow != FLOW_NEXT || is_guarded_access || expands_with_branches(op) || is_memory_barrier(op);
 }
 
 static bool falls_through(const struct op *op)
@@ -119,15 +142,47 @@ static bool is_literal(const struct fuser *fuser, struct operand operand)
     return operand.file == FILE_CONSTANTS || fuser->registers[operand.index].is_literal;
 }
 
+static uint64_t literal_bits(const struct fuser *fuser, struct operand operand)
+{
+    uint64_t bits = 0;
+    if (operand.file == FILE_FRAME)
+        return fuser->registers[operand.index].literal_bits;
+    return constant_of(fuser->draft->compiler, operand, &bits) ? bits : 0;
+}
+
+/* Whether ptxas works an operation out itself. It does no arithmetic on floats of 16 bits. */
+static bool folds_to_literal(const struct fuser *fuser, const struct op *op)
+{
+    for (unsigned i = 0; i < op->in_count; i++)
+        if (!is_literal(fuser, op->in[i]))
+            return false;
+    if (can_evaluate(op))
+        return true;
+    if (op->form->custom || op->out_count != 1 || op->out[0].slots > 2)
+        return false;
+    bool is_arithmetic = is_named(op, "add") || is_named(op, "sub") || is_named(op, "mul") || is_named(op, "neg");
+    return is_copy(op) || is_named(op, "cvt") || (is_arithmetic && (op->type == TYPE_f32 || op->type == TYPE_f64));
+}
+
+/* The result only shows which factors are 1 or -1, so the floating-point modes of this thread do not matter. */
+static uint64_t folded_bits(const struct fuser *fuser, const struct op *op)
+{
+    uint64_t inputs[MAX_EVALUATED_INPUTS] = {0};
+    for (unsigned i = 0; i < op->in_count; i++)
+        inputs[i] = literal_bits(fuser, op->in[i]);
+    return is_copy(op) ? inputs[0] : evaluate_op(op, inputs);
+}
+
 static void survey_results(struct fuser *fuser, const struct op *op, uint32_t stretch)
 {
-    bool is_move = is_copy(op);
-    bool reads_bank = (is_move || (is_named(op, "ld") && is_in_constant_bank(op))) && is_banked(fuser, op->in[0]);
+    bool reads_bank = (is_copy(op) || (is_named(op, "ld") && is_in_constant_bank(op))) && is_banked(fuser, op->in[0]);
+    bool folds = folds_to_literal(fuser, op);
     for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
         struct register_state *state = &fuser->registers[out->index];
         state->stretch = stretch;
-        state->is_banked = reads_bank && fuser->uses[out->index].writes == 1;
-        state->is_literal = state->is_banked && is_move && is_literal(fuser, op->in[0]);
+        state->is_banked = (reads_bank || folds) && fuser->uses[out->index].writes == 1;
+        state->is_literal = state->is_banked && folds;
+        state->literal_bits = state->is_literal ? folded_bits(fuser, op) : 0;
     }
 }
 
@@ -147,10 +202,19 @@ static void survey_registers(struct fuser *fuser)
 
 /* Uses */
 
+static bool holds_product(struct term_value value)
+{
+    return value.product || value.packed;
+}
+
 static void note_other_use(struct term_value value)
 {
     if (value.product)
         value.product->has_other_use = true;
+    if (!value.packed)
+        return;
+    note_other_use(value.packed[0]);
+    note_other_use(value.packed[1]);
 }
 
 /* Only a register with one write is known to hold the same value in other stretches. */
@@ -163,11 +227,11 @@ static struct term_value value_in(const struct fuser *fuser, struct operand oper
     return is_certain ? state->value : (struct term_value){0};
 }
 
-/* Null where both factors are literals, since ptxas then works out the rounded product itself. */
+/* Null where ptxas works out the rounded product itself. */
 static struct product *new_product(struct fuser *fuser, uint32_t index)
 {
     const struct op *mul = &fuser->ops[index];
-    if (is_literal(fuser, mul->in[0]) && is_literal(fuser, mul->in[1]))
+    if (folds_to_literal(fuser, mul))
         return NULL;
     struct product product = {.mul = mul,
                               .stretch = fuser->stretches[index],
@@ -176,11 +240,22 @@ static struct product *new_product(struct fuser *fuser, uint32_t index)
     return fuser->product_at[index];
 }
 
+/* What arithmetic finds in an operand: a whole product, or else nothing that it could fuse. */
+static struct term_value whole_value(struct term_value value)
+{
+    if (!value.packed && value.part == PART_WHOLE)
+        return value;
+    note_other_use(value);
+    return (struct term_value){0};
+}
+
 static void add_sum(struct fuser *fuser, uint32_t index)
 {
     const struct op *op = &fuser->ops[index];
     uint32_t stretch = fuser->stretches[index];
-    struct sum sum = {index, {value_in(fuser, op->in[0], stretch), value_in(fuser, op->in[1], stretch)}, NOT_FUSED};
+    struct sum sum = {.index = index, .fused_term = NOT_FUSED};
+    for (size_t i = 0; i < COUNT_OF(sum.terms); i++)
+        sum.terms[i] = whole_value(value_in(fuser, op->in[i], stretch));
     sum.terms[1].is_negated ^= is_named(op, "sub");
     for (size_t i = 0; i < COUNT_OF(sum.terms); i++) {
         struct product *product = sum.terms[i].product;
@@ -198,44 +273,134 @@ static void add_sum(struct fuser *fuser, uint32_t index)
 /* A negation costs nothing where it can become a sign on fma's operand. */
 static bool only_negates(const struct op *op, const struct op *mul)
 {
-    if (!is_named(op, "neg") || op->type != mul->type || op->type == TYPE_bf16x2)
+    if (op->type != mul->type || op->type == TYPE_bf16x2)
         return false;
     return !op_has(op, MOD_ftz) || (op_has(mul, MOD_ftz) && op->type == TYPE_f32);
 }
 
-/* Notes what an operation does with the products that it reads, and gives the one that its result holds. */
+/* Whether all that a value holds was multiplied in this stretch. */
+static bool is_from_stretch(struct term_value value, uint32_t stretch)
+{
+    if (value.packed)
+        return is_from_stretch(value.packed[0], stretch) && is_from_stretch(value.packed[1], stretch);
+    return !value.product || value.product->stretch == stretch;
+}
+
+/* What an operation may pass on from an input to its result. A copy in another stretch may be from an earlier turn of
+ * a loop than the factors are, so it is a use like any other. */
+static struct term_value passed_on(const struct fuser *fuser, uint32_t index, unsigned input)
+{
+    const struct op *op = &fuser->ops[index];
+    struct term_value value = value_in(fuser, op->in[input], fuser->stretches[index]);
+    if (op->guard == GUARD_NONE && is_from_stretch(value, fuser->stretches[index]))
+        return value;
+    note_other_use(value);
+    return (struct term_value){0};
+}
+
+static struct term_value follow_negation(const struct fuser *fuser, uint32_t index)
+{
+    struct term_value value = whole_value(passed_on(fuser, index, 0));
+    if (value.product && only_negates(&fuser->ops[index], value.product->mul))
+        return (struct term_value){.product = value.product, .is_negated = !value.is_negated};
+    note_other_use(value);
+    return (struct term_value){0};
+}
+
+/* 1 or -1 if a mul's factor is that literal; else 0. ptxas does not look into a pair. */
+static int unit_sign(const struct fuser *fuser, const struct op *mul, unsigned input)
+{
+    if (type_elements(mul->type) > 1 || !is_literal(fuser, mul->in[input]))
+        return 0;
+    double value = float_decode(mul->type, literal_bits(fuser, mul->in[input]) & low_bits(type_bits(mul->type)));
+    return (value == 1) - (value == -1);
+}
+
+/* Whether an operation is a mul by 1 or -1, which ptxas takes for a copy or a negation. */
+static bool multiplies_by_unit(const struct fuser *fuser, const struct op *op)
+{
+    bool is_float_mul = op->form->timing == TIMING_FLOAT && !op->form->custom && is_named(op, "mul");
+    return is_float_mul && !op_has(op, MOD_sat) && (unit_sign(fuser, op, 0) || unit_sign(fuser, op, 1));
+}
+
+static struct term_value follow_unit_mul(const struct fuser *fuser, uint32_t index)
+{
+    const struct op *op = &fuser->ops[index];
+    unsigned unit = unit_sign(fuser, op, 1) ? 1 : 0;
+    struct term_value value = whole_value(passed_on(fuser, index, 1 - unit));
+    const struct op *mul = value.product ? value.product->mul : NULL;
+    if (!mul || mul->type != op->type || op_has(mul, MOD_ftz) != op_has(op, MOD_ftz)) {
+        note_other_use(value);
+        return (struct term_value){0};
+    }
+    value.is_negated ^= unit_sign(fuser, op, unit) < 0;
+    return value;
+}
+
+/* Two halves of one product make it whole again. */
+static struct term_value follow_pack(const struct fuser *fuser, uint32_t index)
+{
+    struct term_value halves[] = {passed_on(fuser, index, 0), passed_on(fuser, index, 1)};
+    bool are_of_one_value = halves[0].product == halves[1].product && halves[0].is_negated == halves[1].is_negated;
+    if (are_of_one_value && halves[0].part == PART_LOW_HALF && halves[1].part == PART_HIGH_HALF)
+        return (struct term_value){.product = halves[0].product, .is_negated = halves[0].is_negated};
+    for (size_t i = 0; i < COUNT_OF(halves); i++)
+        halves[i] = whole_value(halves[i]);
+    if (!halves[0].product && !halves[1].product)
+        return (struct term_value){0};
+    return (struct term_value){.packed = arena_copy(&fuser->draft->compiler->scratch, halves, sizeof halves)};
+}
+
+/* Whether an operation is a mov that splits a register into two halves. */
+static bool is_unpack(const struct op *op)
+{
+    return is_named(op, "mov") && op->in_count == 1 && op->out_count == 2;
+}
+
+/* What the low (0) or the high (1) half of a value holds. */
+static struct term_value half_of(struct term_value value, unsigned half)
+{
+    if (value.packed)
+        return value.packed[half];
+    value = whole_value(value);
+    if (value.product)
+        value.part = half ? PART_HIGH_HALF : PART_LOW_HALF;
+    return value;
+}
+
+/* Notes what an operation does with the products that it reads, and gives what its results hold between them. */
 static struct term_value follow_inputs(struct fuser *fuser, uint32_t index)
 {
     const struct op *op = &fuser->ops[index];
-    uint32_t stretch = fuser->stretches[index];
     if (is_fusible_sum(op)) {
         add_sum(fuser, index);
         return (struct term_value){0};
     }
-    struct term_value first = op->in_count ? value_in(fuser, op->in[0], stretch) : (struct term_value){0};
-    /* A copy in another stretch may be from an earlier turn of a loop than the factors are. */
-    bool may_pass_on = first.product && op->guard == GUARD_NONE && first.product->stretch == stretch;
-    if (may_pass_on && is_copy(op))
-        return first;
-    if (may_pass_on && only_negates(op, first.product->mul))
-        return (struct term_value){first.product, !first.is_negated};
+    if (is_copy(op) || is_unpack(op))
+        return passed_on(fuser, index, 0);
+    if (is_named(op, "mov") && op->in_count == 2 && op->out_count == 1)
+        return follow_pack(fuser, index);
+    if (is_named(op, "neg") && !op->form->custom)
+        return follow_negation(fuser, index);
+    if (multiplies_by_unit(fuser, op))
+        return follow_unit_mul(fuser, index);
     for (unsigned i = 0; i < op->in_count; i++)
-        note_other_use(value_in(fuser, op->in[i], stretch));
-    return (struct term_value){is_fusible_mul(op) ? new_product(fuser, index) : NULL};
+        note_other_use(value_in(fuser, op->in[i], fuser->stretches[index]));
+    return (struct term_value){.product = is_fusible_mul(op) ? new_product(fuser, index) : NULL};
 }
 
 /* Reads in other stretches are seen only if the register has one write, and they come after it. */
 static void follow_outputs(struct fuser *fuser, uint32_t index, struct term_value result)
 {
     const struct op *op = &fuser->ops[index];
-    for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
-        struct register_state *state = &fuser->registers[out->index];
+    for (unsigned i = 0; i < op->out_count; i++) {
+        struct register_state *state = &fuser->registers[op->out[i].index];
         if (op->guard != GUARD_NONE)
-            note_other_use(value_in(fuser, *out, fuser->stretches[index]));
+            note_other_use(value_in(fuser, op->out[i], fuser->stretches[index]));
         /* Its last value in an earlier stretch may have gone on to a read that is not followed. */
         if (state->is_read_before_write && state->stretch != fuser->stretches[index])
             note_other_use(state->value);
-        state->value = result;
+        state->value = is_unpack(op) ? half_of(result, i) : result;
         state->stretch = fuser->stretches[index];
     }
 }
@@ -247,7 +412,7 @@ static void find_sums(struct fuser *fuser)
     for (uint32_t place = 0; place < routine_length(draft); place++) {
         const struct op *op = &fuser->ops[fuser->order[place]];
         for (const struct operand *in = op->in; in < op->in + op->in_count; in++)
-            if (in->file == FILE_FRAME && fuser->registers[in->index].value.product)
+            if (in->file == FILE_FRAME && holds_product(fuser->registers[in->index].value))
                 reads_after_write[in->index]++;
         follow_outputs(fuser, fuser->order[place], follow_inputs(fuser, fuser->order[place]));
     }
