@@ -28,7 +28,8 @@ struct variable {
     unsigned vector;     /* 1, 2, 4 or 8 */
     uint32_t name_count; /* N in `%r<N>`, else 0 */
     bool is_array, is_extern, is_managed;
-    bool is_unsized; /* a variadic function's last parameter, whose `bytes` are the most that it can be given */
+    bool is_reference; /* a .texref, .samplerref or .surfref, which can be declared but not used */
+    bool is_unsized;   /* a variadic function's last parameter, whose `bytes` are the most that it can be given */
     uint64_t bytes, align;
     uint64_t offset;  /* of a parameter, among its function's */
     uint64_t address; /* of a global or constant variable; the module's owner sets it */
@@ -63,7 +64,7 @@ struct function {
     uint32_t max_cluster_ctas;      /* .maxclusterrank, or 0 */
     uint32_t max_threads, min_ctas, max_registers;
     uint32_t machine_registers; /* that ptxas gave it for the modelled GPU, or 0 */
-    bool works_in_other_cubin;  /* a cubin that was built from other PTX has it, and there it is not empty */
+    bool works_in_other_cubin;  /* a cubin that was built from other PTX has it, with an effect outside its CTA */
 };
 
 /* A variable or a function. */

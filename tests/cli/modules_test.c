@@ -33,9 +33,10 @@ TEST(modules, newer_ptx_runs_with_one_notice_but_not_a_kernel_that_it_leaves_emp
         struct finished run = run_targets("", gpus[i], "newer");
         CHECK_CONTAINS(run.out, "describe: cudaSuccess\nonly_for_sm_80: cudaErrorNoKernelImageForDevice\n"
                                 "always_empty: cudaSuccess\ntarget 900");
+        CHECK_CONTAINS(run.out, "prepares_for_sm_80: cudaErrorNoKernelImageForDevice\nonly_prepares: cudaSuccess\n");
         CHECK_CONTAINS(run.err, NOTICE " sm_90, which is for a newer GPU");
         CHECK(!strstr(strstr(run.err, NOTICE) + 1, NOTICE));
-        CHECK_CONTAINS(run.err, "it is empty in the PTX for sm_90, but not in the machine code for sm_80");
+        CHECK_CONTAINS(run.err, "it has no effect in the PTX for sm_90, but has in the machine code for sm_80");
     }
 }
 
@@ -56,7 +57,8 @@ TEST(modules, a_cubins_registers_limit_launches_and_an_estimate_does_not)
 TEST(modules, errors_come_when_a_module_loads_and_go_to_the_jits_log)
 {
     need_nvcc();
-    CHECK_CONTAINS(shell("heddle run --mode functional -- modules").out, "PASS");
+    CHECK_CONTAINS(shell("heddle run --mode functional --gpu a100 -- modules").out, "PASS");
+    CHECK_CONTAINS(shell("heddle run --mode functional --gpu h100 -- modules").out, "PASS");
 }
 
 TEST(modules, loads_skip_the_l1_where_ptxas_was_told_so)

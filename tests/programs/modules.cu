@@ -49,6 +49,12 @@ static void mistakes_are_refused_when_they_load()
     check_refused(ptx(kernel("bra NOWHERE;")), CUDA_ERROR_INVALID_PTX, "NOWHERE");
     check_refused(ptx(kernel("") + ".func unused() { rett; }"), CUDA_ERROR_INVALID_PTX, "rett");
     check_refused(ptx(".extern .func missing();" + kernel("call missing;")), CUDA_ERROR_INVALID_PTX, "missing");
+    check_refused(ptx(kernel("bar.sync 16;")), CUDA_ERROR_INVALID_PTX, "no barrier 16");
+    check_refused(ptx(kernel("bar.arrive 1, 33;")), CUDA_ERROR_INVALID_PTX, "whole warps");
+    check_refused(ptx(kernel("cvt.f32.f64 %f0, %d0;")), CUDA_ERROR_INVALID_PTX, "needs a rounding");
+    check_refused(ptx(".const .b8 a[65536], b;"), CUDA_ERROR_INVALID_PTX, "constant memory");
+    check_refused(ptx(kernel(".shared .b8 a[49152], b; mov.u32 %r0, a; mov.u32 %r1, b;")), CUDA_ERROR_INVALID_PTX,
+                  "49153 bytes of static shared memory");
 
     Log brief;
     CUmodule module;
@@ -67,6 +73,43 @@ static void what_only_heddle_lacks_stops_one_kernel()
     CHECK(log.says("") && !log.text[0]);
     DONE(cuModuleGetFunction(&lacking, module, "k"));
     GIVES(cuFuncLoad(lacking), CUDA_ERROR_INVALID_PTX);
+}
+
+static void a_module_may_fill_its_memories()
+{
+    CUmodule module;
+    std::string full = kernel(".shared .b8 a, b[49151], unused[64]; mov.u32 %r0, a; mov.u32 %r1, b; bar.sync 15, 32;");
+    DONE(cuModuleLoadData(&module, ptx(".const .b8 c[65536];" + full).c_str()));
+    std::string larger = ".version 8.0\n.target sm_90a\n" + kernel(".shared .b8 a[50000]; mov.u32 %r0, a;");
+    DONE(cuModuleLoadData(&module, larger.c_str()));
+}
+
+static void a_texture_reference_stops_only_the_kernels_that_use_it()
+{
+    const std::string others = ".global .texref t; .global .samplerref s = {filter_mode = nearest};"
+                               ".visible .entry plain() { ret; }";
+    for (const char *place : {"[t, {%r0}];", "[t, s, {%r0}];"}) {
+        CUmodule module;
+        CUfunction function;
+        std::string fetch = std::string("tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, ") + place;
+        DONE(cuModuleLoadData(&module, ptx(others + kernel(fetch)).c_str()));
+        DONE(cuModuleGetFunction(&function, module, "plain"));
+        DONE(cuFuncLoad(function));
+        DONE(cuModuleGetFunction(&function, module, "k"));
+        GIVES(cuFuncLoad(function), CUDA_ERROR_INVALID_PTX);
+    }
+}
+
+static void clusters_need_a_gpu_that_has_them()
+{
+    int major = 0;
+    CUmodule module;
+    OK(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+    std::string text = ptx(".visible .entry k() .reqnctapercluster 2 { ret; }");
+    if (major < 9)
+        check_refused(text, CUDA_ERROR_INVALID_PTX, "needs clusters");
+    else
+        DONE(cuModuleLoadData(&module, text.c_str()));
 }
 
 static CUresult add(CUlinkState linker, const std::string &text)
@@ -139,6 +182,9 @@ int main()
     OK(cudaFree(nullptr));
     mistakes_are_refused_when_they_load();
     what_only_heddle_lacks_stops_one_kernel();
+    a_module_may_fill_its_memories();
+    clusters_need_a_gpu_that_has_them();
+    a_texture_reference_stops_only_the_kernels_that_use_it();
     a_linker_refuses_bad_inputs_and_then_missing_names();
     an_unoptimised_module_rounds_twice();
     a_pointer_to_another_modules_function_never_runs_ones_own();

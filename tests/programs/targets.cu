@@ -29,6 +29,37 @@ __global__ void always_empty()
 {
 }
 
+// Much work, of which nothing shows outside the CTA.
+__device__ __forceinline__ int prepare(const int *count)
+{
+    __shared__ int shared[32];
+    volatile int local[4];
+    for (int i = 0; i < *count; i++) {
+        local[i % 4] = i;
+        atomicAdd(&shared[i % 32], __shfl_xor_sync(1, local[0], 0));
+        __syncthreads();
+    }
+    __syncwarp();
+    __threadfence();
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;");
+#endif
+    return shared[0];
+}
+
+__global__ void prepares_for_sm_80(Facts *facts)
+{
+    [[maybe_unused]] int sum = prepare(&facts->warp_sum);
+#if __CUDA_ARCH__ == 800
+    facts->warp_sum = sum;
+#endif
+}
+
+__global__ void only_prepares(Facts *facts)
+{
+    prepare(&facts->warp_sum);
+}
+
 // It needs over 64 registers.
 __global__ void heavy(volatile float *data)
 {
@@ -54,6 +85,11 @@ int main()
     printf("always_empty: %s\n", cudaGetErrorName(cudaGetLastError()));
     cudaDeviceSynchronize();
     printf("target %d, marked %d, half %g\n", facts->target, facts->marked, (float)facts->half);
+
+    prepares_for_sm_80<<<1, 1>>>(facts);
+    printf("prepares_for_sm_80: %s\n", cudaGetErrorName(cudaGetLastError()));
+    only_prepares<<<1, 1>>>(facts);
+    printf("only_prepares: %s\n", cudaGetErrorName(cudaGetLastError()));
 
     cudaFuncAttributes attributes = {};
     int ctas = -1;

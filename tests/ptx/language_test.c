@@ -145,7 +145,7 @@ TEST(language, what_cannot_be_simulated_is_refused_with_its_reason)
         {"", "tex.2dms.v4.s32.s32 {%r3, %r4, %r5, %r6}, [%in, {0, 0, 0, 0}];", "multi-sample"},
         {"", "tex.1d.v4.f32.f32 {%f0, %f1, %f2, %f3}, [%in, {%f0}], %f1;", "depth comparison"},
         {"", "tcgen05.fence::before_thread_sync;", "after sm_90a"},
-        {".global .texref t;", "", "replaced references with objects"},
+        {".global .texref t;", "txq.width.b32 %r3, [t];", "replaced references with objects"},
         {"", "vadd2.u32.u32.u32 %r3, %r3.b0, %r3, %r3;", "vadd2 takes no selector .b0"},
         {"", "add.s32 %r3, -%r3, 1;", "only vmad"},
         {"", "ld.u32 %r3, [%in, %d0];", "outside the brackets"},

@@ -55,8 +55,9 @@ struct compiler {
     struct text_map routines;       /* by their functions' addresses in the host */
     struct text_map indirect_calls; /* the kinds whose possible callees have routines */
     uint64_t dynamic_shared_align;
-    bool only_binds;      /* one function, to find its errors */
-    enum failure failure; /* once it has taken the escape */
+    uint64_t named_shared_bytes; /* of the static variables, without the padding between them */
+    bool only_binds;             /* one function, to find its errors */
+    enum failure failure;        /* once it has taken the escape */
 };
 
 #define draft_fail(draft, position, ...) \
@@ -158,6 +159,9 @@ static inline uint8_t type_slots(enum ptx_type type)
 void bind_call(struct draft *draft, const struct form *form);
 /* Moves the function's own `.reg` parameters out of its frame, or its `.reg` results into it. */
 void bind_register_parameters(struct draft *draft, bool results);
+
+/* rules.c: fails if ptxas would refuse a function that has been bound, and is the only one in its compiler. */
+void check_ptxas_rules(struct draft *draft);
 
 /* polls.c: sets `may_spin`, on virtual registers. */
 void find_spinning_polls(struct draft *draft);

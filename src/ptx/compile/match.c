@@ -188,12 +188,23 @@ static bool operands_fit(struct matcher *matcher)
     return true;
 }
 
+/* Whether a texture instruction has a sampler between its texture and its coordinates. */
+static bool has_separate_sampler(const struct instruction *instruction)
+{
+    if (!text_is(instruction->opcode.name, "tex") && !text_is(instruction->opcode.name, "tld4"))
+        return false;
+    FOR_EACH_ITEM(term, &instruction->terms)
+        if (term->kind == TERM_ADDRESS && term->items.count == 2)
+            return true;
+    return false;
+}
+
 /* Whether ptxas might take an instruction that fits no row. The table has the ISA as far as these two. */
 static bool may_be_valid(const struct matcher *matcher)
 {
     enum { LAST_TARGET = 90, LAST_VERSION = 90 };
     const struct unit *unit = matcher->draft->function->unit;
-    if (unit->target > LAST_TARGET || matcher->has_depth)
+    if (unit->target > LAST_TARGET || matcher->has_depth || has_separate_sampler(matcher->draft->instruction))
         return true;
     if (matcher->where_not.line)
         return false;

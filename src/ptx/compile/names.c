@@ -101,6 +101,7 @@ static struct address shared_address(struct draft *draft, const struct variable 
             draft_fail(draft, variable->position, "\"%.*s\" is far too large for shared memory",
                        TEXT_ARGUMENTS(variable->name));
         compiler->kernel->static_shared_bytes = (uint32_t)(start + variable->bytes);
+        compiler->named_shared_bytes += variable->bytes;
         offset = remember(&compiler->scratch, &compiler->shared_offsets, key, start);
     }
     return absolute(draft, *offset, SPACE_SHARED);
@@ -120,11 +121,21 @@ static const struct variable *defined_variable(struct draft *draft, const struct
     return variable;
 }
 
+/* A reference to a texture, a sampler or a surface stops only the kernels that use it. */
+static void refuse_reference(struct draft *draft, const struct term *term, const struct variable *variable)
+{
+    if (variable && variable->is_reference)
+        draft_fail_as(draft, FAILURE_UNSUPPORTED, term->position,
+                      "\"%.*s\" has an unsupported type: CUDA 12 replaced references with objects",
+                      TEXT_ARGUMENTS(term->name));
+}
+
 static struct address local_address(struct draft *draft, const struct term *term, struct local *local)
 {
     const struct variable *variable = local->variable;
     if (!variable)
         draft_fail(draft, term->position, "\"%.*s\" is a label, not a value", TEXT_ARGUMENTS(term->name));
+    refuse_reference(draft, term, variable);
     switch (variable->space) {
     case SPACE_REG:
         if (variable->vector > 1 || (type_bits(variable->type) != 32 && type_bits(variable->type) != 64))
@@ -148,6 +159,7 @@ static struct address module_address(struct draft *draft, const struct term *ter
                    term->suffix.length ? "." : "", (int)term->suffix.length,
                    term->suffix.length ? term->suffix.start : "",
                    term->name.start[0] == '%' ? ", nor a supported special register" : "");
+    refuse_reference(draft, term, symbol->variable);
     if (symbol->variable && symbol->variable->space == SPACE_SHARED)
         return shared_address(draft, symbol->variable);
     if (!symbol_is_definition(symbol))

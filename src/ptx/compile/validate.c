@@ -1,7 +1,8 @@
 /* Finds the errors for which a card refuses a whole module, and the kernels that a substitute's PTX has left empty. */
 #include "ptx/validate.h"
 
-#include "ptx/lower/lower.h"
+#include "protocol/command.h"
+#include "ptx/compile/compiler.h"
 
 #include <stdlib.h>
 
@@ -30,6 +31,7 @@ static bool try_bind(struct compiler *compiler, const struct function *function,
     if (!setjmp(escape.target)) {
         compiler_begin(compiler, function);
         bind_function(compiler->drafts.items[0]);
+        check_ptxas_rules(compiler->drafts.items[0]);
         is_bound = true;
     }
     compiler->scratch.escape = compiler->kernel->arena.escape = NULL;
@@ -70,11 +72,33 @@ static bool functions_are_valid(struct validator *validator, bool is_partial)
     return true;
 }
 
+/* Each file's constants must fit the constant bank. A file's variables are together in the module's list. */
+static bool constants_fit(const struct module *module, struct error *error)
+{
+    const struct variable *previous = NULL;
+    uint64_t bytes = 0;
+    FOR_EACH_ITEM(item, &module->variables) {
+        const struct variable *variable = *item;
+        if (variable->space != SPACE_CONST)
+            continue;
+        if (previous && previous->unit != variable->unit)
+            bytes = 0;
+        previous = variable;
+        bytes += variable->bytes;
+        if (bytes > CONSTANT_MEMORY_BYTES)
+            return error_set(error, "%s: with \"%.*s\", its constants take more than the %d bytes of constant memory",
+                             variable->unit->name, TEXT_ARGUMENTS(variable->name), CONSTANT_MEMORY_BYTES);
+    }
+    return true;
+}
+
 bool module_validate(const struct module *module, struct compile_target target, bool is_partial, struct error *error)
 {
     if (module->twice_defined.length)
         return error_set(error, "\"%.*s\" is defined in two of the linked files",
                          TEXT_ARGUMENTS(module->twice_defined));
+    if (!constants_fit(module, error))
+        return false;
     size_t room = module->functions.count + 1;
     struct validator validator = {.module = module,
                                   .target = target,
@@ -88,21 +112,16 @@ bool module_validate(const struct module *module, struct compile_target target, 
     return is_valid;
 }
 
-/* Whether nothing outside its thread could tell that an operation has run. A loop can at least take time. */
-static bool leaves_no_trace(const struct kernel *kernel, const struct op *op)
+/* Whether an operation can write outside its CTA, call a system function such as printf, or trap. image/cubin.c asks
+ * the same of machine code. */
+static bool has_effect(const struct op *op)
 {
-    switch (op->flow) {
-    case FLOW_BRANCH: return &kernel->ops.items[op->target] > op;
-    case FLOW_CALL: return ((const struct call_site *)op->detail)->callee != NULL;
-    case FLOW_RETURN:
-    case FLOW_EXIT: return true;
-    case FLOW_NEXT: break;
-    default: return false;
-    }
-    if (is_plain_access(op))
-        return is_named(op, "ld") || op->space == SPACE_PARAM || op->space == SPACE_LOCAL;
-    /* Lowering leaves a pmevent where it has emptied a block. */
-    return is_pure(op) || is_named(op, "pmevent");
+    if (op->flow == FLOW_CALL)
+        return !((const struct call_site *)op->detail)->callee;
+    if (op->flow == FLOW_TRAP || op->form->custom)
+        return true;
+    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC || op->timing == TIMING_BULK_COPY;
+    return writes && op->acts_outside_sm;
 }
 
 bool kernel_validate(const struct kernel *kernel, struct error *error)
@@ -111,11 +130,11 @@ bool kernel_validate(const struct kernel *kernel, struct error *error)
     if (!function->works_in_other_cubin)
         return true;
     FOR_EACH_ITEM(op, &kernel->ops)
-        if (!leaves_no_trace(kernel, op))
+        if (has_effect(op))
             return true;
     unsigned target = function->unit->other_cubin_target;
     return error_set(error,
-                     "it is empty in the PTX for %.*s, but not in the machine code for sm_%u; rebuild it with "
+                     "it has no effect in the PTX for %.*s, but has in the machine code for sm_%u; rebuild it with "
                      "-lineinfo, or with PTX for compute_%u",
                      TEXT_ARGUMENTS(function->unit->target_name), target, target);
 }

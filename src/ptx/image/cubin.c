@@ -1,13 +1,14 @@
 #include "ptx/image/cubin.h"
 
 #include "ptx/image/image.h"
+#include "ptx/kernel.h"
 
 #include <elf.h>
 
 /* The version of the ABI that moved the targets. */
 enum { ABI_WITH_NOTES = 8 };
 
-enum attribute_kind { ATTRIBUTE_EXIT_OFFSETS = 0x1c, ATTRIBUTE_REGISTER_COUNT = 0x2f };
+enum attribute_kind { ATTRIBUTE_REGISTER_COUNT = 0x2f };
 
 /* Zeros if the file is too short to have one. */
 static Elf64_Ehdr header_of(struct text file)
@@ -105,16 +106,39 @@ void cubin_note_registers(struct text cubin, struct module *module, size_t first
     }
 }
 
-/* An empty kernel sets its stack pointer, and then comes to its one EXIT. */
-static bool only_exits(struct text kernel_info)
+/* Whether a machine instruction can write outside its CTA, call a system function such as printf, or trap. The opcodes
+ * are read off nvdisasm's listings for sm_75 to sm_120. A memory instruction that is not named here counts as one that
+ * can, so that a kernel is refused sooner than it is wrongly run. */
+static bool opcode_has_effect(unsigned opcode)
 {
-    enum { LAST_OFFSET_OF_EMPTY = 0x20 };
-    struct text offsets;
-    uint32_t offset = 0;
-    if (!next_attribute(&kernel_info, ATTRIBUTE_EXIT_OFFSETS, &offsets) || offsets.length != sizeof offset)
-        return false;
-    memcpy(&offset, offsets.start, sizeof offset);
-    return offset <= LAST_OFFSET_OF_EMPTY;
+    enum { CALL_ABSOLUTE = 0x143, TRAP = 0x15c, FIRST_MEMORY_OPCODE = 0x180, LAST_MEMORY_OPCODE = 0x1bf };
+    static const uint16_t without_effect[] = {
+        0x180, 0x181, 0x182, 0x183, 0x184, 0x199, 0x1ac, /* LD, LDG, LDC, LDL, LDS, SULD, LDCU */
+        0x187, 0x188, 0x18c, 0x18d,                      /* STL, STS, ATOMS */
+        0x189, 0x1a1, 0x1aa,                             /* SHFL, MATCH, QSPC */
+        0x18f, 0x190, 0x192, 0x1ab,                      /* CCTL, CCTLL, MEMBAR, ERRBAR */
+        0x1ae, 0x1af, 0x1b0, 0x1a7, 0x1b1, 0x1b2,        /* LDGSTS, LDGDEPBAR, ARRIVES, SYNCS */
+        0x1b7, 0x1b9, 0x1bc,                             /* UTMACMDFLUSH, UTMACCTL, UBLKPF */
+    };
+    if (opcode < FIRST_MEMORY_OPCODE || opcode > LAST_MEMORY_OPCODE)
+        return opcode == CALL_ABSOLUTE || opcode == TRAP;
+    for (size_t i = 0; i < COUNT_OF(without_effect); i++)
+        if (opcode == without_effect[i])
+            return false;
+    return true;
+}
+
+/* A kernel's section has the functions that it calls too, unless they were compiled separately. */
+static bool code_has_effect(struct text code)
+{
+    enum { OPCODE_MASK = 0x1ff };
+    for (; code.length >= INSTRUCTION_BYTES; code = text_after(code, INSTRUCTION_BYTES)) {
+        uint16_t first_bits = 0;
+        memcpy(&first_bits, code.start, sizeof first_bits);
+        if (opcode_has_effect(first_bits & OPCODE_MASK))
+            return true;
+    }
+    return false;
 }
 
 struct unit_range {
@@ -122,16 +146,20 @@ struct unit_range {
     size_t first;
 };
 
-static bool note_kernel(void *subject, struct text name, struct text info)
+static bool note_kernel(void *subject, struct text name, struct text code)
 {
     const struct unit_range *units = subject;
     struct function *function = function_named(units->module, units->first, name);
     if (function)
-        function->works_in_other_cubin = !only_exits(info);
+        function->works_in_other_cubin = code_has_effect(code);
     return true;
 }
 
 void cubin_note_working_kernels(struct text cubin, struct module *module, size_t first_unit)
 {
-    elf_visit_sections(cubin, ".nv.info.", note_kernel, &(struct unit_range){module, first_unit});
+    /* Machine code before Volta's has another encoding. */
+    enum { FIRST_READABLE_TARGET = 70 };
+    if (cubin_target(cubin) < FIRST_READABLE_TARGET)
+        return;
+    elf_visit_sections(cubin, ".text.", note_kernel, &(struct unit_range){module, first_unit});
 }

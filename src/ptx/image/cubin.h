@@ -17,5 +17,5 @@ void cubin_read_options(struct text cubin, struct ptxas_options *options);
 /* Gives the functions of the module's units, from `first_unit` on, the counts of registers that they have in it. */
 void cubin_note_registers(struct text cubin, struct module *module, size_t first_unit);
 
-/* Sets `works_in_other_cubin` for those functions whose machine code does more than exit. */
+/* Sets `works_in_other_cubin` for those functions whose machine code has an effect outside its CTA. */
 void cubin_note_working_kernels(struct text cubin, struct module *module, size_t first_unit);

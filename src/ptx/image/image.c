@@ -146,7 +146,7 @@ static void compare_with_cubin(struct module *module, size_t first_unit, struct 
 {
     struct ptxas_options options = {0};
     cubin_read_options(cubin, &options);
-    /* Without optimisation even an empty kernel has code. */
+    /* Without optimisation even a local variable is written through a generic address. */
     if (options.skips_optimisation || module->is_from_format_1)
         return;
     cubin_note_working_kernels(cubin, module, first_unit);

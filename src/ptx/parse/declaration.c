@@ -81,8 +81,8 @@ static struct variable parse_qualifiers(struct lexer *lexer)
         } else if (text_is(word.text, "attribute")) {
             variable.is_managed = parse_attributes(lexer);
         } else if (text_is(word.text, "texref") || text_is(word.text, "samplerref") || text_is(word.text, "surfref")) {
-            lexer_fail(lexer, word.position, "unsupported type \".%.*s\": CUDA 12 replaced references with objects",
-                       TEXT_ARGUMENTS(word.text));
+            variable.is_reference = true;
+            variable.type = TYPE_b64;
         } else if (variable.type == TYPE_NONE && type_named(word.text) != TYPE_NONE) {
             variable.type = type_named(word.text);
         } else {
@@ -210,7 +210,10 @@ static struct variable *parse_declarator(struct lexer *lexer, const struct varia
     if (lexer_accept(lexer, "=")) {
         if (variable->space != SPACE_GLOBAL && variable->space != SPACE_CONST)
             lexer_fail(lexer, variable->position, "only global and constant variables have initialisers");
-        parse_initialiser(lexer, variable, &shape, 0, 0);
+        if (variable->is_reference)
+            lexer_skip_block(lexer);
+        else
+            parse_initialiser(lexer, variable, &shape, 0, 0);
     }
     variable->bytes = bytes_below(lexer, variable, &shape, 0);
     return variable;
