@@ -44,6 +44,7 @@ static bool perform(struct context *context, struct stream *stream)
     case WORK_RECORD: event_happen(context, stream); break;
     case WORK_COPY:
     case WORK_FILL:
+        checker_transfer_is_due(context, stream);
         transfer_finish(context, work);
         if (!is_for_host(context, work->copy.to))
             deadlock_reset_watch(context->device);

@@ -34,12 +34,12 @@ static void check_planted_bugs(const char *program, const char *options, size_t 
 
 TEST(check, finds_each_planted_bug_once_at_its_lines)
 {
-    check_planted_bugs("bugs", "", 48);
+    check_planted_bugs("bugs", "", 52);
 }
 
-TEST(check, finds_each_missing_wait_for_a_bulk_copy_or_a_wgmma)
+TEST(check, finds_each_bug_with_a_bulk_copy_a_wgmma_or_a_cluster)
 {
-    check_planted_bugs("hopper_bugs", "--gpu h100", 9);
+    check_planted_bugs("hopper_bugs", "--gpu h100", 12);
 }
 
 TEST(check, finds_each_bug_in_the_order_of_work_and_each_refused_launch)
@@ -118,6 +118,15 @@ TEST(check, only_warns_of_a_result_that_nothing_has_written)
     struct finished run = shell("heddle run --check -- stream_bugs unwritten");
     CHECK_CONTAINS(run.err, "takes a 256-byte allocation that nothing has written");
     CHECK_CONTAINS(run.err, "found 0 errors");
+}
+
+TEST(check, only_warns_of_an_exit_during_a_bulk_store)
+{
+    need_nvcc();
+    struct finished run = shell("heddle run --check --gpu h100 -- hopper_bugs exit_during_store");
+    CHECK_CONTAINS(run.err, "exits before any wait for its bulk copy");
+    CHECK_CONTAINS(run.err, "found 0 errors and 1 warning");
+    CHECK_CONTAINS(shell("heddle run --check --gpu h100 -- hopper_bugs none").err, "found 0 errors and 0 warnings");
 }
 
 TEST(check, serves_a_single_launch_and_refuses_timing)

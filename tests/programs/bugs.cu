@@ -354,7 +354,104 @@ KERNEL(volatile_sum)
 {
     ((volatile int *)m.zeros)[0] += 1; // volatile_sum
 }
+KERNEL(volatile_bound)
+{
+    __shared__ volatile unsigned count;
+    if (T == 0)
+        count = 0;
+    __syncthreads();
+    if (T == 0)
+        count = m.zeros[0] + 9; // volatile_bound
+    if (T < count)              // volatile_bound
+        m.fresh[I] = 1;
+}
+KERNEL(volatile_loop_limit)
+{
+    __shared__ volatile int count;
+    if (T == 0)
+        count = 0;
+    __syncthreads();
+    if (T == 0)
+        count = m.zeros[0] + 9; // volatile_loop_limit
+    int sum = 0, i = 0;
+    do {
+        sum += m.zeros[i];
+    } while (++i < count); // volatile_loop_limit
+    m.fresh[I] = sum;
+}
+KERNEL(contested_result)
+{
+    __shared__ int winner;
+    winner = T / 32; // contested_result
+    __syncthreads();
+    m.fresh[I] = winner;
+}
+// Each CTA waits for its turn, and then overwrites the input of the one before.
+template <bool loads_first> __device__ void shift_in_place(Memory m)
+{
+    volatile int *turn = m.zeros;
+    int value = loads_first ? m.zeros[I + 1 < N ? I + 1 : I] : 0;
+    __syncthreads();
+    if (T == 0) {
+        while (*turn != blockIdx.x) {
+        }
+        *turn = blockIdx.x + 1;
+    }
+    __syncthreads();
+    if (!loads_first)
+        value = m.zeros[I + 1 < N ? I + 1 : I]; // loaded_after_signal
+    m.fresh[I] = value;
+    if (blockIdx.x > 0)
+        m.zeros[I + 1 - THREADS] = 1; // loaded_after_signal
+}
+KERNEL(loaded_after_signal)
+{
+    shift_in_place<false>(m);
+}
 
+KERNEL(loaded_before_signal)
+{
+    shift_in_place<true>(m);
+}
+KERNEL(spare_place)
+{
+    __shared__ int s[THREADS + 1];
+    s[T % 2 ? THREADS : T / 2] = T;
+    __syncthreads();
+    m.fresh[I] = s[T / 2];
+    __syncthreads();
+    if (T == 0)
+        s[THREADS] = 1;
+    __syncthreads();
+    m.zeros[I] = s[THREADS];
+}
+KERNEL(polled_limit)
+{
+    __shared__ volatile int produced, queue[THREADS];
+    if (T == 0)
+        produced = 0;
+    __syncthreads();
+    for (int i = 0; T == THREADS - 1 && i < THREADS; i++) {
+        queue[i] = i;
+        produced = i + 1;
+    }
+    for (int consumed = 0; T == 0 && consumed < THREADS;)
+        for (; consumed < produced; consumed++)
+            m.fresh[I + consumed] = queue[consumed];
+}
+KERNEL(relayed_flag)
+{
+    __shared__ int is_set;
+    volatile int *flag = m.zeros;
+    if (I == N - 1)
+        *flag = 1;
+    do {
+        __syncthreads();
+        if (T == 0)
+            is_set = *flag;
+        __syncthreads();
+    } while (!is_set);
+}
 KERNEL(last_cta)
 {
     m.fresh[I] = 1;
@@ -553,12 +650,14 @@ static const Case bugs[] = {
     CASE(into_next_local), CASE(overrun_in_a_call), CASE(into_another_allocation), CASE(into_another_variable),
     CASE(uninitialised_beside_a_call), CASE(copy_not_awaited), CASE(copy_not_committed), CASE(copy_in_a_later_group),
     CASE(copy_of_another_thread), CASE(source_overwritten), CASE(vote_as_barrier), CASE(shuffle_as_barrier),
-    CASE(volatile_shared_data), CASE(volatile_tested_data), CASE(volatile_sum)};
+    CASE(volatile_shared_data), CASE(volatile_tested_data), CASE(volatile_sum), CASE(volatile_bound), CASE(volatile_loop_limit),
+    CASE(contested_result), CASE(loaded_after_signal)};
 static const Case lookalikes[] = {
     CASE(last_cta), CASE(lock), CASE(release_and_acquire), CASE(volatile_and_same_value), CASE(early_return),
     CASE(warps_and_tiles), CASE(ignored_garbage), CASE(asynchronous), CASE(whole_grid), CASE(ignored_argument),
     CASE(padding_and_fields), CASE(swap_from_a_plain_load), CASE(two_arrays), CASE(offset_pointers),
-    CASE(polled_flag), CASE(volatile_behind_a_fence), CASE(staged_copies), CASE(tiles_of_two_warps)};
+    CASE(polled_flag), CASE(volatile_behind_a_fence), CASE(staged_copies), CASE(tiles_of_two_warps),
+    CASE(loaded_before_signal), CASE(spare_place), CASE(relayed_flag), CASE(polled_limit)};
 // clang-format on
 
 static bool run(const Case &chosen)

@@ -207,6 +207,37 @@ KERNEL(factor_not_awaited)
     AWAIT_PRODUCTS(sums, 0);
     OWN(out)[T] = (int)sums[0];
 }
+KERNEL(past_a_peers_array)
+{
+    __shared__ int first[THREADS], second[THREADS];
+    auto cluster = cooperative_groups::this_cluster();
+    first[T] = second[T] = 1;
+    cluster.sync();
+    const int *near = cluster.map_shared_rank(first, blockIdx.x ^ 1);
+    const int *far = cluster.map_shared_rank(second, blockIdx.x ^ 1);
+    OWN(out)[T] = near[T] + far[T + has_bug]; // past_a_peers_array
+    cluster.sync();
+}
+KERNEL(peer_has_exited)
+{
+    TILE(tile);
+    auto cluster = cooperative_groups::this_cluster();
+    tile[T] = 1;
+    cluster.sync();
+    OWN(out)[T] = cluster.map_shared_rank(tile, blockIdx.x ^ 1)[T]; // peer_has_exited
+    if (!has_bug)
+        cluster.sync();
+}
+// This earns only a warning.
+KERNEL(exit_during_store)
+{
+    TILE(tile);
+    fill(tile, 1);
+    if (T == 0)
+        STORE(OWN(out), tile);
+    if (!has_bug)
+        PTX("cp.async.bulk.wait_group.read 0;");
+}
 
 struct Case {
     const char *name;
@@ -218,7 +249,7 @@ struct Case {
 static const Case cases[] = {
     CASE(load_not_awaited), CASE(load_awaited_by_another), CASE(load_over_readers), CASE(store_source_overwritten),
     CASE(store_only_read), CASE(remote_store_not_awaited), CASE(accumulator_used_early), CASE(factor_overwritten),
-    CASE(factor_not_awaited), CASE(wait_only_tried)};
+    CASE(factor_not_awaited), CASE(wait_only_tried), CASE(past_a_peers_array), CASE(peer_has_exited)};
 // clang-format on
 
 // With no argument, lists the kernels. Otherwise runs them all, and tells the one that is named to have its bug.
@@ -236,5 +267,6 @@ int main(int argc, char **argv)
         cudaMemset(in, 0, CTAS * BYTES);
         each.kernel<<<CTAS, THREADS>>>(in, out, strcmp(argv[1], each.name) == 0);
     }
+    exit_during_store<<<CTAS, THREADS>>>(in, out, strcmp(argv[1], "exit_during_store") == 0);
     return cudaDeviceSynchronize() || cudaFree(in) || cudaFree(out) ? 2 : 0;
 }

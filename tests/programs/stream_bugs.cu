@@ -1,8 +1,10 @@
 // Bugs in the order of work. Each scene has one if it is told to, and is otherwise right.
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <initializer_list>
 #include <random>
+#include <thread>
 
 enum { N = 64, BYTES = N * sizeof(int) };
 
@@ -116,6 +118,8 @@ SCENE(kernel_before_copy)
 SCENE(copies_overlap)
 {
     enum { PITCH = 32, HALF = PITCH / 2, ROWS = BYTES / PITCH };
+    for (int i = 0; i < N; i++)
+        pinned[i] = i;
     cudaMemcpy2DAsync(data, PITCH, pinned, PITCH, HALF + (has_bug ? 4 : 0), ROWS, cudaMemcpyHostToDevice, first);
     cudaMemcpy2DAsync((char *)data + HALF, PITCH, pinned, PITCH, HALF, ROWS, cudaMemcpyHostToDevice, second);
 }
@@ -130,6 +134,35 @@ SCENE(large_pageable_copy)
         cudaStreamSynchronize(first);
     consume<<<1, N, 0, second>>>(block, out);
     cudaFree(block);
+}
+SCENE(memsets_differ)
+{
+    cudaMemsetAsync(data, 1, BYTES / 2, first);
+    cudaMemsetAsync(data + 1, has_bug ? 2 : 1, BYTES / 2, second);
+}
+SCENE(store_differs_from_memset)
+{
+    cudaMemsetAsync(data, 1, BYTES, first);
+    produce<<<1, N, 0, second>>>(data, has_bug ? 1 : 0x01010101);
+}
+// No function returns until all is queued, so none can have told the program anything.
+SCENE(host_functions_order_nothing)
+{
+    static std::atomic<bool> is_queued;
+    const cudaHostFn_t await_queueing = [](void *) {
+        while (!is_queued)
+            std::this_thread::yield();
+    };
+    is_queued = false;
+    cudaLaunchHostFunc(first, await_queueing, nullptr);
+    produce<<<1, N, 0, first>>>(data, 1);
+    cudaLaunchHostFunc(first, await_queueing, nullptr);
+    if (!has_bug)
+        follow(second, first);
+    for (int i = 0; i < 3; i++)
+        cudaLaunchHostFunc(second, await_queueing, nullptr);
+    consume<<<1, N, 0, second>>>(data, out);
+    is_queued = true;
 }
 SCENE(halves_overlap)
 {
@@ -306,6 +339,20 @@ static void host_polls_a_flag()
     }
     consume<<<1, 1, 0, second>>>(data, out);
 }
+static void host_polls_a_copy()
+{
+    produce<<<1, N, 0, first>>>(data, 1);
+    cudaMemcpyAsync(pinned, data, sizeof(int), cudaMemcpyDeviceToHost, first);
+    while (!*(volatile int *)pinned) {
+    }
+    consume<<<1, N, 0, second>>>(data, out);
+}
+static void copies_agree()
+{
+    memset(pinned, 1, BYTES);
+    cudaMemcpyAsync(data, pinned, BYTES, cudaMemcpyHostToDevice, first);
+    cudaMemcpyAsync(data, pinned, BYTES, cudaMemcpyHostToDevice, second);
+}
 static void copy_sets_a_flag()
 {
     await_and_consume<<<1, 1, 0, second>>>(data, data + 1, out);
@@ -376,7 +423,8 @@ static const Scene scenes[] = {
     CASE(no_event, "races with the"), CASE(event_too_early, "races with the"), CASE(wrong_stream_awaited, "races with the"),
     CASE(memset_in_default_stream, "a memset in the default stream"), CASE(copy_before_result, "a copy in the default stream"),
     CASE(kernel_before_copy, "a copy in stream 1"), CASE(copies_overlap, "races with a copy"),
-    CASE(large_pageable_copy, "a copy in stream 1"),
+    CASE(large_pageable_copy, "a copy in stream 1"), CASE(memsets_differ, "races with a memset"),
+    CASE(store_differs_from_memset, "a memset in stream 1"), CASE(host_functions_order_nothing, "races with the"),
     CASE(halves_overlap, "races with the store by kernel produce"), CASE(flag_with_no_fence, "kernel produce_and_signal"),
     CASE(used_before_allocation, "use before allocation"), CASE(freed_beside_a_copy, "free"),
     CASE(freed_by_the_host, "cudaFree, which does not wait"), CASE(registered_memory, "races with"),
@@ -423,7 +471,7 @@ int main(int argc, char **argv)
     for (const Scene &scene : scenes)
         if (reset())
             scene.play(false);
-    for (auto play : {host_polls_a_flag, copy_sets_a_flag, many_streams_join})
+    for (auto play : {host_polls_a_flag, host_polls_a_copy, copies_agree, copy_sets_a_flag, many_streams_join})
         if (reset())
             play();
     return !reset() || cudaGetLastError() || cudaFree(data) || cudaFree(out) || cudaFreeHost(pinned) ? 2 : 0;

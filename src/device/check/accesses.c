@@ -21,6 +21,18 @@ static bool find_local_spot(const struct visit *visit, const struct touch *touch
     return true;
 }
 
+/* For a touch of a CTA that has exited. Pipelines leave their last arrivals to mbarriers that nobody waits at. */
+static void check_exited_peer(const struct visit *visit, const struct touch *touch, uint32_t rank)
+{
+    if (visit->traits->role != ROLE_ACCESSES || visit->traits->is_mbarrier ||
+        !finding_is_new(visit, FINDING_EXIT, visit->op, NULL))
+        return;
+    struct error text;
+    describe_access(visit->op, SPACE_SHARED, touch->address, &text);
+    report_finding(visit, thread_of(visit, touch->lane), visit->op,
+                   "%s is in the cluster's CTA of rank %u, which has exited", text.message, rank);
+}
+
 static bool find_shared_spot(const struct visit *visit, const struct touch *touch, struct spot *spot)
 {
     const struct launch *launch = visit->grid->launch;
@@ -31,6 +43,8 @@ static bool find_shared_spot(const struct visit *visit, const struct touch *touc
     if (rank >= launch->cluster_ctas || !stays_in_array(visit, touch, offset, &array) ||
         !is_within(visit, touch, offset, limit))
         return false;
+    if (!cta->cluster[rank]->live_warps)
+        check_exited_peer(visit, touch, rank);
     const struct checked_cta *owner = cta->cluster[rank]->checked;
     *spot = (struct spot){.words = owner->shared,
                           .offset = offset,
@@ -110,6 +124,10 @@ static uint32_t follow(const struct visit *visit, const struct touch *touch, con
     uint32_t start = spot->offset + skipped, end = start + bytes, defined = 0, origin = 0;
     for (uint32_t word = start / WORD_BYTES; word * WORD_BYTES < end; word++) {
         uint8_t mask = bytes_of_word(word, start, end);
+        if (touch->reads && words->cells && contested_bytes(words->written[word]) & mask) {
+            report_contest(visit, word * WORD_BYTES, words->cells[word].write, words->rivals[word]);
+            words->written[word] |= (uint8_t)contested_bytes(words->written[word]);
+        }
         if (words->cells)
             stamp_word(visit, touch, &words->cells[word], &words->displaced[word],
                        (const uint32_t *)(spot->memory + ((ptrdiff_t)word * WORD_BYTES - spot->offset)),
@@ -118,7 +136,8 @@ static uint32_t follow(const struct visit *visit, const struct touch *touch, con
         origin = !defined && words->origins ? words->origins[word] ?: origin : origin;
         if (!touch->writes)
             continue;
-        words->written[word] = (uint8_t)(stored ? words->written[word] & ~mask : words->written[word] | mask);
+        words->written[word] &= (uint8_t) ~(mask | mask << CONTESTED_SHIFT);
+        words->written[word] |= stored ? 0 : mask;
         if (stored)
             words->origins[word] = stored;
     }

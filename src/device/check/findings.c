@@ -177,26 +177,63 @@ static void report_race_with_launch(const struct visit *visit, unsigned lane, ui
     report_finding(visit, thread_of(visit, lane), others_op ?: visit->op, "%s", text.message);
 }
 
+/* `access` describes what a thread has done, and `other` is of the same launch. */
+static void report_race_within_launch(const struct visit *visit, uint32_t own_thread, const char *access,
+                                      struct stamp other)
+{
+    const struct launch *launch = visit->grid->launch;
+    const struct op *others_op = &visit->warp->code[stamp_op(other)];
+    struct extent cta = extent_position(launch->grid, other.cta - visit->grid->first_serial);
+    struct extent thread = extent_position(launch->block, stamp_thread(other));
+    report_finding(visit, own_thread, others_op, "%s %s the %s by CTA (%u,%u,%u), thread (%u,%u,%u)", access,
+                   other.time == IN_FLIGHT ? "comes before any wait for" : "races with", access_noun(others_op), cta.x,
+                   cta.y, cta.z, thread.x, thread.y, thread.z);
+}
+
+/* True once for each pair of places in the source. `other` is of the same launch. */
+static bool race_is_new(const struct visit *visit, const struct op *op, struct stamp other)
+{
+    struct checked_op *traits = &visit->grid->ops[op_index(visit, op)];
+    if (traits->raced_with == stamp_op(other) + 1U)
+        return false;
+    traits->raced_with = stamp_op(other) + 1U;
+    return finding_is_new(visit, FINDING_RACE, op, &visit->warp->code[stamp_op(other)]);
+}
+
 void report_race(const struct visit *visit, unsigned lane, enum space space, uint64_t address, struct stamp other)
 {
     if (!is_of_launch(visit, other)) {
         report_race_with_launch(visit, lane, address, other);
         return;
     }
-    const struct launch *launch = visit->grid->launch;
-    const struct op *others_op = &visit->warp->code[stamp_op(other)];
-    if (visit->traits->raced_with == stamp_op(other) + 1U)
-        return;
-    visit->traits->raced_with = stamp_op(other) + 1U;
-    if (!finding_is_new(visit, FINDING_RACE, visit->op, others_op))
+    if (!race_is_new(visit, visit->op, other))
         return;
     struct error text;
-    struct extent cta = extent_position(launch->grid, other.cta - visit->grid->first_serial);
-    struct extent thread = extent_position(launch->block, stamp_thread(other));
     describe_step(visit, space, address, &text);
-    report_finding(visit, thread_of(visit, lane), others_op, "%s %s the %s by CTA (%u,%u,%u), thread (%u,%u,%u)",
-                   text.message, other.time == IN_FLIGHT ? "comes before any wait for" : "races with",
-                   access_noun(others_op), cta.x, cta.y, cta.z, thread.x, thread.y, thread.z);
+    report_race_within_launch(visit, thread_of(visit, lane), text.message, other);
+}
+
+void report_contest(const struct visit *visit, uint32_t offset, struct stamp latest, struct stamp rival)
+{
+    const struct op *store = &visit->warp->code[stamp_op(latest)];
+    if (!race_is_new(visit, store, rival))
+        return;
+    struct error text;
+    describe_access(store, SPACE_SHARED, offset, &text);
+    op_append_place(store, &text);
+    report_race_within_launch(visit, stamp_thread(latest), text.message, rival);
+}
+
+void warn_of_unawaited_store(const struct visit *visit, struct stamp store)
+{
+    const struct op *op = &visit->warp->code[stamp_op(store)];
+    if (!finding_is_new(visit, FINDING_EXIT, op, NULL))
+        return;
+    struct error text;
+    cta_explain_thread(visit->warp->cta, stamp_thread(store), &text);
+    error_append(&text, "exits before any wait for its bulk copy from shared memory");
+    op_append_place(op, &text);
+    checker_report_warning(visit->grid->checker, text.message);
 }
 
 static void report_leaks_of(struct checker *checker, const struct ranges *ranges, uint32_t kinds, const char *what)

@@ -109,6 +109,13 @@ void check_copy_wait(const struct visit *visit)
     }
 }
 
+void check_copies_at_exit(const struct visit *visit)
+{
+    FOR_EACH_ITEM(flight, &visit->own->bulk_reads)
+        if (is_own_copy(visit, flight, true))
+            warn_of_unawaited_store(visit, (struct stamp){.access = flight->access});
+}
+
 /* Copies that complete on an mbarrier */
 
 static void move_flights(const struct visit *visit, flight_list *to, flight_list *from)

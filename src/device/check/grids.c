@@ -34,6 +34,7 @@ static void free_words(struct words words)
     free(words.displaced);
     free(words.written);
     free(words.origins);
+    free(words.rivals);
 }
 
 void checked_grid_destroy(struct checked_grid *grid)
@@ -57,6 +58,7 @@ void checked_grid_destroy(struct checked_grid *grid)
     for (uint32_t i = 0; grid->published && i < grid->serials; i++)
         free(grid->published[i]);
     free(grid->published);
+    free(grid->signal_times);
     free(grid->pointed_to);
     free(grid->doubts.items);
     free(grid);
@@ -65,9 +67,11 @@ void checked_grid_destroy(struct checked_grid *grid)
 static struct words allocate_words(size_t bytes, bool is_shared)
 {
     size_t count = bytes / WORD_BYTES + 1;
-    return (struct words){is_shared ? calloc(count, sizeof(struct cell)) : NULL,
-                          is_shared ? calloc(count, sizeof(struct displaced)) : NULL, calloc(count, 1),
-                          calloc(count, sizeof(uint32_t))};
+    return (struct words){.cells = is_shared ? calloc(count, sizeof(struct cell)) : NULL,
+                          .displaced = is_shared ? calloc(count, sizeof(struct displaced)) : NULL,
+                          .written = calloc(count, 1),
+                          .origins = calloc(count, sizeof(uint32_t)),
+                          .rivals = is_shared ? calloc(count, sizeof(struct stamp)) : NULL};
 }
 
 static void clear_words(struct words words, size_t bytes)
@@ -90,7 +94,7 @@ static struct checked_cta *create_cta(struct checked_grid *grid, const struct ct
                                     .published = calloc((size_t)warps * (1 + SCOPES), sizeof(uint32_t[WARP_SIZE]))};
     grid->ctas = checked;
     bool is_whole = checked->shared.cells && checked->shared.displaced && checked->shared.written &&
-                    checked->shared.origins && checked->published;
+                    checked->shared.origins && checked->shared.rivals && checked->published;
     for (enum fence_scope scope = 0; scope < SCOPES && is_whole; scope++)
         checked->fenced[scope] = checked->published + (size_t)(1 + scope) * warps * WARP_SIZE;
     for (struct checked_warp *warp = checked->warps; warp < checked->warps + warps; warp++) {

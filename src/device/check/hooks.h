@@ -10,6 +10,9 @@ void checker_work_queued(const struct request *request);
 /* All that the stream's first work waits for is done. A loop in a graph starts once for each lap. */
 void checker_work_started(struct context *context, const struct stream *stream);
 
+/* The stream's first work is a copy or a fill, and is about to move its data. */
+void checker_transfer_is_due(struct context *context, const struct stream *stream);
+
 /* The stream's first work is over, or its lap is, and so are its children. */
 void checker_work_ended(struct context *context, const struct stream *stream);
 

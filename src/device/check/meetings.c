@@ -77,6 +77,8 @@ void check_flow(const struct visit *visit)
     FOR_EACH_BIT(lane, visit->traits->encloses_barrier ? visit->warp->active : 0)
         own->barrier_branches[lane] = op;
     bool exits = op->flow == FLOW_EXIT || (op->flow == FLOW_RETURN && !visit->warp->frame);
+    if (exits)
+        check_copies_at_exit(visit);
     uint32_t deserters = exits ? visit->lanes & own->awaited_lanes : 0;
     if (deserters && finding_is_new(visit, FINDING_MASK, own->awaiting, NULL))
         report_finding(visit, thread_of(visit, lowest_bit(deserters)), own->awaiting,

@@ -132,6 +132,28 @@ void order_publish_thread(const struct visit *visit, struct checked_cta *cta, ui
         note_no_memory(visit);
 }
 
+void order_signal(const struct visit *visit)
+{
+    struct checked_grid *grid = visit->grid;
+    if (!grid->polls_global_memory || visit->op->space == SPACE_SHARED)
+        return;
+    if (!grid->signal_times)
+        grid->signal_times = calloc(grid->serials, sizeof *grid->signal_times);
+    if (grid->signal_times)
+        grid->signal_times[visit->cta->serial - grid->first_serial] = grid->now;
+    else
+        note_no_memory(visit);
+}
+
+/* A load whose value has been used is over, so it needs no fence. A scan that works in place relies on that. */
+bool load_precedes_signal(const struct visit *visit, unsigned lane, struct stamp load)
+{
+    const struct checked_grid *grid = visit->grid;
+    if (!grid->signal_times || !is_of_launch(visit, load) || load.cta == visit->cta->serial)
+        return false;
+    return load.time <= MIN(visit->own->acquired[lane], grid->signal_times[load.cta - grid->first_serial]);
+}
+
 void order_arrive(const struct visit *visit, struct gathering *gathering)
 {
     const struct checked_warp *own = visit->own;

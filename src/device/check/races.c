@@ -80,22 +80,45 @@ static bool store_the_same(const struct visit *visit, unsigned lane, unsigned ot
     return true;
 }
 
+/* Whether a race between stores is reported only once its outcome is read. */
+static bool may_be_discarded(const struct visit *visit, enum space space, struct stamp other)
+{
+    return space == SPACE_SHARED && visit->op->form->native == NATIVE_STORE && other.time != IN_FLIGHT &&
+           visit->grid->launch->cluster_ctas == 1;
+}
+
+/* The index of a word of the CTA's own shared memory. */
+static size_t shared_word_at(const struct visit *visit, const uint32_t *place)
+{
+    return (size_t)(place - (const uint32_t *)visit->warp->cta->shared);
+}
+
 /* Threads may all store one value, as in setting a flag. */
-static void doubt_store(const struct visit *visit, const struct touch *touch, const uint32_t *place, struct stamp other)
+static void doubt_store(const struct visit *visit, const struct touch *touch, const uint32_t *place, struct stamp other,
+                        struct stamp own)
 {
     unsigned other_lane = stamp_thread(other) % WARP_SIZE;
     bool is_same_step = other.cta == visit->cta->serial && stamp_thread(other) == thread_of(visit, other_lane) &&
                         stamp_op(other) == op_index(visit, visit->op) && other_lane != touch->lane &&
                         visit->lanes >> other_lane & 1 && !touch->flights;
+    struct doubt doubt = {.place = place,
+                          .before = *place,
+                          .other = other,
+                          .lane = touch->lane,
+                          .address = touch->address,
+                          .space = touch->space,
+                          .bytes = stamp_bytes(own) & stamp_bytes(other)};
     if (visit->op->timing == TIMING_ATOMIC || (is_same_step && !store_the_same(visit, touch->lane, other_lane)))
+        doubt.is_certain = true;
+    else if (may_be_discarded(visit, touch->space, other))
+        doubt.is_certain = contested_bytes(visit->cta->shared.written[shared_word_at(visit, place)]) & doubt.bytes;
+    if (doubt.is_certain && !may_be_discarded(visit, touch->space, other))
         report_race(visit, touch->lane, touch->space, touch->address, other);
-    else if (!is_same_step && !LIST_APPEND(&visit->grid->doubts, (struct doubt){place, *place, other, touch->lane,
-                                                                                touch->address, touch->space}))
+    else if ((doubt.is_certain || !is_same_step) && !LIST_APPEND(&visit->grid->doubts, doubt))
         note_no_memory(visit);
 }
 
-/* Whether a lane's store, to the memory at `place`, would change nothing. */
-static bool stores_what_is_there(const struct visit *visit, unsigned lane, const uint8_t *place)
+bool stores_what_is_there(const struct visit *visit, unsigned lane, const uint8_t *place)
 {
     const struct op *op = visit->op;
     unsigned each = type_bytes(op->type);
@@ -127,11 +150,24 @@ uint32_t lanes_putting_back(const struct visit *visit, const struct access *acce
     return lanes;
 }
 
+static void contest(const struct visit *visit, const struct doubt *doubt)
+{
+    const struct words *shared = &visit->cta->shared;
+    size_t word = shared_word_at(visit, doubt->place);
+    shared->written[word] = (uint8_t)((shared->written[word] & ~doubt->bytes) | doubt->bytes << CONTESTED_SHIFT);
+    shared->rivals[word] = doubt->other;
+}
+
 void settle_doubts(const struct visit *visit)
 {
-    FOR_EACH_ITEM(doubt, &visit->grid->doubts)
-        if (*doubt->place != doubt->before)
+    FOR_EACH_ITEM(doubt, &visit->grid->doubts) {
+        if (!doubt->is_certain && *doubt->place == doubt->before)
+            continue;
+        if (may_be_discarded(visit, doubt->space, doubt->other))
+            contest(visit, doubt);
+        else
             report_race(visit, doubt->lane, doubt->space, doubt->address, doubt->other);
+    }
     visit->grid->doubts.count = 0;
 }
 
@@ -141,7 +177,7 @@ static void compare_with_write(const struct visit *visit, const struct touch *to
     if (!races(visit, touch, write, own))
         return;
     if (touch->writes)
-        doubt_store(visit, touch, place, write);
+        doubt_store(visit, touch, place, write, own);
     else if (!compares_and_swaps(op_of_stamp(visit, write)))
         report_race(visit, touch->lane, touch->space, touch->address, write);
 }
@@ -177,7 +213,8 @@ void stamp_word(const struct visit *visit, const struct touch *touch, struct cel
         return;
     }
     for (size_t i = 0; i < COUNT_OF(cell->reads); i++)
-        if (races(visit, touch, cell->reads[i], own) && !compares_and_swaps(visit->op))
+        if (races(visit, touch, cell->reads[i], own) && !compares_and_swaps(visit->op) &&
+            !load_precedes_signal(visit, touch->lane, cell->reads[i]))
             report_race(visit, touch->lane, touch->space, touch->address, cell->reads[i]);
     own.access |= (uint32_t)(!is_past && displace(displaced, cell->write, own)) << DISPLACES_SHIFT;
     cell->write = own;

@@ -86,7 +86,18 @@ struct words {
     struct displaced *displaced; /* likewise */
     uint8_t *written;            /* a bit for each byte */
     uint32_t *origins;           /* of the undefined values stored there; null where none can be */
+    struct stamp *rivals;        /* of shared memory: the store that raced with the latest, where bytes are contested */
 };
+
+/* Threads may all put what they discard in one spare place of shared memory. So stores that race there only make their
+ * bytes contested, and are reported if those are read. The `written` bits of such bytes are moved up by this much. */
+enum { CONTESTED_SHIFT = WORD_BYTES };
+
+/* A bit for each contested byte of a word, given its `written` bits. */
+static inline uint32_t contested_bytes(uint8_t written)
+{
+    return written >> CONTESTED_SHIFT & ~written;
+}
 
 /* The rows of one side of a copy or a fill that lie in one page. */
 struct transfer_piece {
@@ -239,6 +250,8 @@ struct doubt {
     unsigned lane;
     uint64_t address;
     enum space space;
+    uint32_t bytes;  /* a bit for each that it stores */
+    bool is_certain; /* it races whatever it changes */
 };
 
 enum finding {
@@ -248,7 +261,8 @@ enum finding {
     FINDING_BARRIER,
     FINDING_MASK,
     FINDING_TRANSFER_RACE,
-    FINDING_LIFETIME
+    FINDING_LIFETIME,
+    FINDING_EXIT
 };
 
 /* Which part of the checker an operation concerns. */
@@ -292,6 +306,7 @@ struct checked_grid {
     uint64_t *pointed_to;      /* by anchor: the start of the object that it was last seen to point into */
     struct checked_cta *ctas;
     uint32_t **published;     /* by CTA, null until it has; then by thread */
+    uint32_t *signal_times;   /* by CTA: that of its latest strong write to global memory; null until there is one */
     struct object objects[8]; /* the latest used */
     unsigned next_object;
     uint64_t frees_seen;
@@ -404,6 +419,10 @@ void describe_access(const struct op *op, enum space space, uint64_t address, st
 const struct op *op_of_task(const struct context *context, const struct task *task, struct stamp stamp);
 /* `other` may be of another launch. */
 void report_race(const struct visit *visit, unsigned lane, enum space space, uint64_t address, struct stamp other);
+/* The step reads what two stores of its CTA have raced to leave at an offset of shared memory. */
+void report_contest(const struct visit *visit, uint32_t offset, struct stamp latest, struct stamp rival);
+/* A thread exits while a bulk copy of its own may still be reading shared memory. */
+void warn_of_unawaited_store(const struct visit *visit, struct stamp store);
 
 /* shadow.c */
 
@@ -453,6 +472,10 @@ void lifetimes_destroy(struct shadow *shadow);
 
 /* transfers.c */
 
+/* Whether a transfer's target is small, and lies where the host can poll it. */
+bool transfer_may_set_flag(const struct context *context, const struct copy_command *copy);
+/* The rows of a transfer's target, one after another, for the caller to free. Null if they cannot be had. */
+uint8_t *transfer_save_target(const struct context *context, const struct copy_command *copy);
 /* For a copy or a fill that has just been performed. */
 void check_transfer(struct context *context, const struct ordered_work *ordered, const struct work *work);
 /* Compares a kernel's touch with the page's transfers, and narrows the spot to where none can race with it. */
@@ -472,8 +495,10 @@ uint32_t follow_whole(const struct visit *visit, struct touch touch, uint32_t st
 
 /* races.c */
 
-/* After a step: reports each of its doubtful stores that has changed something. */
+/* After a step: each of its doubtful stores that has changed something is reported, or leaves contested bytes. */
 void settle_doubts(const struct visit *visit);
+/* Whether a lane's store of registers, to the memory at `place`, would change nothing. */
+bool stores_what_is_there(const struct visit *visit, unsigned lane, const uint8_t *place);
 /* The lanes of a plain store that only put back in global memory what their CTA has read there. */
 uint32_t lanes_putting_back(const struct visit *visit, const struct access *access);
 /* Whether an operation is a load or a store by which a running kernel may exchange a flag with a copy. */
@@ -495,6 +520,8 @@ flight_list *flights_of_mbarrier(const struct visit *visit, uint32_t address);
 void flights_clear(struct checked_cta *cta, uint32_t warp_count);
 void check_copy_commit(const struct visit *visit);
 void check_copy_wait(const struct visit *visit);
+/* Before the step's lanes exit. */
+void check_copies_at_exit(const struct visit *visit);
 /* Before any operation on an mbarrier. */
 void check_mbarrier(const struct visit *visit);
 
@@ -525,6 +552,10 @@ void order_fence(const struct visit *visit, enum fence_scope scope);
 void order_publish(const struct visit *visit);
 /* Lets whoever has acquired `time` see the accesses that a thread of the cluster has made up to then. */
 void order_publish_thread(const struct visit *visit, struct checked_cta *cta, uint32_t thread, uint32_t time);
+/* Notes the time of a strong write, by which a CTA may tell others that it has loaded its input. */
+void order_signal(const struct visit *visit);
+/* Whether another CTA of the launch made a load before a signal that the lane may have seen. */
+bool load_precedes_signal(const struct visit *visit, unsigned lane, struct stamp load);
 void order_arrive(const struct visit *visit, struct gathering *gathering);
 void order_depart(const struct visit *visit, const struct gathering *gathering);
 

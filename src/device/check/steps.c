@@ -60,8 +60,10 @@ static void check_memory(const struct visit *visit)
         check_input_is_defined(visit, i, visit->lanes, "is stored");
     if (visit->traits->releases)
         order_fence(visit, scope_of(visit));
-    if (signals)
+    if (signals) {
         order_publish(visit);
+        order_signal(visit);
+    }
     if (is_of_warp)
         order_lanes(visit, ALL_LANES);
     bool has_undefined = op->space != SPACE_PARAM ? check_accesses(visit, loaded)

@@ -15,6 +15,7 @@ struct ordered_stream {
 
 struct timeline {
     struct work_clock host;     /* all that the program has waited for */
+    struct work_clock reached;  /* all that came before the host functions that have started */
     struct work_clock blocking; /* the ended work of the streams that a default stream waits for */
     struct work_clock ended;    /* all work that has ended */
     uint32_t latest[STRANDS];   /* the last serial number of each strand */
@@ -69,6 +70,7 @@ static void release(struct timeline *timeline, struct ordered_work *work)
     drop_awaited(timeline, work);
     free(work->node_records.items);
     free(work->node_ends.items);
+    free(work->overwritten);
     free(work);
 }
 
@@ -208,7 +210,7 @@ struct task *timeline_find_task(struct timeline *timeline, uint32_t serial)
 
 bool timeline_host_has_awaited(const struct timeline *timeline, const struct task *task)
 {
-    return task->last_serial <= timeline->host.known[task->strand];
+    return task->last_serial <= MAX(timeline->host.known[task->strand], timeline->reached.known[task->strand]);
 }
 
 bool timeline_is_rival(struct timeline *timeline, uint32_t serial, const struct ordered_work *work)
@@ -334,6 +336,7 @@ void timeline_note_flag_copied(struct timeline *timeline)
 void timeline_note_flag_from_host(const struct timeline *timeline, struct ordered_work *work)
 {
     join(&work->clock, &timeline->host);
+    join(&work->clock, &timeline->reached);
 }
 
 /* The device's hooks */
@@ -400,7 +403,7 @@ static bool add_work(struct timeline *timeline, const struct request *request)
     *(queue->first ? &queue->last->next : &queue->first) = work;
     queue->last = work;
     if (!stream->owner)
-        work->clock = timeline->host;
+        timeline_note_flag_from_host(timeline, work);
     note_life(work, request->command, queued);
     return note_events(timeline, queue, queued);
 }
@@ -454,13 +457,30 @@ void checker_work_started(struct context *context, const struct stream *stream)
         begin_task(context, stream, TASK_KERNEL);
     /* A host function may tell the rest of the program that it has been reached. */
     if (stream->first->kind == WORK_HOLD)
-        timeline_note_flag_for_host(timeline, work);
+        join(&timeline->reached, &work->clock);
     if (work->life == LIFE_ENDS) {
         lifetime_end(context, work, stream_root(stream)->handle);
     } else if (work->life != LIFE_UNTOUCHED) {
         begin_task(context, stream, TASK_ALLOCATION);
         lifetime_begin(context, work);
     }
+}
+
+/* Whether any task so far does not come before the work. */
+static bool has_rivals(const struct timeline *timeline, const struct ordered_work *work)
+{
+    for (unsigned strand = 0; strand < STRANDS; strand++)
+        if (timeline->latest[strand] > work->clock.known[strand])
+            return true;
+    return false;
+}
+
+void checker_transfer_is_due(struct context *context, const struct stream *stream)
+{
+    struct ordered_work *work = record_of_first(context, stream);
+    const struct copy_command *copy = &stream->first->copy;
+    if (work && (has_rivals(timeline_of(context), work) || transfer_may_set_flag(context, copy)))
+        work->overwritten = transfer_save_target(context, copy);
 }
 
 /* False when out of memory. */
@@ -484,8 +504,9 @@ void checker_work_ended(struct context *context, const struct stream *stream)
         begin_task(context, stream, ended->kind == WORK_COPY ? TASK_COPY : TASK_FILL);
         check_transfer(context, work, ended);
     }
+    /* A host function may have waited for the program. CUDA does not let it wait for another stream's function. */
     if (ended->kind == WORK_HOLD)
-        timeline_note_flag_from_host(timeline, work);
+        join(&work->clock, &timeline->host);
     join(&work->clock, &work->children);
     if (ended->repeats)
         return;

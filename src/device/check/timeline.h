@@ -49,6 +49,9 @@ struct ordered_work {
     LIST(struct ordered_work *) awaited; /* what it, or its nodes, will wait for */
     bool is_in_tail;                     /* it follows all the other children of its parent */
 
+    /* Of a transfer: the rows of its target as they were before it, if it matters whether they change. Else null. */
+    uint8_t *overwritten;
+
     /* Of a graph. */
     LIST(struct work_clock) node_ends; /* each node's clock, once it has ended */
     LIST(struct node_record) node_records;

@@ -2,6 +2,7 @@
  * list of the latest transfers' pieces instead, with which kernels and other transfers compare themselves. */
 #include "device/check/state.h"
 #include "ptx/exec/explain.h"
+#include "ptx/isa/form.h"
 
 #include <inttypes.h>
 
@@ -68,6 +69,9 @@ void check_against_transfers(const struct visit *visit, const struct touch *touc
             spot->end = MIN(spot->end, MAX(piece->offset, spot->offset));
         if (!piece_overlaps(piece, spot->offset, (uint32_t)touch->bytes))
             continue;
+        bool stores_too = piece->writes && visit->op->form->native == NATIVE_STORE && !touch->flights;
+        if (stores_too && stores_what_is_there(visit, touch->lane, spot->memory))
+            continue;
         if (!op_is_signal(visit->op))
             report_race_with_piece(visit, touch, piece);
         else if (touch->reads)
@@ -83,7 +87,48 @@ struct side {
     const struct ordered_work *work;
     bool writes;
     bool has_raced; /* one finding is enough for it */
+
+    /* The row that is being checked. */
+    uint64_t row_start;
+    const uint8_t *overwritten; /* what it held before it was written, or null */
 };
+
+/* The most bytes of a transfer that the host may be taken to poll. */
+enum { MOST_FLAG_BYTES = 16 };
+
+static uint64_t row_count(const struct copy_command *copy)
+{
+    return copy->rows * (copy->further_slices + 1);
+}
+
+bool transfer_may_set_flag(const struct context *context, const struct copy_command *copy)
+{
+    struct object target;
+    return row_count(copy) == 1 && copy->row_bytes <= MOST_FLAG_BYTES && find_object_at(context, copy->to, &target) &&
+           target.is_seen_by_host;
+}
+
+uint8_t *transfer_save_target(const struct context *context, const struct copy_command *copy)
+{
+    uint8_t *saved = is_programs_memory(context, copy->to) ? malloc(row_count(copy) * copy->row_bytes) : NULL;
+    for (uint64_t row = 0; saved && row < row_count(copy); row++) {
+        uint64_t start = copy->to + row / copy->rows * copy->to_slice_pitch + row % copy->rows * copy->to_pitch;
+        const uint8_t *place = memory_locate(&context->memory, start, copy->row_bytes);
+        if (!place) {
+            free(saved);
+            return NULL;
+        }
+        memcpy(saved + row * copy->row_bytes, place, copy->row_bytes);
+    }
+    return saved;
+}
+
+/* Whether the side has written these bytes of its row with what they held already. */
+static bool has_kept(const struct side *side, uint64_t address, uint64_t bytes)
+{
+    const uint8_t *place = side->overwritten ? memory_locate(&side->context->memory, address, bytes) : NULL;
+    return place && memcmp(place, side->overwritten + (address - side->row_start), bytes) == 0;
+}
 
 static void begin_finding(const struct side *side, uint64_t address, struct error *text)
 {
@@ -118,6 +163,9 @@ static void compare_with_stamp(struct side *side, uint64_t address, uint32_t byt
         return;
     const struct task *task = timeline_find_task(timeline, stamp.cta);
     const struct op *op = op_of_task(side->context, task, stamp);
+    bool is_store = op && op->form->native == NATIVE_STORE;
+    if (is_store && has_kept(side, address, (uint64_t)__builtin_popcount(bytes_mask)))
+        return;
     if (!op || !op_is_signal(op))
         report_race_of_side(side, address, task, op);
     else if (!side->writes)
@@ -139,6 +187,20 @@ static void compare_with_kernels(struct side *side, const struct shadow_page *pa
     }
 }
 
+/* Whether the side has left unchanged all that a piece has written among these bytes of a page. */
+static bool agrees_with_piece(const struct side *side, const struct transfer_piece *piece, uint64_t address,
+                              uint32_t bytes)
+{
+    uint32_t offset = address % PAGE_BYTES;
+    for (uint32_t row = 0; row < piece->rows; row++) {
+        uint32_t row_offset = piece->offset + row * piece->pitch;
+        uint32_t start = MAX(offset, row_offset), end = MIN(offset + bytes, row_offset + piece->row_bytes);
+        if (start < end && !has_kept(side, address - offset + start, end - start))
+            return false;
+    }
+    return true;
+}
+
 static void compare_with_transfers(struct side *side, const struct shadow_page *page, uint64_t address, uint32_t bytes)
 {
     uint32_t offset = address % PAGE_BYTES;
@@ -146,6 +208,8 @@ static void compare_with_transfers(struct side *side, const struct shadow_page *
         const struct transfer_piece *piece = &page->pieces[i];
         if (side->has_raced || !is_rival_piece(piece, side->work) || !(side->writes || piece->writes) ||
             !piece_overlaps(piece, offset, bytes))
+            continue;
+        if (piece->writes && agrees_with_piece(side, piece, address, bytes))
             continue;
         const struct task *task = timeline_find_task(side->context->shadow->timeline, piece->serial);
         if (task)
@@ -187,10 +251,10 @@ static void add_row(struct shadow_page *page, struct transfer_piece row, const s
     page->piece_count = kept + 1;
 }
 
-static void check_row(struct side *side, uint64_t start, uint64_t row_bytes)
+static void check_row(struct side *side, uint64_t row_bytes)
 {
     const struct ordered_work *work = side->work;
-    for (uint64_t at = start, end = start + row_bytes, bytes = 0; at < end; at += bytes) {
+    for (uint64_t at = side->row_start, end = at + row_bytes, bytes = 0; at < end; at += bytes) {
         bytes = MIN(end - at, PAGE_BYTES - at % PAGE_BYTES);
         struct shadow_page *page = shadow_of_page(side->context->shadow, at);
         if (!page)
@@ -223,8 +287,12 @@ static void check_side(struct side side, const struct copy_command *copy, uint64
         checker_report_error(side.context->device->checker, text.message);
     }
     for (uint64_t slice = 0; slice <= copy->further_slices; slice++)
-        for (uint64_t row = 0; row < copy->rows; row++)
-            check_row(&side, start + slice * slice_pitch + row * pitch, copy->row_bytes);
+        for (uint64_t row = 0; row < copy->rows; row++) {
+            side.row_start = start + slice * slice_pitch + row * pitch;
+            check_row(&side, copy->row_bytes);
+            if (side.overwritten)
+                side.overwritten += copy->row_bytes;
+        }
 }
 
 /* A program may fetch more than its kernels have filled, but seldom a whole allocation that nothing has written. */
@@ -247,10 +315,17 @@ void check_transfer(struct context *context, const struct ordered_work *ordered,
 {
     const struct copy_command *copy = &work->copy;
     struct side source = {.context = context, .work = ordered};
-    struct side target = {.context = context, .work = ordered, .writes = true};
+    struct side target = {.context = context,
+                          .work = ordered,
+                          .writes = true,
+                          .row_start = copy->to,
+                          .overwritten = ordered->overwritten};
     if (work->kind == WORK_COPY && !work->payload_bytes) {
         check_source_is_written(&source, copy);
         check_side(source, copy, copy->from, copy->from_pitch, copy->from_slice_pitch);
     }
     check_side(target, copy, copy->to, copy->to_pitch, copy->to_slice_pitch);
+    /* The host can only poll for a change. */
+    if (transfer_may_set_flag(context, copy) && !has_kept(&target, copy->to, copy->row_bytes))
+        timeline_note_flag_for_host(context->shadow->timeline, ordered);
 }

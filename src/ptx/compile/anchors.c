@@ -232,6 +232,9 @@ static struct source source_of_result(struct search *search, const struct op *op
     /* Shared and local addresses fit 32 bits. */
     if (is_named(op, "cvt") && first.kind == SOURCE_POINTER && op->in_count == 1 && type_bits(op->type) >= 32)
         return first;
+    /* An array has the same offset in each CTA of a cluster. */
+    if (is_named(op, "mapa") && first.kind == SOURCE_POINTER)
+        return first;
     if (is_named(op, "selp"))
         return either_source(first, source_of_input(search, op, 1));
     if (is_named(op, "add") || is_named(op, "or"))

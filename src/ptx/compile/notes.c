@@ -3,12 +3,19 @@
 #include "ptx/compile/notes.h"
 
 #include "ptx/lower/lower.h"
+#include "ptx/number_map.h"
 
 struct op_notes *need_notes(struct draft *draft, struct op *op)
 {
     if (!op->notes)
         op->notes = ARENA_NEW(&draft->compiler->kernel->arena, struct op_notes, 1);
     return op->notes;
+}
+
+const struct anchor *shared_array_of(const struct op *op)
+{
+    const struct anchor *anchor = op->notes ? op->notes->address : NULL;
+    return anchor && (anchor->kind == ANCHOR_SHARED_ARRAY || anchor->kind == ANCHOR_DYNAMIC_SHARED) ? anchor : NULL;
 }
 
 static void worklist_add(struct worklist *list, uint32_t index)
@@ -122,23 +129,87 @@ static bool may_have_waits(const struct draft *draft)
 }
 
 /* Uses spread back from the guards to the registers that they were computed from. */
+static void spread_uses(struct draft *draft, struct worklist *list, enum value_use *uses)
+{
+    const uint32_t *loop_ends = count_loop_ends(draft);
+    for (uint32_t index = 0; worklist_take(list, &index);) {
+        const struct op *op = &routine_ops(draft)[index];
+        enum value_use use = use_of_inputs(op, uses);
+        for (unsigned input = 0; input < op->in_count; input++)
+            raise_use(list, uses, op->in[input], use);
+        if (op->guard != GUARD_NONE)
+            raise_use(list, uses, op->in[op->in_count], use_of_guard(draft, loop_ends, index));
+    }
+}
+
+/* Flags that one thread reads for its whole CTA */
+
+static bool may_reach_shared(const struct op *op, enum timing_class timing)
+{
+    bool is_plain = op->form->native == NATIVE_LOAD || op->form->native == NATIVE_STORE;
+    return is_plain && op->form->timing == timing && (op->space == SPACE_SHARED || op->space == SPACE_GENERIC);
+}
+
+/* Where the loads from shared memory lie whose values decide branches. */
+struct deciding_loads {
+    struct text_map arrays; /* by their starts */
+    bool may_be_anywhere;
+};
+
+static struct deciding_loads find_deciding_loads(struct draft *draft, const enum value_use *uses)
+{
+    /* A function's caller may load what it has stored. */
+    struct deciding_loads loads = {.may_be_anywhere = !draft->function->is_kernel};
+    for (struct op *op = routine_ops(draft); op < routine_ops(draft) + routine_length(draft); op++) {
+        if (!may_reach_shared(op, TIMING_LOAD) || use_of_results(op, uses) == USE_DATA)
+            continue;
+        if (shared_array_of(op))
+            number_map_put(&loads.arrays, &draft->compiler->scratch, shared_array_of(op)->start, op);
+        else
+            loads.may_be_anywhere |= op->space == SPACE_SHARED;
+    }
+    return loads;
+}
+
+static bool may_feed(const struct op *store, const struct deciding_loads *loads)
+{
+    const struct anchor *array = shared_array_of(store);
+    if (!array)
+        return store->space == SPACE_SHARED && (loads->may_be_anywhere || loads->arrays.count);
+    return loads->may_be_anywhere || number_map_find(&loads->arrays, array->start);
+}
+
+/* A value also decides a branch if it is stored where such a load finds it. That does not hold for an element of a
+ * shared array, or a reduction whose result is tested would pass for a set of flags. */
+static void note_relayed_flags(struct draft *draft, struct worklist *list, enum value_use *uses)
+{
+    struct op *ops = routine_ops(draft), *end = ops + routine_length(draft);
+    const struct deciding_loads loads = find_deciding_loads(draft, uses);
+    for (const struct op *op = ops; op < end; op++)
+        if (may_reach_shared(op, TIMING_STORE) && may_feed(op, &loads))
+            for (unsigned i = 1; i <= op->vector; i++)
+                raise_use(list, uses, op->in[i], USE_DECIDES);
+    spread_uses(draft, list, uses);
+    for (struct op *op = ops; op < end; op++) {
+        const struct anchor *array = shared_array_of(op);
+        bool is_scalar = array && array->bytes == type_bytes(op->type);
+        if (may_be_a_wait(op) && op_has(op, MOD_volatile) && (is_scalar || (!array && op->space != SPACE_SHARED)))
+            op->notes->use = use_of_results(op, uses);
+    }
+}
+
 static void note_uses(struct draft *draft)
 {
     struct op *ops = routine_ops(draft);
-    const uint32_t *loop_ends = count_loop_ends(draft);
     enum value_use *uses = ARENA_NEW(&draft->compiler->scratch, enum value_use, draft->registers.count);
     struct worklist list = worklist_create(draft, false);
-    for (uint32_t index = 0; worklist_take(&list, &index);) {
-        const struct op *op = &ops[index];
-        enum value_use use = use_of_inputs(op, uses);
-        for (unsigned input = 0; input < op->in_count; input++)
-            raise_use(&list, uses, op->in[input], use);
-        if (op->guard != GUARD_NONE)
-            raise_use(&list, uses, op->in[op->in_count], use_of_guard(draft, loop_ends, index));
-    }
+    spread_uses(draft, &list, uses);
     for (struct op *op = ops; op < ops + routine_length(draft); op++)
         if (may_be_a_wait(op))
             need_notes(draft, op)->use = use_of_results(op, uses);
+    note_relayed_flags(draft, &list, uses);
+    if (draft->function->is_kernel)
+        note_limits(draft);
 }
 
 void take_notes(struct draft *draft, const uint32_t *first_ops)

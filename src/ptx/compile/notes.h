@@ -11,6 +11,12 @@ void take_notes(struct draft *draft, const uint32_t *first_ops);
 /* anchors.c: finds what each access's addresses were computed from. */
 void note_anchors(struct draft *draft, const uint32_t *first_ops);
 
+/* limits.c: marks as data the volatile loads that only give a limit. The uses of a kernel's loads must be noted. */
+void note_limits(struct draft *draft);
+
+/* The shared array that an access reaches, or null if that is not known. */
+const struct anchor *shared_array_of(const struct op *op);
+
 /* An operation's notes, which are made on first use. */
 struct op_notes *need_notes(struct draft *draft, struct op *op);
 
