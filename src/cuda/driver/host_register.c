@@ -8,6 +8,8 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { REGISTER_IO = 4, REGISTER_FLAGS = 15 };
 
@@ -46,8 +48,18 @@ bool registration_find(const void *pointer, struct registered *found)
     return registered;
 }
 
-/* Succeeds if the program itself may read all of these bytes, and write them if that is asked. */
-static enum status check_mapped(uintptr_t start, uintptr_t end, bool writes)
+/* Brings in the pages of a small range, as pinning them would. Success proves that the program may use them so. A
+ * large range is left alone, as it may stay sparse; and Linux before 5.14 always refuses. */
+static bool populate(uintptr_t start, uintptr_t end, bool writes)
+{
+    enum { MOST_BYTES = 2 << 20 };
+    uintptr_t first_page = start - start % (uintptr_t)getpagesize();
+    return end - start <= MOST_BYTES &&
+           madvise((void *)first_page, end - first_page, writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+}
+
+/* Looks the range up in the list of the process's mappings, which takes as long as the list is. */
+static enum status check_in_maps(uintptr_t start, uintptr_t end, bool writes)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps) {
@@ -68,6 +80,12 @@ static enum status check_mapped(uintptr_t start, uintptr_t end, bool writes)
     free(line);
     fclose(maps);
     return require(start >= end);
+}
+
+/* Succeeds if the program itself may read all of these bytes, and write them if that is asked. */
+static enum status check_mapped(uintptr_t start, uintptr_t end, bool writes)
+{
+    return populate(start, end, writes) ? STATUS_OK : check_in_maps(start, end, writes);
 }
 
 static const struct link *present_link(void)
