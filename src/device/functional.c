@@ -161,6 +161,9 @@ static struct cta *take_new(const struct functional_engine *self, struct grid *g
 /* Hands back the thread's CTA, if any, and gets its next, if there is one. New and parked CTAs take turns. */
 static void exchange(struct functional_engine *self, struct worker *worker)
 {
+    /* Another thread may resume the CTA, and its fences would not send this one's writes to registered memory. */
+    if (worker->cta && !self->slice_over && !cluster_is_over(worker->cta))
+        address_space_send_writes(worker->cta->launch->memory);
     lock(self);
     if (worker->cta)
         put_down(self, worker);

@@ -1,10 +1,10 @@
 #include "device/registrations_state.h"
 
 #include "base/archive.h"
-#include "device/port.h"
 #include "device/touched.h"
 
 #include <search.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -70,14 +70,19 @@ struct stretch registrations_extent(const struct memory *memory)
 /* Makes the table when it is first needed. Null when out of memory. */
 static struct registrations *registrations_of(struct memory *memory)
 {
-    if (!memory->registrations && (memory->registrations = malloc(sizeof *memory->registrations)))
-        *memory->registrations = (struct registrations){.for_kernels = stand_in_methods,
-                                                        .memory = memory,
-                                                        .lowest = UINT64_MAX,
-                                                        .program_file = -1,
-                                                        .epoch = 1,
-                                                        .settled_epoch = 1,
-                                                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (memory->registrations)
+        return memory->registrations;
+    struct registrations *registrations = calloc(1, sizeof *registrations);
+    if (!registrations)
+        return NULL;
+    registrations->for_kernels = stand_in_methods;
+    registrations->memory = memory;
+    registrations->lowest = UINT64_MAX;
+    registrations->program_file = -1;
+    registrations->epoch = 1;
+    registrations->settled_epoch = 1;
+    pthread_mutex_init(&registrations->lock, NULL);
+    memory->registrations = registrations;
     return memory->registrations;
 }
 
@@ -95,9 +100,7 @@ void registrations_destroy(struct registrations *registrations)
     if (!registrations)
         return;
     tdestroy(registrations->tree, registration_destroy);
-    FOR_EACH_ITEM(writer, &registrations->writers)
-        free(writer->writes.items);
-    free(registrations->writers.items);
+    writers_destroy(registrations);
     if (registrations->program_file >= 0)
         close(registrations->program_file);
     free(registrations);
@@ -105,12 +108,14 @@ void registrations_destroy(struct registrations *registrations)
 
 /* The way to the program */
 
-void memory_borrow_program(struct memory *memory, int file)
+void memory_borrow_program(struct memory *memory, int file, pid_t process_id)
 {
-    if (memory_has_program(memory) || !registrations_of(memory))
+    if (memory_has_program(memory) || !registrations_of(memory)) {
         close(file);
-    else
-        memory->registrations->program_file = file;
+        return;
+    }
+    memory->registrations->program_file = file;
+    memory->registrations->process_id = process_id;
 }
 
 bool memory_borrow_system(struct memory *memory, struct system_bus *bus)
@@ -129,51 +134,6 @@ void memory_return_program(struct memory *memory)
 bool memory_has_program(const struct memory *memory)
 {
     return memory->registrations && (memory->registrations->bus || memory->registrations->program_file >= 0);
-}
-
-/* The file of a process that has ended is empty. Nobody is left to see the difference, so that is no failure. */
-static bool transfer_with_file(int file, struct stretch stretch, uint8_t *data, bool writes)
-{
-    for (uint64_t done = 0; done < stretch.bytes;) {
-        off_t offset = (off_t)(stretch.start + done);
-        ssize_t moved = writes ? pwrite(file, data + done, stretch.bytes - done, offset)
-                               : pread(file, data + done, stretch.bytes - done, offset);
-        if (moved == 0 && !writes)
-            memset(data + done, 0, stretch.bytes - done);
-        if (moved <= 0)
-            return moved == 0;
-        done += (uint64_t)moved;
-    }
-    return true;
-}
-
-static bool transfer_on_bus(struct system_bus *bus, const struct registration *registration, struct stretch stretch,
-                            uint8_t *data, bool writes)
-{
-    for (uint64_t done = 0, bytes = 0; done < stretch.bytes; done += bytes) {
-        uint64_t offset = stretch.start + done - registration->first_page_address;
-        uint64_t page =
-            registration->system_addresses ? registration->system_addresses[offset / REGISTERED_PAGE_BYTES] : 0;
-        uint64_t address = page + offset % REGISTERED_PAGE_BYTES;
-        bytes = MIN(stretch.bytes - done, REGISTERED_PAGE_BYTES - offset % REGISTERED_PAGE_BYTES);
-        if (!page ||
-            !(writes ? bus->write(bus, address, data + done, bytes) : bus->read(bus, address, data + done, bytes)))
-            return false;
-    }
-    return true;
-}
-
-bool registration_transfer(const struct memory *memory, const struct registration *registration, struct stretch stretch,
-                           void *data, bool writes)
-{
-    const struct registrations *registrations = memory->registrations;
-    if (registrations->bus)
-        return transfer_on_bus(registrations->bus, registration, stretch, data, writes);
-    if (registrations->program_file >= 0)
-        return transfer_with_file(registrations->program_file, stretch, data, writes);
-    uint8_t *stand_in = stand_in_on_host(memory, registration, stretch.start);
-    memmove(writes ? stand_in : data, writes ? data : stand_in, stretch.bytes);
-    return true;
 }
 
 /* Registering */

@@ -7,6 +7,8 @@
 
 #include "device/memory.h"
 
+#include <sys/types.h>
+
 struct system_bus;
 
 /* As on a card, a kernel can reach all of each page that a registration has part of. */
@@ -28,8 +30,9 @@ struct registration {
 /* The stand-in is a range of this kind. */
 enum { STAND_IN_KIND = MEMORY_STAGING | MEMORY_MODULE };
 
-/* Takes a descriptor of the memory of the context's process, such as /proc/self/mem gives. */
-void memory_borrow_program(struct memory *memory, int file);
+/* Takes a descriptor of the memory of the context's process, such as /proc/self/mem gives. The process's id is 0 if it
+ * is not known. */
+void memory_borrow_program(struct memory *memory, int file, pid_t process_id);
 
 /* Says that the program's pages are on a bus, whose accesses any thread may make. False when out of memory. */
 bool memory_borrow_system(struct memory *memory, struct system_bus *bus);
@@ -57,6 +60,16 @@ const struct registration *registration_holding(const struct memory *memory, str
 /* Moves bytes between `data` and a registration's pages. False if the program has unmapped them. */
 bool registration_transfer(const struct memory *memory, const struct registration *registration, struct stretch stretch,
                            void *data, bool writes);
+
+/* Writes bytes to a registration's pages, at once or by the next flush, in no order. Many small writes cost far less
+ * so. One thread at a time may call these two. They are false if the program has unmapped the bytes of any write. */
+bool registration_write(const struct memory *memory, const struct registration *registration, struct stretch stretch,
+                        void *data);
+bool registrations_flush(const struct memory *memory);
+
+/* Calls a function for each registration, lowest first. There need be no table. */
+typedef void registration_visitor(void *listener, struct registration *registration);
+void registrations_visit(const struct registrations *registrations, registration_visitor *visit, void *listener);
 
 /* From the start of the lowest registration to the end of the highest that there has been; empty if there is none. */
 struct stretch registrations_extent(const struct memory *memory);

@@ -2,9 +2,9 @@
  * none in this process. So each registration has a stand-in, which works like a GPU's cache of system memory:
  *
  * - A page is fetched when a kernel first reaches it in an epoch.
- * - The bytes that kernels write are listed, and only those are sent back.
- * - A fence, an atomic with a result or a volatile access sends its thread's writes and starts a new epoch. So does the
- * end of each slice of an engine's work, for all threads.
+ * - The bytes that kernels write are marked, and only those are sent back (writers.c).
+ * - A fence sends its thread's writes and starts a new epoch, as do accesses by which a kernel may talk with the host.
+ *   So does the end of each slice of an engine's work, for all threads.
  *
  * Nothing here costs more than what kernels touch, however much is registered. */
 #include "base/page_map.h"
@@ -13,11 +13,6 @@
 
 #include <stdatomic.h>
 #include <string.h>
-
-static uint8_t *agreed_at(const struct registration *registration, uint64_t address)
-{
-    return registration->agreed + (address - registration->first_page_address);
-}
 
 /* The registration of a byte, or else one that has part of its page. */
 static const struct registration *find_on_page(const struct registrations *registrations, uint64_t address)
@@ -50,10 +45,11 @@ static void merge_page(uint64_t *own, const uint64_t *agreed, const uint64_t *th
     }
 }
 
-static bool read_page(const struct registrations *registrations, const struct registration *registration, uint64_t page,
-                      uint64_t *theirs)
+static bool read_pages(const struct registrations *registrations, const struct registration *registration,
+                       uint64_t first, uint64_t count, uint64_t *theirs)
 {
-    struct stretch stretch = {registration->first_page_address + page * REGISTERED_PAGE_BYTES, REGISTERED_PAGE_BYTES};
+    struct stretch stretch = {registration->first_page_address + first * REGISTERED_PAGE_BYTES,
+                              count * REGISTERED_PAGE_BYTES};
     return registration_transfer(registrations->memory, registration, stretch, theirs, false);
 }
 
@@ -81,13 +77,37 @@ static bool is_current(const struct registrations *registrations, const struct r
     return registration->fetched_at[page] == registrations->epoch;
 }
 
+/* A kernel that has just read some pages in a row is likely to read as many more. */
+static uint64_t pages_to_fetch(const struct registrations *registrations, const struct registration *registration,
+                               uint64_t page)
+{
+    uint64_t most = MIN(BATCH_BYTES / REGISTERED_PAGE_BYTES, MIN(page, registration->page_count - page)), count = 1;
+    while (count < most && is_current(registrations, registration, page - count) &&
+           !is_current(registrations, registration, page + count))
+        count++;
+    return count;
+}
+
+/* The lock must be held. */
+static bool fetch_pages(struct registrations *registrations, const struct registration *registration, uint64_t first,
+                        uint64_t count)
+{
+    if (!read_pages(registrations, registration, first, count, registrations->fetched))
+        return false;
+    for (uint64_t i = 0; i < count; i++)
+        take_page(registrations, registration, first + i,
+                  registrations->fetched + i * (REGISTERED_PAGE_BYTES / sizeof(uint64_t)));
+    return true;
+}
+
+/* The pages that follow it may have been unmapped, which is no fault until a kernel uses them. */
 static bool fetch_page(struct registrations *registrations, const struct registration *registration, uint64_t page)
 {
-    uint64_t theirs[REGISTERED_PAGE_BYTES / sizeof(uint64_t)];
     pthread_mutex_lock(&registrations->lock);
     registrations->is_in_use = true;
-    if (!is_current(registrations, registration, page) && read_page(registrations, registration, page, theirs))
-        take_page(registrations, registration, page, theirs);
+    if (!is_current(registrations, registration, page) &&
+        !fetch_pages(registrations, registration, page, pages_to_fetch(registrations, registration, page)))
+        fetch_pages(registrations, registration, page, 1);
     bool is_fetched = is_current(registrations, registration, page);
     pthread_mutex_unlock(&registrations->lock);
     return is_fetched;
@@ -108,7 +128,7 @@ static void fetch_whole(void *listener, struct registration *registration)
     const struct registrations *registrations = listener;
     uint64_t theirs[REGISTERED_PAGE_BYTES / sizeof(uint64_t)];
     for (uint64_t page = 0; page < registration->page_count; page++)
-        if (read_page(registrations, registration, page, theirs) &&
+        if (read_pages(registrations, registration, page, 1, theirs) &&
             (registration->fetched_at[page] || !is_all_zeros((const uint8_t *)theirs, sizeof theirs)))
             take_page(registrations, registration, page, theirs);
 }
@@ -123,85 +143,7 @@ void stand_ins_fetch_all(struct memory *memory)
     stand_ins_settle(memory);
 }
 
-/* Sending */
-
-static void send(struct registrations *registrations, const struct registration *registration, struct stretch stretch)
-{
-    uint8_t *agreed = agreed_at(registration, stretch.start);
-    memcpy(agreed, stand_in_on_host(registrations->memory, registration, stretch.start), stretch.bytes);
-    if (!registration_transfer(registrations->memory, registration, stretch, agreed, true))
-        registrations->has_failed = true;
-}
-
-static void send_changes(struct registrations *registrations, const struct pending_write *write)
-{
-    const uint8_t *own = stand_in_on_host(registrations->memory, write->registration, write->stretch.start);
-    const uint8_t *agreed = agreed_at(write->registration, write->stretch.start);
-    for (uint64_t start = 0, end = 0; start < write->stretch.bytes; start = end + 1) {
-        for (end = start; end < write->stretch.bytes && own[end] != agreed[end];)
-            end++;
-        if (end > start)
-            send(registrations, write->registration, (struct stretch){write->stretch.start + start, end - start});
-    }
-}
-
-/* Makes one write take in another that starts within it or at its end. */
-static bool absorb(struct pending_write *write, const struct pending_write *next)
-{
-    uint64_t offset = next->stretch.start - write->stretch.start;
-    if (next->registration != write->registration || next->is_certain != write->is_certain ||
-        offset > write->stretch.bytes)
-        return false;
-    write->stretch.bytes = MAX(write->stretch.bytes, offset + next->stretch.bytes);
-    return true;
-}
-
-static int by_address(const void *left, const void *right)
-{
-    const struct pending_write *a = left, *b = right;
-    return (a->stretch.start > b->stretch.start) - (a->stretch.start < b->stretch.start);
-}
-
-/* No fence lies between the writes of a list, so they may go in any order, and neighbours go together. */
-static void send_all(struct registrations *registrations, struct writer *writer)
-{
-    struct pending_write *writes = writer->writes.items;
-    size_t count = writer->writes.count;
-    if (count > 1)
-        qsort(writes, count, sizeof *writes, by_address);
-    for (size_t i = 0; i < count;) {
-        struct pending_write *write = &writes[i++];
-        while (i < count && absorb(write, &writes[i]))
-            i++;
-        if (write->is_certain)
-            send(registrations, write->registration, write->stretch);
-        else
-            send_changes(registrations, write);
-    }
-    writer->writes.count = 0;
-}
-
-/* The calling thread's. Null when out of memory. */
-static struct writer *own_writer(struct registrations *registrations)
-{
-    FOR_EACH_ITEM(writer, &registrations->writers)
-        if (pthread_equal(writer->thread, pthread_self()))
-            return writer;
-    if (!LIST_APPEND(&registrations->writers, (struct writer){.thread = pthread_self()}))
-        return NULL;
-    return &registrations->writers.items[registrations->writers.count - 1];
-}
-
-static bool note_write(struct registrations *registrations, struct pending_write write)
-{
-    pthread_mutex_lock(&registrations->lock);
-    struct writer *writer = own_writer(registrations);
-    bool is_noted =
-        writer && ((writer->writes.count && absorb(&writer->writes.items[writer->writes.count - 1], &write)) ||
-                   LIST_APPEND(&writer->writes, write));
-    pthread_mutex_unlock(&registrations->lock);
-    return is_noted;
-}
+/* What kernels call */
 
 /* One access may stray anywhere in a registration's pages. Anything longer must stay within its bytes, since the rest
  * may be another registration's, with another stand-in. */
@@ -228,9 +170,12 @@ static uint8_t *reach(struct registered_memory *self, uint64_t address, uint64_t
         return place;
     if (!fetch(registrations, registration, stretch))
         return NULL;
-    struct pending_write write = {
-        .registration = registration, .stretch = stretch, .is_certain = intent == INTENT_WRITE};
-    return intent == INTENT_READ || note_write(registrations, write) ? place : NULL;
+    return intent == INTENT_READ || writers_note(registrations, registration, stretch, intent) ? place : NULL;
+}
+
+static void send_writes(struct registered_memory *self)
+{
+    writers_send_own(CONTAINER_OF(self, struct registrations, for_kernels));
 }
 
 static void synchronise(struct registered_memory *self)
@@ -238,10 +183,8 @@ static void synchronise(struct registered_memory *self)
     struct registrations *registrations = CONTAINER_OF(self, struct registrations, for_kernels);
     if (!registrations->is_in_use)
         return;
+    writers_send_own(registrations);
     pthread_mutex_lock(&registrations->lock);
-    struct writer *writer = own_writer(registrations);
-    if (writer)
-        send_all(registrations, writer);
     registrations->epoch++;
     pthread_mutex_unlock(&registrations->lock);
 }
@@ -251,11 +194,10 @@ bool stand_ins_settle(struct memory *memory)
     struct registrations *registrations = memory->registrations;
     if (!registrations || !registrations->is_in_use)
         return true;
-    FOR_EACH_ITEM(writer, &registrations->writers)
-        send_all(registrations, writer);
+    writers_send_all(registrations);
     registrations->settled_epoch = ++registrations->epoch;
     registrations->is_in_use = false;
     return !registrations->has_failed;
 }
 
-const struct registered_memory stand_in_methods = {find_stand_in, reach, synchronise};
+const struct registered_memory stand_in_methods = {find_stand_in, reach, send_writes, synchronise};

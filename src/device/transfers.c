@@ -11,6 +11,17 @@
 /* What goes between two registrations, or fills one, passes through a buffer of this size. */
 enum { BUFFER_BYTES = 64 * 1024 };
 
+/* Rows of registered memory that start no further apart are read with the gaps between them, as that takes less time
+ * than a system call for each. */
+enum { CLOSE_PITCH = 4096 };
+
+/* The part of a registered source that was read last. */
+struct window {
+    struct stretch held;
+    uint64_t limit; /* the end of the source if its rows are close; else 0, and the window is not used */
+    uint8_t bytes[BUFFER_BYTES];
+};
+
 /* One side of a transfer. It has a view or a registration, unless it is nowhere that the transfer may use. */
 struct side {
     uint64_t address;
@@ -82,8 +93,8 @@ static struct side find_source(const struct context *context, const struct copy_
 {
     if (!payload.length)
         return find_side(&context->memory, source_span(copy), false);
-    bool fits =
-        copy->from_pitch == copy->row_bytes && payload.length / copy->rows == copy->row_bytes && !copy->further_slices;
+    uint64_t span = source_span(copy).bytes;
+    bool fits = span && span <= payload.length;
     return (struct side){.view = fits ? (uint8_t *)payload.start : NULL};
 }
 
@@ -152,7 +163,7 @@ static bool read_registered(const struct memory *memory, struct side from, uint8
 
 static bool write_registered(const struct memory *memory, struct side to, uint8_t *data, uint64_t bytes)
 {
-    return registration_transfer(memory, to.registration, (struct stretch){to.address, bytes}, data, true);
+    return registration_write(memory, to.registration, (struct stretch){to.address, bytes}, data);
 }
 
 static bool fill_registered_row(const struct memory *memory, struct side to, const struct copy_command *fill)
@@ -191,8 +202,23 @@ static bool copy_between_registrations(const struct memory *memory, struct side 
     return true;
 }
 
-static bool copy_row(const struct memory *memory, struct side to, struct side from, uint64_t bytes)
+/* Gives a row of a registered source a view in the window. Rows come in the order of their addresses. */
+static bool view_in_window(const struct memory *memory, struct window *window, struct side *row, uint64_t bytes)
 {
+    if (row->address + bytes > window->held.start + window->held.bytes) {
+        window->held = (struct stretch){row->address, MIN(sizeof window->bytes, window->limit - row->address)};
+        if (!read_registered(memory, *row, window->bytes, window->held.bytes))
+            return false;
+    }
+    row->view = window->bytes + (row->address - window->held.start);
+    return true;
+}
+
+static bool copy_row(const struct memory *memory, struct window *window, struct side to, struct side from,
+                     uint64_t bytes)
+{
+    if (window->limit && !view_in_window(memory, window, &from, bytes))
+        return false;
     if (!to.view)
         return from.view ? write_registered(memory, to, from.view, bytes)
                          : copy_between_registrations(memory, to, from, bytes);
@@ -226,22 +252,32 @@ static struct copy_command join_rows(const struct work *work)
     return copy;
 }
 
-static bool transfer_on_host(struct context *context, const struct work *work, struct side to, struct side from)
+static bool transfer_rows(struct context *context, const struct work *work, struct side to, struct side from)
 {
     const struct copy_command copy = join_rows(work);
     const struct memory *memory = &context->memory;
     bool copies = work->kind == WORK_COPY;
+    bool has_close_rows = from.registration && MAX(copy.from_pitch, copy.row_bytes) <= CLOSE_PITCH;
+    struct window window;
+    window.held = (struct stretch){0};
+    window.limit = has_close_rows ? copy.from + source_span(&copy).bytes : 0;
     for (uint64_t slice = 0; slice <= copy.further_slices; slice++)
         for (uint64_t row = 0; row < copy.rows; row++) {
             struct side target = side_after(to, slice * copy.to_slice_pitch + row * copy.to_pitch);
             struct side source = side_after(from, slice * copy.from_slice_pitch + row * copy.from_pitch);
-            if (!(copies ? copy_row(memory, target, source, copy.row_bytes) : fill_row(memory, target, &copy)))
+            if (!(copies ? copy_row(memory, &window, target, source, copy.row_bytes) : fill_row(memory, target, &copy)))
                 return false;
             if (target.view)
                 note_row(context, (struct stretch){target.address, copy.row_bytes},
                          copies && !work->payload_bytes ? source.address : 0);
         }
     return true;
+}
+
+static bool transfer_on_host(struct context *context, const struct work *work, struct side to, struct side from)
+{
+    bool is_done = transfer_rows(context, work, to, from);
+    return registrations_flush(&context->memory) && is_done;
 }
 
 /* Only the bytes concerned cross to or from the card. */

@@ -66,6 +66,14 @@ void session_close(struct session *session)
     free(session);
 }
 
+/* 0 if the process has no id in the simulator's namespace. */
+static pid_t process_id_of(const struct session *session)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return getsockopt(session->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
 /* Takes some of what has come on the socket: rings of the doorbell, and perhaps the descriptor of the process's memory.
  * Returns as recv does. */
 static ssize_t receive(const struct session *session)
@@ -83,7 +91,7 @@ static ssize_t receive(const struct session *session)
     if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
         int file = -1;
         memcpy(&file, CMSG_DATA(header), sizeof file);
-        memory_borrow_program(&session->context->memory, file);
+        memory_borrow_program(&session->context->memory, file, process_id_of(session));
     } else if (message.msg_flags & MSG_CTRUNC) {
         struct error error = {"cannot reach a process's registered memory"};
         error_append_cause(&error, EMFILE);

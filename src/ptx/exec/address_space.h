@@ -11,7 +11,11 @@ enum { PAGE_BITS = 21 };
 /* This bit of a page's entry is its sign, so that a store tests the entry as cheaply as a load does. */
 #define PAGE_READ_ONLY (UINT32_C(1) << 31)
 
-/* What an access will do to its bytes. An atomic, or a store to only some of them, may write. */
+/* The most bytes that one atomic changes at once. */
+enum { MAX_ATOMIC_BYTES = 16 };
+
+/* What an access will do to its bytes. An atomic, or a store to only some of them, may write; if they are no more than
+ * an atomic's, the program sees them change together. */
 enum intent { INTENT_READ, INTENT_WRITE, INTENT_MAY_WRITE };
 
 /* The device's side of registered memory. Kernels work on a copy, the stand-in, which lies in the context's own pages.
@@ -21,7 +25,9 @@ struct registered_memory {
     uint64_t (*find_stand_in)(const struct registered_memory *self, uint64_t address);
     /* Gives the host's address of the stand-in, brought up to date; or null if the access is not allowed. */
     uint8_t *(*reach)(struct registered_memory *self, uint64_t address, uint64_t bytes, enum intent intent);
-    /* Sends the calling thread's writes to the program, and makes later reads see the program's. */
+    /* Sends the calling thread's writes to the program. */
+    void (*send_writes)(struct registered_memory *self);
+    /* Does that, and makes later reads see the program's. */
     void (*synchronise)(struct registered_memory *self);
 };
 
@@ -72,6 +78,13 @@ static inline uint8_t *address_reach(const struct address_space *space, uint64_t
     if (place || !space->registered)
         return place;
     return space->registered->reach(space->registered, address, bytes, intent);
+}
+
+/* For a thread that is about to hand its work to another, or to write what may be a flag. */
+static inline void address_space_send_writes(const struct address_space *space)
+{
+    if (space->registered)
+        space->registered->send_writes(space->registered);
 }
 
 /* For a fence, and before a release or after an acquire. The instruction must not be holding a place to write. */

@@ -32,22 +32,25 @@ struct run {
     uint64_t start, end;
 };
 
-/* Whether an access can join a run. Reads need only be near; writes must leave no gap, as the whole run is sent. */
-static bool can_join(struct run run, uint64_t address, unsigned bytes, bool writes)
+/* Whether an access can join a run. Reads need only be near; stores must leave no gap, as the whole run is sent; and
+ * each word of an atomic goes by itself. */
+static bool can_join(struct run run, uint64_t address, unsigned bytes, enum intent intent)
 {
     enum { FARTHEST_READ = 4096 };
-    if (writes)
+    if (intent == INTENT_MAY_WRITE)
+        return address == run.start;
+    if (intent == INTENT_WRITE)
         return address - run.start <= run.end - run.start;
     return MAX(run.end, address + bytes) - MIN(run.start, address) <= FARTHEST_READ;
 }
 
 /* The run that starts with the lowest of these lanes. */
-static struct run find_run(const uint64_t *addresses, uint32_t lanes, unsigned bytes, bool writes)
+static struct run find_run(const uint64_t *addresses, uint32_t lanes, unsigned bytes, enum intent intent)
 {
     struct run run = {.start = addresses[lowest_bit(lanes)], .end = addresses[lowest_bit(lanes)] + bytes};
     FOR_EACH_BIT(lane, lanes) {
         uint64_t address = addresses[lane];
-        if (run.lanes && !can_join(run, address, bytes, writes))
+        if (run.lanes && !can_join(run, address, bytes, intent))
             break;
         run.start = MIN(run.start, address);
         run.end = MAX(run.end, address + bytes);
@@ -85,6 +88,22 @@ static void synchronise_for(const struct op *op, struct registered_memory *regis
         registered->synchronise(registered);
 }
 
+void synchronise_if_host_visible(const struct warp *warp, const struct op *op, uint32_t mask)
+{
+    const struct address_space *memory = warp->cta->launch->memory;
+    if (op->space != SPACE_GLOBAL && op->space != SPACE_GENERIC)
+        return;
+    FOR_EACH_BIT(lane, mask) {
+        if (lane_address(warp, op, lane) - memory->host_visible_base >= host_visible_bytes(memory))
+            continue;
+        if (op->out_count)
+            address_space_synchronise(memory);
+        else
+            address_space_send_writes(memory);
+        return;
+    }
+}
+
 /* A whole warp's access, to one address of registered memory or to consecutive ones. False for any other. */
 static bool locate_registered_regular(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
                                       struct places *places)
@@ -94,9 +113,12 @@ static bool locate_registered_regular(const struct warp *warp, const struct op *
     uint32_t span = 0;
     if (!may_be_registered(memory, start, bytes) || !lanes_are_regular(warp, op, bytes, &span))
         return false;
+    enum intent intent = intent_of(op, writes);
+    if (span && intent == INTENT_MAY_WRITE)
+        return false;
     synchronise_for(op, memory->registered);
     struct run run = {.lanes = ALL_LANES, .start = start, .end = start + span + bytes};
-    places->start = reach_run(memory->registered, run, bytes, intent_of(op, writes));
+    places->start = reach_run(memory->registered, run, bytes, intent);
     places->shape = span ? SHAPE_CONSECUTIVE : SHAPE_UNIFORM;
     places->space = SPACE_GLOBAL;
     return places->start;
@@ -118,7 +140,7 @@ static uint32_t locate_registered_lanes(const struct warp *warp, const struct op
         synchronise_for(op, registered);
     enum intent intent = intent_of(op, writes);
     while (left) {
-        struct run run = find_run(addresses, left, bytes, writes);
+        struct run run = find_run(addresses, left, bytes, intent);
         uint8_t *place = reach_run(registered, run, bytes, intent);
         FOR_EACH_BIT(lane, run.lanes) {
             places->lane[lane] = place ? place + (addresses[lane] - run.start)

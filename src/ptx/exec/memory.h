@@ -256,10 +256,16 @@ ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint
     return places->start || locate_each(warp, op, mask, bytes, writes, places);
 }
 
+/* For a volatile access or an atomic while there is registered memory. In pinned or managed memory it may be a flag, so
+ * earlier writes to registered memory must reach the program first, and later reads must see the program's. */
+void synchronise_if_host_visible(const struct warp *warp, const struct op *op, uint32_t mask);
+
 /* Finds each lane's place, by the cheapest way that its addresses allow. False after a fault. */
 ALWAYS_INLINE bool locate(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                           struct places *places)
 {
+    if ((op->may_poll || op->timing == TIMING_ATOMIC) && warp->cta->launch->memory->registered)
+        synchronise_if_host_visible(warp, op, mask);
     return (mask == ALL_LANES && locate_regular_for(warp, op, bytes, writes, places)) ||
            locate_irregular(warp, op, mask, bytes, writes, places);
 }
