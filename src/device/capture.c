@@ -58,16 +58,36 @@ void capture_destroy(struct capture *capture)
     free(capture);
 }
 
+/* A list of allocations that is being made. */
+struct listing {
+    struct pending *pending;
+    bool has_room;
+};
+
+/* Kernels have worked on its stand-in. The rest of those pages is other data, which the program may change freely. */
+static void list_registration(void *listener, struct registration *registration)
+{
+    struct listing *listing = listener;
+    struct stretch own = {registration->stand_in + (registration->start - registration->first_page_address),
+                          registration->bytes};
+    listing->has_room &= LIST_APPEND(&listing->pending->allocations, own);
+}
+
 static void add_pending(struct capture *capture, const struct memory *memory, uint64_t number)
 {
+    /* Format 1 left pinned memory out of the digest, and had no registrations. */
+    uint32_t kinds =
+        MEMORY_DEVICE | MEMORY_MANAGED | MEMORY_RESERVED | (capture->archive->format >= 2 ? MEMORY_PINNED : 0);
     struct pending pending = {number};
+    struct listing listing = {.pending = &pending, .has_room = true};
     const struct range *firsts[] = {memory->device_ranges.first, memory->host_ranges.first};
-    bool has_room = true;
     for (size_t i = 0; i < COUNT_OF(firsts); i++)
         for (const struct range *range = firsts[i]; range; range = range->after)
-            if (range->in_use && range->kind & (MEMORY_DEVICE | MEMORY_MANAGED | MEMORY_RESERVED))
-                has_room &= LIST_APPEND(&pending.allocations, (struct stretch){range->start, range->requested_bytes});
-    has_room = has_room && LIST_APPEND(&capture->pending, pending);
+            if (range->in_use && range->kind & kinds)
+                listing.has_room &=
+                    LIST_APPEND(&pending.allocations, (struct stretch){range->start, range->requested_bytes});
+    registrations_visit(memory->registrations, list_registration, &listing);
+    bool has_room = listing.has_room && LIST_APPEND(&capture->pending, pending);
     if (!has_room)
         free(pending.allocations.items);
     archive_require(capture->archive, has_room);
@@ -87,13 +107,15 @@ static void drop_pending(struct capture *capture, struct pending *pending)
     LIST_REMOVE(&capture->pending, pending);
 }
 
-/* Adds to the digest of an allocation. Zeros add nothing, so untouched memory need not be shown. */
+/* Adds to the digest of an allocation. Zeros add nothing, so untouched memory need not be shown. It goes by aligned
+ * words, so that it does not matter where pieces start. */
 static void digest_piece(void *digest, struct stretch piece, uint8_t *host)
 {
     uint64_t sum = 0;
-    for (uint64_t done = 0; done < piece.bytes; done += sizeof(uint64_t)) {
+    for (uint64_t done = 0, bytes = 0; done < piece.bytes; done += bytes) {
         uint64_t word = 0;
-        memcpy(&word, host + done, MIN(sizeof word, piece.bytes - done));
+        bytes = MIN(sizeof word - (piece.start + done) % sizeof word, piece.bytes - done);
+        memcpy(&word, host + done, bytes);
         sum += word ? scramble(scramble(piece.start + done) + word) : 0;
     }
     *(uint64_t *)digest += sum;
