@@ -7,6 +7,7 @@
 #include "cuda/driver/pointers.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { INLINE_BYTES = 64 * 1024, STAGING_BYTES = 4 << 20 };
@@ -199,14 +200,30 @@ static enum status copy_staged(struct copy copy, uint32_t stream, bool blocks)
 
 static bool fits_in_command(struct copy copy)
 {
-    return copy.from.pitch == copy.size.x && copy.size.z == 1 && copy.size.x <= INLINE_BYTES / copy.size.y;
+    return copy.size.x <= INLINE_BYTES / copy.size.y / copy.size.z;
+}
+
+/* The source's rows must lie side by side. */
+static enum status copy_packed_in_command(struct copy copy, uint32_t stream, bool waits)
+{
+    struct command command = copy_command(copy);
+    command.payload_bytes = (uint32_t)(copy.size.x * copy.size.y * copy.size.z);
+    return send(command, copy.from.start, stream, waits);
 }
 
 static enum status copy_in_command(struct copy copy, uint32_t stream, bool waits)
 {
-    struct command command = copy_command(copy);
-    command.payload_bytes = (uint32_t)(copy.size.x * copy.size.y);
-    return send(command, copy.from.start, stream, waits);
+    size_t bytes = copy.size.x * copy.size.y * copy.size.z;
+    if (span_of(copy.from, copy.size) == bytes)
+        return copy_packed_in_command(copy, stream, waits);
+    void *buffer = malloc(bytes);
+    if (!buffer)
+        return STATUS_OUT_OF_MEMORY;
+    struct staged_copy parts = split_copy(copy, buffer, true);
+    copy_on_host(&parts.on_host);
+    enum status status = copy_packed_in_command(parts.on_device, stream, waits);
+    free(buffer);
+    return status;
 }
 
 /* Before the calling thread reads pageable memory. Earlier work can write that only by a host function, or where it is
