@@ -43,7 +43,7 @@ TEST(mapped_memory, aliases_and_answers_as_documented)
 
 TEST(replay, keeps_registered_memory_and_aliases)
 {
-    static const char *const programs[] = {"registered list", "mappings few"};
+    static const char *const programs[] = {"registered list", "registered hardware", "mappings few"};
     need_nvcc();
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         test_case("%s", programs[i]);
@@ -53,6 +53,15 @@ TEST(replay, keeps_registered_memory_and_aliases)
         CHECK_STATUS(run, 0);
         CHECK_CONTAINS(run.err, test_format(" %1$d of %1$d launches left the memory", launches));
     }
+}
+
+TEST(replay, compares_pinned_and_registered_memory)
+{
+    need_nvcc();
+    check_passes(shell("heddle run --capture all --out first -- registered hardware"));
+    struct finished run = shell("heddle replay --set sm.count=2 --out again first/launches.capture");
+    CHECK_CONTAINS(run.err, "launch 1 differs from its original in the memory that it left");
+    CHECK_CONTAINS(run.err, "launch 2 differs from its original in the memory that it left");
 }
 
 TEST(host_limits, leave_room_for_small_programs)

@@ -66,6 +66,43 @@ __global__ void answer(volatile int *turn, int *data, int rounds)
     }
 }
 
+// Each round's number goes to `data` and then to `flag`, with no fence. The host acknowledges it.
+__global__ void announce(volatile int *data, int *flag, volatile int *acknowledged, int rounds, bool is_atomic)
+{
+    for (int round = 1; round <= rounds; round++) {
+        *data = round;
+        if (is_atomic)
+            atomicAdd_system(flag, 1);
+        else
+            *(volatile int *)flag = round;
+        while (*acknowledged != round) {
+        }
+    }
+}
+
+// Bytes that change alternate with bytes that do not.
+static const unsigned long long STRIPES = 0x0100010001000100;
+
+__global__ void flip(unsigned long long *word, int rounds)
+{
+    for (int round = 0; round < rounds; round++) {
+        atomicExch_system(word, round % 2 ? 0 : STRIPES);
+        __threadfence_system();
+    }
+}
+
+// Each thread stores to one of the even words, far from its neighbours'. The count is a power of two.
+__global__ void scatter(unsigned *words, unsigned count)
+{
+    unsigned place = (blockIdx.x * blockDim.x + threadIdx.x) * 40503 % count;
+    words[2 * place] += place;
+}
+
+__global__ void count_sms(unsigned *count)
+{
+    asm("mov.u32 %0, %%nsmid;" : "=r"(*count));
+}
+
 static void *map_pages(size_t bytes, int flags, int file = -1, int protection = PROT_READ | PROT_WRITE)
 {
     void *pages = mmap(nullptr, bytes, protection, flags, file, 0);
@@ -234,6 +271,101 @@ static void a_running_kernel_talks_with_the_host()
     OK(cudaFreeHost(pinned));
 }
 
+static void a_flag_in_pinned_memory_follows_its_data(bool is_atomic)
+{
+    enum { ROUNDS = 5 };
+    static int data;
+    int *flags;
+    OK(cudaMallocHost(&flags, 8));
+    OK(cudaHostRegister(&data, sizeof data, 0));
+    data = flags[0] = flags[1] = 0;
+    announce<<<1, 1>>>(&data, &flags[0], &flags[1], ROUNDS, is_atomic);
+    for (int round = 1; round <= ROUNDS; round++) {
+        while (__atomic_load_n(&flags[0], __ATOMIC_ACQUIRE) != round)
+            std::this_thread::yield();
+        CHECK(data == round);
+        __atomic_store_n(&flags[1], round, __ATOMIC_RELEASE);
+    }
+    OK(cudaHostUnregister(&data));
+    OK(cudaFreeHost(flags));
+}
+
+static void atomics_arrive_whole()
+{
+    static unsigned long long word;
+    std::atomic<bool> is_over(false);
+    bool was_torn = false;
+    std::thread watcher([&] {
+        while (!is_over) {
+            unsigned long long seen = __atomic_load_n(&word, __ATOMIC_RELAXED);
+            was_torn |= seen != 0 && seen != STRIPES;
+        }
+    });
+    OK(cudaHostRegister(&word, sizeof word, 0));
+    flip<<<1, 1>>>(&word, 1001);
+    OK(cudaHostUnregister(&word));
+    is_over = true;
+    watcher.join();
+    CHECK(!was_torn && word == STRIPES);
+}
+
+// The host counts in the odd words meanwhile. There are more pieces than one system call takes.
+static void scattered_writes_leave_the_gaps()
+{
+    enum { COUNT = 1 << 15 };
+    std::vector<unsigned> words(2 * COUNT), packed(COUNT);
+    std::atomic<bool> is_over(false);
+    unsigned laps = 0, *on_device;
+    std::thread neighbour([&] {
+        for (; !is_over; laps++)
+            for (unsigned i = 0; i < COUNT; i++)
+                ((volatile unsigned *)words.data())[2 * i + 1] += 1;
+    });
+    OK(cudaMalloc(&on_device, 4 * COUNT));
+    OK(cudaHostRegister(words.data(), 8 * COUNT, 0));
+    scatter<<<COUNT / 256, 256>>>(words.data(), COUNT);
+    OK(cudaMemcpy2DAsync(on_device, 4, words.data(), 8, 4, COUNT, cudaMemcpyDefault));
+    OK(cudaMemset2DAsync(words.data(), 8, 1, 4, COUNT));
+    OK(cudaMemcpy2DAsync(words.data(), 8, on_device, 4, 4, COUNT, cudaMemcpyDefault));
+    scatter<<<COUNT / 256, 256>>>(words.data(), COUNT);
+    OK(cudaMemcpy(packed.data(), on_device, 4 * COUNT, cudaMemcpyDefault));
+    OK(cudaHostUnregister(words.data()));
+    is_over = true;
+    neighbour.join();
+    for (unsigned i = 0; i < COUNT; i++)
+        CHECK(packed[i] == i && words[2 * i] == 2 * i && words[2 * i + 1] == laps);
+    OK(cudaFree(on_device));
+}
+
+// A card has pinned the pages, and so takes no notice of mprotect.
+static void protected_pages_are_still_written()
+{
+    enum { COUNT = 3 * PAGE / 8 };
+    unsigned *words = (unsigned *)map_pages(3 * PAGE, MAP_PRIVATE | MAP_ANONYMOUS);
+    OK(cudaHostRegister(words, 3 * PAGE, 0));
+    CHECK(mprotect(words + PAGE / 4, PAGE, PROT_READ) == 0);
+    OK(cudaMemset2D(words + 1, 8, 1, 4, COUNT));
+    OK(cudaHostUnregister(words));
+    for (unsigned i = 0; i < COUNT; i++)
+        CHECK(words[2 * i] == 0 && words[2 * i + 1] == 0x01010101);
+}
+
+// Small ranges and large ones are checked in different ways.
+static void every_page_must_be_usable(size_t bytes)
+{
+    char *start = (char *)map_pages(bytes, MAP_PRIVATE | MAP_ANONYMOUS), *last = start + bytes - PAGE;
+    CHECK(mprotect(last, PAGE, PROT_READ) == 0);
+    FAILS(cudaHostRegister(start + 1, bytes - PAGE, 0), cudaErrorInvalidValue);
+    OK(cudaHostRegister(start + 1, bytes - PAGE, cudaHostRegisterReadOnly));
+    OK(cudaHostUnregister(start + 1));
+    CHECK(mprotect(last, PAGE, PROT_NONE) == 0);
+    FAILS(cudaHostRegister(start + 1, bytes - PAGE, cudaHostRegisterReadOnly), cudaErrorInvalidValue);
+    OK(cudaHostRegister(start + 1, bytes - PAGE - 1, 0));
+    OK(cudaHostUnregister(start + 1));
+    CHECK(munmap(start, bytes) == 0);
+    FAILS(cudaHostRegister(start, bytes, 0), cudaErrorInvalidValue);
+}
+
 // Holds a stream back until it is opened, and then sets a buffer to sevens.
 struct Gate {
     std::atomic<bool> is_open{false};
@@ -320,6 +452,44 @@ static void copies_read_when_they_should(size_t count)
     OK(cudaFree(on_device));
 }
 
+// The stream is held back until the call has returned.
+static void a_small_pitched_copy_does_not_wait()
+{
+    int from[2][3][4], to[2][2][3], *on_device;
+    for (int i = 0; i < 24; i++)
+        from[i / 12][i / 4 % 3][i % 4] = i;
+    OK(cudaMalloc(&on_device, sizeof to));
+    cudaMemcpy3DParms copy = {};
+    copy.srcPtr = make_cudaPitchedPtr(from, sizeof from[0][0], 4, 3);
+    copy.dstPtr = make_cudaPitchedPtr(on_device, sizeof to[0][0], 3, 2);
+    copy.extent = make_cudaExtent(sizeof to[0][0], 2, 2);
+    copy.kind = cudaMemcpyHostToDevice;
+    Gate gate;
+    gate.close(nullptr);
+    OK(cudaMemcpy3DAsync(&copy));
+    memset(from, 0, sizeof from);
+    gate.is_open = true;
+    OK(cudaMemcpy(to, on_device, sizeof to, cudaMemcpyDeviceToHost));
+    for (int i = 0; i < 12; i++)
+        CHECK(to[i / 6][i / 3 % 2][i % 3] == i / 6 * 12 + i / 3 % 2 * 4 + i % 3);
+    OK(cudaFree(on_device));
+}
+
+// For a replay on other hardware: one launch leaves the number of SMs in pinned memory, and one in registered memory
+// that starts at an odd address and is mostly untouched.
+static void leave_the_hardware_in_host_memory()
+{
+    enum { BYTES = 8 << 20 };
+    char *pages = (char *)map_pages(BYTES, MAP_PRIVATE | MAP_ANONYMOUS);
+    unsigned *pinned;
+    OK(cudaMallocHost(&pinned, 4));
+    OK(cudaHostRegister(pages + 3, BYTES - 3, 0));
+    for (unsigned *count : {pinned, (unsigned *)(pages + BYTES / 2)}) {
+        count_sms<<<1, 1>>>(count);
+        OK(cudaDeviceSynchronize());
+    }
+}
+
 static void must_fault(const char *how)
 {
     int *words = (int *)map_pages(2 * PAGE, MAP_PRIVATE | MAP_ANONYMOUS);
@@ -335,6 +505,8 @@ int main(int argument_count, char **arguments)
 {
     if (argument_count > 1 && strcmp(arguments[1], "list") == 0) {
         pointers_inside_it_work();
+    } else if (argument_count > 1 && strcmp(arguments[1], "hardware") == 0) {
+        leave_the_hardware_in_host_memory();
     } else if (argument_count > 1) {
         must_fault(arguments[1]);
     } else {
@@ -344,6 +516,14 @@ int main(int argument_count, char **arguments)
         matrices_leave_the_gaps_between_their_rows();
         neighbours_lose_no_write();
         a_running_kernel_talks_with_the_host();
+        a_flag_in_pinned_memory_follows_its_data(false);
+        a_flag_in_pinned_memory_follows_its_data(true);
+        atomics_arrive_whole();
+        scattered_writes_leave_the_gaps();
+        protected_pages_are_still_written();
+        every_page_must_be_usable(2 * PAGE);
+        every_page_must_be_usable(8 << 20);
+        a_small_pitched_copy_does_not_wait();
         copies_read_when_they_should(3);
         copies_read_when_they_should(100000);
     }
