@@ -126,8 +126,9 @@ TEST(native, says_which_kernels_ran_on_the_cpu_and_why)
                    "its target, sm_75, is newer than the GPU's sm_70");
     CHECK_CONTAINS(pass_on("--set dram.size=128MiB", "--mode native -- native large").err,
                    "as the GPU has too little memory");
-    CHECK_CONTAINS(shell("heddle run --mode functional -- native hog 'heddle run --mode native -- native large'").err,
-                   "second_change ran on the CPU (1 launch), as the GPU has too little memory: out of memory");
+    CHECK_CONTAINS(
+        shell("heddle run --mode functional --out card -- native hog 'heddle run --mode native -- native large'").err,
+        "second_change ran on the CPU (1 launch), as the GPU has too little memory: out of memory");
     CHECK_CONTAINS(pass_on("--set sm.shared.carve-outs=32KiB", "--mode native -- native obstacles").err,
                    "together ran on the CPU (1 launch), as the GPU cannot launch it");
 }
