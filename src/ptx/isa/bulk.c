@@ -20,11 +20,10 @@ static u8 *shared_bytes(struct warp *warp, const struct op *op, unsigned lane, u
     return NULL;
 }
 
+/* A reduction counts as a write of its whole row, so that no element reaches registered memory in pieces. */
 static enum intent intent_of(const struct op *op)
 {
-    if (!op_has(op, MOD_bulk_group))
-        return INTENT_READ;
-    return op_has(op, MOD_reduce) ? INTENT_MAY_WRITE : INTENT_WRITE;
+    return op_has(op, MOD_bulk_group) ? INTENT_WRITE : INTENT_READ;
 }
 
 static u8 *global_bytes(struct warp *warp, const struct op *op, unsigned lane, struct bulk_row row, u32 align)
