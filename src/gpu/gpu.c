@@ -96,7 +96,7 @@ static bool memory_system_is_idle(const struct gpu *gpu)
 }
 
 /* A kernel that finds the GPU idle must take the same cycles whenever it was launched. So all the clocks have an edge
- * just before its first CTA starts, refresh counts from there, and the networks' arbiters are as they were at first.
+ * just before its first CTA starts, refresh is in a fixed phase, and the networks' arbiters are as they were at first.
  *
  * The memory system's clocks also skip ahead, past any timing that still holds in a bank or a channel. They land on a
  * multiple of RATIO_ONE, where a router with a fractional speedup is in its first phase. */
