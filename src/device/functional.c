@@ -186,20 +186,31 @@ static void observe_step(void *subject, const struct warp *warp)
     grid_show_step(warp);
 }
 
+/* For a grid that is checked, observed or warms the caches. */
+static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct grid *grid)
+{
+    if (grid->checked)
+        warp_run_checked(warp, grid->checked);
+    else if (grid_is_observed(grid) || warp_is_picked(warp))
+        warp_run_observed(warp, observe_step, grid);
+    else if (grid->translation)
+        warp_run_translated(warp, grid->translation);
+    else
+        warp_run(warp);
+}
+
 /* Gives each running warp a turn, unless `spent` reaches `limit` first. Returns whether all of them only spun. */
 static bool run_warps(struct cta *cta, uint64_t *spent, uint64_t limit)
 {
-    bool is_observed = grid_is_observed(grid_of(cta));
-    struct checked_grid *checked = grid_of(cta)->checked;
-    const struct translation *translation = grid_of(cta)->translation;
+    struct grid *grid = grid_of(cta);
+    bool is_watched = grid->checked || grid->observers || grid->warmed;
+    const struct translation *translation = grid->translation;
     bool all_spin = true;
     FOR_EACH_BIT(index, cta->running_warps) {
         struct warp *warp = &cta->warps[index];
         uint64_t before = warp->warp_instructions;
-        if (checked)
-            warp_run_checked(warp, checked);
-        else if (is_observed || warp_is_picked(warp))
-            warp_run_observed(warp, observe_step, grid_of(cta));
+        if (is_watched)
+            run_watched_warp(warp, grid);
         else if (translation)
             warp_run_translated(warp, translation);
         else
