@@ -155,13 +155,13 @@ static enum status create(void **handle, enum object_kind kind, const char *path
         free(wanted.image.bytes);
         return status ?: STATUS_OUT_OF_MEMORY;
     }
-    *handle = module->handle = wanted.handle;
+    module->handle = wanted.handle;
     module->context = kind == OBJECT_MODULE ? context_current_id() : 0;
     status = kind == OBJECT_MODULE ? LOCKED(load(module, &(uint32_t){0})) : try_library(module);
     module->jit.log = (struct jit_log){0};
     if (status != STATUS_OK)
         unload(wanted.handle, kind);
-    return status;
+    return status ?: GIVE(handle, wanted.handle);
 }
 
 static enum status ask_for_name(enum command_kind kind, uint16_t flags, uint32_t module, const char *name,
