@@ -89,6 +89,7 @@ RUNTIME_SOURCES = $(CLIENT_SOURCES) \
 	src/cuda/runtime/memory.c src/cuda/runtime/properties.c src/cuda/runtime/registry.c src/cuda/runtime/runtime.h \
 	src/cuda/runtime/textures.c src/cuda/runtime/unsupported.c src/cuda/runtime/unsupported.def
 
+# Only this runtime looks for NVIDIA's static one, on behalf of both.
 libcudart_la_SOURCES = $(RUNTIME_SOURCES) \
 	src/cuda/runtime/static/loader.c src/cuda/runtime/static/redirect.c src/cuda/runtime/static/redirect.h \
 	src/cuda/runtime/static/symbols.c src/cuda/runtime/static/symbols.h
@@ -100,9 +101,7 @@ EXTRA_libcudart_la_DEPENDENCIES = libcudart13.map
 # CUDA 12's has the same libtool name, so it needs a folder of its own. The link gives the build tree the installed shape.
 cuda12dir = $(pkglibdir)/cuda12
 cuda12_LTLIBRARIES = cuda12/libcudart.la
-cuda12_libcudart_la_SOURCES = $(RUNTIME_SOURCES) \
-	src/cuda/runtime/static/loader.c src/cuda/runtime/static/redirect.c src/cuda/runtime/static/redirect.h \
-	src/cuda/runtime/static/symbols.c src/cuda/runtime/static/symbols.h
+cuda12_libcudart_la_SOURCES = $(RUNTIME_SOURCES)
 cuda12_libcudart_la_CFLAGS = $(CLIENT_CFLAGS) -DCUDA_MAJOR=12
 cuda12_libcudart_la_LDFLAGS = $(CLIENT_LDFLAGS) -version-number 12 -Wl,--version-script=libcudart12.map
 cuda12_libcudart_la_LIBADD = libcuda.la
