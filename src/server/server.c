@@ -182,6 +182,19 @@ static int explain_wait(struct server *server)
     return -1;
 }
 
+/* For a process that has gone. Its last commands may still be in the ring. */
+static void end_session(struct server *server, size_t index)
+{
+    struct session *session = server->sessions[index];
+    /* The bound is for a child that has inherited the ring, and goes on writing. */
+    uint64_t end = session->consumed + RING_BYTES;
+    bool executed_any = false;
+    enum ring_result result = RING_COMMAND;
+    while (result == RING_COMMAND && session->consumed < end)
+        result = session_drain(session, &executed_any);
+    drop_session(server, index);
+}
+
 static void watch_descriptors(struct server *server, int timeout_ms)
 {
     struct pollfd watched[MAX_SESSIONS + 2] = {{server->signals, POLLIN, 0}, {server->listener, POLLIN, 0}};
@@ -191,7 +204,7 @@ static void watch_descriptors(struct server *server, int timeout_ms)
         return;
     for (size_t i = server->session_count; i-- > 0;)
         if (watched[2 + i].revents && !session_check_socket(server->sessions[i]))
-            drop_session(server, i);
+            end_session(server, i);
     if (watched[1].revents)
         accept_client(server);
     if (watched[0].revents)
