@@ -1,6 +1,6 @@
 /* Keeps the schema, and the manual's tables, in step with the declarations in the code.
  * Usage: generate --write|--check SOURCE_FOLDER */
-#include "base/file.h"
+#include "base/host/file.h"
 #include "base/stats.h"
 #include "config/parameter.h"
 #include "gpu/policy/policy.h"

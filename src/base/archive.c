@@ -1,6 +1,6 @@
 #include "base/archive.h"
 
-#include "base/page_map.h"
+#include "base/host/page_map.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/prefetch.h"
+#include "base/host/cache_hints.h"
 
 struct pool {
     char *fresh;

@@ -1,5 +1,5 @@
-#include "calibrate/calibrate.h"
-#include "base/file.h"
+#include "study/calibrate/calibrate.h"
+#include "base/host/file.h"
 #include "cli/cli.h"
 #include "config/parameter.h"
 

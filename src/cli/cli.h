@@ -1,12 +1,12 @@
 /* The heddle command. Each subcommand is a function from its own arguments to an exit status. */
 #pragma once
 
-#include "api/direct.h"
-#include "api/paths.h"
-#include "api/saver.h"
-#include "api/simulator.h"
+#include "attach/library/direct.h"
 #include "config/plugin.h"
-#include "trace/trace.h"
+#include "system/paths.h"
+#include "system/saver.h"
+#include "system/simulator.h"
+#include "tools/trace/trace.h"
 
 #include <argp.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/host/file.h"
 #include "cli/cli.h"
 #include "config/import/import.h"
 #include "config/parameter.h"

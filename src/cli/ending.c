@@ -1,7 +1,7 @@
 /* The end of a run: its status, its files, its summary and its exit status. */
-#include "base/host_clock.h"
+#include "base/host/host_clock.h"
 #include "cli/cli.h"
-#include "device/capture.h"
+#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

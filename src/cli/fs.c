@@ -1,4 +1,4 @@
-#include "fs/fs.h"
+#include "attach/qemu/fs.h"
 #include "cli/cli.h"
 #include "config/parameter.h"
 

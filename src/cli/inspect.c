@@ -1,7 +1,7 @@
-#include "base/file.h"
+#include "base/host/file.h"
 #include "cli/cli.h"
+#include "exec/explain.h"
 #include "protocol/fat_binary.h"
-#include "ptx/exec/explain.h"
 #include "ptx/image/image.h"
 #include "ptx/validate.h"
 

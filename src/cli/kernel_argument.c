@@ -1,6 +1,6 @@
 #include "cli/kernel_argument.h"
 
-#include "base/file.h"
+#include "base/host/file.h"
 #include "config/parameter.h"
 #include "ptx/isa/float_format.h"
 

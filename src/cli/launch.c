@@ -1,9 +1,9 @@
-#include "api/direct.h"
-#include "base/file.h"
+#include "attach/library/direct.h"
+#include "base/host/file.h"
 #include "cli/cli.h"
 #include "cli/kernel_argument.h"
 #include "config/parameter.h"
-#include "ptx/exec/explain.h"
+#include "exec/explain.h"
 #include "ptx/image/image.h"
 
 #include <inttypes.h>

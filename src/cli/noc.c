@@ -1,6 +1,6 @@
-#include "api/network_trial.h"
 #include "cli/cli.h"
 #include "config/effects.h"
+#include "system/network_trial.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "config/parameter.h"
-#include "device/capture.h"
+#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

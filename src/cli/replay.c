@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "device/capture.h"
+#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

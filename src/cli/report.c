@@ -1,7 +1,7 @@
-#include "report/report.h"
+#include "study/report/report.h"
 
-#include "api/results_folder.h"
 #include "cli/cli.h"
+#include "results/files/results_folder.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
+#include "attach/process/server.h"
 #include "cli/cli.h"
 #include "protocol/ring.h"
-#include "server/server.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-#include "base/host_clock.h"
+#include "attach/process/signals.h"
+#include "base/host/host_clock.h"
 #include "cli/cli.h"
-#include "device/capture.h"
-#include "ptx/exec/explain.h"
-#include "server/signals.h"
+#include "exec/explain.h"
+#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <malloc.h>

@@ -1,8 +1,8 @@
 /* The few lines that end a run. */
-#include "api/energy.h"
 #include "cli/cli.h"
-#include "device/projection.h"
-#include "ptx/exec/explain.h"
+#include "exec/explain.h"
+#include "results/energy.h"
+#include "tools/sample/projection.h"
 
 #include <inttypes.h>
 #include <stdio.h>

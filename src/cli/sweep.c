@@ -1,4 +1,4 @@
-#include "sweep/sweep.h"
+#include "study/sweep/sweep.h"
 #include "cli/cli.h"
 
 #include <omp.h>

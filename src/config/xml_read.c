@@ -1,5 +1,5 @@
 /* Reads a hardware file, and the files that it extends, against the table of parameters. */
-#include "base/file.h"
+#include "base/host/file.h"
 #include "config/parameter.h"
 #include "config/plugin.h"
 

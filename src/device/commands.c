@@ -1,5 +1,5 @@
 /* The command decoder, and the command that describes the hardware. */
-#include "base/float_mode.h"
+#include "base/host/float_mode.h"
 #include "device/internal.h"
 #include "device/memory_commands.h"
 

@@ -3,8 +3,8 @@
 #include "device/host_limits.h"
 #include "device/internal.h"
 #include "device/mappings.h"
-#include "device/native/twin.h"
 #include "device/registrations.h"
+#include "engines/native/twin.h"
 
 enum { MAX_HANDLES = 1 << 30 };
 

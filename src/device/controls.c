@@ -1,6 +1,6 @@
 /* What a program says about the simulation itself: its ranges, its region of interest, and when to stop. */
-#include "device/check/hooks.h"
 #include "device/internal.h"
+#include "tools/check/hooks.h"
 
 enum status name_ranges(struct request *request)
 {

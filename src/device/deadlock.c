@@ -1,8 +1,8 @@
 /* Finds kernels that spin for ever. The executor proves that no resident warp can get any further by itself
- * (ptx/exec/progress.h); this file decides whether the program still could come to their help. */
-#include "base/host_clock.h"
+ * (exec/progress.h); this file decides whether the program still could come to their help. */
+#include "base/host/host_clock.h"
 #include "device/internal.h"
-#include "ptx/exec/explain.h"
+#include "exec/explain.h"
 
 #include <inttypes.h>
 

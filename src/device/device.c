@@ -1,9 +1,9 @@
 /* The device and its contexts, and the loop that moves time along. */
-#include "base/clock.h"
-#include "device/capture.h"
+#include "base/clocked/clock.h"
 #include "device/internal.h"
-#include "device/native/native.h"
-#include "device/native/twin.h"
+#include "engines/native/native.h"
+#include "engines/native/twin.h"
+#include "tools/capture/capture.h"
 
 #include <stdlib.h>
 

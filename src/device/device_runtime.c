@@ -1,6 +1,6 @@
 /* CUDA's device runtime: the calls with which a kernel launches kernels. They arrive while an engine runs, one at a
  * time, and only queue work, which the device takes up when the engine returns. */
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 #include "device/internal.h"
 #include "protocol/attributes.h"
 #include "protocol/boxes.h"

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "device/occupancy.h"
-#include "device/results.h"
-#include "ptx/exec/progress.h"
-#include "ptx/jit/jit.h"
+#include "exec/progress.h"
+#include "jit/jit.h"
+#include "results/results.h"
 
 #include <stdio.h>
 

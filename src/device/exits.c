@@ -1,10 +1,10 @@
 /* The work that is queued when a process, or one of its CUDA contexts, ends. A card drops a process's. Here it runs on,
  * since its statistics are what the run is for; but work that shows no sign of ending is dropped, so that the run ends.
  * All times are the host's, and count from the last sign of progress. */
-#include "base/host_clock.h"
+#include "base/host/host_clock.h"
 #include "device/internal.h"
-#include "ptx/exec/explain.h"
-#include "ptx/exec/reach.h"
+#include "exec/explain.h"
+#include "exec/reach.h"
 
 /* When the user is told what the run waits for, and work that is all but sure to be endless is dropped. */
 #define SHORT_PATIENCE_SECONDS 3.0

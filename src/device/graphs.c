@@ -1,7 +1,7 @@
 /* Graphs: commands that are loaded once, with the order among them, and launched many times. A node runs in a stream of
  * its own, which is made when the nodes that it waits for are done. */
-#include "device/check/hooks.h"
 #include "device/internal.h"
+#include "tools/check/hooks.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "device/engine.h"
-#include "ptx/exec/cluster.h"
-#include "ptx/exec/explain.h"
+#include "exec/cluster.h"
+#include "exec/explain.h"
 
 static struct cta *create_cluster(struct grid *grid)
 {

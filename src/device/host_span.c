@@ -1,6 +1,6 @@
 #include "device/host_span.h"
 
-#include "ptx/exec/address_space.h"
+#include "exec/address_space.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/list.h"
-#include "device/check/check.h"
 #include "device/device.h"
 #include "device/memory.h"
+#include "tools/check/check.h"
 
 #include <pthread.h>
 #include <stdio.h>

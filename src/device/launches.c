@@ -1,11 +1,11 @@
 /* A kernel launch, from its command to its record. */
-#include "base/clock.h"
-#include "device/check/hooks.h"
+#include "base/clocked/clock.h"
 #include "device/internal.h"
-#include "device/native/native.h"
-#include "device/native/twin.h"
-#include "device/sampling.h"
-#include "ptx/exec/explain.h"
+#include "engines/native/native.h"
+#include "engines/native/twin.h"
+#include "exec/explain.h"
+#include "tools/check/hooks.h"
+#include "tools/sample/sampling.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "device/mappings.h"
 
-#include "device/native/twin.h"
 #include "device/touched.h"
+#include "engines/native/twin.h"
 
 #include <errno.h>
 #include <string.h>

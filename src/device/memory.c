@@ -2,8 +2,8 @@
 
 #include "device/host_limits.h"
 #include "device/mappings.h"
-#include "device/native/twin.h"
 #include "device/registrations.h"
+#include "engines/native/twin.h"
 
 #include <errno.h>
 #include <fcntl.h>

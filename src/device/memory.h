@@ -5,8 +5,8 @@
 #include "device/host_span.h"
 #include "device/mirror.h"
 #include "device/ranges.h"
+#include "exec/launch.h"
 #include "protocol/command.h"
-#include "ptx/exec/launch.h"
 
 /* The GPU's physical pages, which all contexts share. They exist only as numbers, for the timing models. */
 struct physical_memory {

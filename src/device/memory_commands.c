@@ -1,9 +1,9 @@
 #include "device/memory_commands.h"
 
-#include "device/check/hooks.h"
 #include "device/host_limits.h"
 #include "device/mappings.h"
 #include "device/registrations.h"
+#include "tools/check/hooks.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
  * they are written: a byte that the GPU has changed since the last merge goes out, and every other comes in. */
 #pragma once
 
-#include "ptx/exec/launch.h"
+#include "exec/launch.h"
 
 struct mirror;
 

@@ -1,8 +1,8 @@
 /* Loads modules into a context, and compiles their kernels when they are first asked for. */
 #include "device/internal.h"
-#include "device/native/program.h"
+#include "engines/native/program.h"
+#include "exec/explain.h"
 #include "protocol/fat_binary.h"
-#include "ptx/exec/explain.h"
 #include "ptx/image/image.h"
 #include "ptx/validate.h"
 

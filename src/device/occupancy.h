@@ -1,7 +1,7 @@
 /* What a CTA takes of an SM, and so how many fit. */
 #pragma once
 
-#include "ptx/kernel.h"
+#include "ir/kernel.h"
 
 struct footprint {
     uint32_t warps;

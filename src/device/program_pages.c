@@ -3,7 +3,7 @@
  * The file takes a system call for each piece and copies everything twice. process_vm_readv and process_vm_writev do
  * neither, but need the right to trace the process and heed its page protections. So they move what they can, and the
  * file moves the rest. */
-#include "device/port.h"
+#include "attach/port/port.h"
 #include "device/registrations_state.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What a client has done with, but its queued work may not have. */
-#include "device/check/hooks.h"
 #include "device/internal.h"
+#include "tools/check/hooks.h"
 
 static bool retire(struct context *context, struct retirement wanted)
 {

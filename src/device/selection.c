@@ -1,7 +1,7 @@
 #include "device/selection.h"
 
 #include "config/parameter.h"
-#include "ptx/exec/explain.h"
+#include "exec/explain.h"
 
 #include <fnmatch.h>
 #include <strings.h>

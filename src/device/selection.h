@@ -1,7 +1,7 @@
 /* Which launches are timed, in a run that is. The others run functionally. */
 #pragma once
 
-#include "device/results.h"
+#include "results/results.h"
 
 struct selector {
     enum { SELECT_KERNEL, SELECT_LAUNCHES, SELECT_RANGE, SELECT_PROFILED } kind;

@@ -7,9 +7,9 @@
  *   So does the end of each slice of an engine's work, for all threads.
  *
  * Nothing here costs more than what kernels touch, however much is registered. */
-#include "base/page_map.h"
+#include "base/host/page_map.h"
 #include "device/registrations_state.h"
-#include "ptx/types.h"
+#include "ir/types.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Streams, events and waits. Work is numbered in the order in which its context queued it, and every dependence is a
  * statement about those numbers. */
-#include "base/host_clock.h"
-#include "device/check/hooks.h"
+#include "base/host/host_clock.h"
 #include "device/internal.h"
+#include "tools/check/hooks.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "device/touched.h"
 
-#include "base/page_map.h"
+#include "base/host/page_map.h"
 #include "device/mappings.h"
 
 #include <sys/mman.h>

@@ -1,12 +1,12 @@
 /* Copies and fills. Each takes the time of the host link or of the DRAM's peak rate, and moves its data as it ends. */
 #include "device/transfers.h"
 
-#include "device/check/hooks.h"
 #include "device/internal.h"
-#include "device/native/native.h"
-#include "device/native/twin.h"
 #include "device/registrations.h"
 #include "device/touched.h"
+#include "engines/native/native.h"
+#include "engines/native/twin.h"
+#include "tools/check/hooks.h"
 
 /* What goes between two registrations, or fills one, passes through a buffer of this size. */
 enum { BUFFER_BYTES = 64 * 1024 };

@@ -1,8 +1,8 @@
 /* The life of the work at the head of a stream: it waits for its turn and its time, is performed, and waits for any
  * children. */
-#include "device/check/hooks.h"
 #include "device/internal.h"
 #include "device/transfers.h"
+#include "tools/check/hooks.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * dispatcher that gives CTAs to the SMs. Something above must drive the clocks. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 #include "device/engine.h"
 
 enum { DOMAIN_SM, DOMAIN_NOC, DOMAIN_L2, DOMAIN_DRAM, DOMAIN_COUNT };

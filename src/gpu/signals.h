@@ -1,7 +1,7 @@
 /* What a waveform shows of each clocked model. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 
 struct signal {
     const char *name;

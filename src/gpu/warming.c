@@ -1,7 +1,7 @@
 #include "gpu/warming.h"
 
+#include "exec/bulk.h"
 #include "gpu/sm/coalescer.h"
-#include "ptx/exec/bulk.h"
 #include "ptx/isa/form.h"
 
 /* As in l2.c, all but a plain write fetch what they touch, and that follows `l2.writes`. Evicted lines just vanish. */

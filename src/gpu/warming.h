@@ -3,8 +3,8 @@
  * The L1s are left out, so every global access counts as a use of its lines, and local memory is not seen. */
 #pragma once
 
+#include "exec/warp.h"
 #include "gpu/memory/l2.h"
-#include "ptx/exec/warp.h"
 
 /* Applies the warp's next operation to all the GPU's slices. */
 void warm_slices(struct l2_slice *slices, const struct warp *warp);

@@ -2,7 +2,7 @@
  * no data and never looks past a packet's header. */
 #pragma once
 
-#include "base/mailbox.h"
+#include "base/clocked/mailbox.h"
 #include "noc/policy.h"
 
 struct packet {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/geometry.h"
+#include "ir/types.h"
 #include "ptx/number_map.h"
 #include "ptx/options.h"
-#include "ptx/types.h"
 
 struct position {
     uint32_t line, column;

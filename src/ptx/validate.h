@@ -1,7 +1,7 @@
 /* The checks that keep Heddle from running what a card would not. */
 #pragma once
 
-#include "ptx/kernel.h"
+#include "ir/kernel.h"
 
 /* Decodes every function, and fails if ptxas or the linker would. What only Heddle lacks is left for kernel_compile to
  * refuse. A partial module is one input of a link. */

@@ -1,6 +1,6 @@
 #include "sc/clocked_module.hpp"
 
-#include "base/float_mode.h"
+#include "base/host/float_mode.h"
 
 #include <string>
 

@@ -1,4 +1,4 @@
-#include "base/float_mode.h"
+#include "base/host/float_mode.h"
 #include "sc/clocked_module.hpp"
 #include "sc/kernel_context.hpp"
 

@@ -6,7 +6,7 @@
 extern "C" {
 #endif
 
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 
 struct platform;
 

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 #include "sc/platform.h"
 #include "support/test.h"
 

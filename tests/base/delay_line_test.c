@@ -1,4 +1,4 @@
-#include "base/delay_line.h"
+#include "base/clocked/delay_line.h"
 #include "support/test.h"
 
 static void free_arena(void *arena)

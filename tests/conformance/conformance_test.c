@@ -1,8 +1,8 @@
 /* Records what a real GPU gives for each instruction, and holds Heddle to the recordings. docs/native.md has the use.
  */
-#include "base/file.h"
+#include "base/host/file.h"
 #include "conformance/case.h"
-#include "device/native/card.h"
+#include "engines/native/card.h"
 #include "support/rig.h"
 
 #include <glob.h>

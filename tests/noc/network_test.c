@@ -1,9 +1,9 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
-#include "api/network_trial.h"
 #include "config/effects.h"
 #include "noc/router/input_queued.h"
 #include "sc/platform.h"
 #include "support/rig.h"
+#include "system/network_trial.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-// The CUDA half of the programs and libraries that tests/cli/static_runtime_test.c links with the static runtime.
+// The CUDA half of the programs and libraries that tests/cuda/static_runtime_test.c links with the static runtime.
 // Only the functions at the end are seen from outside, so that one process can hold several copies.
 
 static __device__ int calls;

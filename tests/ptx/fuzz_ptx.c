@@ -1,9 +1,9 @@
 /* A libFuzzer target for the PTX reader and the compiler. It then steps each kernel a little way, as a cluster of two
  * CTAs whose parameters all point to one page, since no kernel may harm the executor either. `make fuzz-ptx` runs it.
  */
+#include "exec/memory.h"
 #include "protocol/tensor_map.h"
 #include "protocol/texture.h"
-#include "ptx/exec/memory.h"
 #include "ptx/isa/form.h"
 
 #include <stdlib.h>

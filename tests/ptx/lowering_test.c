@@ -1,5 +1,5 @@
 /* Lowering changes the time that a kernel takes, and nothing else. */
-#include "ptx/random_kernel.h"
+#include "jit/random_kernel.h"
 
 /* ptxas does not optimise such a module, and nor does Heddle. */
 static const char *for_debugging(const char *ptx)

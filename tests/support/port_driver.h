@@ -1,7 +1,7 @@
 /* A driver for <heddle/device.h>, with a system memory of its own, on a rig's device. */
 #pragma once
 
-#include "device/port.h"
+#include "attach/port/port.h"
 #include "support/rig.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* A device in the test's own process, on which to run PTX. All of it is cleaned up when the test ends. */
 #pragma once
 
-#include "api/direct.h"
-#include "api/simulator.h"
+#include "attach/library/direct.h"
 #include "support/test.h"
+#include "system/simulator.h"
 
 struct rig {
     struct hardware hardware;

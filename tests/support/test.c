@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/file.h"
+#include "base/host/file.h"
 
 #include <ftw.h>
 #include <stdlib.h>

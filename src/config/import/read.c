@@ -1,5 +1,5 @@
 /* The syntax of gpgpusim.config, and of the BookSim file that describes its interconnect. */
-#include "base/file.h"
+#include "base/host/file.h"
 #include "config/import/internal.h"
 
 #include <ctype.h>

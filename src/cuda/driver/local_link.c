@@ -1,5 +1,5 @@
 /* Through a ring in memory that is shared with `heddle run`. */
-#include "base/socket.h"
+#include "base/host/socket.h"
 #include "cuda/driver/addresses.h"
 #include "cuda/driver/link.h"
 

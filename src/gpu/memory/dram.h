@@ -2,8 +2,8 @@
  * commands. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/delay_line.h"
+#include "base/clocked/clock.h"
+#include "base/clocked/delay_line.h"
 #include "base/pool.h"
 #include "base/stats.h"
 #include "gpu/policy/policy.h"

@@ -1,4 +1,4 @@
-/* Hints for the ticks of the L2's slices and of the memory controllers (base/prefetch.h). Nothing here changes a
+/* Hints for the ticks of the L2's slices and of the memory controllers (base/host/cache_hints.h). Nothing here changes a
  * result. */
 #include "gpu/memory/l2.h"
 

@@ -1,6 +1,6 @@
 #include "gpu/sm/decode.h"
 
-#include "ptx/exec/memory.h"
+#include "exec/memory.h"
 #include "ptx/lower/lower.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What the SMs need to know of a grid's operations, worked out once for all of them. */
 #pragma once
 
-#include "base/prefetch.h"
+#include "base/host/cache_hints.h"
 #include "device/observer.h"
 
 enum { SCOREBOARD_SLOTS = 256, DECODED_SOURCES = 3 };

@@ -1,6 +1,6 @@
 /* What an SM only reads, and so fetches in a fixed time: instructions, constants and address translations. */
+#include "exec/memory.h"
 #include "gpu/sm/readiness.h"
-#include "ptx/exec/memory.h"
 
 static void table_init(struct fetch_table *table, struct arena *arena, uint64_t entries, uint64_t miss_cycles)
 {

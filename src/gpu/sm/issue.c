@@ -1,10 +1,10 @@
 /* Issue. Once readiness.h knows when a warp's next instruction can go, the warp waits on a wheel until then. So a cycle
  * looks only at warps that could issue. */
+#include "exec/mbarrier.h"
 #include "gpu/sm/execution.h"
 #include "gpu/sm/readiness.h"
 #include "gpu/sm/slots.h"
 #include "gpu/sm/units.h"
-#include "ptx/exec/mbarrier.h"
 
 /* A warp that comes off the wheel too early is put back. */
 ALWAYS_INLINE void put_on_wheel(struct sm *sm, const struct resident_warp *warp, uint64_t cycle)

@@ -1,9 +1,9 @@
 /* What the parts of the load-store unit share. */
 #pragma once
 
+#include "exec/bulk.h"
 #include "gpu/sm/coalescer.h"
 #include "gpu/sm/sm.h"
-#include "ptx/exec/bulk.h"
 
 /* One instruction's access, until its last line is done. */
 struct warp_access {

@@ -1,4 +1,4 @@
-/* Hints for the SMs' ticks of one cycle (base/prefetch.h). Nothing here changes a result. */
+/* Hints for the SMs' ticks of one cycle (base/host/cache_hints.h). Nothing here changes a result. */
 #include "gpu/sm/lsu.h"
 #include "gpu/sm/readiness.h"
 

@@ -1,7 +1,7 @@
 /* A router for limit studies: its buffers have no end and its switch no conflicts, so a packet waits only for a channel
  * that another is using. An unhindered one takes as long as in the input-queued router. Packets move whole, timed by
  * their heads. */
-#include "base/delay_line.h"
+#include "base/clocked/delay_line.h"
 #include "noc/network.h"
 #include "noc/router/steps.h"
 

@@ -1,8 +1,8 @@
 /* A router, and the terminals through which its endpoints reach it. A virtual channel is numbered port × vcs + vc. */
 #pragma once
 
-#include "base/delay_line.h"
-#include "base/prefetch.h"
+#include "base/clocked/delay_line.h"
+#include "base/host/cache_hints.h"
 #include "noc/network.h"
 #include "noc/router/steps.h"
 

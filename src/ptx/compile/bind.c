@@ -1,7 +1,7 @@
 /* Turns a function's instructions into operations on virtual registers. */
+#include "exec/memory.h"
 #include "ptx/compile/compiler.h"
 #include "ptx/compile/notes.h"
-#include "ptx/exec/memory.h"
 #include "ptx/isa/special.h"
 
 static void give_operands(struct draft *draft, struct op *op, size_t out_count, const struct operand *out,

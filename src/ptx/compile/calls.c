@@ -1,7 +1,7 @@
 /* Binds calls. Whatever crosses one does so in the frames' local memory, so registers and constants that are passed
  * directly get operations that put them there. */
+#include "exec/call.h"
 #include "ptx/compile/compiler.h"
-#include "ptx/exec/call.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Compiles a kernel and all that it calls, and lays out what they share. */
+#include "jit/jit.h"
 #include "ptx/compile/compiler.h"
-#include "ptx/jit/jit.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-/* Makes a function's notes for the checker (ptx/notes.h), once it is bound and before it is lowered. */
+/* Makes a function's notes for the checker (ir/notes.h), once it is bound and before it is lowered. */
 #pragma once
 
+#include "ir/notes.h"
 #include "ptx/compile/compiler.h"
-#include "ptx/notes.h"
 
 /* Does nothing unless the kernel is to be checked. `first_ops` gives each instruction's first operation, and the end of
  * the last. Branches must have their targets. */

@@ -1,6 +1,6 @@
 /* Rules for which ptxas refuses a function, although all its instructions fit the instruction table. */
+#include "exec/warp.h"
 #include "protocol/command.h"
-#include "ptx/exec/warp.h"
 #include "ptx/lower/lower.h"
 
 #define op_fail(draft, op, ...) draft_fail(draft, ((struct position){(op)->ptx_line, 1}), __VA_ARGS__)

@@ -1,7 +1,7 @@
 #include "ptx/image/cubin.h"
 
+#include "ir/kernel.h"
 #include "ptx/image/image.h"
-#include "ptx/kernel.h"
 
 #include <elf.h>
 

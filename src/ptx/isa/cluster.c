@@ -1,8 +1,8 @@
 /* What the CTAs of a cluster do with each other. */
-#include "ptx/exec/cluster.h"
-#include "ptx/exec/mbarrier.h"
-#include "ptx/exec/memory.h"
-#include "ptx/exec/paths.h"
+#include "exec/cluster.h"
+#include "exec/mbarrier.h"
+#include "exec/memory.h"
+#include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/reduce.h"
 

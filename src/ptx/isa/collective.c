@@ -1,7 +1,7 @@
 /* Instructions that the lanes of a member mask perform together: shuffles, votes, matches and reductions. The mask is
  * each form's last operand. Members that are on other paths are waited for (paths.h), and may arrive at another
  * instruction of the same kind. */
-#include "ptx/exec/paths.h"
+#include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 
 /* Each lane's first operand: its own registers where the warp has not diverged, else what `paths` has gathered. */

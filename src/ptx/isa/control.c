@@ -1,6 +1,6 @@
 /* Branches, calls, barriers, and the ends of threads. */
-#include "ptx/exec/call.h"
-#include "ptx/exec/paths.h"
+#include "exec/call.h"
+#include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 
 static void branch_lanes(struct warp *warp, const struct op *op, u32 mask)

@@ -2,7 +2,7 @@
  * any of them exactly. */
 #pragma once
 
-#include "ptx/op.h"
+#include "ir/op.h"
 
 #include <math.h>
 

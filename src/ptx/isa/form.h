@@ -18,7 +18,7 @@
  */
 #pragma once
 
-#include "ptx/kernel.h"
+#include "ir/kernel.h"
 #include "ptx/parse/body.h"
 
 /* A list of these, ended by one with no handler. TYPE_NONE serves every type; otherwise the opcode's last type picks.

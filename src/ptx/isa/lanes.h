@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "ptx/exec/warp.h"
+#include "exec/warp.h"
 #include "ptx/isa/float_format.h"
 #include "ptx/isa/form.h"
 

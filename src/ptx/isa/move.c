@@ -2,8 +2,8 @@
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/special.h"
 
-#include "ptx/exec/cluster.h"
-#include "ptx/exec/memory.h"
+#include "exec/cluster.h"
+#include "exec/memory.h"
 
 enum { MAX_SLOTS = 4 };
 

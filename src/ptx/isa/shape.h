@@ -1,7 +1,7 @@
 /* The shapes that opcodes name, and the counts of registers that follow from them. */
 #pragma once
 
-#include "ptx/op.h"
+#include "ir/op.h"
 #include "ptx/parse/body.h"
 
 struct op_shape shape_of(const struct opcode *opcode);

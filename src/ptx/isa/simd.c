@@ -1,4 +1,4 @@
-#include "ptx/kernel.h"
+#include "ir/kernel.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 #include "ptx/isa/special.h"
 
-#include "base/clock.h"
-#include "ptx/exec/cluster.h"
+#include "base/clocked/clock.h"
+#include "exec/cluster.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* The special registers: %tid.x, %clock and the rest. */
 #pragma once
 
-#include "ptx/exec/warp.h"
+#include "exec/warp.h"
 
 struct special_register {
     const char *name, *suffix;

@@ -12,8 +12,8 @@
  * The first four rewrite the routine, so it must be the last in the kernel's list of operations. */
 #pragma once
 
+#include "exec/evaluate.h"
 #include "ptx/compile/compiler.h"
-#include "ptx/exec/evaluate.h"
 
 typedef LIST(struct op) op_list;
 

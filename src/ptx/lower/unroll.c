@@ -4,7 +4,7 @@
  * warp goes on in the loop as it was written, so the same lanes execute the same instructions as without unrolling. */
 #include "ptx/lower/lower.h"
 
-#include "ptx/exec/warp.h"
+#include "exec/warp.h"
 
 enum {
     LARGEST_WHOLE = 800,          /* operations, when a loop disappears */

@@ -1,4 +1,4 @@
-/* What the TLM-2.0 module asks of the simulator: a whole GPU whose time its host keeps. src/api/hosted.c provides it.
+/* What the TLM-2.0 module asks of the simulator: a whole GPU whose time its host keeps. src/attach/platform/hosted.c provides it.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-#include "base/clock.h"
+#include "base/clocked/clock.h"
 #include "config/hardware.h"
 
 /* No exception may leave these. */

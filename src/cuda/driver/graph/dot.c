@@ -1,5 +1,5 @@
 /* A graph in Graphviz's language. */
-#include "base/file.h"
+#include "base/host/file.h"
 #include "cuda/driver/graph/graph.h"
 
 static void write_nodes(FILE *stream, const struct graph *graph)

@@ -6,8 +6,8 @@
  * columns in the first. Fragments list A and the accumulators down the rows first, and B along the depth first. */
 #pragma once
 
-#include "ptx/exec/memory.h"
-#include "ptx/exec/paths.h"
+#include "exec/memory.h"
+#include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/shape.h"
 

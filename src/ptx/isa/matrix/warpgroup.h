@@ -1,7 +1,7 @@
 /* The groups of products that wgmma.commit_group makes. */
 #pragma once
 
-#include "ptx/exec/warp.h"
+#include "exec/warp.h"
 
 /* Where the newest group that a wgmma.wait_group covers lies in the warp's circle; PRODUCT_GROUPS if it covers none. */
 static inline unsigned awaited_product_group(const struct warp *warp, const struct op *op)

@@ -1,8 +1,8 @@
 /* Texture and surface objects, as instructions find them from their handles. */
 #pragma once
 
+#include "exec/memory.h"
 #include "protocol/texture.h"
-#include "ptx/exec/memory.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/shape.h"
 

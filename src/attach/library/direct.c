@@ -1,0 +1,79 @@
+#include "attach/library/direct.h"
+
+#include <stdio.h>
+
+static void answer(struct client *client, uint32_t slot, const struct reply *reply, const void *payload)
+{
+    (void)slot;
+    struct direct *direct = (struct direct *)client;
+    direct->answered = true;
+    direct->reply = *reply;
+    if (reply->payload_bytes)
+        memcpy(direct->payload, payload, reply->payload_bytes);
+}
+
+bool direct_open(struct direct *direct, struct device *device, struct error *error)
+{
+    direct->client.answer = answer;
+    direct->device = device;
+    direct->keep_waiting = NULL;
+    return (direct->context = device_open_context(device, &direct->client, error));
+}
+
+enum status direct_call(struct direct *direct, struct command command, const void *payload)
+{
+    struct error error;
+    command.reply_slot = 1;
+    command.flags |= COMMAND_ALONE;
+    direct->answered = false;
+    device_execute(direct->context, &command, payload);
+    while (!direct->answered) {
+        if (!device_advance(direct->device, &error))
+            return STATUS_UNKNOWN;
+        if (direct->keep_waiting && !direct->keep_waiting(direct->listener))
+            return STATUS_UNLOADING;
+    }
+    return direct->reply.status;
+}
+
+void direct_print_output(struct direct *direct)
+{
+    while (direct->reply.has_output) {
+        direct_call(direct, (struct command){COMMAND_TAKE_OUTPUT}, NULL);
+        fwrite(direct->payload, 1, direct->reply.payload_bytes, direct->reply.values[0] ? stderr : stdout);
+    }
+}
+
+void *direct_view(const struct direct *direct, uint64_t address)
+{
+    return context_view(direct->context, address);
+}
+
+uint64_t direct_allocate(struct direct *direct, enum memory_kind kind, const void *data, size_t bytes)
+{
+    if (direct_call(direct, (struct command){COMMAND_ALLOCATE, .memory = {0, bytes, kind}}, NULL) != STATUS_OK)
+        return 0;
+    if (data)
+        memcpy(direct_view(direct, direct->reply.values[0]), data, bytes);
+    return direct->reply.values[0];
+}
+
+enum status direct_load_module(struct direct *direct, const char *name, struct text image, uint32_t *module)
+{
+    struct command command = {
+        COMMAND_LOAD_MODULE, .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES),
+        .memory = {direct_allocate(direct, MEMORY_STAGING, image.start, image.length), image.length, MEMORY_STAGING}};
+    enum status status = direct_call(direct, command, name);
+    *module = (uint32_t)direct->reply.values[0];
+    direct_call(direct, (struct command){COMMAND_FREE, .memory = command.memory}, NULL);
+    return status;
+}
+
+enum status direct_find_kernel(struct direct *direct, uint32_t module, struct text name,
+                               const struct kernel_description **description)
+{
+    *description = (const struct kernel_description *)direct->payload;
+    uint32_t length = (uint32_t)MIN(name.length, MAX_PAYLOAD_BYTES);
+    return direct_call(direct, (struct command){COMMAND_FIND_KERNEL, .payload_bytes = length, .handle = module},
+                       name.start);
+}

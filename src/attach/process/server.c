@@ -1,0 +1,344 @@
+#include "attach/process/server.h"
+
+#include "attach/process/program.h"
+#include "attach/process/session.h"
+#include "attach/process/silence.h"
+#include "base/host/host_clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How long to look for another command before sleeping. */
+#define LINGER_SECONDS 50e-6
+/* How often a busy server looks for signals and for processes that come or go. A look costs as much as a tiny launch.
+ */
+#define GLANCE_SECONDS 200e-6
+/* How long a program takes over a signal before the user is told what Heddle is waiting for. */
+#define HANDLER_SECONDS 1.0
+
+#define DESCRIPTORS_ADVICE "; raise \"ulimit -n\""
+
+enum { MAX_SESSIONS = 256, SIGNALLED = 128 };
+
+struct server {
+    struct device *device;
+    const struct server_options *options;
+    struct server_outcome *outcome;
+    int listener, signals;
+    int spare; /* a descriptor to give up when there is none for a process, so that it can be refused */
+    struct process processes[1 + MAX_SESSIONS]; /* the program, and then the process of each session */
+    struct interruption interruption;
+    bool has_explained_wait;
+    struct session *sessions[MAX_SESSIONS];
+    size_t session_count;
+    struct silence silence;
+    double last_activity_seconds, last_glance_seconds;
+};
+
+/* The process that Heddle started. Its number is 0 once it has ended. */
+static struct process *program_of(struct server *server)
+{
+    return &server->processes[0];
+}
+
+static void report(const struct server *server, const char *message)
+{
+    server->options->report(server->options->listener, message);
+}
+
+/* Reports a process that wanted the GPU, and is not served. */
+static void report_refusal(const struct server *server, const char *message)
+{
+    server->outcome->used_gpu = true;
+    server->outcome->refused_process = true;
+    report(server, message);
+}
+
+/* An abstract socket leaves nothing behind, however Heddle ends. */
+static bool listen_for_clients(struct server *server, char *name, size_t size, struct error *error)
+{
+    uint64_t nonce = 0;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    bool random = getrandom(&nonce, sizeof nonce, 0) == sizeof nonce;
+    snprintf(name, size, "heddle-%d-%016" PRIx64, getpid(), nonce);
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+    sigset_t watched = block_stop_signals();
+    sigaddset(&watched, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    server->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
+    server->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return (random && server->signals >= 0 &&
+            bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+            listen(server->listener, SOMAXCONN) == 0) ||
+           error_set(error, "cannot listen for CUDA processes: %s%s", strerror(errno),
+                     errno == EMFILE ? DESCRIPTORS_ADVICE : "");
+}
+
+/* Each session takes descriptors. The program has started by now, and keeps the limit that it was given. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* A process that is neither accepted nor refused would wait for ever, and keep the listener ready. */
+static void refuse_for_want_of_descriptors(struct server *server)
+{
+    close(server->spare);
+    int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket >= 0)
+        close(socket);
+    server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
+    report_refusal(server, "refused a process: too many files are open" DESCRIPTORS_ADVICE);
+}
+
+static void accept_client(struct server *server)
+{
+    int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    struct error error = {"refused a process: it belongs to another user, or too many are connected"};
+    struct session *session = NULL;
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
+        refuse_for_want_of_descriptors(server);
+    if (socket < 0)
+        return;
+    if (server->session_count < MAX_SESSIONS && getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        peer.uid == geteuid())
+        session = session_open(server->device, socket, &error);
+    else
+        close(socket);
+    if (!session) {
+        report_refusal(server, error.message);
+        return;
+    }
+    server->outcome->used_gpu = true;
+    server->processes[1 + server->session_count] = (struct process){.id = peer.pid};
+    server->sessions[server->session_count++] = session;
+}
+
+static void drop_session(struct server *server, size_t index)
+{
+    session_close(server->sessions[index]);
+    size_t last = --server->session_count;
+    server->sessions[index] = server->sessions[last];
+    server->processes[1 + index] = server->processes[1 + last];
+}
+
+static void receive_signal(struct server *server, const struct signalfd_siginfo *signal)
+{
+    interruption_receive(&server->interruption, signal, server->processes, 1 + server->session_count);
+}
+
+static void reap_child(struct server *server)
+{
+    struct process *program = program_of(server);
+    int status = 0;
+    if (!program->id || waitpid(program->id, &status, WNOHANG) != program->id)
+        return;
+    program->id = 0;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    server->outcome->program_signal = signal;
+    server->outcome->exit_status = signal ? SIGNALLED + signal : WEXITSTATUS(status);
+    /* A warning that has killed the program stops the rest of the run too. */
+    if (signal && signal == server->interruption.warning_signal)
+        receive_signal(server, &(struct signalfd_siginfo){.ssi_signo = (uint32_t)signal});
+}
+
+static void read_signals(struct server *server)
+{
+    for (struct signalfd_siginfo signal; read(server->signals, &signal, sizeof signal) == sizeof signal;)
+        if (signal.ssi_signo != SIGCHLD)
+            receive_signal(server, &signal);
+    reap_child(server);
+}
+
+/* Tells the user why a signal has not ended the run. Returns the milliseconds until it will, or -1 for never. */
+static int explain_wait(struct server *server)
+{
+    if (!server->interruption.stop_signal || server->has_explained_wait)
+        return -1;
+    double seconds_left = server->interruption.stop_seconds + HANDLER_SECONDS - host_seconds();
+    if (seconds_left > 0)
+        return (int)(1000 * seconds_left) + 1;
+    report(server, "waiting for the program, which is handling the signal; Ctrl-C or SIGTERM again ends the run");
+    server->has_explained_wait = true;
+    return -1;
+}
+
+/* For a process that has gone. Its last commands may still be in the ring. */
+static void end_session(struct server *server, size_t index)
+{
+    struct session *session = server->sessions[index];
+    /* The bound is for a child that has inherited the ring, and goes on writing. */
+    uint64_t end = session->consumed + RING_BYTES;
+    bool executed_any = false;
+    enum ring_result result = RING_COMMAND;
+    while (result == RING_COMMAND && session->consumed < end)
+        result = session_drain(session, &executed_any);
+    drop_session(server, index);
+}
+
+static void watch_descriptors(struct server *server, int timeout_ms)
+{
+    struct pollfd watched[MAX_SESSIONS + 2] = {{server->signals, POLLIN, 0}, {server->listener, POLLIN, 0}};
+    for (size_t i = 0; i < server->session_count; i++)
+        watched[2 + i] = (struct pollfd){server->sessions[i]->socket, POLLIN, 0};
+    if (poll(watched, 2 + server->session_count, timeout_ms) <= 0)
+        return;
+    for (size_t i = server->session_count; i-- > 0;)
+        if (watched[2 + i].revents && !session_check_socket(server->sessions[i]))
+            end_session(server, i);
+    if (watched[1].revents)
+        accept_client(server);
+    if (watched[0].revents)
+        read_signals(server);
+}
+
+static void glance_at_descriptors(struct server *server, double now)
+{
+    if (now - server->last_glance_seconds < GLANCE_SECONDS)
+        return;
+    server->last_glance_seconds = now;
+    explain_wait(server);
+    watch_descriptors(server, 0);
+}
+
+static bool drain_rings(struct server *server)
+{
+    bool executed_any = false;
+    for (size_t i = server->session_count; i-- > 0;)
+        if (session_drain(server->sessions[i], &executed_any) == RING_CORRUPT) {
+            report_refusal(server, "a process overwrote its command ring, and was cut off");
+            drop_session(server, i);
+        }
+    return executed_any;
+}
+
+/* The sooner of two of poll's timeouts, in which -1 is never. */
+static int sooner(int a_ms, int b_ms)
+{
+    return a_ms < 0 || b_ms < 0 ? MAX(a_ms, b_ms) : MIN(a_ms, b_ms);
+}
+
+/* The flags go up before the last look at the rings, so that a command cannot slip between the look and the sleep. */
+static void sleep_until_called(struct server *server, int timeout_ms)
+{
+    timeout_ms = sooner(timeout_ms, server->options->on_idle(server->options->listener));
+    timeout_ms = sooner(timeout_ms, explain_wait(server));
+    for (size_t i = 0; i < server->session_count; i++) {
+        const struct session *session = server->sessions[i];
+        session->ring->device_sleeps = true;
+        timeout_ms = session->ring->written != session->consumed ? 0 : timeout_ms;
+    }
+    watch_descriptors(server, timeout_ms);
+    for (size_t i = 0; i < server->session_count; i++)
+        server->sessions[i]->ring->device_sleeps = false;
+}
+
+static bool serve_once(struct server *server, struct error *error)
+{
+    bool executed_any = drain_rings(server);
+    double now = host_seconds();
+    if (executed_any) {
+        server->last_activity_seconds = now;
+        silence_note_command(&server->silence, now);
+    }
+    enum device_need need = device_need(server->device);
+    double silence_left = silence_seconds_left(&server->silence, now);
+    if (need == DEVICE_MUST_RUN || (need == DEVICE_OWES_PROGRESS && silence_left <= 0)) {
+        if (!device_advance(server->device, error))
+            return false;
+        server->options->on_progress(server->options->listener);
+        server->last_activity_seconds = host_seconds();
+        if (need == DEVICE_OWES_PROGRESS && device_awaits_program(server->device))
+            silence_note_unprompted(&server->silence, server->last_activity_seconds);
+        glance_at_descriptors(server, server->last_activity_seconds);
+    } else if (now - server->last_activity_seconds < LINGER_SECONDS) {
+        sched_yield();
+        server->options->on_progress(server->options->listener);
+        glance_at_descriptors(server, now);
+    } else {
+        sleep_until_called(server, need == DEVICE_OWES_PROGRESS ? (int)(1000 * silence_left) + 1 : -1);
+    }
+    return true;
+}
+
+/* With its connections gone, a program that is still running fails its CUDA calls. If it does not soon end by itself
+ * after a signal, it is killed, so that the run leaves nothing behind. */
+static void shut_down(struct server *server)
+{
+    enum { PATIENCE_MS = 1000, STEP_MS = 5 };
+    const struct interruption *interruption = &server->interruption;
+    while (server->session_count)
+        drop_session(server, 0);
+    close(server->listener);
+    for (int waited = 0; program_of(server)->id && waited < PATIENCE_MS; waited += STEP_MS) {
+        poll(NULL, 0, STEP_MS);
+        reap_child(server);
+    }
+    if (program_of(server)->id && interruption->stop_signal)
+        kill(program_of(server)->id, SIGKILL);
+    close(server->spare);
+    close(server->signals);
+    server->outcome->interruption = interruption->stop_signal ?: interruption->warning_signal;
+    if (interruption->stop_signal)
+        server->outcome->exit_status = SIGNALLED + interruption->stop_signal;
+}
+
+/* Whether there is a process to serve, or work that one has left behind, and no signal has ended the run. */
+static bool goes_on(struct server *server)
+{
+    if (interruption_ends_run(&server->interruption, server->processes, 1 + server->session_count))
+        return false;
+    if (program_of(server)->id || server->session_count)
+        return true;
+    return !server->outcome->program_signal && device_has_work(server->device);
+}
+
+bool server_run(struct device *device, const struct server_options *options, struct server_outcome *outcome,
+                struct error *error)
+{
+    struct server server = {.device = device, .options = options, .outcome = outcome};
+    char socket_name[64];
+    *outcome = (struct server_outcome){.exit_status = EXIT_FAILURE};
+    bool healthy = listen_for_clients(&server, socket_name, sizeof socket_name, error);
+    if (healthy) {
+        outcome->exit_status =
+            program_start(options->arguments, options->library_folder, socket_name, &program_of(&server)->id, error);
+        healthy = outcome->started = outcome->exit_status == 0;
+        raise_descriptor_limit();
+    }
+    int asked_status = 0;
+    bool was_stopped = false;
+    while (healthy && !was_stopped && goes_on(&server)) {
+        healthy = serve_once(&server, error);
+        was_stopped = device_was_told_to_stop(device, &asked_status);
+    }
+    if (was_stopped && program_of(&server)->id)
+        kill(program_of(&server)->id, SIGKILL);
+    shut_down(&server);
+    if (was_stopped) {
+        outcome->exit_status = asked_status;
+        outcome->program_signal = 0;
+    }
+    if (!healthy && outcome->started)
+        outcome->exit_status = EXIT_FAILURE;
+    return healthy;
+}

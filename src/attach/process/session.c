@@ -1,0 +1,132 @@
+#include "attach/process/session.h"
+
+#include "base/host/socket.h"
+#include "device/host_limits.h"
+#include "device/internal.h"
+#include "device/registrations.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void answer(struct client *client, uint32_t slot, const struct reply *reply, const void *payload)
+{
+    ring_answer(((struct session *)client)->ring, slot, reply, payload);
+}
+
+static bool greet(const struct session *session, int ring_fd)
+{
+    const struct address_space *space = context_address_space(session->context);
+    struct greeting greeting = {PROTOCOL_VERSION, space->base, space->host_visible_base, space->base + space->bytes};
+    int descriptors[2] = {ring_fd, context_host_visible_fd(session->context)};
+    return socket_send(session->socket, &greeting, sizeof greeting, descriptors, COUNT_OF(descriptors));
+}
+
+static bool share_ring(struct session *session, struct error *error)
+{
+    int fd = shared_file_create("heddle-ring");
+    bool shared =
+        fd >= 0 && shared_file_grow(fd, sizeof(struct ring)) &&
+        (session->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED &&
+        greet(session, fd);
+    int cause = errno;
+    if (!shared) {
+        error_write(error, "cannot share memory with a process");
+        error_append_cause(error, cause);
+    }
+    if (fd >= 0)
+        close(fd);
+    return shared;
+}
+
+struct session *session_open(struct device *device, int socket, struct error *error)
+{
+    struct session *session = malloc(sizeof *session);
+    if (!session) {
+        error_write(error, "out of memory");
+        close(socket);
+        return NULL;
+    }
+    *session = (struct session){.client = {answer}, .socket = socket, .ring = MAP_FAILED};
+    if ((session->context = device_open_context(device, &session->client, error)) && share_ring(session, error))
+        return session;
+    session_close(session);
+    return NULL;
+}
+
+void session_close(struct session *session)
+{
+    if (session->context)
+        device_leave_context(session->context);
+    if (session->ring != MAP_FAILED)
+        munmap(session->ring, sizeof *session->ring);
+    close(session->socket);
+    free(session);
+}
+
+/* 0 if the process has no id in the simulator's namespace. */
+static pid_t process_id_of(const struct session *session)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return getsockopt(session->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
+/* Takes some of what has come on the socket: rings of the doorbell, and perhaps the descriptor of the process's memory.
+ * Returns as recv does. */
+static ssize_t receive(const struct session *session)
+{
+    char rings[256];
+    union descriptor_message control;
+    struct msghdr message = {.msg_iov = &(struct iovec){rings, sizeof rings},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t received = recvmsg(session->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (received <= 0)
+        return received;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
+        int file = -1;
+        memcpy(&file, CMSG_DATA(header), sizeof file);
+        memory_borrow_program(&session->context->memory, file, process_id_of(session));
+    } else if (message.msg_flags & MSG_CTRUNC) {
+        struct error error = {"cannot reach a process's registered memory"};
+        error_append_cause(&error, EMFILE);
+        device_report(session->context->device, "%s", error.message);
+    }
+    return received;
+}
+
+/* A process sends that descriptor just before it first registers memory. */
+static void receive_program_memory(const struct session *session)
+{
+    while (!memory_has_program(&session->context->memory) && receive(session) > 0) {
+    }
+}
+
+enum ring_result session_drain(struct session *session, bool *executed_any)
+{
+    /* A bound keeps one busy process from holding up the others. */
+    enum { MOST_COMMANDS = 4096 };
+    _Alignas(16) uint8_t payload[MAX_PAYLOAD_BYTES];
+    struct command command;
+    enum ring_result result = RING_COMMAND;
+    for (int i = 0; i < MOST_COMMANDS; i++) {
+        if ((result = ring_read(session->ring, &session->consumed, &command, payload)) != RING_COMMAND)
+            break;
+        if (command.kind == COMMAND_REGISTER)
+            receive_program_memory(session);
+        device_execute(session->context, &command, payload);
+        *executed_any = true;
+    }
+    return result;
+}
+
+bool session_check_socket(const struct session *session)
+{
+    ssize_t received = receive(session);
+    return received > 0 || (received < 0 && (errno == EAGAIN || errno == EINTR));
+}

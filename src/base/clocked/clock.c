@@ -1,0 +1,101 @@
+#include "base/clocked/clock.h"
+
+#include <string.h>
+
+void clock_init(struct clock_domain *domain, const char *name, uint64_t hertz)
+{
+    *domain = (struct clock_domain){.name = name, .hertz = hertz, .next_cycle = NEVER, .asked_ps = NEVER};
+}
+
+void clock_add(struct clock_domain *domain, struct arena *arena, struct clocked *model)
+{
+    model->domain = domain;
+    model->index = (uint32_t)domain->models.count;
+    *LIST_PUSH(arena, &domain->models) = model;
+}
+
+void clock_seal(struct clock_domain *domain, struct arena *arena)
+{
+    domain->words = bitset_words(domain->models.count);
+    domain->wheel = ARENA_NEW(arena, uint64_t, CLOCK_WHEEL_CYCLES * domain->words);
+    domain->due = ARENA_NEW(arena, uint64_t, domain->words);
+    domain->committing = ARENA_NEW(arena, uint64_t, domain->words);
+}
+
+uint64_t cycle_to_ps(uint64_t cycle, uint64_t hertz)
+{
+    return (uint64_t)(((__uint128_t)cycle * PS_PER_SECOND + hertz - 1) / hertz);
+}
+
+uint64_t ps_to_cycle(uint64_t ps, uint64_t hertz)
+{
+    return (uint64_t)((__uint128_t)ps * hertz / PS_PER_SECOND);
+}
+
+uint64_t clock_edge_ps(const struct clock_domain *domain, uint64_t cycle)
+{
+    return domain->origin_ps + cycle_to_ps(cycle - domain->origin_cycle, domain->hertz);
+}
+
+void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t origin_ps)
+{
+    domain->origin_cycle = origin_cycle;
+    domain->origin_ps = origin_ps;
+    domain->asked_ps = NEVER;
+}
+
+const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
+{
+    domain->cycle = domain->next_cycle;
+    domain->now_ps = now_ps;
+    domain->in_cycle = true;
+    size_t spoke = domain->cycle % CLOCK_WHEEL_CYCLES;
+    uint64_t *marked = &domain->wheel[spoke * domain->words];
+    for (size_t word = 0; word < domain->words; word++) {
+        domain->due[word] = marked[word];
+        marked[word] = 0;
+    }
+    bitset_remove(domain->wheel_used, spoke);
+    if (domain->prefetch)
+        domain->prefetch(domain);
+    return domain->due;
+}
+
+static uint64_t first_marked_cycle(const struct clock_domain *domain)
+{
+    for (uint64_t cycle = domain->cycle + 1; cycle <= domain->cycle + CLOCK_WHEEL_CYCLES; cycle += 64 - cycle % 64) {
+        uint64_t ahead = domain->wheel_used[cycle % CLOCK_WHEEL_CYCLES / 64] >> cycle % 64;
+        if (ahead)
+            return cycle + lowest_bit(ahead);
+    }
+    return NEVER;
+}
+
+void clock_end_cycle(struct clock_domain *domain)
+{
+    FOR_EACH_MEMBER(index, domain->committing, domain->words) {
+        bitset_remove(domain->committing, index);
+        struct clocked *model = domain->models.items[index];
+        model->commit(model, domain->cycle);
+    }
+    if (domain->after_edge)
+        domain->after_edge(domain->listener, domain);
+    domain->in_cycle = false;
+    domain->next_cycle = first_marked_cycle(domain);
+}
+
+void clocked_wake_after(struct clocked *model, uint64_t now_ps)
+{
+    struct clock_domain *domain = model->domain;
+    if (domain->asked_ps != now_ps) {
+        domain->asked_ps = now_ps;
+        domain->cycle_after_asked = domain->origin_cycle + ps_to_cycle(now_ps - domain->origin_ps, domain->hertz) + 1;
+    }
+    uint64_t cycle = domain->cycle_after_asked;
+    clocked_mark(model, cycle);
+    if (domain->in_cycle || cycle >= domain->next_cycle)
+        return;
+    domain->next_cycle = cycle;
+    if (domain->reschedule)
+        domain->reschedule(domain->driver);
+}

@@ -1,0 +1,46 @@
+/* Clusters: CTAs that are resident together, and reach each other's shared memory.
+ *
+ * A shared address below 16 MiB is the CTA's own. Above that, its top byte is one more than its owner's rank. An engine
+ * gives all of a cluster to one host thread, and frees none of it until all is over. */
+#pragma once
+
+#include "exec/warp.h"
+
+enum { RANK_SHIFT = 24 };
+
+static inline uint32_t shared_offset(uint32_t address)
+{
+    return address & (uint32_t)low_bits(RANK_SHIFT);
+}
+
+/* A rank that no cluster has gives an address that faults. */
+static inline uint32_t cluster_address(uint32_t address, uint32_t rank)
+{
+    return (MIN(rank, MAX_CLUSTER_CTAS) + 1) << RANK_SHIFT | shared_offset(address);
+}
+
+static inline uint32_t cluster_rank_of(const struct cta *cta, uint32_t address)
+{
+    return address >> RANK_SHIFT ? (address >> RANK_SHIFT) - 1 : cta->rank;
+}
+
+/* Null if the bytes are not all in the shared memory of one CTA of the cluster. */
+static inline uint8_t *cluster_translate(const struct cta *cta, uint32_t address, uint64_t bytes)
+{
+    uint32_t rank = cluster_rank_of(cta, address);
+    bool is_there = rank < cta->launch->cluster_ctas && shared_offset(address) + bytes <= cta->shared_limit;
+    return is_there ? cta->cluster[rank]->shared + shared_offset(address) : NULL;
+}
+
+/* A launch without clusters has one for each CTA. */
+static inline struct extent launch_cluster_extent(const struct launch *launch)
+{
+    return launch->cluster.x ? launch->cluster : (struct extent){1, 1, 1};
+}
+
+/* Where a CTA comes in its grid, given where its cluster comes among the grid's. */
+uint64_t cluster_member_index(const struct launch *launch, uint64_t cluster_index, uint32_t rank);
+
+/* The cluster's barrier. The second is true once it has completed for these lanes. */
+void cluster_arrive(struct warp *warp, uint32_t lanes);
+bool cluster_has_passed(struct warp *warp, uint32_t lanes);

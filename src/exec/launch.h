@@ -1,0 +1,33 @@
+/* What the executor needs to know about one launch. The device owns all of it, and none of it changes while a warp
+ * runs. */
+#pragma once
+
+#include "exec/address_space.h"
+#include "exec/services.h"
+#include "ir/kernel.h"
+
+struct launch {
+    const struct kernel *kernel;
+    const struct hardware *hardware;
+    const struct address_space *memory;
+    struct kernel_services *services;
+    struct extent grid, block;
+    struct extent cluster; /* in CTAs, and a divisor of the grid; zeros for a launch with no clusters */
+    uint64_t number;
+    bool is_timed;      /* so the engine says when a bulk copy has completed */
+    uint64_t workspace; /* of a cooperative launch, which holds its barrier; else 0 */
+    uint32_t dynamic_shared_bytes;
+    uint32_t stack_limit_bytes;
+    uint64_t constant_start, constant_bytes; /* the module's constant variables */
+    const uint8_t *parameters;               /* aligned to 16 bytes */
+
+    /* Set by launch_prepare. */
+    uint32_t warps_per_cta;
+    uint32_t cluster_ctas;                      /* at least 1 */
+    uint32_t shared_bytes;                      /* static and dynamic */
+    uint32_t (*thread_positions)[3][WARP_SIZE]; /* %tid, by warp and axis */
+};
+
+/* False when out of memory, or if its clusters are too large. */
+bool launch_prepare(struct launch *launch);
+void launch_release(struct launch *launch);

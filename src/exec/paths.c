@@ -1,0 +1,277 @@
+#include "exec/paths.h"
+
+static uint32_t index_of(const struct warp *warp, const struct op *op)
+{
+    return (uint32_t)(op - warp->code);
+}
+
+static void select_frame(struct warp *warp, uint32_t frame)
+{
+    warp->frame = frame;
+    warp->files[FILE_FRAME] = warp->registers + (size_t)frame * WARP_SIZE;
+}
+
+static struct path take_path(struct warp *warp, unsigned index)
+{
+    struct path path = warp->paths[index];
+    for (warp->path_count--; index < warp->path_count; index++)
+        warp->paths[index] = warp->paths[index + 1];
+    return path;
+}
+
+static void make_ready(struct warp *warp, uint32_t op, uint32_t lanes, uint32_t frame)
+{
+    for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->wait == WAIT_NOTHING && path->op == op && path->frame == frame &&
+            paths_innermost_join(warp, path->lanes) == paths_innermost_join(warp, lanes)) {
+            path->lanes |= lanes;
+            return;
+        }
+    warp->paths[warp->path_count++] = (struct path){op, lanes, frame};
+}
+
+/* The lanes that have arrived go on, and the join lasts as long as it has other members. */
+static void release_join(struct warp *warp, unsigned index)
+{
+    struct join join = warp->joins[index];
+    warp->joins[index].members &= ~join.arrived;
+    warp->joins[index].arrived = 0;
+    if (!warp->joins[index].members)
+        for (warp->join_count--; index < warp->join_count; index++)
+            warp->joins[index] = warp->joins[index + 1];
+    if (join.arrived)
+        make_ready(warp, join.op, join.arrived, join.frame);
+}
+
+static void deactivate(struct warp *warp, uint32_t lanes)
+{
+    warp->active &= ~lanes;
+    if (!warp->active)
+        warp->stop_at = warp->next;
+}
+
+void paths_expect_join(struct warp *warp, uint32_t op)
+{
+    const struct join *current = paths_innermost_join(warp, warp->active);
+    if (op == NO_JOIN || warp->join_count == COUNT_OF(warp->joins) ||
+        (current && current->op == op && current->frame == warp->frame))
+        return;
+    warp->joins[warp->join_count++] = (struct join){op, warp->frame, warp->active, 0};
+    warp->stop_at = &warp->code[op];
+}
+
+void paths_divert(struct warp *warp, uint32_t lanes, const struct op *target, uint32_t frame)
+{
+    deactivate(warp, lanes);
+    struct join *join = paths_innermost_join(warp, lanes);
+    if (!join || join->op != index_of(warp, target) || join->frame != frame) {
+        make_ready(warp, index_of(warp, target), lanes, frame);
+        return;
+    }
+    join->arrived |= lanes;
+    if (join->arrived == join->members)
+        release_join(warp, (unsigned)(join - warp->joins));
+}
+
+void paths_wait(struct warp *warp, const struct op *op, uint32_t lanes, enum wait wait, uint32_t barrier)
+{
+    if (lanes != warp->active)
+        paths_expect_join(warp, index_of(warp, op + 1));
+    deactivate(warp, lanes);
+    warp->paths[warp->path_count++] = (struct path){index_of(warp, op), lanes, warp->frame, wait, (uint8_t)barrier};
+}
+
+void paths_leave_joins(struct warp *warp, uint32_t lanes, uint32_t frame)
+{
+    for (unsigned i = warp->join_count; i-- > 0;) {
+        struct join *join = &warp->joins[i];
+        if (join->frame < frame || !(join->members & lanes))
+            continue;
+        join->members &= ~lanes;
+        if (join->arrived == join->members)
+            release_join(warp, i);
+    }
+}
+
+void paths_exit(struct warp *warp, uint32_t lanes)
+{
+    warp->live &= ~lanes;
+    deactivate(warp, lanes);
+    paths_leave_joins(warp, lanes, 0);
+}
+
+bool paths_pass_barrier_together(struct warp *warp)
+{
+    const struct path *only = warp->paths;
+    if (warp->path_count > 1 || warp->join_count || warp->code[only->op].out_count)
+        return false;
+    warp->path_count = 0;
+    warp->next = &warp->code[only->op + 1];
+    warp->stop_at = NULL;
+    warp->active = only->lanes;
+    select_frame(warp, only->frame);
+    return true;
+}
+
+void paths_pass_barrier(struct warp *warp, uint32_t ayes, uint32_t voters)
+{
+    for (unsigned i = warp->path_count; i-- > 0;) {
+        if (warp->paths[i].wait != WAIT_BARRIER)
+            continue;
+        struct path path = take_path(warp, i);
+        const struct op *op = &warp->code[path.op];
+        if (op->out_count) {
+            bool holds = op_has(op, MOD_and) ? ayes == voters : ayes > 0;
+            select_frame(warp, path.frame);
+            FOR_EACH_BIT(lane, path.lanes)
+                output(warp, op, 0)[lane] = op_has(op, MOD_popc) ? ayes : holds ? UINT32_MAX : 0;
+        }
+        make_ready(warp, path.op + 1, path.lanes, path.frame);
+    }
+}
+
+/* Gathers the operand and the member mask of each lane that waits at an instruction of this form. */
+static uint32_t gather_members(struct warp *warp, const struct form *form, uint32_t *values, uint32_t *members)
+{
+    uint32_t present = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        const struct op *op = &warp->code[path->op];
+        if (path->wait != WAIT_MEMBERS || op->form != form)
+            continue;
+        select_frame(warp, path->frame);
+        present |= path->lanes;
+        FOR_EACH_BIT(lane, path->lanes) {
+            members[lane] = input(warp, op, op->in_count - 1)[lane] & warp->live;
+            for (unsigned slot = 0; slot < op->in[0].slots; slot++)
+                values[slot * WARP_SIZE + lane] = input(warp, op, 0)[slot * WARP_SIZE + lane];
+        }
+    }
+    return present;
+}
+
+/* Performs a collective instruction for the waiting lanes whose members all wait with the same mask. */
+static bool complete_collective(struct warp *warp, const struct form *form)
+{
+    uint32_t values[2 * WARP_SIZE] = {0}, members[WARP_SIZE] = {0}, complete = 0;
+    uint32_t present = gather_members(warp, form, values, members);
+    FOR_EACH_BIT(lane, present)
+        if (!(members[lane] & ~(present & lanes_equal_to(members, members[lane]))))
+            complete |= lane_bits[lane];
+    warp->gathered = values;
+    warp->gathered_lanes = complete;
+    for (unsigned i = warp->path_count; i-- > 0;) {
+        struct path path = warp->paths[i];
+        path.lanes &= complete;
+        if (!path.lanes || path.wait != WAIT_MEMBERS)
+            continue;
+        if (!(warp->paths[i].lanes &= ~complete))
+            take_path(warp, i);
+        select_frame(warp, path.frame);
+        warp->code[path.op].run(warp, &warp->code[path.op], path.lanes);
+        make_ready(warp, path.op + 1, path.lanes, path.frame);
+    }
+    warp->gathered = NULL;
+    return complete;
+}
+
+static bool complete_any_collective(struct warp *warp)
+{
+    for (unsigned i = 0; i < warp->path_count; i++)
+        if (warp->paths[i].wait == WAIT_MEMBERS && complete_collective(warp, warp->code[warp->paths[i].op].form))
+            return true;
+    return false;
+}
+
+/* Once all lanes wait at one instruction that needs them all, they are one path again, and perform it. */
+static bool reunite_warp(struct warp *warp)
+{
+    struct path first = warp->paths[0];
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->wait != WAIT_WARP || path->op != first.op || path->frame != first.frame)
+            return false;
+    warp->path_count = warp->join_count = 0;
+    select_frame(warp, first.frame);
+    warp->next = &warp->code[first.op + 1];
+    warp->active = warp->live;
+    warp->code[first.op].run(warp, &warp->code[first.op], warp->live);
+    return true;
+}
+
+static bool release_any_join(struct warp *warp)
+{
+    for (unsigned i = warp->join_count; i-- > 0;)
+        if (warp->joins[i].arrived) {
+            release_join(warp, i);
+            return true;
+        }
+    return false;
+}
+
+/* The newest goes first, which finishes an inner branch before an outer one. */
+static bool resume_ready_path(struct warp *warp)
+{
+    for (unsigned i = warp->path_count; i-- > 0;)
+        if (warp->paths[i].wait == WAIT_NOTHING) {
+            struct path path = take_path(warp, i);
+            warp->next = &warp->code[path.op];
+            warp->active = path.lanes;
+            select_frame(warp, path.frame);
+            return true;
+        }
+    return false;
+}
+
+/* Wakes what else can run, and puts the running path last in line. */
+static void yield(struct warp *warp)
+{
+    struct path running = {index_of(warp, warp->next), warp->active, warp->frame};
+    warp->active = 0;
+    complete_any_collective(warp);
+    release_any_join(warp);
+    if (!running.lanes)
+        return;
+    for (unsigned i = warp->path_count++; i > 0; i--)
+        warp->paths[i] = warp->paths[i - 1];
+    warp->paths[0] = running;
+}
+
+/* Every lane waits. If all do so at one barrier, the warp has arrived there; if not, it never will. */
+static bool block(struct warp *warp)
+{
+    bool agreed = true, waits = false;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        agreed &= path->wait == WAIT_BARRIER && path->barrier == warp->paths[0].barrier;
+        waits |= !op_has(&warp->code[path->op], MOD_arrive);
+    }
+    warp->cta->running_warps &= ~lane_bits[warp->index];
+    if (agreed)
+        barrier_arrive(warp, warp->paths[0].barrier, waits);
+    return !(warp->cta->running_warps & lane_bits[warp->index]);
+}
+
+void paths_settle(struct warp *warp)
+{
+    if (warp->progress.lap_due && progress_end_lap(warp) && warp->active != warp->live)
+        yield(warp);
+    for (;;) {
+        if (warp->active) {
+            const struct join *join = paths_innermost_join(warp, warp->active);
+            warp->stop_at = join ? &warp->code[join->op] : NULL;
+            if (!join || warp->stop_at != warp->next || join->frame != warp->frame)
+                return;
+            paths_divert(warp, warp->active, warp->next, warp->frame);
+        }
+        if (!warp->live) {
+            warp->interrupted = true;
+            barrier_note_exit(warp);
+            return;
+        }
+        bool is_all_at_barrier = warp->path_count == 1 && warp->paths[0].wait == WAIT_BARRIER && !warp->join_count;
+        bool goes_on = !is_all_at_barrier && (resume_ready_path(warp) || complete_any_collective(warp) ||
+                                              release_any_join(warp) || reunite_warp(warp));
+        if (!goes_on && block(warp)) {
+            warp->interrupted = true;
+            return;
+        }
+    }
+}

@@ -1,9 +1,0 @@
-/* Works an operation out ahead of time, by its own handler. */
-#pragma once
-
-#include "ptx/op.h"
-
-enum { MAX_EVALUATED_INPUTS = 4, MAX_EVALUATED_RESULTS = 2 };
-
-/* The operation must need nothing but its operands, of one or two slots. Each of them has `lanes` values in turn. */
-void op_evaluate(const struct op *op, unsigned lanes, const uint64_t *inputs, uint64_t *results);

@@ -1,0 +1,80 @@
+#include "study/calibrate/machine.h"
+
+#include <stdlib.h>
+
+struct card_machine {
+    struct machine machine;
+    struct card *card;
+    void *module;
+};
+
+static bool require(struct card_machine *self, bool has_succeeded)
+{
+    if (!has_succeeded && !self->machine.has_failed)
+        error_write(&self->machine.error, "the host's GPU has failed: %s", self->card->failure.message);
+    self->machine.has_failed |= !has_succeeded;
+    return has_succeeded;
+}
+
+#define CALL(self, ...) require(self, !(self)->machine.has_failed && CARD_CALL((self)->card, __VA_ARGS__))
+
+static void write_memory(struct machine *machine, uint64_t to, const void *from, size_t bytes)
+{
+    CALL((struct card_machine *)machine, cuMemcpyHtoD, to, from, bytes);
+}
+
+static void clear(struct machine *machine, uint64_t to, size_t bytes)
+{
+    CALL((struct card_machine *)machine, cuMemsetD8, to, 0, bytes);
+}
+
+static uint64_t read_word(struct machine *machine, uint64_t from)
+{
+    uint64_t word = 0;
+    CALL((struct card_machine *)machine, cuMemcpyDtoH, &word, from, sizeof word);
+    return word;
+}
+
+static double run(struct machine *machine, const struct probe_launch *launch, unsigned times)
+{
+    struct card_machine *self = (struct card_machine *)machine;
+    struct card_launch shape = {{launch->ctas, 1, 1}, {launch->threads, 1, 1}};
+    void *function = NULL, *parameters[PROBE_PARAMETERS], **events = self->card->events;
+    float milliseconds = 0;
+    for (size_t i = 0; i < PROBE_PARAMETERS; i++)
+        parameters[i] = (void *)&launch->parameters[i];
+    CALL(self, cuModuleGetFunction, &function, self->module, launch->kernel);
+    CALL(self, cuFuncSetAttribute, function, CARD_FUNCTION_CARVE_OUT, launch->carve_out_percent);
+    CALL(self, cuEventRecord, events[0], NULL);
+    for (unsigned i = 0; i < times; i++)
+        CALL(self, cuLaunchKernelEx, &shape, function, parameters, NULL);
+    CALL(self, cuEventRecord, events[1], NULL);
+    CALL(self, cuEventSynchronize, events[1]);
+    CALL(self, cuEventElapsedTime, &milliseconds, events[0], events[1]);
+    return milliseconds / 1e3;
+}
+
+static void close_machine(struct machine *machine)
+{
+    struct card_machine *self = (struct card_machine *)machine;
+    if (machine->memory && card_enter(self->card))
+        self->card->cuMemFree(machine->memory);
+    if (self->module && card_enter(self->card))
+        self->card->cuModuleUnload(self->module);
+    free(self);
+}
+
+struct machine *card_machine_open(struct card *card, uint64_t memory_bytes, struct error *error)
+{
+    struct card_machine *self = malloc(sizeof *self);
+    error_write(error, "out of memory");
+    if (!self)
+        return NULL;
+    *self = (struct card_machine){{write_memory, clear, read_word, run, close_machine, 0, memory_bytes}, card};
+    if (require(self, card_load(card, probes_ptx, &self->module)) &&
+        CALL(self, cuMemAlloc, &self->machine.memory, memory_bytes))
+        return &self->machine;
+    *error = self->machine.error;
+    close_machine(&self->machine);
+    return NULL;
+}

@@ -1,0 +1,96 @@
+#include "attach/library/direct.h"
+#include "study/calibrate/machine.h"
+#include "system/simulator.h"
+
+#include <stdlib.h>
+
+struct model_machine {
+    struct machine machine;
+    struct direct direct;
+    uint32_t module, events[2];
+};
+
+static void keep_report(void *machine, const char *message)
+{
+    error_write(&((struct machine *)machine)->error, "the model has failed: %s", message);
+}
+
+static uint64_t call(struct model_machine *self, struct command command, const void *payload)
+{
+    self->machine.has_failed = self->machine.has_failed || direct_call(&self->direct, command, payload) != STATUS_OK;
+    return self->machine.has_failed ? 0 : self->direct.reply.values[0];
+}
+
+static void write_memory(struct machine *machine, uint64_t to, const void *from, size_t bytes)
+{
+    struct model_machine *self = (struct model_machine *)machine;
+    uint64_t staged = direct_allocate(&self->direct, MEMORY_STAGING, from, bytes);
+    call(self, (struct command){COMMAND_COPY, COMMAND_WAITS, .copy = {to, staged, bytes, 1}}, NULL);
+    call(self, (struct command){COMMAND_FREE, .memory = {staged, 0, MEMORY_STAGING}}, NULL);
+}
+
+static void clear(struct machine *machine, uint64_t to, size_t bytes)
+{
+    call((struct model_machine *)machine, (struct command){COMMAND_FILL, .copy = {to, 0, bytes, 1}}, NULL);
+}
+
+static uint64_t read_word(struct machine *machine, uint64_t from)
+{
+    return machine->has_failed ? 0 : *(uint64_t *)direct_view(&((struct model_machine *)machine)->direct, from);
+}
+
+static double run(struct machine *machine, const struct probe_launch *launch, unsigned times)
+{
+    struct model_machine *self = (struct model_machine *)machine;
+    const struct kernel_description *kernel = NULL;
+    machine->has_failed |=
+        direct_find_kernel(&self->direct, self->module, text_of(launch->kernel), &kernel) != STATUS_OK;
+    struct command command = {
+        COMMAND_LAUNCH, .payload_bytes = sizeof launch->parameters, .handle = kernel->handle,
+        .launch = {{launch->ctas, 1, 1}, {launch->threads, 1, 1}, .carve_out_percent = launch->carve_out_percent}};
+    call(self, (struct command){COMMAND_RECORD_EVENT, .handle = self->events[0]}, NULL);
+    for (unsigned i = 0; i < times; i++)
+        call(self, command, launch->parameters);
+    call(self, (struct command){COMMAND_RECORD_EVENT, .handle = self->events[1]}, NULL);
+    call(self, (struct command){COMMAND_WAIT_CONTEXT}, NULL);
+    uint64_t start_ps = call(self, (struct command){COMMAND_EVENT_TIME, .handle = self->events[0]}, NULL);
+    uint64_t end_ps = call(self, (struct command){COMMAND_EVENT_TIME, .handle = self->events[1]}, NULL);
+    return machine->has_failed ? 0 : (double)(end_ps - start_ps) / PS_PER_SECOND;
+}
+
+static void close_machine(struct machine *machine)
+{
+    device_destroy(((struct model_machine *)machine)->direct.device);
+    free(machine);
+}
+
+static bool prepare(struct model_machine *self)
+{
+    struct machine *machine = &self->machine;
+    error_write(&machine->error, "the model cannot run the probes");
+    machine->has_failed =
+        direct_load_module(&self->direct, "probes.ptx", text_of(probes_ptx), &self->module) != STATUS_OK;
+    machine->memory =
+        call(self, (struct command){COMMAND_ALLOCATE, .memory = {0, machine->memory_bytes, MEMORY_DEVICE}}, NULL);
+    for (size_t i = 0; i < COUNT_OF(self->events); i++)
+        self->events[i] = (uint32_t)call(self, (struct command){COMMAND_CREATE_EVENT}, NULL);
+    return !machine->has_failed;
+}
+
+struct machine *model_machine_open(const struct hardware *hardware, uint64_t memory_bytes, struct error *error)
+{
+    struct model_machine *self = calloc(1, sizeof *self);
+    struct simulator_options options = {.is_timed = true, .jit = JIT_OFF, .report = keep_report, .listener = self};
+    error_write(error, "out of memory");
+    struct device *device = self ? simulator_create(hardware, &options, error) : NULL;
+    if (device && direct_open(&self->direct, device, error)) {
+        self->machine = (struct machine){write_memory, clear, read_word, run, close_machine, 0, memory_bytes};
+        if (prepare(self))
+            return &self->machine;
+        *error = self->machine.error;
+    }
+    if (device)
+        device_destroy(device);
+    free(self);
+    return NULL;
+}

@@ -1,0 +1,78 @@
+#include "config/effects.h"
+#include "study/calibrate/calibrate.h"
+
+/* CUDA's numbers. */
+enum {
+    SM_KHZ = 13,
+    MEMORY_KHZ = 36,
+    MEMORY_BUS_BITS = 37,
+    L2_BYTES = 38,
+    SM_THREADS = 39,
+    SM_SHARED_BYTES = 81,
+    SM_REGISTERS = 82,
+    SM_CTAS = 106,
+    RESERVED_SHARED_BYTES = 111,
+};
+
+static uint64_t attribute(struct card *card, int which)
+{
+    return (uint64_t)card_attribute(card, which);
+}
+
+static void take_shared_memory(struct card *card, struct sm_config *sm)
+{
+    struct size_list *sizes = &sm->shared.carve_outs;
+    uint64_t most = attribute(card, SM_SHARED_BYTES);
+    size_t kept = 0;
+    for (size_t i = 0; i < sizes->count && kept + 1 < COUNT_OF(sizes->bytes); i++)
+        if (sizes->bytes[i] < most)
+            sizes->bytes[kept++] = sizes->bytes[i];
+    sizes->bytes[kept] = most;
+    sizes->count = kept + 1;
+    sm->shared.reserved_bytes = attribute(card, RESERVED_SHARED_BYTES);
+    sm->l1.size_bytes = MAX(sm->l1.size_bytes, most);
+}
+
+/* For GDDR, the driver gives the data clock, which is some power of two times the command clock. Slices go with
+ * channels, as each memory controller has its own. */
+static void take_memory(struct card *card, struct hardware *hardware)
+{
+    const uint64_t fastest_command_hertz = 4000000000;
+    struct dram_config *dram = &hardware->dram;
+    uint64_t bytes_a_cycle = 2 * attribute(card, MEMORY_BUS_BITS) / 8, old_channels = dram->channels;
+    for (dram->hertz = 1000 * attribute(card, MEMORY_KHZ); dram->hertz > fastest_command_hertz; dram->hertz /= 2)
+        bytes_a_cycle *= 2;
+    dram->channels = MAX(bytes_a_cycle / dram->width_bytes, 1);
+    hardware->l2.size_bytes = attribute(card, L2_BYTES);
+    hardware->l2.slices = round_up(ceil_div(hardware->l2.slices * dram->channels, old_channels), 2);
+}
+
+bool take_properties(struct card *card, struct hardware *hardware, struct error *error)
+{
+    struct sm_config *sm = &hardware->sm;
+    size_t memory_bytes = 0;
+    if (!CARD_CALL(card, cuDeviceTotalMem, &memory_bytes, card->device))
+        return error_set(error, "%s", card->failure.message);
+    hardware->dram.size_bytes = memory_bytes - memory_bytes % (2 * MIB);
+    hardware->compute_capability = card->capability;
+    sm->count = card->sm_count;
+    sm->hertz = 1000 * attribute(card, SM_KHZ);
+    sm->max_warps = attribute(card, SM_THREADS) / WARP_SIZE;
+    sm->max_ctas = attribute(card, SM_CTAS);
+    sm->registers = attribute(card, SM_REGISTERS);
+    take_shared_memory(card, sm);
+    take_memory(card, hardware);
+    if (!parameter_assign(hardware, parameter_find(text_of("name")), text_of(card->name), "the driver", error))
+        return false;
+    /* The card's figures are no choices of the user's, to be refused if they go unused. */
+    hardware_flatten(hardware);
+    /* Those have gone round the checks of a file's values. */
+    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
+         parameter++) {
+        char value[VALUE_BYTES];
+        parameter_format(hardware, parameter, value);
+        if (!parameter_assign(hardware, parameter, text_of(value), "the driver", error))
+            return false;
+    }
+    return true;
+}
