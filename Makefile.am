@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/include $(LIBXML2_CFLAGS) $(JANSSON_CFLAGS) $(IMAGE_CFLAGS) $(SYSTEMC_CFLAGS) \
 	-DSOURCE_HARDWARE_FOLDER='"$(abs_srcdir)/xml"' -DINSTALLED_HARDWARE_FOLDER='"$(pkgdatadir)"' \
-	-DINSTALLED_LIBRARY_FOLDER='"$(pkglibdir)"'
+	-DINSTALLED_LIBRARY_FOLDER='"$(pkglibdir)"' $(INVARIANT_CPPFLAGS)
 WARNINGS = -Wall -Wextra -Wno-missing-field-initializers
 # PTX's integers wrap, and its floating point fuses only where it says so.
 SEMANTICS = -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing

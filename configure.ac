@@ -19,6 +19,9 @@ dnl GCC otherwise turns the loops that copy a register into memcpy, whose narrow
 AX_CHECK_COMPILE_FLAG([-fno-tree-loop-distribute-patterns], [AC_SUBST([LANE_CFLAGS], [-fno-tree-loop-distribute-patterns])],
                       [], [-Werror])
 
+AC_ARG_ENABLE([invariants], [AS_HELP_STRING([--enable-invariants], [check the models' invariants, at some cost in speed])])
+AS_IF([test "$enable_invariants" = yes], [AC_SUBST([INVARIANT_CPPFLAGS], [-DHEDDLE_INVARIANTS])])
+
 HEDDLE_SYSTEMC
 HEDDLE_OPENMP
 HEDDLE_PACKAGE([LIBXML2], [libxml-2.0], [libxml2-dev])
