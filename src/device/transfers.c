@@ -2,8 +2,8 @@
 #include "device/transfers.h"
 
 #include "device/internal.h"
-#include "device/registrations.h"
-#include "device/touched.h"
+#include "device/memory/registered/registrations.h"
+#include "device/memory/touched.h"
 #include "engines/native/native.h"
 #include "engines/native/twin.h"
 #include "tools/check/hooks.h"

@@ -1,4 +1,4 @@
-#include "device/ranges.h"
+#include "device/memory/allocator/allocator.h"
 #include "support/rig.h"
 
 #include <string.h>

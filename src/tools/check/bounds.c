@@ -1,5 +1,5 @@
 /* Whether an access lies within an allocation or a variable, to the byte. */
-#include "device/registrations.h"
+#include "device/memory/registered/registrations.h"
 #include "exec/explain.h"
 #include "tools/check/state.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "device/ranges.h"
+#include "device/memory/allocator/allocator.h"
 
 struct checker;
 struct shadow;

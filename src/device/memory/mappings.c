@@ -1,6 +1,6 @@
-#include "device/mappings.h"
+#include "device/memory/mappings.h"
 
-#include "device/touched.h"
+#include "device/memory/touched.h"
 #include "engines/native/twin.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
  * neither, but need the right to trace the process and heed its page protections. So they move what they can, and the
  * file moves the rest. */
 #include "attach/port/port.h"
-#include "device/registrations_state.h"
+#include "device/memory/registered/state.h"
 
 #include <string.h>
 #include <unistd.h>

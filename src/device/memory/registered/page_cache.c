@@ -8,7 +8,7 @@
  *
  * Nothing here costs more than what kernels touch, however much is registered. */
 #include "base/host/page_map.h"
-#include "device/registrations_state.h"
+#include "device/memory/registered/state.h"
 #include "ir/types.h"
 
 #include <stdatomic.h>

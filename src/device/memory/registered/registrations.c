@@ -1,7 +1,7 @@
-#include "device/registrations_state.h"
+#include "device/memory/registered/state.h"
 
 #include "base/archive.h"
-#include "device/touched.h"
+#include "device/memory/touched.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "device/ranges.h"
+#include "device/memory/allocator/allocator.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * stand_ins.c fetches pages for kernels, and writers.c sends back what they write. */
 #pragma once
 
-#include "device/registrations.h"
+#include "device/memory/registered/registrations.h"
 
 #include <pthread.h>
 #include <sys/uio.h>

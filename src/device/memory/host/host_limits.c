@@ -1,4 +1,4 @@
-#include "device/host_limits.h"
+#include "device/memory/host/host_limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "device/memory.h"
+#include "device/memory/memory.h"
 
-#include "device/host_limits.h"
-#include "device/mappings.h"
-#include "device/registrations.h"
+#include "device/memory/host/host_limits.h"
+#include "device/memory/mappings.h"
+#include "device/memory/registered/registrations.h"
 #include "engines/native/twin.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* What kernels have written in stand-ins, and the sending of it to the program. A byte is marked before it is written,
  * and only the thread that writes it knows when that is done. So each of an engine's threads has marks of its own. */
 #include "base/list.h"
-#include "device/registrations_state.h"
+#include "device/memory/registered/state.h"
 
 #include <string.h>
 

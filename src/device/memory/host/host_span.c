@@ -1,4 +1,4 @@
-#include "device/host_span.h"
+#include "device/memory/host/host_span.h"
 
 #include "exec/address_space.h"
 

@@ -1,7 +1,7 @@
-#include "device/touched.h"
+#include "device/memory/touched.h"
 
 #include "base/host/page_map.h"
-#include "device/mappings.h"
+#include "device/memory/mappings.h"
 
 #include <sys/mman.h>
 
