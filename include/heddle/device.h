@@ -1,5 +1,5 @@
 /* The GPU as a device on a bus: its registers, and what goes in its two rings. All of it is little-endian, and laid out
- * with no padding. The manual's device.md tells how to drive it. */
+ * with no padding. The manual's reference/device.md tells how to drive it. */
 #ifndef HEDDLE_DEVICE_H
 #define HEDDLE_DEVICE_H
 

@@ -1,7 +1,7 @@
 // A GPU as a TLM-2.0 module, for your own SystemC platform. Build with `pkg-config --cflags --libs heddle-systemc`.
 //
-// Software drives it through the registers and rings of <heddle/device.h>; the manual's systemc.md has the rest. Errors
-// and warnings are SystemC reports of the type "/heddle/gpu".
+// Software drives it through the registers and rings of <heddle/device.h>; the manual's guides/systemc.md has the rest.
+// Errors and warnings are SystemC reports of the type "/heddle/gpu".
 #ifndef HEDDLE_SYSTEMC_HPP
 #define HEDDLE_SYSTEMC_HPP
 

@@ -1,4 +1,4 @@
-/* Kernels on the host's own GPU, as the rest of the device sees them. docs/native.md has the behaviour. */
+/* Kernels on the host's own GPU, as the rest of the device sees them. docs/guides/native.md has the behaviour. */
 #pragma once
 
 #include "device/internal.h"

@@ -1,5 +1,5 @@
 /* The cycles of a launch that ran functionally, from those of like launches that were timed, and how far off they may
- * be. sampling.c chooses the launches, and owns what is here; docs/sampling.md has the method. */
+ * be. sampling.c chooses the launches, and owns what is here; docs/guides/sampling.md has the method. */
 #pragma once
 
 #include "results/results.h"
