@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 #include "exec/explain.h"
 #include "protocol/fat_binary.h"
+#include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
-#include "ptx/validate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * must not outlive its module. */
 #pragma once
 
+#include "ir/module.h"
 #include "ir/op.h"
-#include "ptx/module.h"
 
 enum simd_level { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_LEVELS };
 

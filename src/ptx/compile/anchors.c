@@ -3,9 +3,9 @@
  *
  * Each register gets one source, which holds for all that is ever written to it. Compilers write most registers once,
  * so that loses little. Where there is any doubt, an access gets no anchor. */
+#include "ir/number_map.h"
 #include "ptx/compile/notes.h"
 #include "ptx/lower/lower.h"
-#include "ptx/number_map.h"
 
 struct source {
     enum source_kind {

@@ -1,9 +1,9 @@
 /* Finds the volatile loads from shared memory that give a limit, as in `if (i < count)` or `for (...; i < count; i++)`.
  * They decide branches, as flags do, but nothing waits for them to change, so they read data. Where a kernel may poll
  * shared memory at all, its loads are left as flags. */
+#include "ir/number_map.h"
 #include "ptx/compile/notes.h"
 #include "ptx/lower/lower.h"
-#include "ptx/number_map.h"
 
 /* Where an operation lies in the flow of control. */
 struct flow_position {

@@ -2,8 +2,8 @@
  * becomes of their results. */
 #include "ptx/compile/notes.h"
 
+#include "ir/number_map.h"
 #include "ptx/lower/lower.h"
-#include "ptx/number_map.h"
 
 struct op_notes *need_notes(struct draft *draft, struct op *op)
 {

@@ -1,5 +1,5 @@
 /* Finds the errors for which a card refuses a whole module, and the kernels that a substitute's PTX has left empty. */
-#include "ptx/validate.h"
+#include "ptx/compile/compile.h"
 
 #include "protocol/command.h"
 #include "ptx/compile/compiler.h"

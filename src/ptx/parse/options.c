@@ -1,4 +1,4 @@
-#include "ptx/options.h"
+#include "ptx/parse/options.h"
 
 #include <ctype.h>
 

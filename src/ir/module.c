@@ -1,4 +1,4 @@
-#include "ptx/module.h"
+#include "ir/module.h"
 
 void module_free(struct module *module)
 {
