@@ -1,5 +1,5 @@
-/* A kernel, compiled: its operations, with those of every function that it can call. It is read-only once made, and
- * must not outlive its module. */
+/* A compiled kernel: its operations, with those of every function that it can call. A front end makes it
+ * (ptx/compile/compile.h), and the engines and tools only read it. It must not outlive its module. */
 #pragma once
 
 #include "ir/module.h"
@@ -7,46 +7,41 @@
 
 enum simd_level { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_LEVELS };
 
-struct compile_target {
-    unsigned compute_capability;
-    enum simd_level simd;
-    uint32_t sm_registers;
-    uint32_t free_registers;             /* what each thread can have in a full SM */
-    const struct hardware *with_plugins; /* or null */
-    bool keeps_accesses;                 /* each as it was written, and in its place */
-};
-
-struct compile_target compile_target_for(const struct hardware *hardware, enum simd_level simd);
-
+/* The size of a machine instruction, on every GPU since Volta. */
 enum { INSTRUCTION_BYTES = 16 };
 
 struct kernel {
-    struct arena arena;
+    struct arena arena; /* owns all that the kernel points to, but for its module */
+    const struct module *module;
     const struct function *function;
     LIST(struct op) ops;
     LIST(struct routine *) routines;   /* the kernel's own is the first */
-    const struct routine **routine_of; /* by function index, if it calls through registers */
-    const struct module *module;
-    uint32_t *constants; /* slots, as registers are */
+    const struct routine **routine_of; /* by function index, if it calls through registers; else null */
+    uint32_t *constants;               /* the slots of FILE_CONSTANTS, with the same word in every lane */
+    enum simd_level simd;              /* of its operations' handlers */
+
     uint32_t static_shared_bytes;
-    uint32_t dynamic_shared_start;
-    uint32_t frame_align;
+    uint32_t dynamic_shared_start; /* the static bytes, rounded up to the alignment of the dynamic ones */
+    bool uses_reserved_shared;     /* it reads where the system's part is, which then follows the kernel's own */
+
+    bool has_stack;            /* so its frames have the linkage slots */
+    uint32_t frame_align;      /* of each frame in local memory */
     uint32_t most_frame_slots; /* of any routine */
     uint64_t all_frames_bytes; /* a thread's stacks, with every routine on them once */
-    enum simd_level simd;
-    uint32_t registers;         /* that a thread needs on hardware: its cubin's count, or an estimate */
-    bool has_exact_registers;   /* the count is its cubin's, so it limits launches */
-    uint32_t machine_bytes;     /* of its code there */
+
+    uint32_t registers;       /* that a thread needs on hardware: its cubin's count, or an estimate */
+    bool has_exact_registers; /* the count is its cubin's, so it limits launches */
+    uint32_t machine_bytes;   /* of its code on hardware */
+
     bool may_wait_for_others;   /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
-    bool uses_reserved_shared;  /* the system's part, which then follows the kernel's own */
-    bool has_stack;             /* so its frames have the linkage slots */
-    struct kernel_notes *notes; /* for the checker (ir/notes.h); null unless it keeps its accesses */
-    struct translation *translations; /* the JIT's list, which is all that changes */
+    struct kernel_notes *notes; /* for the checker (ir/notes.h); null unless it was compiled for that */
+
+    /* These two are the JIT's, and all that changes once the kernel is made. kernel_free calls the function. */
+    struct translation *translations;
+    void (*free_translations)(struct kernel *kernel);
 };
 
-/* The module's variables must have their addresses. Returns null on failure. */
-struct kernel *kernel_compile(const struct module *module, const struct function *function,
-                              struct compile_target target, struct error *error);
+/* Frees a kernel that no launch uses any more. It does nothing with null. */
 void kernel_free(struct kernel *kernel);
 
 /* The widest vector code that this host runs, or the one that HEDDLE_SIMD names. */

@@ -1,9 +1,19 @@
 #include "ir/module.h"
 
+/* The distance between the addresses of two functions. */
+enum { FUNCTION_SPACING = 16 };
+
 void module_free(struct module *module)
 {
     arena_free(&module->arena);
     *module = (struct module){0};
+}
+
+void module_add_function(struct module *module, struct function *function)
+{
+    function->index = (uint32_t)module->functions.count;
+    function->address = FUNCTION_WINDOW + FUNCTION_SPACING * (module->functions_before + function->index);
+    *LIST_PUSH(&module->arena, &module->functions) = function;
 }
 
 const struct symbol *module_resolve(const struct module *module, const struct unit *unit, struct text name)
@@ -24,6 +34,14 @@ const struct symbol *module_find(const struct module *module, struct text name)
     return symbol_is_definition(symbol) ? symbol : NULL;
 }
 
+/* Tables of virtual functions name pure ones that nothing defines; a call through their null address faults. */
+static uint64_t symbol_address(const struct symbol *symbol)
+{
+    if (!symbol_is_definition(symbol))
+        return 0;
+    return symbol->function ? symbol->function->address : symbol->variable->address;
+}
+
 bool module_initial_value(const struct module *module, const struct variable *variable, uint8_t *memory,
                           struct error *error)
 {
@@ -35,11 +53,7 @@ bool module_initial_value(const struct module *module, const struct variable *va
             return error_set(error, "%s:%u:%u: \"%.*s\" is not defined", variable->unit->name,
                              relocation->position.line, relocation->position.column,
                              TEXT_ARGUMENTS(relocation->symbol));
-        /* Tables of virtual functions name pure ones that nothing defines; a call through their null address faults. */
-        uint64_t address = !symbol_is_definition(symbol) ? 0
-                           : symbol->function            ? function_address(symbol->function)
-                                                         : symbol->variable->address;
-        address = (address + relocation->addend) >> relocation->shift;
+        uint64_t address = (symbol_address(symbol) + relocation->addend) >> relocation->shift;
         memcpy(memory + relocation->offset, &address, relocation->bytes);
     }
     return true;

@@ -189,6 +189,7 @@ bool jit_translate(struct jit *jit, const struct launch *launch, struct translat
     *found = (struct translation){
         .jit = jit, .kernel = kernel, .block = launch->block, .next_of_kernel = kernel->translations};
     *translation = kernel->translations = found;
+    kernel->free_translations = translations_free;
     pthread_mutex_lock(&jit->lock);
     enlist(&jit->cold, found);
     pthread_mutex_unlock(&jit->lock);

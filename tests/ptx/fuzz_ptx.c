@@ -4,6 +4,7 @@
 #include "exec/memory.h"
 #include "protocol/tensor_map.h"
 #include "protocol/texture.h"
+#include "ptx/compile/compile.h"
 #include "ptx/isa/form.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* The rarer corners of the ISA. Expected values are worked by hand from its definitions. */
+#include "ptx/compile/compile.h"
 #include "support/evaluate.h"
 
 TEST(language, rare_forms_give_the_values_that_the_isa_defines)

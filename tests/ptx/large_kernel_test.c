@@ -1,4 +1,5 @@
 /* What the compiler finds out about a kernel's branches, and about kernels too large for its exact methods. */
+#include "ptx/compile/compile.h"
 #include "support/rig.h"
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* The readers of PTX and of fat binaries, on good, bad and randomly damaged input. */
 #include "protocol/fat_binary.h"
+#include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
 #include "ptx/isa/form.h"
 #include "support/rig.h"

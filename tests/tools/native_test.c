@@ -1,5 +1,6 @@
 /* Kernels on the host's GPU, through the driver API. An outer Heddle is that GPU. */
 #include "engines/native/rewrite.h"
+#include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
 #include "support/shell.h"
 

@@ -182,7 +182,7 @@ static void take_directive(struct rewriter *self)
 /* The driver would fuse a mul that names no rounding, whatever ptxas was told. The lexer is just past its name. */
 static void keep_product_apart(struct rewriter *self)
 {
-    const struct ptxas_options *options = &self->lexer.unit->options;
+    const struct ptxas_options *options = &self->lexer.unit->ptx->options;
     if (!options->forbids_fusion && !options->skips_optimisation)
         return;
     struct lexer ahead = self->lexer;
@@ -248,7 +248,7 @@ static void take_body(struct rewriter *self)
 
 static void rewrite_function(struct rewriter *self, const struct function *function)
 {
-    struct text head = {function->head, (size_t)(function->body - function->head)};
+    struct text head = {function->ptx->head, (size_t)(function->body - function->ptx->head)};
     self->prologue.count = self->body.count = 0;
     self->own_names = (struct text_map){0};
     FOR_EACH_ITEM(parameter, &function->signature.parameters)

@@ -24,8 +24,8 @@ static struct op *add_op(struct draft *draft, size_t out_count, const struct ope
     op->opcode = draft->instruction->opcode.name.start;
     op->ptx_line = draft->instruction->position.line;
     op->source = draft->instruction->source;
-    op->keeps_loop_rolled = draft->instruction->keeps_loop_rolled || draft->function->keeps_loops_rolled ||
-                            draft->function->unit->keeps_loops_rolled;
+    op->keeps_loop_rolled = draft->instruction->keeps_loop_rolled || draft->function->ptx->keeps_loops_rolled ||
+                            draft->function->unit->ptx->keeps_loops_rolled;
     return op;
 }
 
@@ -134,7 +134,7 @@ static void shape_access(struct draft *draft, struct op *op)
  * policy, and -dlcm those that name a cache too. */
 static bool options_bypass_l1(const struct op *op)
 {
-    const struct ptxas_options *options = &op->unit->options;
+    const struct ptxas_options *options = &op->unit->ptx->options;
     if (options->default_load_cache != LOAD_CACHE_L2_ONLY && options->forced_load_cache != LOAD_CACHE_L2_ONLY)
         return false;
     if (!text_is(form_name(op->form), "ld") || op_has(op, MOD_nc) || opcode_says(op, ".L1::"))

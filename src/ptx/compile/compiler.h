@@ -7,6 +7,8 @@
  * Any failure takes the arenas' escape. */
 #pragma once
 
+#include "ir/number_map.h"
+#include "ptx/compile/compile.h"
 #include "ptx/isa/form.h"
 #include "ptx/isa/special.h"
 
@@ -71,7 +73,7 @@ struct compiler {
 static inline unsigned draft_capability(const struct draft *draft)
 {
     const struct unit *unit = draft->function->unit;
-    return MAX(draft->compiler->target.compute_capability, unit->is_for_newer_gpu ? unit->target : 0);
+    return MAX(draft->compiler->target.compute_capability, unit->ptx->is_for_newer_gpu ? unit->target : 0);
 }
 
 /* kernel.c: sets up a compiler whose arenas have their escape, with `function` as its first routine. */

@@ -1,5 +1,4 @@
 /* Compiles a kernel and all that it calls, and lays out what they share. */
-#include "jit/jit.h"
 #include "ptx/compile/compiler.h"
 
 #include <stdlib.h>
@@ -139,15 +138,6 @@ struct kernel *kernel_compile(const struct module *module, const struct function
         return kernel;
     kernel_free(kernel);
     return NULL;
-}
-
-void kernel_free(struct kernel *kernel)
-{
-    if (!kernel)
-        return;
-    translations_free(kernel);
-    arena_free(&kernel->arena);
-    free(kernel);
 }
 
 struct compile_target compile_target_for(const struct hardware *hardware, enum simd_level simd)

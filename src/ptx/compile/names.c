@@ -112,9 +112,10 @@ static const struct variable *defined_variable(struct draft *draft, const struct
 {
     const struct symbol *symbol =
         declared->is_extern ? module_resolve(draft->compiler->module, declared->unit, declared->name) : NULL;
-    const struct variable *variable = symbol_is_definition(symbol) ? symbol->variable
-                                                                   : number_map_find(&declared->unit->inner_variables,
-                                                                                     (uintptr_t)declared->name.start);
+    const struct variable *variable =
+        symbol_is_definition(symbol)
+            ? symbol->variable
+            : number_map_find(&declared->unit->ptx->inner_variables, (uintptr_t)declared->name.start);
     if (!variable)
         draft_fail_as(draft, FAILURE_UNDEFINED, declared->position, "\"%.*s\" is declared, but not defined",
                       TEXT_ARGUMENTS(declared->name));
@@ -165,8 +166,7 @@ static struct address module_address(struct draft *draft, const struct term *ter
     if (!symbol_is_definition(symbol))
         draft_fail_as(draft, FAILURE_UNDEFINED, term->position, "\"%.*s\" is declared, but not defined",
                       TEXT_ARGUMENTS(term->name));
-    return absolute(draft, symbol->function ? function_address(symbol->function) : symbol->variable->address,
-                    SPACE_GLOBAL);
+    return absolute(draft, symbol->function ? symbol->function->address : symbol->variable->address, SPACE_GLOBAL);
 }
 
 static uint64_t element_bytes(struct draft *draft, const struct term *term, const struct local *local)

@@ -127,12 +127,12 @@ static bool has_effect(const struct op *op)
 bool kernel_validate(const struct kernel *kernel, struct error *error)
 {
     const struct function *function = kernel->function;
-    if (!function->works_in_other_cubin)
+    if (!function->ptx->works_in_other_cubin)
         return true;
     FOR_EACH_ITEM(op, &kernel->ops)
         if (has_effect(op))
             return true;
-    unsigned target = function->unit->other_cubin_target;
+    unsigned target = function->unit->ptx->other_cubin_target;
     return error_set(error,
                      "it has no effect in the PTX for %.*s, but has in the machine code for sm_%u; rebuild it with "
                      "-lineinfo, or with PTX for compute_%u",

@@ -151,7 +151,7 @@ static bool note_kernel(void *subject, struct text name, struct text code)
     const struct unit_range *units = subject;
     struct function *function = function_named(units->module, units->first, name);
     if (function)
-        function->works_in_other_cubin = code_has_effect(code);
+        function->ptx->works_in_other_cubin = code_has_effect(code);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* What a cubin says about its machine code. It is untrusted input. */
 #pragma once
 
-#include "ir/module.h"
+#include "ptx/parse/unit.h"
 
 bool is_cubin(struct text file);
 

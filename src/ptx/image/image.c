@@ -105,8 +105,8 @@ static void apply_options(struct module *module, size_t first_unit, struct ptxas
         return;
     for (size_t i = first_unit; i < module->units.count; i++) {
         struct unit *unit = module->units.items[i];
-        unit->options = options;
-        unit->options.skips_optimisation |= unit->is_for_debugging;
+        unit->ptx->options = options;
+        unit->ptx->options.skips_optimisation |= unit->is_for_debugging;
     }
 }
 
@@ -128,7 +128,7 @@ static void mark_substitutes(struct loader *loader, size_t first_unit, uint32_t 
 {
     for (size_t i = first_unit; i < loader->module->units.count; i++) {
         struct unit *unit = loader->module->units.items[i];
-        unit->is_for_newer_gpu = unit->target > loader->compute_capability;
+        unit->ptx->is_for_newer_gpu = unit->target > loader->compute_capability;
         note_substitution(loader, unit, native_target);
     }
 }
@@ -151,7 +151,7 @@ static void compare_with_cubin(struct module *module, size_t first_unit, struct 
         return;
     cubin_note_working_kernels(cubin, module, first_unit);
     for (size_t i = first_unit; i < module->units.count; i++)
-        module->units.items[i]->other_cubin_target = cubin_target(cubin);
+        module->units.items[i]->ptx->other_cubin_target = cubin_target(cubin);
 }
 
 /* Choosing */
@@ -376,7 +376,7 @@ static void supply_launch_bounds(struct module *module)
 {
     FOR_EACH_ITEM(item, &module->functions) {
         struct function *function = *item;
-        const struct ptxas_options *options = &function->unit->options;
+        const struct ptxas_options *options = &function->unit->ptx->options;
         if (!function->max_threads && !function->required_block.x)
             function->max_threads = MIN(options->max_threads, MAX_CTA_THREADS);
         function->min_ctas = function->min_ctas ?: options->min_ctas;

@@ -118,9 +118,9 @@ uint64_t evaluate_op(const struct op *op, const uint64_t *inputs)
 void lower_rewrite(struct draft *draft)
 {
     enum { DEEPEST_NEST = 3 };
-    if (draft->function->unit->options.skips_optimisation)
+    if (draft->function->unit->ptx->options.skips_optimisation)
         return;
-    if (!draft->function->unit->options.forbids_fusion && !draft->compiler->module->is_from_format_1)
+    if (!draft->function->unit->ptx->options.forbids_fusion && !draft->compiler->module->is_from_format_1)
         fuse_products(draft);
     simplify(draft);
     for (int depth = 0; depth < DEEPEST_NEST && unroll_loops(draft); depth++)
@@ -136,7 +136,7 @@ static uint32_t register_limit(const struct compiler *compiler)
     const struct function *function = compiler->kernel->function;
     uint64_t threads = (function->max_threads ?: extent_volume(function->required_block)) * MAX(function->min_ctas, 1);
     uint64_t each = threads ? compiler->target.sm_registers / round_up(threads, WARP_SIZE) / GRANULE * GRANULE : 0;
-    uint64_t limit = function->max_registers ?: each ?: function->unit->options.max_registers;
+    uint64_t limit = function->max_registers ?: each ?: function->unit->ptx->options.max_registers;
     return (uint32_t)MIN(limit ?: MAX_THREAD_REGISTERS, MAX_THREAD_REGISTERS);
 }
 
@@ -158,7 +158,7 @@ uint32_t lower_arrange(struct draft *draft)
 {
     enum { RESERVED = 4, LEAST = 10 };
     assign_costs(draft);
-    bool optimises = !draft->function->unit->options.skips_optimisation;
+    bool optimises = !draft->function->unit->ptx->options.skips_optimisation;
     if (optimises)
         fold_ops(draft);
     find_live_ends(draft);

@@ -239,7 +239,7 @@ struct source_column {
 static struct source_column parse_source_column(struct lexer *lexer)
 {
     struct text number = lexer_expect_kind(lexer, TOKEN_NUMBER, "a file's number").text;
-    struct source_column place = {text_map_find(&lexer->unit->source_files, number),
+    struct source_column place = {text_map_find(&lexer->unit->ptx->source_files, number),
                                   (uint32_t)parse_count(lexer, UINT32_MAX)};
     place.column = (uint32_t)parse_count(lexer, UINT32_MAX);
     return place;

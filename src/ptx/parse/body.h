@@ -41,15 +41,6 @@ struct scope {
     struct text_map ranges; /* the `%r` of `%r<8>`, to struct variable */
 };
 
-struct source_line {
-    const char *file; /* null without line information */
-    uint32_t line;
-};
-
-struct source_place {
-    struct source_line own, inlined_at;
-};
-
 enum { MAX_OPCODE_WORDS = 16 };
 
 struct opcode {

@@ -1,7 +1,7 @@
 /* Tokens of PTX, with one token of look-ahead. Every failure takes the arena's escape, with file, line and column. */
 #pragma once
 
-#include "ir/module.h"
+#include "ptx/parse/unit.h"
 
 enum token_kind {
     TOKEN_END,

@@ -1,4 +1,7 @@
 /* The top level of a PTX text: its header, variables and the heads of its functions. */
+#include "ptx/parse/unit.h"
+
+#include "ir/number_map.h"
 #include "ptx/parse/constant.h"
 #include "ptx/parse/declaration.h"
 
@@ -27,7 +30,7 @@ static void parse_header(struct lexer *lexer, struct unit *unit)
         }
         unit->is_for_debugging |= text_is(target, "debug");
     } while (lexer_accept(lexer, ","));
-    unit->options.skips_optimisation = unit->is_for_debugging;
+    unit->ptx->options.skips_optimisation = unit->is_for_debugging;
     struct position position = lexer->token.position;
     if (lexer_accept(lexer, ".address_size") && parse_count(lexer, 64) != 64)
         lexer_fail(lexer, position, "only .address_size 64 is supported");
@@ -62,10 +65,7 @@ static void define(struct parser *parser, struct text name, struct position posi
     if (takes_over_name(kept, linkage, exported))
         text_map_put(&parser->module->exports, arena, name, kept);
     if (symbol.function) {
-        symbol.function->index = (uint32_t)parser->module->functions.count;
-        symbol.function->address =
-            FUNCTION_WINDOW + FUNCTION_SPACING * (parser->module->functions_before + symbol.function->index);
-        *LIST_PUSH(arena, &parser->module->functions) = symbol.function;
+        module_add_function(parser->module, symbol.function);
     } else if (symbol.variable->space != SPACE_SHARED) {
         *LIST_PUSH(arena, &parser->module->variables) = symbol.variable;
     }
@@ -100,7 +100,7 @@ static void parse_function_directives(struct lexer *lexer, struct function *func
         } else if (lexer_accept(lexer, ".explicitcluster")) {
             function->needs_cluster = true;
         } else if (lexer_accept(lexer, ".pragma")) {
-            function->keeps_loops_rolled |= parse_pragma(lexer);
+            function->ptx->keeps_loops_rolled |= parse_pragma(lexer);
         } else if (!skip_abi_directive(lexer)) {
             return;
         }
@@ -129,7 +129,8 @@ static void skim_body(struct parser *parser)
         parse_variables(lexer, false, &variables);
         FOR_EACH_ITEM(variable, &variables) {
             *LIST_PUSH(lexer->arena, &parser->module->variables) = *variable;
-            number_map_put(&parser->unit->inner_variables, lexer->arena, (uintptr_t)(*variable)->name.start, *variable);
+            number_map_put(&parser->unit->ptx->inner_variables, lexer->arena, (uintptr_t)(*variable)->name.start,
+                           *variable);
         }
     }
 }
@@ -138,9 +139,10 @@ static void parse_function(struct parser *parser, bool is_kernel, enum linkage l
 {
     struct lexer *lexer = &parser->lexer;
     struct function *function = ARENA_NEW(lexer->arena, struct function, 1);
+    function->ptx = ARENA_NEW(lexer->arena, struct ptx_function, 1);
     if (lexer_accept(lexer, ".attribute"))
         parse_attributes(lexer);
-    function->head = token_start(lexer->token);
+    function->ptx->head = token_start(lexer->token);
     struct token name = parse_signature(lexer, &function->signature);
     function->name = name.text;
     function->position = name.position;
@@ -179,7 +181,7 @@ static void parse_source_file(struct lexer *lexer, struct unit *unit)
     struct text path = lexer_expect_kind(lexer, TOKEN_STRING, "the file's name").text;
     if (lexer->token.kind == TOKEN_STRING) /* clang gives the folder, then the name */
         path = lexer_take(lexer).text;
-    text_map_put(&unit->source_files, lexer->arena, number, arena_string(lexer->arena, path.start, path.length));
+    text_map_put(&unit->ptx->source_files, lexer->arena, number, arena_string(lexer->arena, path.start, path.length));
     while (lexer_accept(lexer, ","))
         parse_count(lexer, UINT64_MAX);
 }
@@ -225,6 +227,7 @@ static void parse_unit(struct module *module, const char *name, struct text sour
 {
     struct arena *arena = &module->arena;
     struct unit *unit = ARENA_NEW(arena, struct unit, 1);
+    unit->ptx = ARENA_NEW(arena, struct ptx_unit, 1);
     if (source.length >= 3 && memcmp(source.start, "\xef\xbb\xbf", 3) == 0)
         source = text_after(source, 3);
     unit->name = arena_string(arena, name, strlen(name));
@@ -242,7 +245,7 @@ static void parse_unit(struct module *module, const char *name, struct text sour
             lexer_take(lexer);
             lexer_skip_block(lexer);
         } else if (lexer_accept(lexer, ".pragma")) {
-            unit->keeps_loops_rolled |= parse_pragma(lexer);
+            unit->ptx->keeps_loops_rolled |= parse_pragma(lexer);
         } else if (lexer_accept(lexer, ".alias")) {
             parse_alias(&parser);
         } else {
