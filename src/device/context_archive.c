@@ -1,9 +1,9 @@
 /* What checkpoints and captures both hold. The order of the calls here is the format of each. */
 #include "base/archive.h"
-#include "device/host_limits.h"
 #include "device/internal.h"
-#include "device/mappings.h"
-#include "device/registrations.h"
+#include "device/memory/host/host_limits.h"
+#include "device/memory/mappings.h"
+#include "device/memory/registered/registrations.h"
 #include "engines/native/twin.h"
 
 enum { MAX_HANDLES = 1 << 30 };

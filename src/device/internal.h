@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "device/device.h"
-#include "device/memory.h"
+#include "device/memory/memory.h"
 #include "tools/check/check.h"
 
 #include <pthread.h>

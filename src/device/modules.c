@@ -3,8 +3,8 @@
 #include "engines/native/program.h"
 #include "exec/explain.h"
 #include "protocol/fat_binary.h"
+#include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
-#include "ptx/validate.h"
 
 #include <stdlib.h>
 
