@@ -2,7 +2,7 @@
  * it. Executing a command takes no simulated time; only `device_advance` moves the clock. */
 #pragma once
 
-#include "device/observer.h"
+#include "device/engine/observer.h"
 #include "device/selection.h"
 #include "protocol/command.h"
 

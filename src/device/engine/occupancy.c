@@ -1,4 +1,4 @@
-#include "device/occupancy.h"
+#include "device/engine/occupancy.h"
 
 static uint64_t warps_with_registers(const struct sm_config *sm, uint64_t warp_registers)
 {

@@ -1,4 +1,4 @@
-#include "device/engine.h"
+#include "device/engine/engine.h"
 #include "exec/cluster.h"
 #include "exec/explain.h"
 
