@@ -1,4 +1,4 @@
-# Draws docs/accuracy.svg from docs/accuracy.csv.
+# Draws docs/reference/accuracy.svg from docs/reference/accuracy.csv.
 set terminal svg size 1000,560 font "sans,12" background "white"
 set output "accuracy.svg"
 set datafile separator ","
