@@ -1,6 +1,6 @@
 /* Loads that follow one another from one register with no pattern, as when each thread reads a row of its own. Going
  * lane by lane checks each address once, and stays on its line of the host's cache. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "jit/plan.h"
 #include "ptx/lower/lower.h"
 

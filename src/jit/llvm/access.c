@@ -1,6 +1,6 @@
 /* Loads and stores whose addresses have a pattern. One check covers all 32 lanes, active or not, and the block's later
  * accesses from the same register too. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "jit/llvm/emitter.h"
 
 enum { MOST_ELEMENTS = 8, WIDEST_WINDOW = 32, PREFETCHED_WARPS_AHEAD = 8 };

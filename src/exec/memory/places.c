@@ -1,4 +1,4 @@
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 #include "exec/cluster.h"
 
