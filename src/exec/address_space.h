@@ -27,7 +27,7 @@ struct registered_memory {
     uint8_t *(*reach)(struct registered_memory *self, uint64_t address, uint64_t bytes, enum intent intent);
     /* Sends the calling thread's writes to the program. */
     void (*send_writes)(struct registered_memory *self);
-    /* Does that, and makes later reads see the program's. */
+    /* Sends the calling thread's writes too, and makes later reads see the program's. */
     void (*synchronise)(struct registered_memory *self);
 };
 
@@ -39,6 +39,7 @@ struct address_space {
     struct registered_memory *registered; /* null while the program has none */
 };
 
+/* The size of the part that holds pinned and managed memory. */
 static inline uint64_t host_visible_bytes(const struct address_space *space)
 {
     return space->base + space->bytes - space->host_visible_base;
@@ -80,14 +81,16 @@ static inline uint8_t *address_reach(const struct address_space *space, uint64_t
     return space->registered->reach(space->registered, address, bytes, intent);
 }
 
-/* For a thread that is about to hand its work to another, or to write what may be a flag. */
+/* Sends this thread's writes in registered memory to the program. It is for a thread that is about to hand its work to
+ * another, or to write what may be a flag. */
 static inline void address_space_send_writes(const struct address_space *space)
 {
     if (space->registered)
         space->registered->send_writes(space->registered);
 }
 
-/* For a fence, and before a release or after an acquire. The instruction must not be holding a place to write. */
+/* Sends this thread's writes in registered memory, and makes later reads see the program's. It is for a fence, and
+ * before a release or after an acquire. The instruction must not be holding a place to write. */
 static inline void address_space_synchronise(const struct address_space *space)
 {
     if (space->registered)
@@ -114,7 +117,7 @@ ALWAYS_INLINE uint32_t page_frame(const struct address_space *space, uint64_t pa
     return space->pages[page] & ~PAGE_READ_ONLY;
 }
 
-/* The address must be mapped. */
+/* The physical address, which is all that the timing models see. The address must be mapped. */
 ALWAYS_INLINE uint64_t address_physical(const struct address_space *space, uint64_t address)
 {
     uint64_t offset = address_in_own_pages(space, address) - space->base;

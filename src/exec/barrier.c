@@ -1,16 +1,16 @@
-/* A CTA's barriers. They count warps: a warp arrives once all its living lanes have. */
+#include "exec/barrier.h"
+
 #include "exec/paths.h"
 
-static void open_if_complete(struct cta *cta, struct barrier *barrier, const struct warp *stepping)
+void barrier_open_if_complete(struct cta *cta, struct barrier *barrier, const struct warp *stepping)
 {
-    if (!barrier->arrivals ||
-        barrier->arrivals < (barrier->expected_warps ? barrier->expected_warps : count_bits(cta->live_warps)))
+    if (!barrier->arrivals || barrier->arrivals < barrier_expected_warps(cta, barrier))
         return;
     struct barrier opened = *barrier;
     *barrier = (struct barrier){0};
     cta->opened_barriers |= lane_bits[barrier - cta->barriers];
     cta->running_warps |= opened.waiting_warps;
-    FOR_EACH_BIT(index, opened.waiting_warps) {
+    FOR_EACH_BIT(index, opened.waiting_warps & ~opened.converged_warps) {
         if (paths_pass_barrier_together(&cta->warps[index]))
             continue;
         paths_pass_barrier(&cta->warps[index], opened.ayes, opened.voters);
@@ -34,15 +34,5 @@ void barrier_arrive(struct warp *warp, unsigned index, bool waits)
         cta->running_warps |= lane_bits[warp->index];
         paths_pass_barrier(warp, 0, 0);
     }
-    open_if_complete(cta, barrier, warp);
-}
-
-void barrier_note_exit(struct warp *warp)
-{
-    struct cta *cta = warp->cta;
-    cta->live_warps &= ~lane_bits[warp->index];
-    cta->running_warps &= ~lane_bits[warp->index];
-    if (cta->live_warps != cta->running_warps)
-        for (unsigned i = 0; i < CTA_BARRIERS; i++)
-            open_if_complete(cta, &cta->barriers[i], warp);
+    barrier_open_if_complete(cta, barrier, warp);
 }

@@ -1,5 +1,6 @@
 #include "exec/explain.h"
 
+#include "exec/barrier.h"
 #include "ptx/parse/body.h"
 
 #include <stdio.h>
@@ -44,7 +45,7 @@ void op_append_place(const struct op *op, struct error *error)
     error_append(error, ")");
 }
 
-static void begin(const struct cta *cta, struct error *error)
+static void explain_cta(const struct cta *cta, struct error *error)
 {
     char name[256];
     kernel_display_name(cta->launch->kernel->function->name, name, sizeof name);
@@ -54,7 +55,7 @@ static void begin(const struct cta *cta, struct error *error)
 void cta_explain_thread(const struct cta *cta, uint32_t index, struct error *error)
 {
     struct extent thread = extent_position(cta->launch->block, index);
-    begin(cta, error);
+    explain_cta(cta, error);
     error_append(error, ", thread (%u,%u,%u): ", thread.x, thread.y, thread.z);
 }
 
@@ -71,7 +72,7 @@ static void explain_path(const struct warp *warp, struct path path, struct error
     if (path.wait == WAIT_BARRIER) {
         const struct barrier *barrier = &warp->cta->barriers[path.barrier];
         error_append(error, "waits at barrier %u, which %u of %u warps have reached", path.barrier, barrier->arrivals,
-                     barrier->expected_warps ? barrier->expected_warps : count_bits(warp->cta->live_warps));
+                     barrier_expected_warps(warp->cta, barrier));
     } else if (path.wait != WAIT_NOTHING) {
         error_append(error, "waits for the other lanes of its %s", path.wait == WAIT_WARP ? "warp" : "member mask");
     } else if (warp->code[path.op].timing == TIMING_CLUSTER_WAIT) {
@@ -84,15 +85,23 @@ static void explain_path(const struct warp *warp, struct path path, struct error
     op_append_place(&warp->code[path.op], error);
 }
 
+/* The path that best says where a warp is. */
 static struct path first_path(const struct warp *warp)
 {
-    return warp->active ? (struct path){(uint32_t)(warp->next - warp->code), warp->active} : warp->paths[0];
+    if (!warp->active)
+        return warp->paths[0];
+    struct path running = {.op = (uint32_t)(warp->next - warp->code), .lanes = warp->active};
+    /* A converged warp waits just after its barrier. */
+    for (uint8_t i = 0; i < CTA_BARRIERS; i++)
+        if (warp->cta->barriers[i].converged_warps & lane_bits[warp->index])
+            return (struct path){.op = running.op - 1, .lanes = running.lanes, .wait = WAIT_BARRIER, .barrier = i};
+    return running;
 }
 
 void cta_explain_deadlock(const struct cta *cta, struct error *error)
 {
     enum { MOST_LINES = 8 };
-    begin(cta, error);
+    explain_cta(cta, error);
     error_append(error, ": deadlock: no thread can go on");
     unsigned lines = 0, omitted = 0;
     uint32_t previous_op = UINT32_MAX;

@@ -11,11 +11,12 @@ struct launch {
     const struct hardware *hardware;
     const struct address_space *memory;
     struct kernel_services *services;
-    struct extent grid, block;
+    struct extent grid;    /* in CTAs */
+    struct extent block;   /* in threads */
     struct extent cluster; /* in CTAs, and a divisor of the grid; zeros for a launch with no clusters */
-    uint64_t number;
-    bool is_timed;      /* so the engine says when a bulk copy has completed */
-    uint64_t workspace; /* of a cooperative launch, which holds its barrier; else 0 */
+    uint64_t number;       /* which %gridid gives */
+    bool is_timed;         /* so the engine says when a bulk copy has completed */
+    uint64_t workspace;    /* of a cooperative launch, which holds its barrier; else 0 */
     uint32_t dynamic_shared_bytes;
     uint32_t stack_limit_bytes;
     uint64_t constant_start, constant_bytes; /* the module's constant variables */
@@ -28,6 +29,9 @@ struct launch {
     uint32_t (*thread_positions)[3][WARP_SIZE]; /* %tid, by warp and axis */
 };
 
-/* False when out of memory, or if its clusters are too large. */
+/* Works out the last fields from the others, before any CTA is made. False when out of memory, or if its clusters are
+ * too large. */
 bool launch_prepare(struct launch *launch);
+
+/* Frees what `launch_prepare` made, after the last CTA has been destroyed. */
 void launch_release(struct launch *launch);

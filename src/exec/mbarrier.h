@@ -9,6 +9,7 @@ struct mbarrier {
     uint64_t phase : 1;
 };
 
+/* Counts arrivals and expected bytes, and begins the next phase when nothing more is to come. */
 static inline void mbarrier_update(struct mbarrier *barrier, uint32_t arrivals, int64_t transactions)
 {
     barrier->pending -= arrivals;
@@ -19,5 +20,6 @@ static inline void mbarrier_update(struct mbarrier *barrier, uint32_t arrivals, 
     barrier->pending = barrier->expected;
 }
 
-/* For a warp whose next operation tests one; its first lane speaks for all. */
+/* Whether a warp whose next operation tests an mbarrier would find its phase incomplete. The first lane speaks for all.
+ */
 bool mbarrier_test_would_fail(const struct warp *warp);

@@ -1,5 +1,8 @@
 #include "exec/paths.h"
 
+#include "base/invariant.h"
+#include "exec/barrier.h"
+
 static uint32_t index_of(const struct warp *warp, const struct op *op)
 {
     return (uint32_t)(op - warp->code);
@@ -11,6 +14,14 @@ static void select_frame(struct warp *warp, uint32_t frame)
     warp->files[FILE_FRAME] = warp->registers + (size_t)frame * WARP_SIZE;
 }
 
+/* Every path has a lane of its own, so there is always room. */
+static void add_path(struct warp *warp, struct path path)
+{
+    INVARIANT(path.lanes && warp->path_count < COUNT_OF(warp->paths));
+    warp->paths[warp->path_count++] = path;
+}
+
+/* Removes a path from the list, which stays in order. */
 static struct path take_path(struct warp *warp, unsigned index)
 {
     struct path path = warp->paths[index];
@@ -19,6 +30,7 @@ static struct path take_path(struct warp *warp, unsigned index)
     return path;
 }
 
+/* Lets lanes run from `op`, together with any that are ready there and bound for the same join. */
 static void make_ready(struct warp *warp, uint32_t op, uint32_t lanes, uint32_t frame)
 {
     for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
@@ -27,7 +39,7 @@ static void make_ready(struct warp *warp, uint32_t op, uint32_t lanes, uint32_t 
             path->lanes |= lanes;
             return;
         }
-    warp->paths[warp->path_count++] = (struct path){op, lanes, frame};
+    add_path(warp, (struct path){.op = op, .lanes = lanes, .frame = frame});
 }
 
 /* The lanes that have arrived go on, and the join lasts as long as it has other members. */
@@ -43,6 +55,7 @@ static void release_join(struct warp *warp, unsigned index)
         make_ready(warp, join.op, join.arrived, join.frame);
 }
 
+/* When the last lane leaves the running path, another path must be chosen after this operation. */
 static void deactivate(struct warp *warp, uint32_t lanes)
 {
     warp->active &= ~lanes;
@@ -50,14 +63,15 @@ static void deactivate(struct warp *warp, uint32_t lanes)
         warp->stop_at = warp->next;
 }
 
-void paths_expect_join(struct warp *warp, uint32_t op)
+void paths_expect_join(struct warp *warp, uint32_t join)
 {
-    const struct join *current = paths_innermost_join(warp, warp->active);
-    if (op == NO_JOIN || warp->join_count == COUNT_OF(warp->joins) ||
-        (current && current->op == op && current->frame == warp->frame))
+    if (join == NO_JOIN || warp->join_count == COUNT_OF(warp->joins))
         return;
-    warp->joins[warp->join_count++] = (struct join){op, warp->frame, warp->active, 0};
-    warp->stop_at = &warp->code[op];
+    const struct join *current = paths_innermost_join(warp, warp->active);
+    if (current && current->op == join && current->frame == warp->frame)
+        return;
+    warp->joins[warp->join_count++] = (struct join){.op = join, .frame = warp->frame, .members = warp->active};
+    warp->stop_at = &warp->code[join];
 }
 
 void paths_divert(struct warp *warp, uint32_t lanes, const struct op *target, uint32_t frame)
@@ -78,7 +92,10 @@ void paths_wait(struct warp *warp, const struct op *op, uint32_t lanes, enum wai
     if (lanes != warp->active)
         paths_expect_join(warp, index_of(warp, op + 1));
     deactivate(warp, lanes);
-    warp->paths[warp->path_count++] = (struct path){index_of(warp, op), lanes, warp->frame, wait, (uint8_t)barrier};
+    add_path(
+        warp,
+        (struct path){
+            .op = index_of(warp, op), .lanes = lanes, .frame = warp->frame, .wait = wait, .barrier = (uint8_t)barrier});
 }
 
 void paths_leave_joins(struct warp *warp, uint32_t lanes, uint32_t frame)
@@ -113,6 +130,15 @@ bool paths_pass_barrier_together(struct warp *warp)
     return true;
 }
 
+/* What a barrier that reduces gives each thread: a count, or a predicate. */
+static uint32_t barrier_result(const struct op *op, uint32_t ayes, uint32_t voters)
+{
+    if (op_has(op, MOD_popc))
+        return ayes;
+    bool holds = op_has(op, MOD_and) ? ayes == voters : ayes > 0;
+    return holds ? UINT32_MAX : 0;
+}
+
 void paths_pass_barrier(struct warp *warp, uint32_t ayes, uint32_t voters)
 {
     for (unsigned i = warp->path_count; i-- > 0;) {
@@ -121,10 +147,9 @@ void paths_pass_barrier(struct warp *warp, uint32_t ayes, uint32_t voters)
         struct path path = take_path(warp, i);
         const struct op *op = &warp->code[path.op];
         if (op->out_count) {
-            bool holds = op_has(op, MOD_and) ? ayes == voters : ayes > 0;
             select_frame(warp, path.frame);
             FOR_EACH_BIT(lane, path.lanes)
-                output(warp, op, 0)[lane] = op_has(op, MOD_popc) ? ayes : holds ? UINT32_MAX : 0;
+                output(warp, op, 0)[lane] = barrier_result(op, ayes, voters);
         }
         make_ready(warp, path.op + 1, path.lanes, path.frame);
     }
@@ -154,9 +179,11 @@ static bool complete_collective(struct warp *warp, const struct form *form)
 {
     uint32_t values[2 * WARP_SIZE] = {0}, members[WARP_SIZE] = {0}, complete = 0;
     uint32_t present = gather_members(warp, form, values, members);
-    FOR_EACH_BIT(lane, present)
-        if (!(members[lane] & ~(present & lanes_equal_to(members, members[lane]))))
+    FOR_EACH_BIT(lane, present) {
+        uint32_t with_same_mask = present & lanes_equal_to(members, members[lane]);
+        if (!(members[lane] & ~with_same_mask))
             complete |= lane_bits[lane];
+    }
     warp->gathered = values;
     warp->gathered_lanes = complete;
     for (unsigned i = warp->path_count; i-- > 0;) {
@@ -164,7 +191,8 @@ static bool complete_collective(struct warp *warp, const struct form *form)
         path.lanes &= complete;
         if (!path.lanes || path.wait != WAIT_MEMBERS)
             continue;
-        if (!(warp->paths[i].lanes &= ~complete))
+        warp->paths[i].lanes &= ~complete;
+        if (!warp->paths[i].lanes)
             take_path(warp, i);
         select_frame(warp, path.frame);
         warp->code[path.op].run(warp, &warp->code[path.op], path.lanes);
@@ -174,6 +202,7 @@ static bool complete_collective(struct warp *warp, const struct form *form)
     return complete;
 }
 
+/* Returns whether some lanes that waited for their members have gone on. */
 static bool complete_any_collective(struct warp *warp)
 {
     for (unsigned i = 0; i < warp->path_count; i++)
@@ -197,6 +226,7 @@ static bool reunite_warp(struct warp *warp)
     return true;
 }
 
+/* Lets the lanes that wait at the innermost join go on without the rest. Returns whether any did wait. */
 static bool release_any_join(struct warp *warp)
 {
     for (unsigned i = warp->join_count; i-- > 0;)
@@ -224,7 +254,7 @@ static bool resume_ready_path(struct warp *warp)
 /* Wakes what else can run, and puts the running path last in line. */
 static void yield(struct warp *warp)
 {
-    struct path running = {index_of(warp, warp->next), warp->active, warp->frame};
+    struct path running = {.op = index_of(warp, warp->next), .lanes = warp->active, .frame = warp->frame};
     warp->active = 0;
     complete_any_collective(warp);
     release_any_join(warp);
@@ -235,8 +265,9 @@ static void yield(struct warp *warp)
     warp->paths[0] = running;
 }
 
-/* Every lane waits. If all do so at one barrier, the warp has arrived there; if not, it never will. */
-static bool block(struct warp *warp)
+/* Every lane waits. If all do so at one barrier, the warp has arrived there; if not, it never will. Returns whether the
+ * warp must go on waiting. */
+static bool suspend_warp(struct warp *warp)
 {
     bool agreed = true, waits = false;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
@@ -249,10 +280,28 @@ static bool block(struct warp *warp)
     return !(warp->cta->running_warps & lane_bits[warp->index]);
 }
 
+/* With no path running, lets some lanes go on, in the way that keeps the warp most together. False if none can. */
+static bool wake_some_lanes(struct warp *warp)
+{
+    bool is_all_at_barrier = warp->path_count == 1 && warp->paths[0].wait == WAIT_BARRIER && !warp->join_count;
+    if (is_all_at_barrier)
+        return false;
+    if (resume_ready_path(warp))
+        return true;
+    if (complete_any_collective(warp))
+        return true;
+    if (release_any_join(warp))
+        return true;
+    return reunite_warp(warp);
+}
+
 void paths_settle(struct warp *warp)
 {
-    if (warp->progress.lap_due && progress_end_lap(warp) && warp->active != warp->live)
-        yield(warp);
+    if (warp->progress.lap_due) {
+        bool gives_way = progress_end_lap(warp);
+        if (gives_way && warp->active != warp->live)
+            yield(warp);
+    }
     for (;;) {
         if (warp->active) {
             const struct join *join = paths_innermost_join(warp, warp->active);
@@ -266,10 +315,9 @@ void paths_settle(struct warp *warp)
             barrier_note_exit(warp);
             return;
         }
-        bool is_all_at_barrier = warp->path_count == 1 && warp->paths[0].wait == WAIT_BARRIER && !warp->join_count;
-        bool goes_on = !is_all_at_barrier && (resume_ready_path(warp) || complete_any_collective(warp) ||
-                                              release_any_join(warp) || reunite_warp(warp));
-        if (!goes_on && block(warp)) {
+        if (wake_some_lanes(warp))
+            continue;
+        if (suspend_warp(warp)) {
             warp->interrupted = true;
             return;
         }

@@ -1,7 +1,5 @@
 #include "exec/progress.h"
 
-#include "exec/paths.h"
-
 void warp_note_poll(struct warp *warp, const struct op *op, const uint8_t *place, uint32_t value)
 {
     const struct address_space *memory = warp->cta->launch->memory;
@@ -29,10 +27,13 @@ void warp_retry(struct warp *warp, const struct op *op)
 {
     warp->warp_instructions -= op->counted;
     warp->thread_instructions -= (uint64_t)op->counted * count_bits(warp->active);
-    warp->next = warp->stop_at = op;
-    warp->progress.lap_due = warp->progress.saw_stale_poll = true;
+    warp->next = op;
+    warp->stop_at = op;
+    warp->progress.lap_due = true;
+    warp->progress.saw_stale_poll = true;
 }
 
+/* A hash of all that decides what the warp does next, memory aside. */
 static uint64_t hash_state(const struct warp *warp)
 {
     uint64_t lanes[WARP_SIZE] = {0}, hash = (uint64_t)(warp->next - warp->code) << 32 | warp->active;
@@ -58,19 +59,22 @@ static bool has_lanes_at_joins(const struct warp *warp)
 
 bool progress_end_lap(struct warp *warp)
 {
+    /* A path that does not look as if it waits may be waiting all the same, so it too gives way now and then. */
     enum { PATIENT_LAPS = 64 };
     struct progress *progress = &warp->progress;
     /* Saving the state at each power of two finds a cycle of any length. */
     uint64_t state = hash_state(warp);
     bool repeated = state == progress->saved_state;
-    if (is_power_of_two(++progress->watched_laps))
+    progress->watched_laps++;
+    if (is_power_of_two(progress->watched_laps))
         progress->saved_state = state;
     progress->repeated_itself |= repeated && !has_lanes_at_joins(warp);
     progress->spinning = repeated || progress->saw_stale_poll;
     progress->loops = progress->stale_polls = 0;
     progress->lap_due = progress->saw_stale_poll = false;
     warp->interrupted = true;
-    return ++progress->laps % PATIENT_LAPS == 0 || progress->spinning;
+    progress->laps++;
+    return progress->laps % PATIENT_LAPS == 0 || progress->spinning;
 }
 
 void cta_begin_watch(struct cta *cta)
@@ -83,18 +87,24 @@ void cta_begin_watch(struct cta *cta)
     }
 }
 
+static enum verdict warp_verdict(const struct warp *warp)
+{
+    const struct progress *progress = &warp->progress;
+    if (progress->changed_something)
+        return VERDICT_MOVING;
+    bool is_running = warp->cta->running_warps & lane_bits[warp->index];
+    bool never_moved = !is_running && progress->instructions_when_watched == warp->warp_instructions;
+    if (!progress->repeated_itself && !never_moved)
+        return VERDICT_UNSURE;
+    return progress->polls_host_memory ? VERDICT_WAITS_FOR_HOST : VERDICT_STUCK;
+}
+
 enum verdict cta_verdict(const struct cta *cta)
 {
-    enum verdict verdict = cta->live_warps && !cta->copies_in_flight ? VERDICT_STUCK : VERDICT_MOVING;
-    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++) {
-        const struct progress *progress = &cta->warps[i].progress;
-        bool never_moved =
-            !(cta->running_warps >> i & 1) && progress->instructions_when_watched == cta->warps[i].warp_instructions;
-        enum verdict own = progress->changed_something                  ? VERDICT_MOVING
-                           : !progress->repeated_itself && !never_moved ? VERDICT_UNSURE
-                           : progress->polls_host_memory                ? VERDICT_WAITS_FOR_HOST
-                                                                        : VERDICT_STUCK;
-        verdict = MIN(verdict, own);
-    }
+    if (!cta->live_warps || cta->copies_in_flight)
+        return VERDICT_MOVING;
+    enum verdict verdict = VERDICT_STUCK;
+    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++)
+        verdict = verdict_on_both(verdict, warp_verdict(&cta->warps[i]));
     return verdict;
 }

@@ -1,44 +1,51 @@
 /* The life of a CTA and its warps. */
 #include "exec/warp.h"
 
-#include "exec/call.h"
 #include "exec/cluster.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-bool launch_prepare(struct launch *launch)
+static bool grow_registers(struct warp *warp, uint32_t slots)
 {
-    struct extent block = launch->block, at = {0, 0, 0};
-    launch->warps_per_cta = (uint32_t)ceil_div(extent_volume(block), WARP_SIZE);
-    uint64_t cluster_ctas = extent_volume(launch_cluster_extent(launch));
-    if (cluster_ctas - 1 >= MAX_CLUSTER_CTAS)
+    enum { BYTES_PER_SLOT = WARP_SIZE * sizeof(uint32_t) };
+    uint32_t *registers = aligned_alloc(HOST_LINE_BYTES, (size_t)slots * BYTES_PER_SLOT);
+    if (!registers)
         return false;
-    launch->cluster_ctas = (uint32_t)cluster_ctas;
-    launch->shared_bytes = launch->kernel->dynamic_shared_start + launch->dynamic_shared_bytes;
-    launch->thread_positions = malloc(launch->warps_per_cta * sizeof *launch->thread_positions);
-    if (!launch->thread_positions)
-        return false;
-    for (uint32_t thread = 0; thread < launch->warps_per_cta * WARP_SIZE; thread++) {
-        uint32_t(*position)[WARP_SIZE] = launch->thread_positions[thread / WARP_SIZE];
-        position[0][thread % WARP_SIZE] = at.x;
-        position[1][thread % WARP_SIZE] = at.y;
-        position[2][thread % WARP_SIZE] = at.z;
-        if (++at.x < block.x)
-            continue;
-        at.x = 0;
-        at.y = at.y + 1 < block.y ? at.y + 1 : 0;
-        at.z += at.y == 0;
-    }
+    memset(registers, 0, (size_t)slots * BYTES_PER_SLOT);
+    if (warp->registers)
+        memcpy(registers, warp->registers, (size_t)warp->register_slots * BYTES_PER_SLOT);
+    free(warp->registers);
+    warp->registers = registers;
+    warp->register_slots = slots;
+    warp->files[FILE_FRAME] = registers + (size_t)warp->frame * WARP_SIZE;
     return true;
 }
 
-void launch_release(struct launch *launch)
+static bool grow_local_memory(struct warp *warp, uint32_t bytes)
 {
-    free(launch->thread_positions);
-    launch->thread_positions = NULL;
+    bytes = (uint32_t)round_up(bytes, MAX_ACCESS_BYTES);
+    uint8_t *local = calloc(WARP_SIZE, bytes);
+    if (!local)
+        return false;
+    if (warp->local)
+        memcpy(local, warp->local, (size_t)WARP_SIZE * warp->local_bytes);
+    free(warp->local);
+    warp->local = local;
+    warp->local_bytes = bytes;
+    return true;
 }
 
+/* Each grows by half at least, so that deep recursion copies little. */
+__attribute__((weak)) bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes)
+{
+    if (register_slots > warp->register_slots &&
+        !grow_registers(warp, MAX(register_slots, warp->register_slots * 3 / 2)))
+        return false;
+    return local_bytes <= warp->local_bytes || grow_local_memory(warp, MAX(local_bytes, warp->local_bytes * 3 / 2));
+}
+
+/* The warps and the shared memory lie in the CTA's own block. */
 struct cta *cta_create(const struct launch *launch)
 {
     size_t scalar_bytes = launch->kernel->most_frame_slots * sizeof(uint64_t);
@@ -76,34 +83,58 @@ void cta_destroy(struct cta *cta)
         free(cta->warps[i].registers);
         free(cta->warps[i].local);
     }
+    free(cta->engine_state);
     free(cta);
+}
+
+/* Gives each thread the stack that the kernel's own frame takes. */
+static void start_stacks(struct warp *warp, const struct kernel *kernel)
+{
+    FOR_EACH_LANE(lane) {
+        frame_slot(warp, SLOT_FRAME_BASE)[lane] = 0;
+        frame_slot(warp, SLOT_STACK_TOP)[lane] = kernel->routines.items[0]->frame_bytes;
+    }
 }
 
 void cta_start(struct cta *cta, uint64_t index_in_grid, uint64_t cycle)
 {
     const struct launch *launch = cta->launch;
+    const struct kernel *kernel = launch->kernel;
+    uint32_t warp_count = launch->warps_per_cta;
     cta->index_in_grid = index_in_grid;
     cta->position = extent_position(launch->grid, index_in_grid);
-    cta->live_warps = cta->running_warps = (uint32_t)low_bits(launch->warps_per_cta);
-    memset(cta->barriers, 0, sizeof cta->barriers);
-    for (uint32_t i = 0; i < launch->warps_per_cta; i++) {
-        struct warp *warp = &cta->warps[i];
-        warp->next = warp->code;
+    cta->live_warps = (uint32_t)low_bits(warp_count);
+    cta->running_warps = cta->live_warps;
+    /* Only bar.arrive leaves a barrier half full, so looking is quicker than clearing them all. */
+    for (unsigned i = 0; i < CTA_BARRIERS; i++)
+        if (cta->barriers[i].arrivals)
+            cta->barriers[i] = (struct barrier){0};
+
+    const struct op *first_op = kernel->ops.items;
+    uint64_t threads_left = extent_volume(launch->block);
+    bool has_stack = kernel->has_stack;
+    for (struct warp *warp = cta->warps; warp < cta->warps + warp_count; warp++) {
+        uint32_t lanes = (uint32_t)low_bits(threads_left);
+        threads_left -= WARP_SIZE;
+        warp->next = first_op;
         warp->stop_at = NULL;
-        warp->holds_scalars = false;
+        warp->active = lanes;
+        warp->live = lanes;
         warp->frame = 0;
-        warp->files[FILE_FRAME] = warp->registers;
-        warp->active = warp->live = (uint32_t)low_bits(extent_volume(launch->block) - (uint64_t)i * WARP_SIZE);
-        warp->path_count = warp->join_count = 0;
-        warp->warp_instructions = warp->thread_instructions = 0;
+        warp->interrupted = false;
+        warp->path_count = 0;
+        warp->join_count = 0;
+        warp->holds_scalars = false;
+        warp->warp_instructions = 0;
+        warp->thread_instructions = 0;
         warp->clock_base = cycle;
-        warp->cluster_arrivals = warp->products.issued = warp->products.groups = 0;
         warp->progress = (struct progress){.changed_something = true};
-        if (launch->kernel->has_stack)
-            FOR_EACH_LANE(lane) {
-                frame_slot(warp, SLOT_FRAME_BASE)[lane] = 0;
-                frame_slot(warp, SLOT_STACK_TOP)[lane] = launch->kernel->routines.items[0]->frame_bytes;
-            }
+        warp->cluster_arrivals = 0;
+        warp->products.issued = 0;
+        warp->products.groups = 0;
+        warp->files[FILE_FRAME] = warp->registers;
+        if (has_stack)
+            start_stacks(warp, kernel);
     }
 }
 
@@ -122,6 +153,7 @@ void warp_fault(struct warp *warp, const struct op *op, unsigned lane, enum faul
     va_end(arguments);
 }
 
+/* The loop is compiled once for each kind of host, since a step works out its guard with vectors. */
 #define DEFINE_RUN(name, attributes)               \
     attributes static void name(struct warp *warp) \
     {                                              \
@@ -135,15 +167,13 @@ DEFINE_RUN(run_avx512, TARGET_AVX512)
 void warp_run(struct warp *warp)
 {
     static void (*const runs[SIMD_LEVELS])(struct warp *) = {run_portable, run_avx2, run_avx512};
-    warp->interrupted = false;
-    warp->progress.spinning = false;
+    warp_begin_turn(warp);
     runs[warp->cta->launch->kernel->simd](warp);
 }
 
 void warp_run_observed(struct warp *warp, void (*observe)(void *observer, const struct warp *warp), void *observer)
 {
-    warp->interrupted = false;
-    warp->progress.spinning = false;
+    warp_begin_turn(warp);
     while (!warp->interrupted) {
         observe(observer, warp);
         warp_step(warp);

@@ -1,89 +1,101 @@
-/* The warp executor. A CTA owns its warps and their memory; an engine owns the CTA and decides which warp steps next.
- * Nothing here knows about time. */
+/* The warp executor: a CTA's state, and the step that performs one operation for one warp.
+ *
+ * A CTA owns its warps and their memory. An engine runs the CTA, and decides which warp steps next; nothing here knows
+ * about time. Only the executor writes these structs, except for the fields whose comments name another writer. */
 #pragma once
 
+#include "exec/lane_masks.h"
 #include "exec/launch.h"
 
-#define ALL_LANES UINT32_MAX
-#define FOR_EACH_LANE(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+enum { CTA_BARRIERS = 16, WARPGROUP_WARPS = 4 };
 
-#if defined(__x86_64__)
-#include <emmintrin.h>
-#define TARGET_AVX2 __attribute__((target("avx2,f16c,fma,bmi,bmi2,lzcnt,popcnt")))
-#define TARGET_AVX512 __attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,avx2,f16c,fma,bmi,bmi2,lzcnt,popcnt")))
-#else
-#define TARGET_AVX2
-#define TARGET_AVX512
-#endif
+/* The committed groups of wgmma that a warp remembers. */
+enum { PRODUCT_GROUPS = 8 };
 
-/* Lanes often reach consecutive addresses in runs of this many, as the rows of a tile do. */
-enum { PIECE_LANES = 8, PIECES = WARP_SIZE / PIECE_LANES };
+/* Why a path cannot run. */
+enum __attribute__((packed)) wait {
+    WAIT_NOTHING, /* it can, once it has its turn */
+    WAIT_MEMBERS, /* for the other lanes in the member mask of a shuffle or a vote */
+    WAIT_WARP,    /* for all the warp's lanes, at an instruction such as mma */
+    WAIT_BARRIER, /* for the CTA's other threads */
+};
 
-enum { HOST_LINE_BYTES = 64 };
-
-enum { CTA_BARRIERS = 16, WARPGROUP_WARPS = 4, PRODUCT_GROUPS = 8 };
-
-enum __attribute__((packed)) wait { WAIT_NOTHING, WAIT_MEMBERS, WAIT_WARP, WAIT_BARRIER };
-
-/* Lanes that are at the same operation, but not running. */
+/* Lanes of a diverged warp that are at the same operation, but not running (exec/paths.h). */
 struct path {
-    uint32_t op, lanes, frame;
+    uint32_t op; /* an index into the kernel's operations */
+    uint32_t lanes;
+    uint32_t frame; /* the first slot of the function that they are in */
     enum wait wait;
-    uint8_t barrier;
+    uint8_t barrier; /* for WAIT_BARRIER: which of the CTA's */
 };
 
-/* A place where lanes that have parted will meet again. */
+/* A point of reconvergence: where lanes that have diverged will meet again. */
 struct join {
-    uint32_t op, frame, members, arrived;
-    bool parted_in_compiled_code; /* so the patterns that it expects there are certain */
+    uint32_t op, frame; /* as in a path */
+    uint32_t members;   /* the lanes that are expected */
+    uint32_t arrived;   /* those of them that are waiting there */
+    bool engine_mark;   /* false in a new join; the engine may set it */
 };
 
-/* Evidence of whether a warp is getting anywhere (progress.c). */
+/* Evidence of whether a warp is getting anywhere. exec/progress.h explains laps and watches. */
 struct progress {
-    uint32_t loops, stale_polls;
-    bool lap_due, saw_stale_poll;
-    bool spinning; /* on its last lap, it seemed to wait for another thread */
-    bool changed_something, repeated_itself, polls_host_memory;
-    uint32_t recent_polls[4], next_poll;
-    uint32_t idle_clock_reads; /* by one instruction, since the last store or poll */
-    const struct op *clock_reader;
-    uint64_t laps, watched_laps, saved_state, instructions_when_watched;
+    uint32_t loops;                /* backward branches in this lap */
+    uint32_t stale_polls;          /* polls, since the last store, that saw what a recent poll had seen */
+    bool lap_due;                  /* the lap ends after this operation */
+    bool saw_stale_poll;           /* in this lap */
+    bool spinning;                 /* on its last lap, the warp seemed to wait for another thread */
+    bool changed_something;        /* it has written memory during the watch; also true while nothing is watched */
+    bool repeated_itself;          /* it has come back to an earlier state during the watch */
+    bool polls_host_memory;        /* so the program may yet release it */
+    uint32_t recent_polls[4];      /* hashes of the place, the instruction and the value of each */
+    uint32_t next_poll;            /* which of them is replaced next, modulo their number */
+    uint32_t idle_clock_reads;     /* by one instruction, since the last store or poll */
+    const struct op *clock_reader; /* that instruction */
+    uint64_t laps, watched_laps;
+    uint64_t saved_state; /* a hash of the registers and paths at an earlier lap */
+    uint64_t instructions_when_watched;
 };
 
 struct warp {
+    /* The running path. `cta_start` resets everything down to `products`, which therefore lies together. */
     const struct op *next;
-    const struct op *stop_at; /* the operation before which the paths need attention */
-    uint32_t *files[2];       /* by enum register_file */
-    uint32_t active, live;
-    uint32_t frame; /* the running path's first slot */
-    bool interrupted;
-    bool holds_scalars; /* some registers are in `scalars`, as compiled code left them, and not in the frame */
-    uint8_t index;      /* in its CTA */
+    const struct op *stop_at; /* when `next` comes to this, the paths need attention; or null */
+    uint32_t active;          /* the running path's lanes */
+    uint32_t live;            /* the lanes that have not exited */
+    uint32_t frame;           /* the running path's first slot */
+    bool interrupted;         /* its turn is over: it waits, has ended or faulted, or has finished a lap */
     uint8_t path_count, join_count;
+    bool holds_scalars;
     uint64_t warp_instructions, thread_instructions;
-    struct cta *cta;
-    const struct op *code;
-    uint32_t parting_lanes; /* that take the branch at which compiled code has stopped */
-    uint64_t *scalars;      /* by slot: see jit/plan.h */
-
-    uint64_t clock_base; /* %clock is this plus the instructions executed; the engine sets it */
-    uint32_t hardware_slot;
-    uint32_t barrier_threads, barrier_votes;
-    const uint32_t *gathered; /* while a collective instruction spans paths: every member's operand */
-    uint32_t gathered_lanes;
-
-    uint32_t *registers, register_slots;
-    uint8_t *local; /* `local_bytes` for each lane, interleaved: see local_place */
-    uint32_t local_bytes;
-
+    uint64_t clock_base; /* %clock is this plus `warp_instructions`; the engine sets it */
     struct progress progress;
     uint32_t cluster_arrivals; /* lanes that have arrived at the cluster's barrier, which has yet to complete */
     struct {
         uint32_t issued, groups;
-        uint32_t issued_by_group[PRODUCT_GROUPS]; /* when each of the latest was committed, in a circle */
-    } products;                                   /* wgmma's */
-    struct path paths[WARP_SIZE];
-    struct join joins[WARP_SIZE];
+        uint32_t issued_by_group[PRODUCT_GROUPS]; /* `issued` when each of the latest was committed, in a circle */
+    } products;                                   /* of wgmma */
+
+    uint32_t *files[2]; /* by enum register_file: the running path's frame, and the kernel's constants */
+    struct cta *cta;
+    const struct op *code;  /* the kernel's operations */
+    void *engine_state;     /* the engine's own, or null; the executor never looks at it */
+    uint8_t index;          /* in its CTA */
+    uint32_t hardware_slot; /* its place in its SM, which %warpid gives; a timed engine sets it */
+    uint32_t parting_lanes;
+    uint64_t *scalars;
+
+    uint32_t barrier_threads; /* the count that its last barrier named, or 0 for the whole CTA */
+    uint32_t barrier_votes;   /* the lanes whose predicate was true, at a barrier that reduces */
+    const uint32_t *gathered; /* while a shuffle or a vote spans paths: every member's operand; else null */
+    uint32_t gathered_lanes;  /* those members */
+
+    uint32_t *registers; /* the frames of all the functions that it is in */
+    uint32_t register_slots;
+    uint8_t *local; /* `local_bytes` for each lane, interleaved: see `local_place` */
+    uint32_t local_bytes;
+
+    struct path paths[WARP_SIZE]; /* oldest first */
+    struct join joins[WARP_SIZE]; /* outermost first */
 };
 
 enum fault_kind {
@@ -100,118 +112,113 @@ enum fault_kind {
     FAULT_HOST_MEMORY,
 };
 
+/* One of a CTA's barriers (exec/barrier.h). It is all zeros until a warp arrives, and again once it has opened. */
 struct barrier {
-    uint32_t arrivals, expected_warps; /* none expected means all that are alive */
-    uint32_t waiting_warps, voters, ayes;
+    uint32_t arrivals;        /* in warps */
+    uint32_t expected_warps;  /* 0 for all that are alive */
+    uint32_t waiting_warps;   /* a mask */
+    uint32_t converged_warps; /* those of them that wait as a whole, with no path to resume */
+    uint32_t voters, ayes;    /* threads that have arrived, and those whose predicate was true */
 };
 
 struct cta {
     const struct launch *launch;
     uint8_t *shared;
-    uint32_t shared_limit;              /* hardware faults only beyond the rounded-up allocation */
-    uint32_t live_warps, running_warps; /* masks; a warp that is alive but not running waits for others */
+    uint32_t shared_limit;  /* hardware faults only beyond the rounded-up allocation */
+    uint32_t live_warps;    /* a mask of those that have not exited */
+    uint32_t running_warps; /* a mask of those that can step; the rest of the living wait for other warps */
     uint64_t index_in_grid;
-    struct extent position;
-    uint32_t followers; /* for the engine: the next CTAs of the grid, which it has claimed to run in this one's place */
-    uint32_t sm_index;
+    struct extent position;    /* %ctaid */
+    uint32_t sm_index;         /* %smid; the engine sets it */
+    uint32_t copies_in_flight; /* bulk copies that will yet change its memory; a timed engine counts them */
+    uint32_t followers;
     bool used_jit;
-    uint32_t copies_in_flight; /* bulk ones, which the timed engine has yet to complete */
-    uint32_t rank;             /* in its cluster */
-    uint32_t unretired;        /* for the engine, in a cluster's first CTA: how many of them it still holds */
-    struct cta *cluster[MAX_CLUSTER_CTAS], *next_peer; /* by rank */
     struct barrier barriers[CTA_BARRIERS];
-    uint32_t opened_barriers;    /* a mask, for the checker, which clears it */
-    struct checked_cta *checked; /* the checker's own */
+    uint32_t opened_barriers; /* a mask, which whoever watches the CTA may clear */
+
+    uint32_t rank;                         /* in its cluster */
+    struct cta *cluster[MAX_CLUSTER_CTAS]; /* by rank */
+    struct cta *next_peer;                 /* the one with the next rank, or null */
 
     /* The first fault, after which the engine must stop the grid. */
     enum fault_kind fault;
     struct {
         const struct op *op;
-        unsigned thread;
+        unsigned thread; /* in the CTA */
         char text[200];
     } fault_detail;
 
-    struct cta *next, *sibling; /* for its owners' lists */
+    /* The executor never looks at these. They keep their values when the CTA is started again. */
+    void *engine_state; /* null, or one block from malloc, which `cta_destroy` frees */
+    void *tool_state;   /* of the one tool that steps the warps in the engine's place; that tool frees it */
+    struct checked_cta *checked;
+    struct cta *next;    /* in the list of whoever holds it: its engine while it is resident, and else its grid */
+    struct cta *sibling; /* in its grid's list of all that it has made */
+    uint32_t unretired;  /* the grid's count, in a cluster's first CTA, of the members that are still resident */
+
     struct warp warps[];
 };
 
-/* Null when out of memory. A CTA is a cluster of one until its owner says otherwise, and may be started any number of
- * times. */
+/* Makes a CTA, which is a cluster of one until its owner says otherwise. Null when out of memory. */
 struct cta *cta_create(const struct launch *launch);
+
+/* Puts every warp at the kernel's first operation, as the grid's CTA with that index, with %clock reading `cycle`. A
+ * CTA may be started any number of times, which spares making one for each. */
 void cta_start(struct cta *cta, uint64_t index_in_grid, uint64_t cycle);
+
+/* Frees a CTA, whatever state it is in. */
 void cta_destroy(struct cta *cta);
 
+/* Grows a warp's registers and each lane's local memory to at least these sizes. False when out of memory. */
+bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes);
+
+/* Records that a lane has faulted, unless the CTA has already, and ends the warp's turn. */
 void warp_fault(struct warp *warp, const struct op *op, unsigned lane, enum fault_kind kind, const char *format, ...)
     PRINTF_LIKE(5);
 
-/* Steps a running warp until it stops running, faults or ends a lap. */
+/* Gives a running warp a turn: steps it until it waits, exits, faults or ends a lap. */
 void warp_run(struct warp *warp);
 
-/* The same, showing the warp to an observer before each step. */
+/* Gives a warp a turn as `warp_run` does, and shows it to an observer before each step. */
 void warp_run_observed(struct warp *warp, void (*observe)(void *observer, const struct warp *warp), void *observer);
 
+/* Chooses the path that runs next, or else makes the warp wait or exit. It is called when `next` has come to
+ * `stop_at`. */
 void paths_settle(struct warp *warp);
 
+/* Clears what the warp's last turn left, for code that steps it in a loop of its own. */
+ALWAYS_INLINE void warp_begin_turn(struct warp *warp)
+{
+    warp->interrupted = false;
+    warp->progress.spinning = false;
+}
+
+/* A slot of the running path's frame. */
 ALWAYS_INLINE uint32_t *frame_slot(const struct warp *warp, uint32_t slot)
 {
     return warp->files[FILE_FRAME] + (size_t)slot * WARP_SIZE;
 }
 
-/* The lanes' local memories take turns in pieces as large as the largest access, so that the parts of a large array
- * that no lane touches cost the host no pages. */
+/* A byte of a lane's local memory. The lanes take turns in pieces as large as the largest access, so that the parts of
+ * a large array that no lane touches cost the host no pages. */
 ALWAYS_INLINE uint8_t *local_place(const struct warp *warp, unsigned lane, size_t offset)
 {
     return warp->local + (offset / MAX_ACCESS_BYTES * WARP_SIZE + lane) * MAX_ACCESS_BYTES + offset % MAX_ACCESS_BYTES;
 }
 
+/* The first slot of one of an operation's inputs. */
 ALWAYS_INLINE const uint32_t *input(const struct warp *warp, const struct op *op, unsigned index)
 {
     return warp->files[op->in[index].file] + (size_t)op->in[index].index * WARP_SIZE;
 }
 
+/* The first slot of one of an operation's results. */
 ALWAYS_INLINE uint32_t *output(const struct warp *warp, const struct op *op, unsigned index)
 {
     return frame_slot(warp, op->out[index].index);
 }
 
-/* A table, because not every instruction set can shift each element of a vector by a different amount. */
-#define EIGHT_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n), 16U << (n), 32U << (n), 64U << (n), 128U << (n)
-static const uint32_t lane_bits[WARP_SIZE] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGHT_BITS(16), EIGHT_BITS(24)};
-
-/* Not memcpy, which may store in narrower pieces than the next instruction loads, and so stall it. */
-ALWAYS_INLINE void copy_slot(uint32_t *restrict to, const uint32_t *restrict from)
-{
-    FOR_EACH_LANE(lane)
-        to[lane] = from[lane];
-}
-
-/* All ones if the lane is in the mask. */
-ALWAYS_INLINE uint32_t lane_select(uint32_t mask, unsigned lane)
-{
-    return mask & lane_bits[lane] ? UINT32_MAX : 0;
-}
-
-ALWAYS_INLINE uint32_t lanes_equal_to(const uint32_t *slot, uint32_t value)
-{
-    uint32_t lanes = 0;
-#if defined(__x86_64__)
-    /* No compiler finds this in the loop below, which takes three times as long. */
-    for (unsigned first = 0; first < WARP_SIZE; first += 16) {
-        __m128i equal[4];
-        for (unsigned i = 0; i < 4; i++)
-            equal[i] =
-                _mm_cmpeq_epi32(_mm_loadu_si128((const __m128i *)(slot + first) + i), _mm_set1_epi32((int)value));
-        __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(equal[0], equal[1]), _mm_packs_epi32(equal[2], equal[3]));
-        lanes |= (uint32_t)_mm_movemask_epi8(bytes) << first;
-    }
-#else
-    FOR_EACH_LANE(lane)
-        lanes |= lane_bits[lane] & (slot[lane] == value ? UINT32_MAX : 0);
-#endif
-    return lanes;
-}
-
-/* The lanes that will perform the warp's next operation. */
+/* The lanes that will perform the warp's next operation: the active ones that its guard lets through. */
 ALWAYS_INLINE uint32_t warp_next_lanes(const struct warp *warp)
 {
     const struct op *op = warp->next;
@@ -221,6 +228,7 @@ ALWAYS_INLINE uint32_t warp_next_lanes(const struct warp *warp)
     return warp->active & (op->guard == GUARD_IF ? ~false_lanes : false_lanes);
 }
 
+/* Adds the instructions that an operation stands for to the warp's counts. */
 ALWAYS_INLINE void warp_count(struct warp *warp, const struct op *op)
 {
     if (op->counted) {

@@ -92,7 +92,7 @@ ALWAYS_INLINE void part(struct warp *warp, const struct op *branch, const scalar
     warp->next = branch + 1;
     branch->run(warp, branch, warp->parting_lanes);
     if (warp->join_count > joins)
-        warp->joins[joins].parted_in_compiled_code = true;
+        warp->joins[joins].engine_mark = true;
 }
 
 /* Lanes that a join has released early, with which the interpreter would merge these. */
@@ -109,7 +109,7 @@ ALWAYS_INLINE void rejoin(struct warp *warp)
 {
     while (warp->next == warp->stop_at && warp->join_count && !warp->progress.lap_due) {
         const struct join *join = &warp->joins[warp->join_count - 1];
-        if (!join->parted_in_compiled_code || &warp->code[join->op] != warp->next || join->frame != warp->frame ||
+        if (!join->engine_mark || &warp->code[join->op] != warp->next || join->frame != warp->frame ||
             join->members != (join->arrived | warp->active) || others_are_ready_at(warp, join))
             return;
         warp->active = join->members;

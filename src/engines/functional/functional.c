@@ -7,7 +7,7 @@
  * all its warps spread over the GPU's schedulers if that is more. */
 #include "base/clocked/clock.h"
 #include "base/host/float_mode.h"
-#include "device/engine.h"
+#include "device/engine/engine.h"
 #include "tools/check/check.h"
 
 #include <omp.h>

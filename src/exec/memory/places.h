@@ -1,62 +1,46 @@
 /* From the addresses that an instruction forms to places in the host's memory. Every access is checked: against the
- * page table, or against the size of the CTA's shared memory or the thread's local memory. */
+ * page table, or against the size of the CTA's shared memory or the thread's local memory.
+ *
+ * A handler calls `locate`, at the end of this file. The functions before it are its cases, from the commonest shape of
+ * addresses to the rarest. They are inline so that each handler has them compiled for its own size of access. */
 #pragma once
 
+#include "exec/memory/access.h"
 #include "exec/progress.h"
 
+/* Where in the host's memory each lane's bytes are. */
 struct places {
-    enum { SHAPE_UNIFORM, SHAPE_CONSECUTIVE, SHAPE_PIECES, SHAPE_INDEXED, SHAPE_ANY } shape;
+    enum {
+        SHAPE_UNIFORM,     /* all at `start` */
+        SHAPE_CONSECUTIVE, /* one after another, from `start` */
+        SHAPE_PIECES,      /* one after another within each piece of eight lanes */
+        SHAPE_INDEXED,     /* each at its own distance from `start` */
+        SHAPE_ANY,
+    } shape;
     enum space space; /* SPACE_GENERIC if the lanes' differ */
     uint8_t *start;
     uint32_t index[WARP_SIZE]; /* SHAPE_INDEXED: bytes from `start` */
     uint8_t *lane[WARP_SIZE];  /* SHAPE_ANY: for the mask's lanes. SHAPE_PIECES: for the first of each. */
 };
 
-static inline unsigned op_access_bytes(const struct op *op)
-{
-    return type_bytes(op->type) * op->vector;
-}
-
-static inline const char *op_access_verb(const struct op *op)
-{
-    return op->timing == TIMING_ATOMIC                                         ? "atomic"
-           : op->timing == TIMING_STORE                                        ? "store"
-           : op->timing == TIMING_ASYNC_COPY || op->timing == TIMING_BULK_COPY ? "copy"
-                                                                               : "load";
-}
-
-static inline uint64_t space_window(enum space space)
-{
-    return space == SPACE_SHARED ? SHARED_WINDOW : space == SPACE_LOCAL || space == SPACE_PARAM ? LOCAL_WINDOW : 0;
-}
-
-static inline enum space space_of(uint64_t generic_address)
-{
-    uint64_t window = generic_address & ~low_bits(32);
-    return window == SHARED_WINDOW ? SPACE_SHARED : window == LOCAL_WINDOW ? SPACE_LOCAL : SPACE_GLOBAL;
-}
-
-ALWAYS_INLINE uint64_t lane_address(const struct warp *warp, const struct op *op, unsigned lane)
-{
-    const uint32_t *base = input(warp, op, 0);
-    return (base[lane] | (op->in[0].slots > 1 ? (uint64_t)base[WARP_SIZE + lane] << 32 : 0)) + (uint64_t)op->offset;
-}
-
+/* One lane's place, when the shape is SHAPE_INDEXED or SHAPE_ANY. */
 ALWAYS_INLINE uint8_t *scattered_place(const struct places *places, unsigned lane)
 {
     return places->shape == SHAPE_INDEXED ? places->start + places->index[lane] : places->lane[lane];
 }
 
+/* One lane's place, whatever the shape. */
 ALWAYS_INLINE uint8_t *place_of(const struct places *places, unsigned lane, unsigned bytes)
 {
     if (places->shape == SHAPE_PIECES)
         return places->lane[lane - lane % PIECE_LANES] + (size_t)(lane % PIECE_LANES) * bytes;
-    return places->shape >= SHAPE_INDEXED
-               ? scattered_place(places, lane)
-               : places->start + (places->shape == SHAPE_CONSECUTIVE ? (size_t)lane * bytes : 0);
+    if (places->shape == SHAPE_INDEXED || places->shape == SHAPE_ANY)
+        return scattered_place(places, lane);
+    return places->start + (places->shape == SHAPE_CONSECUTIVE ? (size_t)lane * bytes : 0);
 }
 
-/* Null if the bytes, which must lie within one page, are not all there or are registered. `space` is not generic. */
+/* Translates one lane's address in a space that is not generic. Null if the bytes, which must lie within one page, are
+ * not all there, or are registered. */
 ALWAYS_INLINE uint8_t *translate_quickly(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
                                          unsigned bytes, bool writes)
 {
@@ -73,7 +57,7 @@ ALWAYS_INLINE uint8_t *translate_quickly(const struct warp *warp, enum space spa
     return is_parameter && !writes ? (uint8_t *)launch->parameters + offset : NULL;
 }
 
-/* The same, but it reaches registered memory too. */
+/* Translates one lane's address as `translate_quickly` does, but reaches registered memory too. */
 ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsigned lane, uint64_t address,
                                  unsigned bytes, bool writes)
 {
@@ -82,15 +66,19 @@ ALWAYS_INLINE uint8_t *translate(const struct warp *warp, enum space space, unsi
     return translate_quickly(warp, space, lane, address, bytes, writes);
 }
 
-/* An aligned element of 1, 2, 4 or 8 bytes. */
+/* Reads an aligned element of 1, 2, 4 or 8 bytes. */
 ALWAYS_INLINE uint64_t read_element(const uint8_t *place, unsigned bytes)
 {
-    return bytes == 4   ? *(const uint32_t *)place
-           : bytes == 1 ? *place
-           : bytes == 2 ? *(const uint16_t *)place
-                        : *(const uint64_t *)place;
+    if (bytes == 4)
+        return *(const uint32_t *)place;
+    if (bytes == 1)
+        return *place;
+    if (bytes == 2)
+        return *(const uint16_t *)place;
+    return *(const uint64_t *)place;
 }
 
+/* Writes an aligned element of 1, 2, 4 or 8 bytes. */
 ALWAYS_INLINE void write_element(uint8_t *place, unsigned bytes, uint64_t value)
 {
     if (bytes == 4)
@@ -103,16 +91,18 @@ ALWAYS_INLINE void write_element(uint8_t *place, unsigned bytes, uint64_t value)
         *(uint64_t *)place = value;
 }
 
-/* For reading global memory. Null unless all the bytes, which may span pages, are there. */
+/* Translates a range of global memory, for reading. Null unless all the bytes, which may span pages, are there. */
 static inline uint8_t *translate_range(const struct address_space *memory, uint64_t address, uint64_t bytes)
 {
     return address_reach(memory, address, bytes, INTENT_READ);
 }
 
-/* Any addresses at all, lane by lane. False after a fault. */
+/* Locates any addresses at all, lane by lane. Only this reports faults. False after a fault. */
 bool locate_each(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                  struct places *places);
 
+/* Translates the first of some accesses to shared or global memory, of which the last is `span` bytes further on. Null
+ * unless everything between them is there. */
 ALWAYS_INLINE uint8_t *translate_span(const struct warp *warp, enum space space, uint64_t address, uint32_t span,
                                       unsigned bytes, bool writes)
 {
@@ -125,7 +115,7 @@ ALWAYS_INLINE uint8_t *translate_span(const struct warp *warp, enum space space,
     return address_translate_for(memory, address, writes);
 }
 
-/* Aligned addresses that differ only in the low bits that `varies` has, if every such address is there. */
+/* Locates aligned addresses that differ only in the low bits that `varies` has, if every such address is there. */
 ALWAYS_INLINE bool locate_in_block(const struct warp *warp, const struct op *op, unsigned lane, uint32_t varies,
                                    unsigned bytes, bool writes, struct places *places)
 {
@@ -134,14 +124,15 @@ ALWAYS_INLINE bool locate_in_block(const struct warp *warp, const struct op *op,
     places->shape = SHAPE_INDEXED;
     FOR_EACH_LANE(each)
         places->index[each] = low[each] & span;
-    return span < 4 * PAGE_BYTES &&
-           (places->start = translate_span(warp, places->space, lane_address(warp, op, lane) - (low[lane] & span), span,
-                                           1, writes)) &&
-           !(low[lane] & (bytes - 1));
+    if (span >= 4 * PAGE_BYTES)
+        return false;
+    uint64_t lowest = lane_address(warp, op, lane) - (low[lane] & span);
+    places->start = translate_span(warp, places->space, lowest, span, 1, writes);
+    return places->start && !(low[lane] & (bytes - 1));
 }
 
-/* Aligned addresses that differ only in their low words. They are all there if everything from the lowest to the
- * highest is; false if not, or if that is too far to check. */
+/* Locates aligned addresses that differ only in their low words. They are all there if everything from the lowest to
+ * the highest is; false if not, or if that is too far to check. */
 ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
                                   bool writes, struct places *places)
 {
@@ -156,8 +147,10 @@ ALWAYS_INLINE bool locate_indexed(const struct warp *warp, const struct op *op, 
     uint64_t address = lane_address(warp, op, lowest_bit(mask)) - low[lowest_bit(mask)] + lowest;
     uint32_t span = highest - lowest;
     places->shape = SHAPE_INDEXED;
-    return span < count_bits(mask) * PAGE_BYTES &&
-           (places->start = translate_span(warp, places->space, address, span, bytes, writes));
+    if (span >= count_bits(mask) * PAGE_BYTES)
+        return false;
+    places->start = translate_span(warp, places->space, address, span, bytes, writes);
+    return places->start;
 }
 
 /* Whether a whole warp's addresses are aligned, and all the same or consecutive. Gives the distance from the first to
@@ -179,8 +172,8 @@ ALWAYS_INLINE bool lanes_are_regular(const struct warp *warp, const struct op *o
     return !strays;
 }
 
-/* The commonest accesses: a whole warp's, to one address or to consecutive ones, in shared or global memory. False for
- * any other, and for one that would fault. */
+/* Locates the commonest accesses: a whole warp's, to one address or to consecutive ones, in shared or global memory.
+ * False for any other, and for one that would fault. */
 ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
                                       struct places *places)
 {
@@ -192,14 +185,16 @@ ALWAYS_INLINE bool locate_regular_for(const struct warp *warp, const struct op *
     if (space_window(places->space) == LOCAL_WINDOW)
         return false;
     places->shape = span ? SHAPE_CONSECUTIVE : SHAPE_UNIFORM;
-    if (places->space == SPACE_SHARED)
-        return (places->start = translate(warp, SPACE_SHARED, 0, address, span + bytes, false));
+    if (places->space == SPACE_SHARED) {
+        places->start = translate(warp, SPACE_SHARED, 0, address, span + bytes, false);
+        return places->start;
+    }
     const struct address_space *memory = warp->cta->launch->memory;
-    return (places->start = address_translate_for(memory, address, writes)) &&
-           address_translate_for(memory, address + span, writes);
+    places->start = address_translate_for(memory, address, writes);
+    return places->start && address_translate_for(memory, address + span, writes);
 }
 
-/* The next commonest: a whole warp's, consecutive within each piece. */
+/* Locates the next commonest accesses: a whole warp's, consecutive within each piece. */
 ALWAYS_INLINE bool locate_pieces_for(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
                                      struct places *places)
 {
@@ -211,8 +206,10 @@ ALWAYS_INLINE bool locate_pieces_for(const struct warp *warp, const struct op *o
     places->space = op->space == SPACE_GENERIC ? space_of(lane_address(warp, op, 0)) : op->space;
     for (unsigned first = 0; first < WARP_SIZE; first += PIECE_LANES) {
         uint64_t address = lane_address(warp, op, first);
-        if (address & (bytes - 1) || low[first] + span < span || space_window(places->space) == LOCAL_WINDOW ||
-            !(places->lane[first] = translate_span(warp, places->space, address, span, bytes, writes)))
+        if (address & (bytes - 1) || low[first] + span < span || space_window(places->space) == LOCAL_WINDOW)
+            return false;
+        places->lane[first] = translate_span(warp, places->space, address, span, bytes, writes);
+        if (!places->lane[first])
             return false;
     }
     FOR_EACH_LANE(lane)
@@ -223,14 +220,14 @@ ALWAYS_INLINE bool locate_pieces_for(const struct warp *warp, const struct op *o
     return !strays;
 }
 
-/* The rest. False after a fault. */
+/* Locates the accesses of part of a warp, or irregular ones. False after a fault. */
 ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes, bool writes,
                                     struct places *places)
 {
     const uint32_t *low = input(warp, op, 0), *high = low + WARP_SIZE;
     unsigned first = lowest_bit(mask);
     uint64_t address = lane_address(warp, op, first);
-    uint32_t varies = 0; /* all ones if the high words do */
+    uint32_t varies = 0; /* the bits in which the addresses differ; all ones if the high words do */
     if (op->in[0].slots > 1 && mask & (mask - 1))
         FOR_EACH_LANE(lane)
             varies |=
@@ -256,7 +253,7 @@ ALWAYS_INLINE bool locate_irregular(struct warp *warp, const struct op *op, uint
     return places->start || locate_each(warp, op, mask, bytes, writes, places);
 }
 
-/* For a volatile access or an atomic while there is registered memory. In pinned or managed memory it may be a flag, so
+/* Orders a volatile access or an atomic with registered memory. In pinned or managed memory it may be a flag, so
  * earlier writes to registered memory must reach the program first, and later reads must see the program's. */
 void synchronise_if_host_visible(const struct warp *warp, const struct op *op, uint32_t mask);
 
@@ -269,14 +266,3 @@ ALWAYS_INLINE bool locate(struct warp *warp, const struct op *op, uint32_t mask,
     return (mask == ALL_LANES && locate_regular_for(warp, op, bytes, writes, places)) ||
            locate_irregular(warp, op, mask, bytes, writes, places);
 }
-
-/* The access that a warp's next operation will make, for a model of the memory system. */
-struct access {
-    uint32_t global_lanes, shared_lanes, local_lanes;
-    unsigned bytes;
-    uint64_t addresses[WARP_SIZE]; /* shared and local ones in their low 32 bits */
-};
-
-enum { MAX_ACCESS_ROUNDS = 16 };
-
-void warp_next_access(const struct warp *warp, struct access *access);
