@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clocked/clock.h"
-#include "device/engine.h"
+#include "device/engine/engine.h"
 
 enum { DOMAIN_SM, DOMAIN_NOC, DOMAIN_L2, DOMAIN_DRAM, DOMAIN_COUNT };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/host/cache_hints.h"
-#include "device/observer.h"
+#include "device/engine/observer.h"
 
 enum { SCOREBOARD_SLOTS = 256, DECODED_SOURCES = 3 };
 
