@@ -67,8 +67,8 @@ static struct sm *build_endpoints(struct gpu *gpu, const struct network_plan *ne
         if (!is_slice(hardware, endpoint))
             continue;
         l2_init(gpu->slices, index, arena, hardware, &environment->policies, controllers,
-                replies->attachments[endpoint].entrance);
-        *requests->attachments[endpoint].exit = &gpu->slices[index].requests;
+                network_connect_sender(replies, endpoint, &gpu->slices[index].clocked));
+        network_connect_receiver(requests, endpoint, &gpu->slices[index].requests);
         clock_add(&gpu->domains[DOMAIN_L2], arena, &gpu->slices[index].clocked);
         slice_endpoints[index] = endpoint;
     }
@@ -78,8 +78,9 @@ static struct sm *build_endpoints(struct gpu *gpu, const struct network_plan *ne
         uint32_t index = endpoint - slices_before(hardware, endpoint);
         if (is_slice(hardware, endpoint))
             continue;
-        sm_init(&sms[index], arena, environment, index, endpoint, requests->attachments[endpoint].entrance);
-        *replies->attachments[endpoint].exit = &sms[index].lsu.replies;
+        sm_init(&sms[index], arena, environment, index, endpoint,
+                network_connect_sender(requests, endpoint, &sms[index].clocked));
+        network_connect_receiver(replies, endpoint, &sms[index].lsu.replies);
     }
     for (uint64_t index = 0; index < hardware->sm.count; index++)
         clock_add(&gpu->domains[DOMAIN_SM], arena, &sms[index].clocked);
@@ -131,9 +132,9 @@ static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid 
     clock_init(&gpu->domains[DOMAIN_NOC], "noc", hardware->noc.hertz);
     clock_init(&gpu->domains[DOMAIN_L2], "l2", hardware->l2.hertz);
     clock_init(&gpu->domains[DOMAIN_DRAM], "dram", hardware->dram.hertz);
-    gpu->domains[DOMAIN_SM].prefetch = sms_prefetch;
-    gpu->domains[DOMAIN_L2].prefetch = l2_prefetch;
-    gpu->domains[DOMAIN_DRAM].prefetch = dram_prefetch;
+    gpu->domains[DOMAIN_SM].hint_host_cache = sms_prefetch;
+    gpu->domains[DOMAIN_L2].hint_host_cache = l2_prefetch;
+    gpu->domains[DOMAIN_DRAM].hint_host_cache = dram_prefetch;
     dispatcher_init(&gpu->dispatcher, &gpu->arena, build_endpoints(gpu, &gpu->network), grids, grid_is_done);
     gpu->dispatcher.on_lone_start = restart_if_idle;
     clock_add(&gpu->domains[DOMAIN_SM], &gpu->arena, &gpu->dispatcher.clocked);

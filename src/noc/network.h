@@ -1,12 +1,13 @@
-/* A network of routers. Endpoints hand it packets through mailboxes; inside, packets move as flits. The network carries
+/* A network of routers. Endpoints hand it packets through ports; inside, packets move as flits. The network carries
  * no data and never looks past a packet's header. */
 #pragma once
 
-#include "base/clocked/mailbox.h"
+#include "base/clocked/port.h"
 #include "noc/policy.h"
 
 struct packet {
-    uint32_t destination; /* an endpoint */
+    struct port_item item; /* the ideal router also links its queues through this */
+    uint32_t destination;  /* an endpoint */
     uint32_t flits;
     /* Set by the network. */
     uint32_t hops;
@@ -14,8 +15,7 @@ struct packet {
     uint64_t injected_cycle;
     uint32_t random;
     uint16_t flits_in_order; /* that have arrived; all of them, or the network is at fault */
-    uint16_t vc;             /* these two are for the ideal router */
-    struct packet *next;
+    uint16_t vc;             /* for the ideal router */
 };
 
 /* What a hardware file's <noc> means. It must not move while there are networks of it. */
@@ -36,9 +36,11 @@ struct network_plan {
 bool network_plan(const struct hardware *hardware, bool has_gpu, struct network_plan *plan, struct error *error);
 void network_plan_free(struct network_plan *plan);
 
-/* An endpoint's two mailboxes. It sets the second, and while that is full, its packets wait in the network. */
+/* Where an endpoint joins the network. */
 struct attachment {
-    struct mailbox *entrance, **exit;
+    struct port *entrance;       /* which a router reads */
+    struct port **exit;          /* where a router keeps the endpoint's own port */
+    struct clocked *exit_router; /* which writes to that port */
 };
 
 struct network {
@@ -51,6 +53,19 @@ struct network {
 
 /* Adds the routers to the domain. */
 struct network *network_create(const struct network_plan *plan, struct arena *arena, struct clock_domain *domain);
+
+/* Makes a model the one that sends from an endpoint, and returns the port into which it puts its packets. */
+static inline struct port *network_connect_sender(struct network *network, uint32_t endpoint, struct clocked *sender)
+{
+    return port_connect(network->attachments[endpoint].entrance, sender);
+}
+
+/* Has an endpoint's packets delivered to a port. While that is full, they wait in the network. */
+static inline void network_connect_receiver(struct network *network, uint32_t endpoint, struct port *port)
+{
+    const struct attachment *attachment = &network->attachments[endpoint];
+    *attachment->exit = port_connect(port, attachment->exit_router);
+}
 
 static inline uint64_t network_flits_on_link(const struct network *network, uint32_t router, uint32_t link)
 {

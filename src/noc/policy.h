@@ -59,7 +59,7 @@ struct allocator_policy {
 
 struct router_kind {
     const char *name;
-    /* Adds a network's routers to its domain, and sets where its endpoints' mailboxes are. */
+    /* Adds a network's routers to its domain, and sets where its endpoints' ports are. */
     void (*build)(struct network *network);
     /* For an empty network: puts its arbiters and its random choices back as they were at first. */
     void (*restart)(struct network *network);

@@ -22,7 +22,7 @@ struct source {
     struct traffic *traffic;
     uint32_t index;
     uint64_t random, next_cycle; /* at which its next packet is, or was, created */
-    struct mailbox *entrance, exit;
+    struct port *entrance, exit;
 };
 
 struct traffic {
@@ -161,20 +161,21 @@ static void send(struct source *source)
 {
     struct traffic *traffic = source->traffic;
     struct test_packet *packet = pool_take(&traffic->packets);
-    *packet = (struct test_packet){{traffic->pattern->destination(source), traffic->options.packet_flits},
-                                   source->next_cycle};
+    *packet = (struct test_packet){
+        {.destination = traffic->pattern->destination(source), .flits = traffic->options.packet_flits},
+        source->next_cycle};
     traffic->sent += is_measured(traffic, source->next_cycle);
-    mailbox_put(source->entrance, &source->clocked, packet);
+    port_put(source->entrance, &source->clocked, &packet->packet.item);
     plan_next_packet(source);
 }
 
 static void tick_source(struct clocked *clocked, uint64_t cycle)
 {
     struct source *source = (struct source *)clocked;
-    for (struct test_packet *packet = NULL; (packet = mailbox_take(&source->exit));)
+    for (struct test_packet *packet = NULL; (packet = port_take(&source->exit));)
         receive(source->traffic, packet, cycle);
     if (source->next_cycle <= cycle) {
-        if (!mailbox_has_room(source->entrance, clocked))
+        if (!port_has_room(source->entrance, clocked))
             return;
         if (source->traffic->packets.left)
             send(source);
@@ -226,11 +227,11 @@ struct traffic *traffic_create(struct network *network, const struct traffic_opt
     clock_add(network->domain, network->arena, &traffic->timekeeper);
     for (uint32_t i = 0; i < count; i++) {
         struct source *source = &traffic->sources[i];
-        *source = (struct source){{"source", tick_source},         traffic, i, scramble(scramble(options->seed) + i), 0,
-                                  network->attachments[i].entrance};
+        *source = (struct source){{"source", tick_source}, traffic, i, scramble(scramble(options->seed) + i)};
+        source->entrance = network_connect_sender(network, i, &source->clocked);
         plan_next_packet(source);
-        mailbox_init(&source->exit, network->arena, EXIT_PACKETS, &source->clocked);
-        *network->attachments[i].exit = &source->exit;
+        port_init(&source->exit, &source->clocked, EXIT_PACKETS, PORT_NEXT_EDGE);
+        network_connect_receiver(network, i, &source->exit);
         clock_add(network->domain, network->arena, &source->clocked);
     }
     return traffic;

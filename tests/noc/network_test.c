@@ -19,7 +19,7 @@ struct traced_packet {
 struct endpoint {
     struct clocked clocked;
     uint32_t index, takes_every;
-    struct mailbox *entrance, exit;
+    struct port *entrance, exit;
     struct traced_packet *next, *end;
 };
 
@@ -35,14 +35,14 @@ struct bench {
 static void tick(struct clocked *clocked, uint64_t cycle)
 {
     struct endpoint *endpoint = (struct endpoint *)clocked;
-    struct traced_packet *arrived = cycle % endpoint->takes_every ? NULL : mailbox_take(&endpoint->exit);
+    struct traced_packet *arrived = cycle % endpoint->takes_every ? NULL : port_take(&endpoint->exit);
     if (arrived) {
         arrived->delivered_cycle = cycle;
         arrived->deliveries += arrived->packet.destination == endpoint->index ? 1 : 100;
     }
     if (endpoint->next < endpoint->end && endpoint->next->created_cycle <= cycle &&
-        mailbox_has_room(endpoint->entrance, clocked))
-        mailbox_put(endpoint->entrance, clocked, endpoint->next++);
+        port_has_room(endpoint->entrance, clocked))
+        port_put(endpoint->entrance, clocked, &endpoint->next++->packet.item);
     if (endpoint->exit.count || endpoint->next < endpoint->end)
         clocked_wake_at(clocked, endpoint->exit.count ? 0 : endpoint->next->created_cycle);
 }
@@ -88,11 +88,11 @@ static void run_on(const char *elements, const char *settings, struct traced_pac
         *endpoint = (struct endpoint){{"endpoint", tick},
                                       i,
                                       takes_every,
-                                      network->attachments[i].entrance,
+                                      network_connect_sender(network, i, &endpoint->clocked),
                                       .next = packets + i * each,
                                       .end = packets + (i + 1) * each};
-        mailbox_init(&endpoint->exit, &bench->arena, 2, &endpoint->clocked);
-        *network->attachments[i].exit = &endpoint->exit;
+        port_init(&endpoint->exit, &endpoint->clocked, 2, PORT_NEXT_EDGE);
+        network_connect_receiver(network, i, &endpoint->exit);
         clock_add(&bench->domain, &bench->arena, &endpoint->clocked);
     }
     clock_seal(&bench->domain, &bench->arena);
@@ -150,7 +150,8 @@ static struct traced_packet *lone_packets(void)
 {
     struct traced_packet *packets = test_alloc(ENDPOINTS * sizeof *packets);
     for (uint32_t i = 0; i < ENDPOINTS; i++)
-        packets[i] = (struct traced_packet){{(uint32_t)(test_random() % ENDPOINTS), 1 + i % 5}, i, 1000 * (uint64_t)i};
+        packets[i] = (struct traced_packet){
+            {.destination = (uint32_t)(test_random() % ENDPOINTS), .flits = 1 + i % 5}, i, 1000 * (uint64_t)i};
     return packets;
 }
 
@@ -256,10 +257,10 @@ static struct traced_packet *uniform_traffic(size_t each, uint32_t flits, double
         uint64_t cycle = i % each ? packets[i - 1].created_cycle + 1 : 1;
         while ((double)(test_random() % 100000) >= 100000 * load / MAX(flits, 1))
             cycle++;
-        packets[i] = (struct traced_packet){
-            {(uint32_t)(test_random() % ENDPOINTS), flits ? flits : 1 + (uint32_t)(test_random() % 6)},
-            (uint32_t)(i / each),
-            cycle};
+        packets[i] = (struct traced_packet){{.destination = (uint32_t)(test_random() % ENDPOINTS),
+                                             .flits = flits ? flits : 1 + (uint32_t)(test_random() % 6)},
+                                            (uint32_t)(i / each),
+                                            cycle};
     }
     return packets;
 }

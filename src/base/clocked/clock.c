@@ -1,6 +1,6 @@
 #include "base/clocked/clock.h"
 
-#include <string.h>
+#include "base/invariant.h"
 
 void clock_init(struct clock_domain *domain, const char *name, uint64_t hertz)
 {
@@ -10,6 +10,10 @@ void clock_init(struct clock_domain *domain, const char *name, uint64_t hertz)
 void clock_add(struct clock_domain *domain, struct arena *arena, struct clocked *model)
 {
     model->domain = domain;
+    if (clocked_is_relay(model)) {
+        *LIST_PUSH(arena, &domain->relays) = model;
+        return;
+    }
     model->index = (uint32_t)domain->models.count;
     *LIST_PUSH(arena, &domain->models) = model;
 }
@@ -46,6 +50,7 @@ void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t 
 
 const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
 {
+    INVARIANT(!domain->in_cycle && domain->next_cycle != NEVER && domain->next_cycle > domain->cycle);
     domain->cycle = domain->next_cycle;
     domain->now_ps = now_ps;
     domain->in_cycle = true;
@@ -56,11 +61,12 @@ const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
         marked[word] = 0;
     }
     bitset_remove(domain->wheel_used, spoke);
-    if (domain->prefetch)
-        domain->prefetch(domain);
+    if (domain->hint_host_cache)
+        domain->hint_host_cache(domain);
     return domain->due;
 }
 
+/* The earliest cycle on the wheel, or NEVER. */
 static uint64_t first_marked_cycle(const struct clock_domain *domain)
 {
     for (uint64_t cycle = domain->cycle + 1; cycle <= domain->cycle + CLOCK_WHEEL_CYCLES; cycle += 64 - cycle % 64) {
@@ -78,24 +84,27 @@ void clock_end_cycle(struct clock_domain *domain)
         struct clocked *model = domain->models.items[index];
         model->commit(model, domain->cycle);
     }
+    FOR_EACH_ITEM(relay, &domain->relays)
+        (*relay)->commit(*relay, domain->cycle);
     if (domain->after_edge)
         domain->after_edge(domain->listener, domain);
     domain->in_cycle = false;
     domain->next_cycle = first_marked_cycle(domain);
 }
 
-void clocked_wake_after(struct clocked *model, uint64_t now_ps)
+uint64_t clocked_wake_at_edge(struct clocked *model, uint64_t now_ps, uint32_t edges)
 {
     struct clock_domain *domain = model->domain;
     if (domain->asked_ps != now_ps) {
         domain->asked_ps = now_ps;
         domain->cycle_after_asked = domain->origin_cycle + ps_to_cycle(now_ps - domain->origin_ps, domain->hertz) + 1;
     }
-    uint64_t cycle = domain->cycle_after_asked;
+    uint64_t cycle = domain->cycle_after_asked + edges - 1;
     clocked_mark(model, cycle);
     if (domain->in_cycle || cycle >= domain->next_cycle)
-        return;
+        return cycle;
     domain->next_cycle = cycle;
     if (domain->reschedule)
         domain->reschedule(domain->driver);
+    return cycle;
 }

@@ -1,20 +1,24 @@
 /* Clock domains, and the clocked models that sleep in them.
  *
  * A domain counts whole cycles and knows which of its models want a tick in which cycle. It does not run them: a
- * driver does (src/sc), through `clock_begin_cycle` and `clock_end_cycle`. A tick with nothing to do must be harmless,
- * and each tick asks for the next one that its state needs. */
+ * driver does (driver.h), through `clock_begin_cycle` and `clock_end_cycle`. A tick with nothing to do must be
+ * harmless, and each tick asks for the next one that its state needs.
+ *
+ * A cycle has three phases: the ticks, in any order; the commits, in the models' order; and the relays' commits. */
 #pragma once
 
 #include "base/arena.h"
 
+/* The first member of a timing component's struct. */
 struct clocked {
     const char *kind; /* "sm", "router", ... */
-    /* Runs at the clock's edge, in any order with other ticks. It changes nothing that they can see in this cycle. */
+    /* Runs at the clock's edge, in any order with other ticks. It changes nothing that they can see in this cycle.
+     * A relay has none: it takes no time, and only passes on in its commit what the cycle's ticks have sent it. */
     void (*tick)(struct clocked *model, uint64_t cycle);
-    /* Runs after all ticks of the cycle, in the models' order, if the tick called `clocked_request_commit`. */
+    /* Runs after all ticks of the cycle, if the tick called `clocked_request_commit`. A relay's runs in every cycle. */
     void (*commit)(struct clocked *model, uint64_t cycle);
     struct clock_domain *domain;
-    uint32_t index;
+    uint32_t index; /* among its domain's models */
 };
 
 enum { CLOCK_WHEEL_CYCLES = 256, CLOCK_LONGEST_SLEEP_CYCLES = CLOCK_WHEEL_CYCLES - 2 };
@@ -25,8 +29,9 @@ struct clock_domain {
     uint64_t origin_cycle, origin_ps; /* an edge, from which the later ones are counted */
     uint64_t cycle, now_ps;           /* of the latest edge that ticked */
     uint64_t next_cycle;              /* the earliest that a model has asked for, or NEVER */
-    bool in_cycle;
-    LIST(struct clocked *) models;
+    bool in_cycle;                    /* from `clock_begin_cycle` until `clock_end_cycle` */
+    LIST(struct clocked *) models;    /* those that tick */
+    LIST(struct clocked *) relays;
 
     /* Tells the driver that `next_cycle` has moved, outside a cycle. */
     void (*reschedule)(void *driver);
@@ -35,34 +40,51 @@ struct clock_domain {
     void (*after_edge)(void *listener, const struct clock_domain *domain);
     void *listener;
     /* Optional: gives the host's cache hints for the ticks of the models that are `due` (base/host/cache_hints.h). */
-    void (*prefetch)(const struct clock_domain *domain);
+    void (*hint_host_cache)(const struct clock_domain *domain);
 
-    size_t words;
-    uint64_t *wheel, *due, *committing; /* sets of models; the wheel has one for each coming cycle */
-    uint64_t wheel_used[CLOCK_WHEEL_CYCLES / 64];
-    uint64_t asked_ps, cycle_after_asked;
+    size_t words;                                 /* in a set of models */
+    uint64_t *wheel;                              /* for each coming cycle, the set of models that have asked for it */
+    uint64_t *due;                                /* the set that ticks in this cycle */
+    uint64_t *committing;                         /* the set that has asked for a commit in this cycle */
+    uint64_t wheel_used[CLOCK_WHEEL_CYCLES / 64]; /* the spokes of the wheel whose sets are not empty */
+    uint64_t asked_ps, cycle_after_asked;         /* the latest conversion of a time, kept as it takes a division */
 };
 
+/* Makes a domain with no models. */
 void clock_init(struct clock_domain *domain, const char *name, uint64_t hertz);
+
+/* Adds a model or a relay, whose functions are set, to a domain that is not yet sealed. */
 void clock_add(struct clock_domain *domain, struct arena *arena, struct clocked *model);
-/* Call once, when all models have been added. */
+
+/* Makes a domain ready to run. Call it once, when all models have been added. */
 void clock_seal(struct clock_domain *domain, struct arena *arena);
 
+/* The time of a cycle's edge, rounded up, on a clock whose cycle 0 is at time 0. */
 uint64_t cycle_to_ps(uint64_t cycle, uint64_t hertz);
-/* The latest edge at or before a time. */
+
+/* The latest edge of such a clock at or before a time. */
 uint64_t ps_to_cycle(uint64_t ps, uint64_t hertz);
 
 /* When one of the domain's edges comes, from its origin on. */
 uint64_t clock_edge_ps(const struct clock_domain *domain, uint64_t cycle);
 
-/* Moves the domain's origin, and so the phase of all later edges. No edge that it has asked for may move into the past.
- */
+/* Moves the domain's origin, and so the phase of all later edges. No edge that a model has asked for may move into the
+ * past. */
 void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t origin_ps);
 
-/* Moves to `next_cycle`, and returns the set of models to tick, of `words` words. */
+/* For the driver: moves the domain to `next_cycle`, and returns the set of models to tick. */
 const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps);
+
+/* For the driver, after those ticks: runs the commits and the relays, and finds `next_cycle`. */
 void clock_end_cycle(struct clock_domain *domain);
 
+/* Whether a model is a relay, and so has a commit but no tick. */
+static inline bool clocked_is_relay(const struct clocked *model)
+{
+    return !model->tick;
+}
+
+/* Puts a model on its domain's wheel, for a cycle that the caller knows to be within the wheel's reach. */
 static inline void clocked_mark(struct clocked *model, uint64_t cycle)
 {
     struct clock_domain *domain = model->domain;
@@ -71,8 +93,8 @@ static inline void clocked_mark(struct clocked *model, uint64_t cycle)
     bitset_add(domain->wheel_used, spoke);
 }
 
-/* Asks for a tick, from inside a cycle of the model's own domain. NEVER asks for none. A far cycle gives an earlier
- * tick, which asks again. */
+/* Asks for a tick, from inside a cycle of the model's own domain. NEVER asks for none, and a cycle that has come asks
+ * for the next. A far cycle gives an earlier tick, which asks again. */
 static inline void clocked_wake_at(struct clocked *model, uint64_t cycle)
 {
     uint64_t now = model->domain->cycle;
@@ -80,9 +102,23 @@ static inline void clocked_wake_at(struct clocked *model, uint64_t cycle)
         clocked_mark(model, MIN(MAX(cycle, now + 1), now + CLOCK_LONGEST_SLEEP_CYCLES));
 }
 
-/* Asks for a tick at the model's first edge after the present time, from anywhere. */
-void clocked_wake_after(struct clocked *model, uint64_t now_ps);
+/* Asks for a tick in the next cycle, from inside a cycle of the model's own domain. */
+static inline void clocked_wake_next_cycle(struct clocked *model)
+{
+    clocked_mark(model, model->domain->cycle + 1);
+}
 
+/* Asks, from anywhere, for a tick at the model's `edges`-th edge after the present time, and returns that cycle.
+ * `edges` is from 1 to CLOCK_LONGEST_SLEEP_CYCLES. */
+uint64_t clocked_wake_at_edge(struct clocked *model, uint64_t now_ps, uint32_t edges);
+
+/* Asks, from anywhere, for a tick at the model's first edge after the present time. */
+static inline void clocked_wake_after(struct clocked *model, uint64_t now_ps)
+{
+    clocked_wake_at_edge(model, now_ps, 1);
+}
+
+/* Asks, from a tick, for the model's commit at the end of this cycle. */
 static inline void clocked_request_commit(struct clocked *model)
 {
     bitset_add(model->domain->committing, model->index);

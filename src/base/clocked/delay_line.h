@@ -6,31 +6,36 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/invariant.h"
 
+/* One written slot. */
 struct delayed {
     uint64_t ready_cycle;
     void *item;
     uint32_t slot;
-    uint32_t tag;
+    uint32_t tag; /* for the writer and the reader to agree on */
 };
 
 struct delay_line {
-    struct delayed *entries;
-    uint64_t next_cycle; /* the oldest entry's, or NEVER */
+    struct delayed *entries; /* a ring, whose size is `index_mask` + 1 */
+    uint64_t next_cycle;     /* the oldest entry's, or NEVER */
     uint32_t head, tail, index_mask;
     uint32_t slots, delay_cycles;
 };
 
-/* `most_items` bounds the items in flight where the caller knows better than slots × (delay + 1); else it is 0. */
+/* Makes an empty line. `most_items` bounds the items in flight where the caller knows better than slots × (delay + 1);
+ * else it is 0. */
 void delay_line_init(struct delay_line *line, struct arena *arena, uint64_t slots, uint64_t delay_cycles,
                      uint64_t most_items);
 
-/* Returns the cycle at which the slot can be read. */
+/* Writes one slot, and returns the cycle at which it can be read. */
 static inline uint64_t delay_line_write(struct delay_line *line, uint64_t cycle, uint32_t slot, void *item,
                                         uint32_t tag)
 {
     uint64_t ready_cycle = cycle + line->delay_cycles;
-    line->entries[line->tail++ & line->index_mask] = (struct delayed){ready_cycle, item, slot, tag};
+    INVARIANT(line->tail - line->head <= line->index_mask);
+    line->entries[line->tail++ & line->index_mask] =
+        (struct delayed){.ready_cycle = ready_cycle, .item = item, .slot = slot, .tag = tag};
     line->next_cycle = MIN(line->next_cycle, ready_cycle);
     return ready_cycle;
 }
@@ -38,12 +43,13 @@ static inline uint64_t delay_line_write(struct delay_line *line, uint64_t cycle,
 /* Writes items[i] to slot i, for every slot. A null item leaves its slot empty. */
 void delay_line_write_all(struct delay_line *line, uint64_t cycle, void *const *items);
 
+/* The cycle at which the oldest entry can be read, or NEVER if the line is empty. */
 static inline uint64_t delay_line_next_cycle(const struct delay_line *line)
 {
     return line->next_cycle;
 }
 
-/* The oldest entry is at 0. */
+/* Shows an entry without taking it. The oldest is at place 0. */
 static inline const struct delayed *delay_line_at(const struct delay_line *line, uint32_t place)
 {
     return &line->entries[(line->head + place) & line->index_mask];

@@ -76,7 +76,7 @@ void cache_drop(struct cache *cache, uint64_t line)
 void cache_prefetch(const struct cache *cache, uint64_t line)
 {
     if (cache->sets)
-        prefetch_bytes(set_of(cache, line).lines, cache->ways * sizeof *cache->lines);
+        host_prefetch_bytes(set_of(cache, line).lines, cache->ways * sizeof *cache->lines);
 }
 
 void miss_table_init(struct miss_table *table, struct arena *arena, uint64_t requests)

@@ -216,7 +216,7 @@ static struct memory_request *take_request(struct l2_slice *slice)
                                          .sender_note = crossing};
         return visit;
     }
-    struct memory_request *request = has_request(slice) ? mailbox_take(&slice->requests) : NULL;
+    struct memory_request *request = has_request(slice) ? port_take(&slice->requests) : NULL;
     if (request) {
         count_delivery(request);
         slice->room--;
@@ -255,14 +255,14 @@ static uint64_t return_visits(struct l2_slice *slice, uint64_t cycle)
 static uint64_t send_replies(struct l2_slice *slice, uint64_t cycle)
 {
     for (struct delayed done; delay_line_next_cycle(&slice->pipeline) <= cycle; slice->room++) {
-        if (!mailbox_has_room(slice->replies, &slice->clocked) || !delay_line_read(&slice->pipeline, cycle, &done))
+        if (!port_has_room(slice->replies, &slice->clocked) || !delay_line_read(&slice->pipeline, cycle, &done))
             return NEVER;
         struct memory_request *request = done.item;
         bool carries_data = request->kind == REQUEST_READ || request->kind == REQUEST_ATOMIC;
         request->packet =
             (struct packet){.destination = request->reply_to,
                             .flits = flits_for(carries_data ? request->sectors : 0, &slice->hardware->noc)};
-        mailbox_put(slice->replies, &slice->clocked, request);
+        port_put(slice->replies, &slice->clocked, &request->packet.item);
     }
     return delay_line_next_cycle(&slice->pipeline);
 }
@@ -299,7 +299,7 @@ static void commit(struct clocked *clocked, uint64_t cycle)
 }
 
 void l2_init(struct l2_slice *slices, uint32_t index, struct arena *arena, const struct hardware *hardware,
-             const struct policies *policies, struct dram_controller *controllers, struct mailbox *replies)
+             const struct policies *policies, struct dram_controller *controllers, struct port *replies)
 {
     const struct l2_config *config = &hardware->l2;
     struct l2_slice *slice = &slices[index];
@@ -315,7 +315,7 @@ void l2_init(struct l2_slice *slices, uint32_t index, struct arena *arena, const
                                .partition = partition,
                                .written_line = NEVER};
     slice->from_dram.reader = slice->from_homes.reader = slice->from_visitors.reader = &slice->clocked;
-    mailbox_init(&slice->requests, arena, hardware->noc.endpoint_queue, &slice->clocked);
+    port_init(&slice->requests, &slice->clocked, hardware->noc.endpoint_queue, PORT_NEXT_EDGE);
     cache_init(&slice->cache, arena, config->size_bytes / config->slices, config->ways,
                slices_of(config, partition).count, policies->l2_replacement, policies->l2_mapping);
     miss_table_init(&slice->misses, arena, (1 + is_split) * config->miss_queue);

@@ -16,7 +16,7 @@ struct l2_slice {
     const struct policies *policies;
     uint64_t port_free_cycle;
     uint64_t room; /* for more requests, waiting or in the pipeline */
-    struct mailbox requests, *replies;
+    struct port requests, *replies;
     struct delay_line pipeline; /* requests that have their data, on the way to being replies */
     struct quota dram_requests;
     struct dram_inbox from_dram;
@@ -41,7 +41,7 @@ struct l2_slice {
 
 /* The first slice must be made first. */
 void l2_init(struct l2_slice *slices, uint32_t index, struct arena *arena, const struct hardware *hardware,
-             const struct policies *policies, struct dram_controller *controllers, struct mailbox *replies);
+             const struct policies *policies, struct dram_controller *controllers, struct port *replies);
 
 /* prefetch.c: for the slices' clock domain. */
 void l2_prefetch(const struct clock_domain *domain);

@@ -1,13 +1,13 @@
-/* Hints for the ticks of the L2's slices and of the memory controllers (base/host/cache_hints.h). Nothing here changes a
- * result. */
+/* Hints for the ticks of the L2's slices and of the memory controllers (base/host/cache_hints.h). Nothing here changes
+ * a result. */
 #include "gpu/memory/l2.h"
 
-static void ask_for_due_models(const struct clock_domain *domain, size_t bytes, struct prefetch_batch *models)
+static void ask_for_due_models(const struct clock_domain *domain, size_t bytes, struct hint_batch *models)
 {
     models->count = 0;
     FOR_EACH_MEMBER(index, domain->due, domain->words) {
-        batch_add(models, domain->models.items[index]);
-        prefetch_bytes(domain->models.items[index], bytes);
+        hint_batch_add(models, domain->models.items[index]);
+        host_prefetch_bytes(domain->models.items[index], bytes);
     }
 }
 
@@ -18,14 +18,14 @@ static void ask_for_ready_items(const struct delay_line *line, uint64_t cycle, s
     if (delay_line_next_cycle(line) > cycle)
         return;
     for (uint32_t i = 0; i < MIN(line->tail - line->head, MOST) && delay_line_at(line, i)->ready_cycle <= cycle; i++)
-        prefetch_bytes(delay_line_at(line, i)->item, item_bytes);
-    prefetch(delay_line_at(line, MOST));
+        host_prefetch_bytes(delay_line_at(line, i)->item, item_bytes);
+    host_prefetch(delay_line_at(line, MOST));
 }
 
 static void ask_for_tags(const struct l2_slice *slice, uint64_t line)
 {
     cache_prefetch(&slice->cache, line);
-    prefetch(miss_table_home(&slice->misses, line));
+    host_prefetch(miss_table_home(&slice->misses, line));
 }
 
 static void ask_for_request(const struct l2_slice *slice, const struct memory_request *request)
@@ -38,12 +38,12 @@ static void ask_for_request(const struct l2_slice *slice, const struct memory_re
                            request->line);
 }
 
-static void ask_for_fills(const struct l2_slice *slice, const struct dram_inbox *inbox, struct prefetch_batch *fills)
+static void ask_for_fills(const struct l2_slice *slice, const struct dram_inbox *inbox, struct hint_batch *fills)
 {
     for (const struct dram_request *fill = inbox->queue.first; fill; fill = fill->next)
         if (!fill->is_write) {
             ask_for_tags(slice, fill->line);
-            batch_add(fills, fill);
+            hint_batch_add(fills, fill);
         }
 }
 
@@ -52,42 +52,42 @@ static const struct l2_slice *slice_of_fill(const struct dram_request *fill)
     return (const struct l2_slice *)fill->reply_to->reader;
 }
 
-static void ask_for_waiter(const struct miss_waiter *waiter, struct prefetch_batch *waiters)
+static void ask_for_waiter(const struct miss_waiter *waiter, struct hint_batch *waiters)
 {
     if (!waiter)
         return;
-    batch_add(waiters, waiter);
-    prefetch(&CONTAINER_OF(waiter, struct memory_request, at_l2)->kind);
+    hint_batch_add(waiters, waiter);
+    host_prefetch(&CONTAINER_OF(waiter, struct memory_request, at_l2)->kind);
 }
 
 void l2_prefetch(const struct clock_domain *domain)
 {
-    struct prefetch_batch slices, asked, fills, waiters;
+    struct hint_batch slices, asked, fills, waiters;
     asked.count = fills.count = waiters.count = 0;
     ask_for_due_models(domain, offsetof(struct l2_slice, partial_lines), &slices);
     FOR_EACH_IN_BATCH(struct l2_slice, slice, &slices) {
         ask_for_ready_items(&slice->pipeline, domain->cycle, sizeof(struct memory_request));
         ask_for_ready_items(&slice->way_back, domain->cycle, sizeof(struct memory_request));
         if (slice->requests.count && slice->port_free_cycle <= domain->cycle)
-            batch_add(&asked, slice);
+            hint_batch_add(&asked, slice);
         if (slice->from_visitors.queue.first)
             ask_for_tags(slice, slice->from_visitors.queue.first->line);
         ask_for_fills(slice, &slice->from_dram, &fills);
         ask_for_fills(slice, &slice->from_homes, &fills);
     }
     FOR_EACH_IN_BATCH(struct l2_slice, slice, &asked)
-        prefetch_bytes(slice->requests.entries[slice->requests.head].item, sizeof(struct memory_request));
+        host_prefetch_bytes((const void *)slice->requests.first, sizeof(struct memory_request));
     FOR_EACH_IN_BATCH(struct dram_request, fill, &fills)
         ask_for_waiter(miss_table_find(&slice_of_fill(fill)->misses, fill->line)->newest, &waiters);
     FOR_EACH_IN_BATCH(struct l2_slice, slice, &asked)
-        ask_for_request(slice, slice->requests.entries[slice->requests.head].item);
+        ask_for_request(slice, (const void *)slice->requests.first);
     FOR_EACH_IN_BATCH(struct miss_waiter, waiter, &waiters)
         ask_for_waiter(waiter->next, &waiters);
 }
 
 void dram_prefetch(const struct clock_domain *domain)
 {
-    struct prefetch_batch controllers;
+    struct hint_batch controllers;
     ask_for_due_models(domain, sizeof(struct dram_controller), &controllers);
     FOR_EACH_IN_BATCH(struct dram_controller, controller, &controllers)
         ask_for_ready_items(&controller->returning, domain->cycle, sizeof(struct dram_request));

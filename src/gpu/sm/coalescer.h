@@ -1,7 +1,7 @@
 /* What a warp's addresses cost: the lines that they touch, and the passes through shared memory's banks. */
 #pragma once
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 struct touched_line {
     uint64_t line;

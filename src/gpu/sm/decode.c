@@ -1,6 +1,6 @@
 #include "gpu/sm/decode.h"
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/lower/lower.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* What an SM only reads, and so fetches in a fixed time: instructions, constants and address translations. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "gpu/sm/readiness.h"
 
 static void table_init(struct fetch_table *table, struct arena *arena, uint64_t entries, uint64_t miss_cycles)

@@ -12,7 +12,7 @@ static void fill_l1(struct lsu *lsu, uint64_t line, unsigned sectors)
 void l1_receive_replies(struct sm *sm, uint64_t cycle)
 {
     struct lsu *lsu = &sm->lsu;
-    for (struct memory_request *reply; (reply = mailbox_take(&lsu->replies)); quota_return(&lsu->requests, reply)) {
+    for (struct memory_request *reply; (reply = port_take(&lsu->replies)); quota_return(&lsu->requests, reply)) {
         count_delivery(reply);
         reply->counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
         if (reply->sender_note) {
@@ -31,7 +31,7 @@ void l1_receive_replies(struct sm *sm, uint64_t cycle)
 /* If not, a reply or the network will wake the SM. */
 static bool can_send(struct sm *sm)
 {
-    return sm->lsu.requests.left && mailbox_has_room(sm->lsu.to_network, &sm->clocked);
+    return sm->lsu.requests.left && port_has_room(sm->lsu.to_network, &sm->clocked);
 }
 
 /* The reply finishes `waiting` or, if that is null, fills the L1. */
@@ -52,18 +52,19 @@ static void send(struct sm *sm, const struct line_access *line, unsigned sectors
     access->detour_cycles = (uint32_t)MAX(access->detour_cycles, detour_cycles);
     access->counters->l1_requests++;
     struct memory_request *request = quota_take(&sm->lsu.requests);
-    *request = (struct memory_request){.packet = {environment->slice_endpoints[slice],
-                                                  flits_for(line->kind == REQUEST_READ ? 0 : sectors, &hardware->noc)},
-                                       .line = line->line,
-                                       .kind = line->kind,
-                                       .sectors = (uint8_t)sectors,
-                                       .serial_steps = line->serial_steps,
-                                       .reply_to = sm->endpoint,
-                                       .counters = access->counters,
-                                       .sender_note = waiting,
-                                       .soon_needed = {line, access, access->warp}};
+    *request = (struct memory_request){
+        .packet = {.destination = environment->slice_endpoints[slice],
+                   .flits = flits_for(line->kind == REQUEST_READ ? 0 : sectors, &hardware->noc)},
+        .line = line->line,
+        .kind = line->kind,
+        .sectors = (uint8_t)sectors,
+        .serial_steps = line->serial_steps,
+        .reply_to = sm->endpoint,
+        .counters = access->counters,
+        .sender_note = waiting,
+        .soon_needed = {line, access, access->warp}};
     memcpy(request->bytes, line->bytes, sizeof request->bytes);
-    mailbox_put(sm->lsu.to_network, &sm->clocked, request);
+    port_put(sm->lsu.to_network, &sm->clocked, &request->packet.item);
 }
 
 /* These two return false if the line must wait, and then have had no effect. */

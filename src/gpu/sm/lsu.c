@@ -24,7 +24,7 @@ void lsu_environment_init(struct sm_environment *environment, struct arena *aren
         quota_of_new_pool(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
 }
 
-void lsu_init(struct sm *sm, struct arena *arena, struct mailbox *to_network)
+void lsu_init(struct sm *sm, struct arena *arena, struct port *to_network)
 {
     const struct sm_config *config = sm->config;
     struct lsu *lsu = &sm->lsu;
@@ -36,7 +36,7 @@ void lsu_init(struct sm *sm, struct arena *arena, struct mailbox *to_network)
     cache_init(&lsu->l1, arena, config->l1.size_bytes, config->l1.ways, 1, sm->environment->policies.l1_replacement,
                &hashed_mapping);
     miss_table_init(&lsu->misses, arena, config->l1.miss_queue);
-    mailbox_init(&lsu->replies, arena, config->l1.miss_queue, &sm->clocked);
+    port_init(&lsu->replies, &sm->clocked, config->l1.miss_queue, PORT_NEXT_EDGE);
 }
 
 void lsu_queue_line(struct sm *sm, struct warp_access *access, const struct touched_line *touched, uint64_t cycle)

@@ -5,13 +5,13 @@
 enum { WARPS_THAT_STAY_CACHED = 256, USUAL_SLOTS = 16, USUAL_LONGEST_WAIT_CYCLES = 32 };
 
 struct batches {
-    struct prefetch_batch sms, warps, performing, receivers, senders, waiters, accesses;
+    struct hint_batch sms, warps, performing, receivers, senders, waiters, accesses;
 };
 
 static void note_warp(const struct resident_warp *warp, struct batches *batches)
 {
-    batch_add(&batches->warps, warp);
-    prefetch(&warp->drained_cycle);
+    hint_batch_add(&batches->warps, warp);
+    host_prefetch(&warp->drained_cycle);
 }
 
 static void ask_for_sub_cores(const struct sm *sm, uint64_t cycle)
@@ -19,15 +19,15 @@ static void ask_for_sub_cores(const struct sm *sm, uint64_t cycle)
     const uint64_t *due = wheel_spoke(sm, cycle);
     for (size_t word = 0; word < sm->environment->warp_set_words; word++)
         FOR_EACH_BIT(bit, due[word] | sm->wanting[word])
-            prefetch_bytes(sub_core_at(sm, 64 * word + bit), offsetof(struct sub_core, ages[USUAL_SLOTS]));
-    prefetch(wheel_spoke(sm, cycle + USUAL_LONGEST_WAIT_CYCLES));
+            host_prefetch_bytes(sub_core_at(sm, 64 * word + bit), offsetof(struct sub_core, ages[USUAL_SLOTS]));
+    host_prefetch(wheel_spoke(sm, cycle + USUAL_LONGEST_WAIT_CYCLES));
 }
 
 /* Those that are due, and of those that wait for the load-store unit, the oldest, as a guess at the next. */
 static void ask_for_warps(const struct sm *sm, uint64_t cycle, struct batches *batches)
 {
     const struct sm_environment *environment = sm->environment;
-    prefetch(sm->sub_cores->scheduler_state);
+    host_prefetch(sm->sub_cores->scheduler_state);
     FOR_EACH_MEMBER(place, wheel_spoke(sm, cycle), environment->warp_set_words)
         note_warp(warp_in_slot(sub_core_at(sm, place), place & (environment->sub_core_bits - 1)), batches);
     /* The tick may first take a line from a queue that is only just full. */
@@ -45,80 +45,80 @@ static void ask_for_lsu(const struct sm *sm, struct batches *batches)
     const struct lsu *lsu = &sm->lsu;
     if (!lsu->replies.count && !lsu->first_queued)
         return;
-    prefetch_bytes(&lsu->to_network, offsetof(struct sm, deferred) - offsetof(struct sm, lsu.to_network));
+    host_prefetch_bytes(&lsu->to_network, offsetof(struct sm, deferred) - offsetof(struct sm, lsu.to_network));
     if (lsu->replies.count) {
-        batch_add(&batches->receivers, sm);
-        prefetch(lsu->replies.entries);
+        hint_batch_add(&batches->receivers, sm);
+        host_prefetch_bytes(lsu->replies.first, sizeof(struct memory_request));
     }
     if (lsu->first_queued) {
-        batch_add(&batches->senders, sm);
-        prefetch(lsu->first_queued);
+        hint_batch_add(&batches->senders, sm);
+        host_prefetch(lsu->first_queued);
     }
 }
 
 static void ask_for_warp(const struct resident_warp *warp, struct batches *batches)
 {
     const struct decoded_op *op = warp->next;
-    prefetch(&warp->scoreboard[op->result]);
-    prefetch(&warp->scoreboard[op->sources[0]]);
+    host_prefetch(&warp->scoreboard[op->result]);
+    host_prefetch(&warp->scoreboard[op->sources[0]]);
     if (warp->steps_ahead)
         return;
-    batch_add(&batches->performing, warp);
-    prefetch(warp->warp);
-    prefetch(&warp->warp->clock_base);
-    prefetch(&warp->warp->progress);
-    prefetch(warp->cta);
+    hint_batch_add(&batches->performing, warp);
+    host_prefetch(warp->warp);
+    host_prefetch(&warp->warp->clock_base);
+    host_prefetch(&warp->warp->progress);
+    host_prefetch(warp->cta);
     FOR_EACH_BIT(slot, op->touched_slots)
-        prefetch_bytes(warp->registers + slot * WARP_SIZE, WARP_SIZE * sizeof *warp->registers);
+        host_prefetch_bytes(warp->registers + slot * WARP_SIZE, WARP_SIZE * sizeof *warp->registers);
 }
 
 static void ask_for_data(const struct resident_warp *resident)
 {
     const struct warp *warp = resident->warp;
     const struct op *op = resident->next->op;
-    prefetch(warp->cta);
+    host_prefetch(warp->cta);
     if (op->cost.pipe != PIPE_LSU || op->is_irregular || op->space != SPACE_GLOBAL)
         return;
     const struct address_space *memory = resident->next->grid->grid->launch.memory;
     for (unsigned lane = 0; lane < WARP_SIZE; lane += WARP_SIZE - 1) {
         const uint8_t *place = address_translate(memory, lane_address(warp, op, lane));
         if (place)
-            prefetch(place);
+            host_prefetch(place);
     }
 }
 
 static const struct memory_request *first_reply(const struct sm *sm)
 {
-    return sm->lsu.replies.entries[sm->lsu.replies.head].item;
+    return (const void *)sm->lsu.replies.first;
 }
 
 static void ask_for_reply(const struct sm *sm)
 {
     const struct memory_request *reply = first_reply(sm);
     for (size_t i = 0; i < COUNT_OF(reply->soon_needed); i++)
-        prefetch(reply->soon_needed[i]);
+        host_prefetch(reply->soon_needed[i]);
     if (reply->sender_note)
         return;
     cache_prefetch(&sm->lsu.l1, reply->line);
-    prefetch(miss_table_home(&sm->lsu.misses, reply->line));
+    host_prefetch(miss_table_home(&sm->lsu.misses, reply->line));
 }
 
 static void ask_for_queued_line(const struct sm *sm)
 {
     const struct line_access *line = sm->lsu.first_queued;
-    prefetch(line->access);
-    prefetch(line->next ?: line);
-    prefetch(sm->lsu.to_network);
+    host_prefetch(line->access);
+    host_prefetch(line->next ?: line);
+    host_prefetch(sm->lsu.to_network);
     if (!line->uses_l1)
         return;
     cache_prefetch(&sm->lsu.l1, line->line);
-    prefetch(miss_table_home(&sm->lsu.misses, line->line));
+    host_prefetch(miss_table_home(&sm->lsu.misses, line->line));
 }
 
 static void ask_for_waiters(const struct sm *sm, struct batches *batches)
 {
     const struct memory_request *reply = first_reply(sm);
-    batch_add(&batches->waiters, reply->sender_note ?: miss_table_find(&sm->lsu.misses, reply->line)->newest);
+    hint_batch_add(&batches->waiters, reply->sender_note ?: miss_table_find(&sm->lsu.misses, reply->line)->newest);
 }
 
 static void ask_for_ending_access(const struct warp_access *access)
@@ -126,10 +126,10 @@ static void ask_for_ending_access(const struct warp_access *access)
     const struct resident_warp *warp = access->warp;
     if (access->lines_left > 1)
         return;
-    prefetch(warp);
-    prefetch(&warp->drained_cycle);
+    host_prefetch(warp);
+    host_prefetch(&warp->drained_cycle);
     if (access->op->out_count)
-        prefetch(&warp->scoreboard[access->op->out[0].index % SCOREBOARD_SLOTS]);
+        host_prefetch(&warp->scoreboard[access->op->out[0].index % SCOREBOARD_SLOTS]);
 }
 
 static void ask_for_due_sms(const struct clock_domain *domain, struct batches *batches)
@@ -137,8 +137,8 @@ static void ask_for_due_sms(const struct clock_domain *domain, struct batches *b
     const struct sm *sms = (const struct sm *)domain->models.items[0];
     FOR_EACH_MEMBER(index, domain->due, domain->words)
         if (index < sms->config->count) {
-            batch_add(&batches->sms, &sms[index]);
-            prefetch_bytes(&sms[index], offsetof(struct sm, lsu.to_network));
+            hint_batch_add(&batches->sms, &sms[index]);
+            host_prefetch_bytes(&sms[index], offsetof(struct sm, lsu.to_network));
         }
     if (sms->environment->resident_warps <= WARPS_THAT_STAY_CACHED)
         return;
@@ -168,8 +168,8 @@ void sms_prefetch(const struct clock_domain *domain)
     FOR_EACH_IN_BATCH(struct resident_warp, warp, &batches.performing)
         ask_for_data(warp);
     FOR_EACH_IN_BATCH(struct line_access, line, &batches.waiters) {
-        batch_add(&batches.accesses, line->access);
-        batch_add(&batches.waiters, line->kind == REQUEST_READ && line->uses_l1 ? line->waiter.next : NULL);
+        hint_batch_add(&batches.accesses, line->access);
+        hint_batch_add(&batches.waiters, line->kind == REQUEST_READ && line->uses_l1 ? line->waiter.next : NULL);
     }
     FOR_EACH_IN_BATCH(struct warp_access, access, &batches.accesses)
         ask_for_ending_access(access);

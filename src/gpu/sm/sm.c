@@ -61,7 +61,7 @@ static void init_sub_cores(struct sm *sm, struct arena *arena)
 }
 
 void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
-             struct mailbox *to_network)
+             struct port *to_network)
 {
     const struct sm_config *config = &environment->hardware->sm;
     *sm = (struct sm){.clocked = {.kind = "sm", .tick = tick, .commit = commit},

@@ -83,7 +83,7 @@ struct lsu {
     struct job_queue travelling_jobs; /* and those on their way to other SMs */
     uint64_t data_free_cycle;         /* the L1 and shared memory move one line's worth a cycle between them */
     struct quota accesses, lines;
-    struct mailbox replies, *to_network;
+    struct port replies, *to_network;
     struct quota requests, jobs;
     struct cache l1;
     struct miss_table misses;
@@ -144,7 +144,7 @@ struct sm {
 /* Works out the rest of an environment that has its hardware. */
 void sm_environment_init(struct sm_environment *environment, struct arena *arena);
 void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
-             struct mailbox *to_network);
+             struct port *to_network);
 
 /* prefetch.c: for the clock domain, whose first models must be the SMs. */
 void sms_prefetch(const struct clock_domain *domain);
@@ -210,7 +210,7 @@ static inline uint64_t lsu_accepts_at(const struct sm *sm)
 
 /* lsu.c */
 void lsu_environment_init(struct sm_environment *environment, struct arena *arena);
-void lsu_init(struct sm *sm, struct arena *arena, struct mailbox *to_network);
+void lsu_init(struct sm *sm, struct arena *arena, struct port *to_network);
 void lsu_step(struct sm *sm, uint64_t cycle);
 /* Takes the warp's next instruction. Returns the cycle at which its result is ready, or NEVER if it will say later. */
 uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle);

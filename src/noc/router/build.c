@@ -31,13 +31,13 @@ static void init_credits(struct router *router, struct arena *arena, const struc
 static void init_ports(struct router *router, struct arena *arena, const struct noc_config *noc)
 {
     uint64_t vcs = router->vcs, port_flits = vcs * noc->router.vc_depth;
-    router->ports = ARENA_NEW(arena, struct port, router->port_count);
+    router->ports = ARENA_NEW(arena, struct router_port, router->port_count);
     router->inputs = ARENA_NEW(arena, struct input_vc, router->port_count * vcs);
     router->terminals = ARENA_NEW(arena, struct terminal, router->terminal_count);
     for (uint32_t port = 0; port < router->port_count; port++) {
-        router->ports[port] = (struct port){.free_vcs = (uint32_t)low_bits(vcs),
-                                            .switch_lane = (uint8_t)(port % noc->router.output_speedup),
-                                            .output = new_queue(arena, router->outruns_links ? port_flits : 0)};
+        router->ports[port] = (struct router_port){.free_vcs = (uint32_t)low_bits(vcs),
+                                                   .switch_lane = (uint8_t)(port % noc->router.output_speedup),
+                                                   .output = new_queue(arena, router->outruns_links ? port_flits : 0)};
         struct flit *flits = ARENA_NEW(arena, struct flit, port_flits);
         for (uint32_t vc = 0; vc < vcs; vc++)
             router->inputs[port * vcs + vc] =
@@ -49,8 +49,8 @@ static void init_ports(struct router *router, struct arena *arena, const struct 
     for (uint32_t i = 0; i < router->terminal_count; i++) {
         struct terminal *terminal = &router->terminals[i];
         *terminal = (struct terminal){.arrived = new_queue(arena, port_flits)};
-        mailbox_init(&terminal->entrance, arena, noc->endpoint_queue, &router->station.clocked);
-        mailbox_signal_to(&terminal->entrance, router->terminal_sends, i);
+        port_init(&terminal->entrance, &router->station.clocked, noc->endpoint_queue, PORT_NEXT_EDGE);
+        port_signal_to(&terminal->entrance, router->terminal_sends, i);
         router->ports[i].peer = &router->station;
         router->ports[i].peer_slot = router->port_count + i;
     }
@@ -112,8 +112,8 @@ static void connect(const struct network *network, struct router *router)
         if (!link->exists || link->peer > router->index)
             continue;
         struct router *peer = &routers[link->peer];
-        struct port *near = &router->ports[router->terminal_count + i],
-                    *far = &peer->ports[peer->terminal_count + link->peer_link];
+        struct router_port *near = &router->ports[router->terminal_count + i],
+                           *far = &peer->ports[peer->terminal_count + link->peer_link];
         near->peer = &peer->station;
         near->peer_slot = peer->terminal_count + link->peer_link;
         far->peer = &router->station;
@@ -132,10 +132,13 @@ static void build(struct network *network)
         connect(network, &routers[i]);
         clock_add(network->domain, network->arena, &routers[i].station.clocked);
     }
-    for (uint32_t i = 0; i < graph->endpoints; i++)
+    for (uint32_t i = 0; i < graph->endpoints; i++) {
+        struct place entrance = graph->entrances[i], exit = graph->exits[i];
         network->attachments[i] =
-            (struct attachment){&routers[graph->entrances[i].router].terminals[graph->entrances[i].terminal].entrance,
-                                &routers[graph->exits[i].router].terminals[graph->exits[i].terminal].exit};
+            (struct attachment){.entrance = &routers[entrance.router].terminals[entrance.terminal].entrance,
+                                .exit = &routers[exit.router].terminals[exit.terminal].exit,
+                                .exit_router = &routers[exit.router].station.clocked};
+    }
 }
 
 static void allocator_restart(struct allocator *allocator)

@@ -10,7 +10,7 @@ struct ideal_port {
     struct packet *first, *last; /* each is due when it is as old as its `latency_cycles` */
     uint64_t free_cycle, flits_out;
     /* A terminal's. */
-    struct mailbox entrance, *exit;
+    struct port entrance, *exit;
     uint64_t entrance_free_cycle, flits_in;
     uint32_t packets_sent;
 };
@@ -70,11 +70,14 @@ static void book_departure(struct ideal *router, struct delayed arrival, uint64_
                                                     : router->node->links.items[route.link - terminals].extra_cycles);
     packet->latency_cycles = (uint32_t)(due - packet->injected_cycle);
     packet->vc = (uint16_t)lowest_bit(route.vcs);
-    packet->next = NULL;
+    packet->item.next = NULL;
     packet->hops++;
     port->free_cycle = leaves + packet->flits;
     port->flits_out += packet->flits;
-    *(port->first ? &port->last->next : &port->first) = packet;
+    if (port->first)
+        port->last->item.next = &packet->item;
+    else
+        port->first = packet;
     port->last = packet;
     bitset_add(router->has_waiting, route.link);
 }
@@ -83,20 +86,22 @@ static void book_departure(struct ideal *router, struct delayed arrival, uint64_
 static uint64_t depart(struct ideal *router, uint32_t index, uint64_t cycle)
 {
     struct ideal_port *port = &router->ports[index];
-    for (struct packet *first = NULL; (first = port->first); port->first = first->next) {
+    while (port->first) {
+        struct packet *first = port->first, *next = (struct packet *)first->item.next;
         if (first->injected_cycle + first->latency_cycles > cycle)
             return first->injected_cycle + first->latency_cycles;
         if (index >= router->node->terminals) {
             const struct link *link = &router->node->links.items[index - router->node->terminals];
             struct ideal *peer = (struct ideal *)router->network->routers + link->peer;
             send_head(peer, peer->node->terminals + link->peer_link, first, first->vc, cycle);
-        } else if (mailbox_has_room(port->exit, &router->clocked)) {
+        } else if (port_has_room(port->exit, &router->clocked)) {
             first->latency_cycles = (uint32_t)(cycle - first->injected_cycle);
             first->flits_in_order = (uint16_t)first->flits;
-            mailbox_put(port->exit, &router->clocked, first);
+            port_put(port->exit, &router->clocked, &first->item);
         } else {
             return NEVER;
         }
+        port->first = next;
     }
     bitset_remove(router->has_waiting, index);
     return NEVER;
@@ -105,7 +110,7 @@ static uint64_t depart(struct ideal *router, uint32_t index, uint64_t cycle)
 static uint64_t inject(struct ideal *router, uint32_t index, uint64_t cycle)
 {
     struct ideal_port *port = &router->ports[index];
-    struct packet *packet = cycle >= port->entrance_free_cycle ? mailbox_take(&port->entrance) : NULL;
+    struct packet *packet = cycle >= port->entrance_free_cycle ? port_take(&port->entrance) : NULL;
     if (packet) {
         packet_begin(packet, (struct place){router->index, index}, port->packets_sent++, cycle);
         port->entrance_free_cycle = cycle + packet->flits;
@@ -156,15 +161,18 @@ static void build(struct network *network)
                                  ARENA_NEW(arena, uint64_t, words)};
         delay_line_init(&router->heads_in, arena, ports, noc->link_cycles, 0);
         for (uint32_t terminal = 0; terminal < router->node->terminals; terminal++) {
-            mailbox_init(&router->ports[terminal].entrance, arena, noc->endpoint_queue, &router->clocked);
-            mailbox_signal_to(&router->ports[terminal].entrance, router->sends, terminal);
+            port_init(&router->ports[terminal].entrance, &router->clocked, noc->endpoint_queue, PORT_NEXT_EDGE);
+            port_signal_to(&router->ports[terminal].entrance, router->sends, terminal);
         }
         clock_add(network->domain, arena, &router->clocked);
     }
-    for (uint32_t i = 0; i < graph->endpoints; i++)
+    for (uint32_t i = 0; i < graph->endpoints; i++) {
+        struct place entrance = graph->entrances[i], exit = graph->exits[i];
         network->attachments[i] =
-            (struct attachment){&routers[graph->entrances[i].router].ports[graph->entrances[i].terminal].entrance,
-                                &routers[graph->exits[i].router].ports[graph->exits[i].terminal].exit};
+            (struct attachment){.entrance = &routers[entrance.router].ports[entrance.terminal].entrance,
+                                .exit = &routers[exit.router].ports[exit.terminal].exit,
+                                .exit_router = &routers[exit.router].clocked};
+    }
 }
 
 static void restart(struct network *network)

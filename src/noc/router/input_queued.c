@@ -13,7 +13,7 @@ static struct packet *packet_at_head(const struct input_vc *input)
 static void begin_packet(struct router *router, uint32_t channel, uint64_t cycle)
 {
     router->inputs[channel].is_busy = true;
-    prefetch(packet_at_head(&router->inputs[channel]));
+    host_prefetch(packet_at_head(&router->inputs[channel]));
     const struct noc_config *noc = router->plan->config;
     delay_line_write(&router->routing, stage_end(noc, cycle, noc->router.routing_cycles), channel, NULL, 0);
 }
@@ -89,7 +89,7 @@ static void compute_routes(struct router *router, uint64_t cycle)
 static struct allocation_request switch_request(const struct router *router, uint32_t channel)
 {
     const struct input_vc *input = &router->inputs[channel];
-    const struct port *from = &router->ports[input->port];
+    const struct router_port *from = &router->ports[input->port];
     return (struct allocation_request){
         input->port * (uint32_t)router->plan->config->router.input_speedup + input->switch_lane,
         input->output_port * (uint32_t)router->plan->config->router.output_speedup + from->switch_lane,
@@ -138,12 +138,12 @@ static bool allocate_virtual_channels(struct router *router, uint64_t cycle)
 static void enter_switch(struct router *router, uint32_t channel, uint32_t switch_output, uint64_t cycle)
 {
     struct input_vc *input = &router->inputs[channel];
-    struct port *from = &router->ports[input->port], *to = &router->ports[input->output_port];
+    struct router_port *from = &router->ports[input->port], *to = &router->ports[input->output_port];
     struct flit flit = flit_pop(&input->buffer);
     send_credit(from->peer, from->peer_slot, input->vc, router->station.clocked.domain->cycle);
     from->last_granted_vc = input->vc;
     credits_of(router, input->output_port)[input->output_vc]--;
-    prefetch(flit.packet);
+    host_prefetch(flit.packet);
     delay_line_write(&router->crossing, crossing_end(router->plan->config, cycle), switch_output, flit.packet,
                      (flit.tag & ~(uint32_t)FLIT_VC_MASK) | input->output_vc);
     if (flit.tag & FLIT_IS_TAIL || !input->buffer.count)
@@ -219,7 +219,7 @@ static void traverse_switch(struct router *router, uint64_t cycle)
         struct flit flit = {crossed.item, crossed.tag};
         router->ports[port].flits_out++;
         if (port < router->terminal_count)
-            prefetch(router->terminals[port].exit);
+            host_prefetch(router->terminals[port].exit);
         if (router->outruns_links) {
             flit_push(&router->ports[port].output, flit);
             bitset_add(router->has_output, port);
@@ -232,7 +232,7 @@ static void traverse_switch(struct router *router, uint64_t cycle)
 static void write_outputs(struct router *router, uint64_t cycle)
 {
     FOR_EACH_MEMBER(index, router->has_output, router->port_words) {
-        struct port *port = &router->ports[index];
+        struct router_port *port = &router->ports[index];
         send_flit(port->peer, port->peer_slot, flit_pop(&port->output), cycle);
         if (!port->output.count)
             bitset_remove(router->has_output, index);

@@ -39,7 +39,7 @@ struct input_vc {
 };
 
 /* One end of a pair of channels: flits leave for the peer, and so do credits for the flits that came from it. */
-struct port {
+struct router_port {
     struct station *peer;
     uint64_t flits_out;
     uint32_t peer_slot;
@@ -50,7 +50,7 @@ struct port {
 };
 
 struct terminal {
-    struct mailbox entrance, *exit;
+    struct port entrance, *exit;
     struct packet *sending;
     uint64_t flits_in;
     uint32_t flits_sent, vc, packets_sent;
@@ -61,7 +61,7 @@ struct router {
     struct station station; /* slot p is port p, and the slots after the ports are the terminals */
     const struct network_plan *plan;
     uint32_t index, port_count, terminal_count, vcs;
-    struct port *ports;
+    struct router_port *ports;
     struct input_vc *inputs;
     struct terminal *terminals;
     uint16_t *credits;  /* by slot, and then by downstream channel */
@@ -86,7 +86,7 @@ void router_tick(struct clocked *clocked, uint64_t cycle);
 bool input_queued_is_at_rest(const struct network *network);
 
 /* long_link.c: puts a delay between two ports. */
-void lengthen_link(const struct network *network, struct port *a, struct port *b, uint32_t extra_cycles);
+void lengthen_link(const struct network *network, struct router_port *a, struct router_port *b, uint32_t extra_cycles);
 
 /* terminal.c */
 void terminal_receive(struct router *router, uint32_t terminal, struct flit flit, uint64_t cycle);

@@ -20,7 +20,7 @@ static void tick(struct clocked *clocked, uint64_t cycle)
     clocked_wake_at(clocked, link->credits_owed ? cycle + 1 : delay_line_next_cycle(&link->station.flits_in));
 }
 
-void lengthen_link(const struct network *network, struct port *a, struct port *b, uint32_t extra_cycles)
+void lengthen_link(const struct network *network, struct router_port *a, struct router_port *b, uint32_t extra_cycles)
 {
     const struct noc_config *noc = network->plan->config;
     struct long_link *link = ARENA_NEW(network->arena, struct long_link, 1);

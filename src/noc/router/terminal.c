@@ -10,7 +10,7 @@ void terminal_receive(struct router *router, uint32_t index, struct flit flit, u
         return;
     }
     flit_push(&router->terminals[index].arrived, flit);
-    mailbox_prefetch(router->terminals[index].exit);
+    port_host_prefetch(router->terminals[index].exit);
     bitset_add(router->terminal_delivers, index);
 }
 
@@ -18,10 +18,10 @@ void terminal_receive(struct router *router, uint32_t index, struct flit flit, u
 static void deliver(struct router *router, uint32_t index, uint64_t cycle)
 {
     struct terminal *terminal = &router->terminals[index];
-    while (terminal->arrived.count && mailbox_has_room(terminal->exit, &router->station.clocked)) {
+    while (terminal->arrived.count && port_has_room(terminal->exit, &router->station.clocked)) {
         struct flit tail = flit_pop(&terminal->arrived);
         tail.packet->latency_cycles = (uint32_t)(cycle - tail.packet->injected_cycle);
-        mailbox_put(terminal->exit, &router->station.clocked, tail.packet);
+        port_put(terminal->exit, &router->station.clocked, &tail.packet->item);
         send_credit(&router->station, index, tail.tag & FLIT_VC_MASK, cycle);
     }
     if (!terminal->arrived.count)
@@ -31,13 +31,13 @@ static void deliver(struct router *router, uint32_t index, uint64_t cycle)
 static void begin_sending(struct router *router, uint32_t index, uint64_t cycle)
 {
     struct terminal *terminal = &router->terminals[index];
-    for (uint32_t tried = 0, vc = terminal->vc; tried < router->vcs && mailbox_peek(&terminal->entrance); tried++) {
+    for (uint32_t tried = 0, vc = terminal->vc; tried < router->vcs && port_peek(&terminal->entrance); tried++) {
         vc = vc + 1 < router->vcs ? vc + 1 : 0;
         if (!credits_of(router, router->port_count + index)[vc])
             continue;
         terminal->vc = vc;
         terminal->flits_sent = 0;
-        terminal->sending = mailbox_take(&terminal->entrance);
+        terminal->sending = port_take(&terminal->entrance);
         terminal->flits_in += terminal->sending->flits;
         packet_begin(terminal->sending, (struct place){router->index, index}, terminal->packets_sent++, cycle);
         return;
