@@ -1,7 +1,7 @@
 #include "exec/bulk.h"
 
 #include "exec/mbarrier.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/form.h"
 
 /* The copy engine reads and writes global memory in pieces of this size. */

@@ -3,40 +3,10 @@
 #include "exec/paths.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Frames here hold every register and parameter, so they are larger than the hardware's. Allowing this many times the
  * stack limit lets whatever fits there fit here, and still stops a runaway recursion. */
-enum { STACK_ALLOWANCE = 16, SLOT_BYTES = WARP_SIZE * sizeof(uint32_t) };
-
-bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes)
-{
-    if (register_slots > warp->register_slots) {
-        register_slots = MAX(register_slots, warp->register_slots * 3 / 2);
-        uint32_t *registers = aligned_alloc(64, (size_t)register_slots * SLOT_BYTES);
-        if (!registers)
-            return false;
-        memset(registers, 0, (size_t)register_slots * SLOT_BYTES);
-        if (warp->registers)
-            memcpy(registers, warp->registers, (size_t)warp->register_slots * SLOT_BYTES);
-        free(warp->registers);
-        warp->registers = registers;
-        warp->register_slots = register_slots;
-        warp->files[FILE_FRAME] = registers + (size_t)warp->frame * WARP_SIZE;
-    }
-    if (local_bytes > warp->local_bytes) {
-        local_bytes = (uint32_t)round_up(MAX(local_bytes, warp->local_bytes * 3 / 2), MAX_ACCESS_BYTES);
-        uint8_t *local = calloc(WARP_SIZE, local_bytes);
-        if (!local)
-            return false;
-        if (warp->local)
-            memcpy(local, warp->local, (size_t)WARP_SIZE * warp->local_bytes);
-        free(warp->local);
-        warp->local = local;
-        warp->local_bytes = local_bytes;
-    }
-    return true;
-}
+enum { STACK_ALLOWANCE = 16 };
 
 static bool grow_stacks(struct warp *warp, const struct op *op, unsigned lane, uint64_t slots, uint64_t bytes)
 {

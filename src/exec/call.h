@@ -11,9 +11,6 @@ void warp_return(struct warp *warp, uint32_t mask);
 bool warp_push_stack(struct warp *warp, const struct op *op, unsigned lane, uint64_t bytes, uint64_t align,
                      uint32_t *start);
 
-/* False when out of memory. */
-bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes);
-
 /* A function that the system provides, such as vprintf. An argument takes a word for each eight bytes. */
 typedef uint64_t system_call(struct warp *warp, const struct op *op, unsigned lane, const uint64_t *arguments);
 

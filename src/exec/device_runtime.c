@@ -1,6 +1,6 @@
 /* Calls to CUDA's device runtime, which the device performs. */
 #include "exec/call.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The functions that PTX may call without defining them: printf, assert, malloc and free. */
 #include "exec/call.h"
-#include "exec/memory.h"
-#include "ptx/isa/float_format.h"
+#include "exec/memory/places.h"
+#include "ir/float_format.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* Records what a real GPU gives for each instruction, and holds Heddle to the recordings. docs/native.md has the use.
+/* Records what a real GPU gives for each instruction, and holds Heddle to the recordings. docs/guides/native.md has the
+ * use.
  */
 #include "base/host/file.h"
 #include "conformance/case.h"

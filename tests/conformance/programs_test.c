@@ -1,4 +1,4 @@
-/* Holds Heddle to what the programs of programs/ printed on real GPUs. docs/native.md has the use. */
+/* Holds Heddle to what the programs of programs/ printed on real GPUs. docs/guides/native.md has the use. */
 #include "base/error.h"
 #include "support/shell.h"
 

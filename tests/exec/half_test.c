@@ -1,6 +1,6 @@
 /* The vector loops of f16 and bf16, bit for bit against the general way of rounding, which float_test.c checks. */
 #include "exec/matrices.h"
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 #include "support/evaluate.h"
 
 #include <inttypes.h>

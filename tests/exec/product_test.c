@@ -1,6 +1,6 @@
-/* mma on random bits, with infinities, NaNs and subnormals, against the sums that docs/ptx.md promises. */
+/* mma on random bits, with infinities, NaNs and subnormals, against the sums that docs/reference/ptx.md promises. */
 #include "exec/matrices.h"
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 #include "support/evaluate.h"
 
 /* A warp's fragments are A, B, C and the metadata, each in its own part of the input. */

@@ -82,7 +82,8 @@ TEST(ptx_reader, every_row_of_the_table_has_a_handler_for_each_type_that_it_acce
                 if (!form_takes_last_type(form, (enum ptx_type)type))
                     continue;
                 struct op op = {0};
-                form_decode(form, &(struct opcode){form_name(form), (struct text[]){text_of(ptx_types[type].name)}, 1},
+                form_decode(form,
+                            &(struct mnemonic){form_name(form), (struct text[]){text_of(ptx_types[type].name)}, 1},
                             SIMD_PORTABLE, &op);
                 CHECK_THAT(op.run, "%s has none for .%s", form->syntax, ptx_types[type].name);
                 checked++;

@@ -21,7 +21,7 @@ static bool is_hint(struct text choices)
 
 static void finish(struct speller *speller, size_t count)
 {
-    struct opcode opcode = {form_name(speller->form), speller->words, count};
+    struct mnemonic opcode = {form_name(speller->form), speller->words, count};
     struct error text = {""};
     struct op op = {0};
     opcode_append(&opcode, &text);

@@ -21,7 +21,7 @@ static struct op *add_op(struct draft *draft, size_t out_count, const struct ope
     struct op *op = LIST_PUSH(&draft->compiler->scratch, &draft->compiler->kernel->ops);
     *op = (struct op){.unit = draft->function->unit};
     give_operands(draft, op, out_count, out, in_count, in);
-    op->opcode = draft->instruction->opcode.name.start;
+    op->mnemonic = draft->instruction->opcode.name.start;
     op->ptx_line = draft->instruction->position.line;
     op->source = draft->instruction->source;
     op->keeps_loop_rolled = draft->instruction->keeps_loop_rolled || draft->function->ptx->keeps_loops_rolled ||
@@ -32,10 +32,10 @@ static struct op *add_op(struct draft *draft, size_t out_count, const struct ope
 static struct op *give_opcode(const struct draft *draft, struct op *op, const char *opcode_text)
 {
     struct text rest = text_of(opcode_text), words[MAX_OPCODE_WORDS];
-    struct opcode opcode = {text_split(&rest, '.'), words};
+    struct mnemonic opcode = {text_split(&rest, '.'), words};
     while (rest.length)
         words[opcode.word_count++] = text_split(&rest, '.');
-    op->opcode = opcode_text;
+    op->mnemonic = opcode_text;
     form_decode(form_next_match(&(struct form_cursor){0}, &opcode), &opcode, draft->compiler->target.simd, op);
     return op;
 }
@@ -84,9 +84,10 @@ struct op *emit_instruction(struct draft *draft, const struct form *form, size_t
 struct op *emit_special(struct draft *draft, const struct special_register *special, struct operand out)
 {
     struct op *op = add_op(draft, 1, &out, 0, NULL);
-    form_decode(&special_register_form, &(struct opcode){0}, draft->compiler->target.simd, op);
+    form_decode(&special_register_form, &(struct mnemonic){0}, draft->compiler->target.simd, op);
     op->detail = special;
     draft->compiler->kernel->uses_reserved_shared |= special->uses_reserved_shared;
+    op->opcode = special->reads_time ? OP_read_clock : OP_read_special;
     op->timing = special->reads_time ? TIMING_CLOCK : TIMING_MOVE;
     return op;
 }
@@ -169,7 +170,7 @@ static struct operand carry_flag(struct draft *draft)
     return (struct operand){draft->carry, FILE_FRAME, 1};
 }
 
-static bool sets_carry(const struct opcode *opcode)
+static bool sets_carry(const struct mnemonic *opcode)
 {
     for (size_t i = 0; i < opcode->word_count; i++)
         if (text_is(opcode->words[i], "cc"))
@@ -179,7 +180,7 @@ static bool sets_carry(const struct opcode *opcode)
 
 static void bind_leaves(struct draft *draft, struct match *match)
 {
-    const struct selector *selectors = match->form->flags & HAS_SELECTORS ? bind_selectors(draft, match) : NULL;
+    const struct video_selector *selectors = match->form->flags & HAS_SELECTORS ? bind_selectors(draft, match) : NULL;
     struct operand out[MAX_LEAVES], in[MAX_LEAVES];
     size_t out_count = 0, in_count = 0;
     struct address address = {0};
@@ -211,7 +212,8 @@ static void bind_leaves(struct draft *draft, struct match *match)
         out[out_count++] = carry_flag(draft);
 
     struct op *op = emit_instruction(draft, match->form, out_count, out, in_count, in);
-    op->detail = selectors;
+    if (selectors)
+        op->detail = selectors;
     if (address_term)
         finish_access(draft, op, address);
     if (label && op->flow == FLOW_TABLE)

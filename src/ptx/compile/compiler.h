@@ -132,7 +132,7 @@ struct match {
 void match_instruction(struct draft *draft, struct match *match);
 
 /* selectors.c: leaves the match with bare registers. */
-const struct selector *bind_selectors(struct draft *draft, struct match *match);
+const struct video_selector *bind_selectors(struct draft *draft, struct match *match);
 
 /* names.c */
 struct address {

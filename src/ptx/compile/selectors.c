@@ -3,7 +3,7 @@
 #include "ptx/isa/video.h"
 
 /* `lanes` is how many pieces the instruction works on at once. */
-static bool read_selector(struct text suffix, unsigned operand, unsigned lanes, struct selector *selector)
+static bool read_selector(struct text suffix, unsigned operand, unsigned lanes, struct video_selector *selector)
 {
     selector->bits = suffix.start[0] == 'b' ? 8 : suffix.start[0] == 'h' ? 16 : 0;
     if (!selector->bits || suffix.length < 2 || suffix.length - 1 > lanes || operand == SELECT_C)
@@ -18,12 +18,12 @@ static bool read_selector(struct text suffix, unsigned operand, unsigned lanes, 
     return lanes == 1 || (selector->bits * lanes == 32 && (!picks_from_both || selector->count == lanes));
 }
 
-const struct selector *bind_selectors(struct draft *draft, struct match *match)
+const struct video_selector *bind_selectors(struct draft *draft, struct match *match)
 {
     struct text name = draft->instruction->opcode.name;
     char last = name.start[name.length - 1];
     unsigned lanes = last == '2' ? 2 : last == '4' ? 4 : 1;
-    struct selector *selectors = ARENA_NEW(&draft->compiler->kernel->arena, struct selector, SELECTORS);
+    struct video_selector *selectors = ARENA_NEW(&draft->compiler->kernel->arena, struct video_selector, SELECTORS);
     for (unsigned i = 0; i < match->leaf_count; i++) {
         struct term *bare = arena_copy(&draft->compiler->scratch, match->leaves[i].term, sizeof *bare);
         const struct variable *declared = find_register(draft, bare);

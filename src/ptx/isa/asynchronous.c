@@ -1,7 +1,7 @@
 /* Asynchronous copies, and the mbarrier objects that wait for them. Data moves when a copy is issued, which a program
  * that waits properly cannot tell; the timed engine decides when a wait ends. */
 #include "exec/mbarrier.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/shared_places.h"
 

@@ -1,5 +1,5 @@
 /* Atomic operations. Lanes go in order. Global memory is shared with other host threads; shared memory is not. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/reduce.h"
 

@@ -1,7 +1,7 @@
 /* Bulk copies and reductions. Data moves when one is issued; the timed engine decides when its barrier hears of it. */
 #include "exec/bulk.h"
 #include "exec/mbarrier.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/reduce.h"
 

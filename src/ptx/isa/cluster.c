@@ -1,7 +1,7 @@
 /* What the CTAs of a cluster do with each other. */
 #include "exec/cluster.h"
 #include "exec/mbarrier.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/reduce.h"

@@ -67,7 +67,8 @@ const struct form *custom_forms(const struct hardware *hardware, struct arena *a
                                                       TIMING_INTEGER,
                                                       .flags = ASKS_CTA,
                                                       .plugin = plugin,
-                                                      .custom = each};
+                                                      .custom = each,
+                                                      .detail = {plugin, each}};
         }
     *LIST_PUSH(arena, &forms) = (struct form){0};
     return forms.items;

@@ -41,18 +41,18 @@ static const struct {
     {"tcgen05|clusterlaunchcontrol", "it came after sm_90a; code built for an older -arch may avoid it"},
 };
 
-enum modifier modifier_named(struct text word)
+/* MOD_NONE if there is none. The word has "::" where the name has "_". */
+static enum modifier modifier_named(struct text word)
 {
-    static const struct text names[] = {
-#define X(name) {#name, sizeof #name - 1},
-        MODIFIERS(X)
-#undef X
-    };
-    struct text name = text_split(&word, ':');
-    enum modifier modifier = 0;
-    while (modifier < MODIFIER_COUNT && !text_equals(name, names[modifier]))
-        modifier++;
-    return modifier;
+    char name[32];
+    size_t length = 0;
+    for (size_t i = 0; i < word.length && length + 1 < sizeof name; i += word.start[i] == ':' ? 2 : 1)
+        name[length++] = word.start[i] == ':' ? '_' : word.start[i];
+    name[length] = '\0';
+    for (int modifier = MOD_NONE + 1; modifier < MODIFIER_COUNT; modifier++)
+        if (modifier_names[modifier][0] == name[0] && strcmp(modifier_names[modifier], name) == 0)
+            return (enum modifier)modifier;
+    return MOD_NONE;
 }
 
 struct text form_group(struct text name)
@@ -88,13 +88,13 @@ struct text form_operands(const struct form *form)
     return text_trim(text_of(form->syntax + strcspn(form->syntax, " ")));
 }
 
-static bool has_name(const struct form *form, const struct opcode *opcode)
+static bool has_name(const struct form *form, const struct mnemonic *opcode)
 {
     return form->syntax[0] == opcode->name.start[0] && text_equals(form_name(form), opcode->name);
 }
 
 /* Each place in the syntax takes the first word left that fits it. Returns whether every required place found one. */
-static bool place_words(const struct form *form, const struct opcode *opcode, uint64_t *words_left)
+static bool place_words(const struct form *form, const struct mnemonic *opcode, uint64_t *words_left)
 {
     uint64_t types = 0;
     for (size_t i = 0; i < opcode->word_count; i++)
@@ -126,13 +126,13 @@ bool form_takes_last_type(const struct form *form, enum ptx_type type)
     return last && is_among(text_of(ptx_types[type].name), text_after(words, (size_t)(last + 1 - words.start)));
 }
 
-static bool matches(const struct form *form, const struct opcode *opcode)
+static bool matches(const struct form *form, const struct mnemonic *opcode)
 {
     uint64_t words_left = 0;
     return has_name(form, opcode) && place_words(form, opcode, &words_left) && !words_left;
 }
 
-const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode)
+const struct form *form_next_match(struct form_cursor *cursor, const struct mnemonic *opcode)
 {
     for (; form_tables[cursor->table]; cursor->table++, cursor->row = 0)
         while (form_tables[cursor->table][cursor->row].syntax)
@@ -144,7 +144,197 @@ const struct form *form_next_match(struct form_cursor *cursor, const struct opco
     return NULL;
 }
 
-void form_decode(const struct form *form, const struct opcode *opcode, enum simd_level simd, struct op *op)
+/* GOING, once each row names its opcode. */
+static void identify(const struct form *form, const struct mnemonic *mnemonic, struct op *op)
+{
+    static const struct {
+        const char *start, *inside;
+        enum opcode opcode;
+    } rows[] = {
+        {"mov.u64 d", "", OP_read_special},
+        {"mov", "d, <a>", OP_pack},
+        {"mov", "d, a*2", OP_pack},
+        {"mov", "<d>", OP_unpack},
+        {"mov", "d*2", OP_unpack},
+        {"movmatrix", "", OP_transpose_matrix},
+        {"mov", "", OP_move},
+        {"cvta.to", "", OP_from_generic},
+        {"cvta{", "", OP_to_generic},
+        {"cvta", "", OP_to_generic},
+        {"isspacep", "", OP_is_in_space},
+        {"addc", "", OP_add_with_carry},
+        {"add", "", OP_add},
+        {"subc", "", OP_subtract_with_carry},
+        {"sub", "", OP_subtract},
+        {"mul24", "", OP_multiply_24},
+        {"mul.hi", "", OP_multiply_high},
+        {"mul", "", OP_multiply},
+        {"madc", "", OP_multiply_add_with_carry},
+        {"mad24", "", OP_multiply_add_24},
+        {"mad.hi", "", OP_multiply_add_high},
+        {"mad.lo", "", OP_multiply_add},
+        {"mad.wide", "", OP_multiply_add},
+        {"mad", "", OP_fma},
+        {"fma", "", OP_fma},
+        {"sad", "", OP_add_distance},
+        {"div", "", OP_divide},
+        {"rem", "", OP_remainder},
+        {"abs", "", OP_absolute},
+        {"neg", "", OP_negate},
+        {"min", "", OP_minimum},
+        {"max", "", OP_maximum},
+        {"dp4a", "", OP_dot_4},
+        {"dp2a", "", OP_dot_2},
+        {"and", "", OP_and},
+        {"or", "", OP_or},
+        {"xor", "", OP_xor},
+        {"not", "", OP_not},
+        {"cnot", "", OP_logical_not},
+        {"lop3", "", OP_logic_3},
+        {"shl", "", OP_shift_left},
+        {"shr", "", OP_shift_right},
+        {"shf.l", "", OP_funnel_shift_left},
+        {"shf.r", "", OP_funnel_shift_right},
+        {"popc", "", OP_count_bits},
+        {"clz", "", OP_count_leading_zeros},
+        {"brev", "", OP_reverse_bits},
+        {"bfind", "", OP_find_top_bit},
+        {"fns", "", OP_find_nth_bit},
+        {"bfe", "", OP_extract_field},
+        {"bfi", "", OP_insert_field},
+        {"szext", "", OP_extend_field},
+        {"bmsk", "", OP_field_mask},
+        {"prmt", "", OP_permute_bytes},
+        {"sqrt", "", OP_square_root},
+        {"rcp", "", OP_reciprocal},
+        {"rsqrt", "", OP_reciprocal_square_root},
+        {"sin", "", OP_sine},
+        {"cos", "", OP_cosine},
+        {"lg2", "", OP_log2},
+        {"ex2", "", OP_exp2},
+        {"tanh", "", OP_tanh},
+        {"testp", "", OP_test_float},
+        {"copysign", "", OP_copy_sign},
+        {"setp", "", OP_compare},
+        {"setmaxnreg", "", OP_set_register_limit},
+        {"set", "", OP_compare_to_value},
+        {"selp", "", OP_select},
+        {"slct", "", OP_select_by_sign},
+        {"cvt", "", OP_convert},
+        {"ldmatrix", "", OP_load_matrix},
+        {"ld", "", OP_load},
+        {"stmatrix", "", OP_store_matrix},
+        {"st.async", "", OP_async_store},
+        {"stacksave", "", OP_stack_save},
+        {"stackrestore", "", OP_stack_restore},
+        {"st", "", OP_store},
+        {"prefetch", "", OP_prefetch},
+        {"griddep", "", OP_grid_dependency},
+        {"applypriority", "", OP_cache_hint},
+        {"discard", "", OP_cache_hint},
+        {"createpolicy", "", OP_create_policy},
+        {"membar", "", OP_fence},
+        {"fence", "", OP_fence},
+        {"atom", "", OP_atomic},
+        {"red.async", "", OP_async_reduce},
+        {"redux", "", OP_warp_reduce},
+        {"red", "", OP_atomic},
+        {"bra", "", OP_branch},
+        {"brx", "", OP_jump_by_table},
+        {"call", "", OP_call},
+        {"ret", "", OP_return},
+        {"exit", "", OP_exit},
+        {"trap", "", OP_trap},
+        {"brkpt", "", OP_trap},
+        {"bar.warp", "", OP_sync_warp},
+        {"barrier.cluster.arrive", "", OP_cluster_arrive},
+        {"barrier.cluster.wait", "", OP_cluster_wait},
+        {"bar", "", OP_barrier},
+        {"nanosleep", "", OP_sleep},
+        {"pmevent", "", OP_nop},
+        {"alloca", "", OP_stack_allocate},
+        {"shfl", "", OP_shuffle},
+        {"vote", "ballot", OP_ballot},
+        {"vote", "", OP_vote},
+        {"match.any", "", OP_match_any},
+        {"match.all", "", OP_match_all},
+        {"elect", "", OP_elect},
+        {"activemask", "", OP_active_mask},
+        {"cp.async.bulk.prefetch", "", OP_prefetch},
+        {"cp.async.bulk.commit", "", OP_bulk_commit},
+        {"cp.async.bulk.wait", "", OP_bulk_wait},
+        {"cp.async.bulk", "", OP_bulk_copy},
+        {"cp.async.commit", "", OP_async_commit},
+        {"cp.async.wait", "", OP_async_wait},
+        {"cp.async.mbarrier", "", OP_async_arrive},
+        {"cp", "", OP_async_copy},
+        {"mbarrier.init", "", OP_mbarrier_init},
+        {"mbarrier.inval", "", OP_mbarrier_invalidate},
+        {"mbarrier.arrive", "expect_tx", OP_mbarrier_arrive_expect},
+        {"mbarrier.arrive", "", OP_mbarrier_arrive},
+        {"mbarrier.expect", "", OP_mbarrier_expect},
+        {"mbarrier.complete", "", OP_mbarrier_complete},
+        {"mbarrier.t", "", OP_mbarrier_test},
+        {"mbarrier.p", "", OP_mbarrier_pending_count},
+        {"mapa", "", OP_map_to_peer},
+        {"getctarank", "", OP_rank_of_address},
+        {"tensormap.replace", "", OP_tensor_map_replace},
+        {"tensormap", "", OP_tensor_map_publish},
+        {"vadd", "", OP_video_add},
+        {"vsub", "", OP_video_subtract},
+        {"vabsdiff", "", OP_video_distance},
+        {"vmin", "", OP_video_minimum},
+        {"vmax", "", OP_video_maximum},
+        {"vavrg", "", OP_video_average},
+        {"vshl", "", OP_video_shift_left},
+        {"vshr", "", OP_video_shift_right},
+        {"vset", "", OP_video_compare},
+        {"vmad", "", OP_video_multiply_add},
+        {"mma", "", OP_mma},
+        {"wmma.mma", "", OP_mma},
+        {"wmma.load", "", OP_load_fragment},
+        {"wmma.store", "", OP_store_fragment},
+        {"wgmma.mma", "", OP_wgmma},
+        {"wgmma.fence", "", OP_wgmma_fence},
+        {"wgmma.commit", "", OP_wgmma_commit},
+        {"wgmma.wait", "", OP_wgmma_wait},
+        {"tex", "", OP_texture_fetch},
+        {"tld4", "", OP_texture_fetch},
+        {"txq", "", OP_texture_query},
+        {"suq", "", OP_surface_query},
+        {"istypep", "", OP_test_handle},
+        {"suld", "", OP_surface_load},
+        {"sust", "", OP_surface_store},
+        {"sured", "", OP_surface_reduce},
+    };
+    size_t row = 0;
+    while (!form->custom &&
+           (strncmp(form->syntax, rows[row].start, strlen(rows[row].start)) || !strstr(form->syntax, rows[row].inside)))
+        row++;
+    op->opcode = form->custom ? OP_custom : rows[row].opcode;
+    op->detail = form->custom ? &form->detail : op->detail;
+    if (op->opcode == OP_fence && form->meaning == only_timing)
+        op->opcode = OP_proxy_fence;
+    if (op->opcode == OP_multiply_add_high && op_has(op, MOD_lo))
+        op->opcode = OP_multiply_add;
+    if (op->opcode == OP_to_generic && mnemonic->word_count == 3)
+        op->opcode = OP_from_generic;
+    if (text_is(form_name(form), "ldu"))
+        op_add_modifier(op, MOD_uniform);
+    if (text_is(form_name(form), "bar"))
+        op_add_modifier(op, MOD_aligned);
+    if (strstr(form->syntax, "e:pred"))
+        op_add_modifier(op, MOD_ignore_source);
+    if (form->flags & COPIES_TO_PEER)
+        op_add_modifier(op, MOD_to_peer);
+    if (op->opcode == OP_convert && form->flags & WIDER_RESULTS)
+        op_add_modifier(op, MOD_extend);
+    op->may_inline = form->native;
+    op->code_file = op->unit ? op->unit->name : NULL;
+    op->is_for_debugging = op->unit && op->unit->is_for_debugging;
+}
+
+void form_decode(const struct form *form, const struct mnemonic *opcode, enum simd_level simd, struct op *op)
 {
     op->form = form;
     op->timing = form->timing;
@@ -158,7 +348,8 @@ void form_decode(const struct form *form, const struct opcode *opcode, enum simd
     for (size_t i = 0, types = 0; i < opcode->word_count; i++) {
         struct text word = opcode->words[i];
         op->reaches_cluster |= text_is(word, "shared::cluster");
-        enum modifier modifier = modifier_named(word);
+        struct text rest = word;
+        enum modifier modifier = modifier_named(word), family = modifier_named(text_split(&rest, ':'));
         if (type_named(word) != TYPE_NONE) {
             if (types++ - 1 < COUNT_OF(op->middle_types))
                 op->middle_types[types - 2] = type_named(word);
@@ -166,26 +357,28 @@ void form_decode(const struct form *form, const struct opcode *opcode, enum simd
             op->type = op->type == TYPE_NONE ? op->last_type : op->type;
         } else if (is_among(word, text_of("v2|v4|v8"))) {
             op->vector = (uint8_t)(word.start[1] - '0');
-        } else if (modifier != MODIFIER_COUNT) {
-            bitset_add(op->modifiers, modifier);
+        } else if (modifier != MOD_NONE || family != MOD_NONE) {
+            op_add_modifier(op, modifier ?: family);
+            op_add_modifier(op, family ?: modifier);
         } else if (op->space == SPACE_GENERIC) {
             op->space = space_named(word);
         }
     }
+    identify(form, opcode, op);
     const struct meaning *meaning = form->meaning;
     while (meaning->run[0] && meaning->type != TYPE_NONE && meaning->type != ptx_types[op->last_type].element)
         meaning++;
     op->run = meaning->run[simd];
 }
 
-void opcode_append(const struct opcode *opcode, struct error *error)
+void opcode_append(const struct mnemonic *opcode, struct error *error)
 {
     error_append(error, "%.*s", TEXT_ARGUMENTS(opcode->name));
     for (size_t i = 0; i < opcode->word_count; i++)
         error_append(error, ".%.*s", TEXT_ARGUMENTS(opcode->words[i]));
 }
 
-static const char *reason_to_refuse(const struct opcode *opcode)
+static const char *reason_to_refuse(const struct mnemonic *opcode)
 {
     for (size_t row = 0; row < COUNT_OF(refusals); row++)
         for (size_t i = 0; i <= opcode->word_count; i++)
@@ -201,7 +394,7 @@ struct near_miss {
     struct nearest_name nearest;
 };
 
-static struct near_miss find_near_miss(const struct opcode *opcode)
+static struct near_miss find_near_miss(const struct mnemonic *opcode)
 {
     struct near_miss miss = {.never_placed = low_bits(opcode->word_count), .nearest = {.typed = opcode->name}};
     for (const struct form *const *table = form_tables; *table; table++)
@@ -217,7 +410,7 @@ static struct near_miss find_near_miss(const struct opcode *opcode)
     return miss;
 }
 
-bool form_may_be_missing(const struct opcode *opcode, bool is_from_newer_isa)
+bool form_may_be_missing(const struct mnemonic *opcode, bool is_from_newer_isa)
 {
     if (reason_to_refuse(opcode))
         return true;
@@ -230,7 +423,7 @@ bool form_may_be_missing(const struct opcode *opcode, bool is_from_newer_isa)
     return miss.named->timing > TIMING_SPECIAL || text_is(opcode->name, "cvt");
 }
 
-void form_explain_mismatch(const struct opcode *opcode, struct error *error)
+void form_explain_mismatch(const struct mnemonic *opcode, struct error *error)
 {
     struct near_miss miss = find_near_miss(opcode);
     error_write(error, "unsupported instruction \"");

@@ -96,6 +96,7 @@ struct form {
     enum native native;
     struct plugin *plugin; /* that has added it, or null */
     const struct heddle_instruction *custom;
+    struct custom_op detail;
 };
 
 /* Each ends with an empty row. */
@@ -122,7 +123,7 @@ struct form_cursor {
     const struct form *custom; /* rows to try after all others, or null */
 };
 
-const struct form *form_next_match(struct form_cursor *cursor, const struct opcode *opcode);
+const struct form *form_next_match(struct form_cursor *cursor, const struct mnemonic *opcode);
 
 /* The choices that a word such as $int stands for. */
 struct text form_group(struct text name);
@@ -132,12 +133,12 @@ bool form_takes_last_type(const struct form *form, enum ptx_type type);
 struct text form_operands(const struct form *form);
 
 /* Fills what an operation takes from its opcode and its form. */
-void form_decode(const struct form *form, const struct opcode *opcode, enum simd_level simd, struct op *op);
+void form_decode(const struct form *form, const struct mnemonic *opcode, enum simd_level simd, struct op *op);
 
 /* Whether an opcode that no row fits may be one that the table lacks, and not a mistake. */
-bool form_may_be_missing(const struct opcode *opcode, bool is_from_newer_isa);
+bool form_may_be_missing(const struct mnemonic *opcode, bool is_from_newer_isa);
 
 /* Says why no row fits. */
-void form_explain_mismatch(const struct opcode *opcode, struct error *error);
+void form_explain_mismatch(const struct mnemonic *opcode, struct error *error);
 
-void opcode_append(const struct opcode *opcode, struct error *error);
+void opcode_append(const struct mnemonic *opcode, struct error *error);

@@ -1,7 +1,7 @@
 /* f16 and bf16 to and from f32, to the nearest even, without branches, so that loops over them become vector code. */
 #pragma once
 
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 
 enum { CANONICAL_NAN_16 = 0x7fff };
 

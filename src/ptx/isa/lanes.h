@@ -8,7 +8,7 @@
 #pragma once
 
 #include "exec/warp.h"
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 #include "ptx/isa/form.h"
 
 typedef int8_t s8;

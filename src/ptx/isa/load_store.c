@@ -1,5 +1,5 @@
 /* Loads and stores. Addresses that are all equal, or consecutive, avoid the gather and the scatter. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 
 enum { MAX_WORDS = 8 };

@@ -3,7 +3,7 @@
 #include "ptx/isa/special.h"
 
 #include "exec/cluster.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 enum { MAX_SLOTS = 4 };
 

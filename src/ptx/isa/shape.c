@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { MAX_COLUMNS = 256, COLUMN_STEP = 8, STEP_BITS = 16 * 8 * 8 * 16 };
+enum { MAX_COLUMNS = 256, COLUMN_STEP = 8 };
 
 /* Takes a letter and the number after it off the text. Zero if they are not there. */
 static uint16_t take_field(struct text *text, char letter)
@@ -38,7 +38,7 @@ static uint8_t dimensions_named(struct text word)
     return text_is(word, "cube") ? 3 : 0;
 }
 
-struct op_shape shape_of(const struct opcode *opcode)
+struct op_shape shape_of(const struct mnemonic *opcode)
 {
     struct op_shape shape = {0};
     for (size_t i = 0, layouts = 0; i < opcode->word_count; i++) {
@@ -59,12 +59,6 @@ bool shape_fits_pattern(struct text word, struct text pattern)
            shape.k == take_field(&pattern, 'k') && shape.n % COLUMN_STEP == 0 && shape.n <= MAX_COLUMNS;
 }
 
-/* A sparse A stores half of its columns. */
-static unsigned stored_depth(const struct op *op)
-{
-    return op->shape.k / (op_has(op, MOD_sp) ? 2 : 1);
-}
-
 unsigned shape_registers(const struct op *op, char letter, enum ptx_type *type)
 {
     *type = letter == 'I' ? TYPE_u16 : TYPE_b32;
@@ -82,10 +76,4 @@ unsigned shape_registers(const struct op *op, char letter, enum ptx_type *type)
                         : letter == 'B' ? (unsigned)op->shape.n * op->shape.k
                                         : warp_rows(op) * op->shape.n;
     return elements * type_bits(element) / type_bits(*type) / WARP_SIZE;
-}
-
-unsigned shape_tensor_steps(const struct op *op)
-{
-    return (unsigned)ceil_div(
-        (uint64_t)warp_rows(op) * op->shape.n * stored_depth(op) * type_bits(matrix_type(op, 'A')), STEP_BITS);
 }

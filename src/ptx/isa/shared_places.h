@@ -2,7 +2,7 @@
  * the regular shapes that `locate` looks for first. */
 #pragma once
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 
 /* Whether the mask's lanes all have aligned addresses inside the CTA's shared memory. */

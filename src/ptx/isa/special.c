@@ -84,54 +84,55 @@ static const uint32_t *lane_mask(const struct warp *warp, unsigned parts, uint32
 }
 
 // clang-format off
-#define AXES(name, uniform, per_lane, target) \
-    {name, "x", uniform, per_lane, 0, false, target}, {name, "y", uniform, per_lane, 1, false, target}, \
-    {name, "z", uniform, per_lane, 2, false, target}, {name, "w", constant, NULL, 0, false, target}
+#define AXES(name, uniform, per_lane, target, kind) \
+    {name, "x", uniform, per_lane, 0, false, target, false, kind}, {name, "y", uniform, per_lane, 1, false, target, false, kind}, \
+    {name, "z", uniform, per_lane, 2, false, target, false, kind}, {name, "w", constant, NULL, 0, false, target}
 // clang-format on
 
 static const struct special_register specials[] = {
-    AXES("%tid", NULL, thread_position, 0),
-    AXES("%ntid", block_extent, NULL, 0),
-    AXES("%ctaid", cta_position, NULL, 0),
-    AXES("%nctaid", grid_extent, NULL, 0),
-    {"%laneid", "", NULL, lane_index},
-    {"%lanemask_eq", "", NULL, lane_mask, OWN},
-    {"%lanemask_lt", "", NULL, lane_mask, BELOW},
-    {"%lanemask_le", "", NULL, lane_mask, BELOW | OWN},
-    {"%lanemask_gt", "", NULL, lane_mask, ABOVE},
-    {"%lanemask_ge", "", NULL, lane_mask, ABOVE | OWN},
-    {"%warpid", "", warp_slot},
-    {"%nwarpid", "", warp_slots},
-    {"%smid", "", sm_index},
-    {"%nsmid", "", sm_count},
-    {"%gridid", "", grid_number},
-    {"%clock", "", cycles, NULL, 0, true},
-    {"%clock_hi", "", cycles, NULL, 32, true},
-    {"%clock64", "", cycles, NULL, 0, true},
-    {"%globaltimer", "", nanoseconds, NULL, 0, true},
-    {"%globaltimer_lo", "", nanoseconds, NULL, 0, true},
-    {"%globaltimer_hi", "", nanoseconds, NULL, 32, true},
-    {"%dynamic_smem_size", "", dynamic_shared},
-    {"%total_smem_size", "", total_shared},
-    {"%aggr_smem_size", "", all_shared, NULL, 0, false, 90},
+    AXES("%tid", NULL, thread_position, 0, SPECIAL_THREAD_POSITION),
+    AXES("%ntid", block_extent, NULL, 0, SPECIAL_BLOCK_EXTENT),
+    AXES("%ctaid", cta_position, NULL, 0, SPECIAL_CTA_POSITION),
+    AXES("%nctaid", grid_extent, NULL, 0, SPECIAL_GRID_EXTENT),
+    {"%laneid", "", NULL, lane_index, .kind = SPECIAL_LANE_INDEX},
+    {"%lanemask_eq", "", NULL, lane_mask, OWN, .kind = SPECIAL_LANE_MASK},
+    {"%lanemask_lt", "", NULL, lane_mask, BELOW, .kind = SPECIAL_LANE_MASK},
+    {"%lanemask_le", "", NULL, lane_mask, BELOW | OWN, .kind = SPECIAL_LANE_MASK},
+    {"%lanemask_gt", "", NULL, lane_mask, ABOVE, .kind = SPECIAL_LANE_MASK},
+    {"%lanemask_ge", "", NULL, lane_mask, ABOVE | OWN, .kind = SPECIAL_LANE_MASK},
+    {"%warpid", "", warp_slot, .kind = SPECIAL_WARP_SLOT},
+    {"%nwarpid", "", warp_slots, .kind = SPECIAL_WARP_SLOTS},
+    {"%smid", "", sm_index, .kind = SPECIAL_SM_INDEX},
+    {"%nsmid", "", sm_count, .kind = SPECIAL_SM_COUNT},
+    {"%gridid", "", grid_number, .kind = SPECIAL_GRID_NUMBER},
+    {"%clock", "", cycles, NULL, 0, true, .kind = SPECIAL_CYCLES},
+    {"%clock_hi", "", cycles, NULL, 32, true, .kind = SPECIAL_CYCLES},
+    {"%clock64", "", cycles, NULL, 0, true, .kind = SPECIAL_CYCLES},
+    {"%globaltimer", "", nanoseconds, NULL, 0, true, .kind = SPECIAL_NANOSECONDS},
+    {"%globaltimer_lo", "", nanoseconds, NULL, 0, true, .kind = SPECIAL_NANOSECONDS},
+    {"%globaltimer_hi", "", nanoseconds, NULL, 32, true, .kind = SPECIAL_NANOSECONDS},
+    {"%dynamic_smem_size", "", dynamic_shared, .kind = SPECIAL_DYNAMIC_SHARED_BYTES},
+    {"%total_smem_size", "", total_shared, .kind = SPECIAL_USER_SHARED_BYTES},
+    {"%aggr_smem_size", "", all_shared, NULL, 0, false, 90, .kind = SPECIAL_ALL_SHARED_BYTES},
     /* No graph is launched from the device. */
-    {"%current_graph_exec", "", constant},
+    {"%current_graph_exec", "", constant, .kind = SPECIAL_CONSTANT},
     /* Cooperative groups keep their scratch space here. */
-    {"%reserved_smem_offset_begin", "", reserved_shared, NULL, 0, false, 80, true},
-    {"%reserved_smem_offset_0", "", reserved_shared, NULL, 0, false, 80, true},
-    {"%reserved_smem_offset_1", "", reserved_shared, NULL, 0, false, 80, true},
-    {"%reserved_smem_offset_end", "", reserved_shared, NULL, 1, false, 80, true},
-    {"%reserved_smem_offset_cap", "", constant, NULL, RESERVED_SHARED_BYTES, false, 80},
+    {"%reserved_smem_offset_begin", "", reserved_shared, NULL, 0, false, 80, true,
+     .kind = SPECIAL_RESERVED_SHARED_START},
+    {"%reserved_smem_offset_0", "", reserved_shared, NULL, 0, false, 80, true, .kind = SPECIAL_RESERVED_SHARED_START},
+    {"%reserved_smem_offset_1", "", reserved_shared, NULL, 0, false, 80, true, .kind = SPECIAL_RESERVED_SHARED_START},
+    {"%reserved_smem_offset_end", "", reserved_shared, NULL, 1, false, 80, true, .kind = SPECIAL_RESERVED_SHARED_END},
+    {"%reserved_smem_offset_cap", "", constant, NULL, RESERVED_SHARED_BYTES, false, 80, .kind = SPECIAL_CONSTANT},
     /* Together, the address of a cooperative launch's workspace; null in any other. */
-    {"%envreg1", "", workspace, NULL, 32},
-    {"%envreg2", "", workspace},
-    AXES("%clusterid", cluster_position, NULL, 90),
-    AXES("%nclusterid", cluster_count, NULL, 90),
-    AXES("%cluster_ctaid", position_in_cluster, NULL, 90),
-    AXES("%cluster_nctaid", cluster_extent, NULL, 90),
-    {"%cluster_ctarank", "", cluster_rank, NULL, 0, false, 90},
-    {"%cluster_nctarank", "", cluster_ctas, NULL, 0, false, 90},
-    {"%is_explicit_cluster", "", has_clusters, NULL, 0, false, 90},
+    {"%envreg1", "", workspace, NULL, 32, .kind = SPECIAL_WORKSPACE},
+    {"%envreg2", "", workspace, .kind = SPECIAL_WORKSPACE},
+    AXES("%clusterid", cluster_position, NULL, 90, SPECIAL_CLUSTER_POSITION),
+    AXES("%nclusterid", cluster_count, NULL, 90, SPECIAL_CLUSTER_COUNT),
+    AXES("%cluster_ctaid", position_in_cluster, NULL, 90, SPECIAL_POSITION_IN_CLUSTER),
+    AXES("%cluster_nctaid", cluster_extent, NULL, 90, SPECIAL_CLUSTER_EXTENT),
+    {"%cluster_ctarank", "", cluster_rank, NULL, 0, false, 90, .kind = SPECIAL_CLUSTER_RANK},
+    {"%cluster_nctarank", "", cluster_ctas, NULL, 0, false, 90, .kind = SPECIAL_CLUSTER_CTAS},
+    {"%is_explicit_cluster", "", has_clusters, NULL, 0, false, 90, .kind = SPECIAL_HAS_CLUSTERS},
 };
 
 /* The ISA gives the performance counters and the driver's other registers no values. */

@@ -1,6 +1,6 @@
 /* A kernel's own changes to a tensor map. A copy checks the map when it uses it, so any value may be written here. */
 #include "protocol/tensor_map.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/lanes.h"
 
 #include <inttypes.h>

@@ -1,13 +1,11 @@
 /* The video instructions: scalar ones, on a byte, a half or a word, and SIMD ones, on two halves or four bytes. */
-#include "ptx/isa/video.h"
-
 #include "ptx/isa/lanes.h"
 
 typedef wide_s64 piece_function(const struct op *op, s64 a, s64 b);
 
-static const struct selector *selector_of(const struct op *op, unsigned operand)
+static const struct video_selector *selector_of(const struct op *op, unsigned operand)
 {
-    return (const struct selector *)op->detail + operand;
+    return (const struct video_selector *)op->detail + operand;
 }
 
 /* vset names only the types of its sources, and its result is unsigned. */
@@ -32,7 +30,7 @@ static wide_s64 saturated(const struct op *op, wide_s64 value, unsigned bits, bo
 
 static s64 part_of(const struct op *op, unsigned operand, u64 value)
 {
-    const struct selector *part = selector_of(op, operand);
+    const struct video_selector *part = selector_of(op, operand);
     return extended(value >> part->pieces[0] * part->bits, part->bits ? part->bits : 32, is_signed(op, operand));
 }
 
@@ -43,7 +41,7 @@ static u64 merged(u64 into, u64 piece, unsigned shift, unsigned bits)
 
 static u64 one_piece(const struct op *op, u64 a, u64 b, u64 c, piece_function *function)
 {
-    const struct selector *target = selector_of(op, SELECT_D);
+    const struct video_selector *target = selector_of(op, SELECT_D);
     bool has_sign = is_signed(op, SELECT_D);
     wide_s64 other = extended(c, 32, has_sign);
     wide_s64 value = saturated(op, function(op, part_of(op, SELECT_A, a), part_of(op, SELECT_B, b)),
@@ -57,8 +55,8 @@ static u64 one_piece(const struct op *op, u64 a, u64 b, u64 c, piece_function *f
 
 static u64 each_piece(const struct op *op, u64 a, u64 b, u64 c, unsigned bits, piece_function *function)
 {
-    const struct selector *targets = selector_of(op, SELECT_D), *from_a = selector_of(op, SELECT_A),
-                          *from_b = selector_of(op, SELECT_B);
+    const struct video_selector *targets = selector_of(op, SELECT_D), *from_a = selector_of(op, SELECT_A),
+                                *from_b = selector_of(op, SELECT_B);
     unsigned count = 32 / bits, wanted = targets->bits ? 0 : (unsigned)low_bits(count);
     for (unsigned i = 0; i < targets->count; i++)
         wanted |= 1U << targets->pieces[i];

@@ -43,7 +43,7 @@ struct scope {
 
 enum { MAX_OPCODE_WORDS = 16 };
 
-struct opcode {
+struct mnemonic {
     struct text name;
     struct text *words;
     size_t word_count;
@@ -54,7 +54,7 @@ struct instruction {
     const struct source_place *source;
     struct scope *scope;
     struct term *guard;
-    struct opcode opcode;
+    struct mnemonic opcode;
     LIST(struct term) terms;
     bool keeps_loop_rolled; /* it is the first branch after a "nounroll" */
 };

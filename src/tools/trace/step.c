@@ -78,9 +78,9 @@ void show_step(const struct warp *warp, uint64_t cycle, struct shown_step *shown
     const struct op *op = warp->next;
     const struct cta *cta = warp->cta;
     struct source_line source = op->source ? op->source->own : (struct source_line){0};
-    size_t length = MIN(strspn(op->opcode, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:"),
+    size_t length = MIN(strspn(op->mnemonic, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:"),
                         sizeof shown->opcode - 1);
-    *(char *)mempcpy(shown->opcode, op->opcode, length) = '\0';
+    *(char *)mempcpy(shown->opcode, op->mnemonic, length) = '\0';
     shown->step = (struct heddle_step){cycle,
                                        cta->launch->is_timed,
                                        cta->launch->number,

@@ -6,7 +6,7 @@
  * columns in the first. Fragments list A and the accumulators down the rows first, and B along the depth first. */
 #pragma once
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "exec/paths.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/shape.h"

@@ -1,7 +1,7 @@
 /* Texture and surface objects, as instructions find them from their handles. */
 #pragma once
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "protocol/texture.h"
 #include "ptx/isa/lanes.h"
 #include "ptx/isa/shape.h"

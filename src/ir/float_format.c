@@ -1,4 +1,4 @@
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 
 static const struct format {
     int exponent_bits, fraction_bits;
