@@ -31,7 +31,10 @@ bool archive_require(struct archive *archive, bool is_consistent)
 struct archive *archive_open(FILE *stream, bool is_loading)
 {
     struct archive *archive = calloc(1, sizeof *archive);
-    if (!archive || !(archive->codec = is_loading ? (void *)ZSTD_createDCtx() : (void *)ZSTD_createCCtx())) {
+    if (!archive)
+        return NULL;
+    archive->codec = is_loading ? (void *)ZSTD_createDCtx() : (void *)ZSTD_createCCtx();
+    if (!archive->codec) {
         free(archive);
         return NULL;
     }
@@ -46,19 +49,21 @@ struct archive *archive_open(FILE *stream, bool is_loading)
     return archive;
 }
 
+/* Gives bytes to zstd, and writes what comes out to the stream. ZSTD_e_end finishes the frame. */
 static void compress(struct archive *archive, const void *data, size_t bytes, ZSTD_EndDirective directive)
 {
     ZSTD_inBuffer in = {data, bytes};
     for (size_t left = 1; !archive->has_failed && (directive == ZSTD_e_end ? left : in.pos < in.size);) {
         ZSTD_outBuffer out = {archive->buffer, sizeof archive->buffer};
-        if (ZSTD_isError(left = ZSTD_compressStream2(archive->codec, &out, &in, directive)))
+        left = ZSTD_compressStream2(archive->codec, &out, &in, directive);
+        if (ZSTD_isError(left))
             archive_fail(archive, "%s", ZSTD_getErrorName(left));
         else if (fwrite(archive->buffer, 1, out.pos, archive->stream) != out.pos)
             archive_fail(archive, "%s", strerror(errno));
     }
 }
 
-/* Gives fewer bytes only at the end. */
+/* Loads up to `bytes`, and returns how many it got: fewer only at the archive's end, or on failure. */
 static size_t decompress(struct archive *archive, void *data, size_t bytes)
 {
     ZSTD_outBuffer out = {data, bytes};
@@ -122,7 +127,9 @@ uint64_t archive_number(struct archive *archive, uint64_t saved)
 char *archive_block(struct archive *archive, const void *saved, size_t *bytes)
 {
     ARCHIVE(archive, *bytes);
-    char *data = !archive->is_loading ? (char *)saved : *bytes <= MAX_BLOCK_BYTES ? calloc(*bytes + 1, 1) : NULL;
+    char *data = (char *)saved;
+    if (archive->is_loading)
+        data = *bytes <= MAX_BLOCK_BYTES ? calloc(*bytes + 1, 1) : NULL;
     if (data)
         archive_bytes(archive, data, *bytes);
     archive_require(archive, data || !archive->is_loading);
@@ -133,6 +140,8 @@ char *archive_block(struct archive *archive, const void *saved, size_t *bytes)
     return NULL;
 }
 
+/* Saves one page of sparse data after its number, counted from 1, unless it is all zeros. The number 0 ends the
+ * data. */
 static void save_unit(struct archive *archive, uint64_t offset, uint8_t *unit)
 {
     if (is_all_zeros(unit, SPARSE_UNIT))
@@ -141,7 +150,7 @@ static void save_unit(struct archive *archive, uint64_t offset, uint8_t *unit)
     archive_bytes(archive, unit, SPARSE_UNIT);
 }
 
-/* Gives where the next unit goes, or NEVER. */
+/* Loads the offset of the next page of sparse data. Returns NEVER after the last. */
 static uint64_t load_offset(struct archive *archive, uint64_t bytes)
 {
     uint64_t number = archive_number(archive, 0);
@@ -173,9 +182,10 @@ void archive_sparse_file(struct archive *archive, int file, uint64_t bytes)
         }
         return;
     }
-    for (off_t offset = 0;
-         !archive->has_failed && (offset = lseek(file, offset, SEEK_DATA)) >= 0 && (uint64_t)offset < bytes;
-         offset += SPARSE_UNIT) {
+    for (off_t offset = 0; !archive->has_failed; offset += SPARSE_UNIT) {
+        offset = lseek(file, offset, SEEK_DATA);
+        if (offset < 0 || (uint64_t)offset >= bytes)
+            break;
         offset -= offset % SPARSE_UNIT;
         memset(unit, 0, sizeof unit);
         if (archive_require(archive, pread(file, unit, sizeof unit, offset) > 0))

@@ -9,22 +9,25 @@ enum { LEAST_BLOCK_BYTES = 64 * 1024, MOST_BLOCK_BYTES = 4 * 1024 * 1024 };
 enum { ALIGNMENT = 16, CACHE_LINE_BYTES = 64 };
 enum { HUGE_PAGE_BYTES = 2 * MIB, HUGE_BLOCK_BYTES = 32 * MIB };
 
+/* The header of one allocation from the heap. The block's objects follow it. */
 struct arena_block {
     struct arena_block *next;
-    size_t total_bytes; /* with those after it */
+    size_t total_bytes; /* of this block and all older ones */
 };
 
+/* The size of all the arena's blocks together. */
 static size_t total_bytes(const struct arena *arena)
 {
     return arena->blocks ? arena->blocks->total_bytes : 0;
 }
 
+/* Takes a block of `bytes` from the heap, and returns its start, which is aligned to a line of the host's cache. */
 static char *add_block(struct arena *arena, size_t bytes)
 {
     struct arena_block *block = calloc(1, sizeof *block + CACHE_LINE_BYTES + bytes);
     if (!block)
         escape_with(arena->escape, "out of memory");
-    *block = (struct arena_block){arena->blocks, total_bytes(arena) + bytes};
+    *block = (struct arena_block){.next = arena->blocks, .total_bytes = total_bytes(arena) + bytes};
     arena->blocks = block;
     char *start = (char *)(block + 1);
     size_t small_bytes = -(uintptr_t)start % HUGE_PAGE_BYTES;

@@ -1,5 +1,7 @@
-/* This finds only where each value ends. Jansson parses the values. */
+/* The scanner here finds only where each value ends. Jansson parses the values. */
 #include "base/json_stream.h"
+
+#include "base/list.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,8 +13,7 @@ struct scanner {
     const char *path;
     int next; /* the first character that has not been taken, or EOF */
     long line;
-    char *text; /* of the value in hand */
-    size_t length, capacity;
+    LIST(char) text; /* of the value that was scanned last */
     struct error *error;
 };
 
@@ -33,17 +34,18 @@ static void skip_spaces(struct scanner *scanner)
         advance(scanner);
 }
 
-/* Takes the next sign if it is this one. */
-static bool take_sign(struct scanner *scanner, char sign)
+/* Skips spaces, and then takes the next character if it is `mark`. Returns whether it was. */
+static bool take_punctuation(struct scanner *scanner, char mark)
 {
     skip_spaces(scanner);
-    if (scanner->next != sign)
+    if (scanner->next != mark)
         return false;
     advance(scanner);
     return true;
 }
 
-static bool fail_for_lack_of(const struct scanner *scanner, const char *expected)
+/* Fills the error for a place where something else was expected. Always returns false. */
+static bool fail_expecting(const struct scanner *scanner, const char *expected)
 {
     if (ferror(scanner->stream))
         return error_set(scanner->error, "%s: %s", scanner->path, strerror(errno));
@@ -52,26 +54,12 @@ static bool fail_for_lack_of(const struct scanner *scanner, const char *expected
     return error_set(scanner->error, "%s:%ld: expected %s", scanner->path, scanner->line, expected);
 }
 
-static bool keep_next(struct scanner *scanner)
-{
-    if (scanner->length == scanner->capacity) {
-        size_t capacity = MAX(2 * scanner->capacity, 4096);
-        char *larger = realloc(scanner->text, capacity);
-        if (!larger)
-            return error_set(scanner->error, "%s: out of memory", scanner->path);
-        scanner->text = larger;
-        scanner->capacity = capacity;
-    }
-    scanner->text[scanner->length++] = (char)scanner->next;
-    return true;
-}
-
-/* Goes to the sign that follows a value. */
+/* Advances over one value, up to the comma, colon or closing bracket that follows it. */
 static bool scan_value(struct scanner *scanner, bool keeps_text)
 {
     size_t depth = 0;
     bool is_in_string = false, is_escaped = false;
-    scanner->length = 0;
+    scanner->text.count = 0;
     for (; scanner->next != EOF; advance(scanner)) {
         int letter = scanner->next;
         if (is_in_string) {
@@ -88,25 +76,27 @@ static bool scan_value(struct scanner *scanner, bool keeps_text)
         } else if (depth == 0 && (letter == ',' || letter == ':')) {
             return true;
         }
-        if (keeps_text && !keep_next(scanner))
-            return false;
+        if (keeps_text && !LIST_APPEND(&scanner->text, (char)letter))
+            return error_set(scanner->error, "%s: out of memory", scanner->path);
     }
-    return fail_for_lack_of(scanner, "a value");
+    return fail_expecting(scanner, "a value");
 }
 
+/* Scans one value and has Jansson parse it. Returns null on failure. */
 static json_t *read_value(struct scanner *scanner)
 {
     long first_line = scanner->line;
     if (!scan_value(scanner, true))
         return NULL;
     json_error_t cause;
-    json_t *value = json_loadb(scanner->text ?: "", scanner->length, JSON_DECODE_ANY, &cause);
+    json_t *value = json_loadb(scanner->text.items ?: "", scanner->text.count, JSON_DECODE_ANY, &cause);
     if (!value)
         error_write(scanner->error, "%s:%ld: %s", scanner->path, first_line + MAX(cause.line, 1) - 1,
                     cause.text[0] ? cause.text : "out of memory");
     return value;
 }
 
+/* Reads one item of a streamed array, and hands it to the array's reader. */
 static bool read_item(struct scanner *scanner, const struct streamed_array *array)
 {
     if (!array->take)
@@ -117,29 +107,30 @@ static bool read_item(struct scanner *scanner, const struct streamed_array *arra
     return item;
 }
 
-/* From after the opening bracket. */
+/* Reads the items of a streamed array, from just after its opening bracket. */
 static bool read_items(struct scanner *scanner, const struct streamed_array *array)
 {
-    if (take_sign(scanner, ']'))
+    if (take_punctuation(scanner, ']'))
         return true;
     do {
         if (!read_item(scanner, array))
             return false;
-    } while (take_sign(scanner, ','));
-    return take_sign(scanner, ']') || fail_for_lack_of(scanner, "',' or ']'");
+    } while (take_punctuation(scanner, ','));
+    return take_punctuation(scanner, ']') || fail_expecting(scanner, "',' or ']'");
 }
 
+/* Reads one key and its value into `object`. */
 static bool read_member(struct scanner *scanner, const struct streamed_array *arrays, json_t *object)
 {
     json_auto_t *name = read_value(scanner);
     if (!name)
         return false;
     const char *key = json_string_value(name);
-    if (!key || !take_sign(scanner, ':'))
-        return fail_for_lack_of(scanner, "a key and ':'");
+    if (!key || !take_punctuation(scanner, ':'))
+        return fail_expecting(scanner, "a key and ':'");
     while (arrays->key && strcmp(arrays->key, key) != 0)
         arrays++;
-    bool is_streamed = arrays->key && take_sign(scanner, '[');
+    bool is_streamed = arrays->key && take_punctuation(scanner, '[');
     if (is_streamed && !read_items(scanner, arrays))
         return false;
     json_t *value = is_streamed ? json_array() : read_value(scanner);
@@ -149,20 +140,21 @@ static bool read_member(struct scanner *scanner, const struct streamed_array *ar
            error_set(scanner->error, "%s: out of memory", scanner->path);
 }
 
+/* Reads the file's one object, and checks that nothing follows it. */
 static bool read_object(struct scanner *scanner, const struct streamed_array *arrays, json_t *object)
 {
-    if (!take_sign(scanner, '{'))
-        return fail_for_lack_of(scanner, "'{'");
-    if (!take_sign(scanner, '}')) {
+    if (!take_punctuation(scanner, '{'))
+        return fail_expecting(scanner, "'{'");
+    if (!take_punctuation(scanner, '}')) {
         do {
             if (!read_member(scanner, arrays, object))
                 return false;
-        } while (take_sign(scanner, ','));
-        if (!take_sign(scanner, '}'))
-            return fail_for_lack_of(scanner, "',' or '}'");
+        } while (take_punctuation(scanner, ','));
+        if (!take_punctuation(scanner, '}'))
+            return fail_expecting(scanner, "',' or '}'");
     }
     skip_spaces(scanner);
-    return scanner->next == EOF || fail_for_lack_of(scanner, "the end of the file");
+    return scanner->next == EOF || fail_expecting(scanner, "the end of the file");
 }
 
 json_t *json_stream_file(const char *path, const struct streamed_array *arrays, struct error *error)
@@ -175,7 +167,7 @@ json_t *json_stream_file(const char *path, const struct streamed_array *arrays, 
     advance(&scanner);
     json_t *object = json_object();
     bool is_whole = object ? read_object(&scanner, arrays, object) : error_set(error, "%s: out of memory", path);
-    free(scanner.text);
+    free(scanner.text.items);
     fclose(scanner.stream);
     if (is_whole)
         return object;

@@ -13,6 +13,6 @@ struct streamed_array {
     void *reader;
 };
 
-/* Gives the file's object, in which the listed arrays are left empty. Null, with an error that names the file, unless
- * all of the file could be read. */
+/* Reads a file's object, passing the items of the listed arrays to their `take`, and returns it with those arrays
+ * empty. Returns null, with an error that names the file, unless all of the file could be read. */
 json_t *json_stream_file(const char *path, const struct streamed_array *arrays, struct error *error);

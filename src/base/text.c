@@ -25,6 +25,7 @@ struct text_map_entry {
     void *value;
 };
 
+/* Returns the entry that holds a key, or else the empty one where it belongs. The map is never over half full. */
 static struct text_map_entry *entry_for(const struct text_map *map, struct text key)
 {
     uint64_t hash = key.length;
@@ -54,11 +55,12 @@ void text_map_put(struct text_map *map, struct arena *arena, struct text key, vo
     }
     struct text_map_entry *entry = entry_for(map, key);
     map->count += !entry->key.start;
-    *entry = (struct text_map_entry){key, value};
+    *entry = (struct text_map_entry){.key = key, .value = value};
 }
 
 enum { LONGEST_NAME = sizeof((struct nearest_name *)0)->best - 1 };
 
+/* The Levenshtein distance between two names, ignoring case. */
 static size_t edit_distance(struct text a, struct text b)
 {
     size_t row[LONGEST_NAME + 1];

@@ -13,6 +13,7 @@ enum {
     LAST_ATTRIBUTE = 147,
 };
 
+/* The limits on textures, which are the same on every GPU that Heddle models. */
 enum { TEXTURE_ALIGNMENT = 512, TEXTURE_PITCH_ALIGNMENT = 32, MAX_LINEAR_TEXELS = 1 << 28 };
 enum {
     MAX_TEXTURE_WIDTH = 131072,
@@ -22,7 +23,7 @@ enum {
     MAX_TEXTURE_LAYERS = 2048
 };
 
-/* What Heddle does not have reads as zero. */
+/* Returns a device attribute, given its number in CUdevice_attribute. A feature that Heddle lacks reads as zero. */
 uint64_t device_attribute(const struct device_description *gpu, unsigned attribute);
 
 /* The start of cudaFuncAttributes. */
@@ -35,6 +36,6 @@ struct kernel_attributes {
     int32_t cluster_policy, allows_large_clusters;
 };
 
-/* As they are until the program sets any. */
+/* Returns the attributes that a kernel has until the program sets any. */
 struct kernel_attributes kernel_attributes(const struct device_description *gpu,
                                            const struct kernel_description *kernel);

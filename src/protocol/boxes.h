@@ -13,6 +13,7 @@ struct pitched_memory {
     uint64_t address, pitch, row_bytes, rows;
 };
 
+/* The source or the destination of a copy: an array, or else pitched memory, and where in it the copy starts. */
 struct box_side {
     void *array;
     struct triple corner;

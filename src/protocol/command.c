@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Writes the reason in `error`, and evaluates to the status. */
 #define REFUSE(status, ...) (error_write(error, __VA_ARGS__), status)
 
 uint32_t default_dynamic_shared_limit(const struct kernel_description *kernel)
@@ -11,6 +12,7 @@ uint32_t default_dynamic_shared_limit(const struct kernel_description *kernel)
     return limit - MIN(limit, kernel->static_shared_bytes);
 }
 
+/* Whether each side of an extent is between 1 and its limit. */
 static bool fits(struct extent extent, uint32_t x, uint32_t y, uint32_t z)
 {
     return extent.x - 1 < x && extent.y - 1 < y && extent.z - 1 < z;
@@ -48,6 +50,7 @@ struct launch_command launch_in_ctas(const struct kernel_description *kernel, st
     return launch;
 }
 
+/* The part of launch_check that concerns clusters. */
 static enum status check_cluster(const struct kernel_description *kernel, const struct launch_command *launch,
                                  struct error *error)
 {

@@ -1,6 +1,8 @@
-/* The commands through which all software reaches the device. They are plain data: handles are integers, and memory is
- * named by its address in the context, where the pages that both sides see have addresses too.
- * Drivers and checkpoints depend on these numbers and layouts, so only add to them. */
+/* The commands through which all software reaches the device. A client fills a struct command, perhaps followed by a
+ * payload of bytes, and the device answers with a struct reply. Both are plain data: handles are integers, and memory
+ * is named by its address in the client's context, even the pages that the client maps too.
+ *
+ * Guests' drivers and checkpoints depend on these numbers and layouts, so only add to them. */
 #pragma once
 
 #include "base/error.h"
@@ -9,56 +11,106 @@
 
 enum { MAX_PAYLOAD_BYTES = 66 * 1024, DEFAULT_STREAM = 0 };
 
+/* What a command asks for. Each comment names the fields of struct command that it reads. What it returns is in the
+ * reply's `values`, or in the reply's payload if it is a struct or a text. Work goes in the stream `stream`. */
 enum command_kind {
-    COMMAND_DESCRIBE,      /* gives a struct device_description */
-    COMMAND_MEMORY_INFO,   /* gives free and total bytes */
-    COMMAND_ALLOCATE,      /* `memory`, with any alignment in `address`, gives an address */
-    COMMAND_FREE,          /* `memory`; `kind` is a mask of the kinds that may be freed */
-    COMMAND_FIND_MEMORY,   /* `memory` gives the kind, start, size and flags of the allocation that holds the address */
-    COMMAND_COPY,          /* `copy`; with a payload, from that */
-    COMMAND_FILL,          /* `copy`, with the value in `from` */
-    COMMAND_LOAD_MODULE,   /* `memory` holds the image, and the payload is its name; gives a handle. It shares the
-                            * managed variables of module `handle`, if that is not 0. */
-    COMMAND_FIND_KERNEL,   /* module `handle`, and a name; gives a struct kernel_description */
-    COMMAND_FIND_VARIABLE, /* module `handle`, and a name; gives an address and a size */
-    COMMAND_OCCUPANCY,     /* `launch` gives the CTAs that fit an SM, and the whole GPU */
-    COMMAND_LAUNCH,        /* `launch`, and the parameters */
-    COMMAND_CREATE_STREAM, /* `new_stream` gives a handle; `stream` is the default stream of its CUDA context */
-    COMMAND_DESTROY_STREAM, /* its queued work still runs */
-    COMMAND_CREATE_EVENT,   /* gives a handle */
-    COMMAND_DESTROY_EVENT,  /* event `handle` */
-    COMMAND_RECORD_EVENT,   /* event `handle` */
-    COMMAND_AWAIT_EVENT,    /* the stream waits for event `handle` */
-    COMMAND_EVENT_TIME,     /* event `handle` gives picoseconds */
+    /* Returns a struct device_description. */
+    COMMAND_DESCRIBE,
+    /* Returns the free and the total bytes of device memory. */
+    COMMAND_MEMORY_INFO,
+    /* Allocates `memory`, whose `address` is the alignment wanted, or 0. Returns the address. */
+    COMMAND_ALLOCATE,
+    /* Frees `memory` at once. Its `kind` is a mask of the kinds that may be freed. */
+    COMMAND_FREE,
+    /* Returns the kind, start, size and flags of the allocation that holds `memory.address`. */
+    COMMAND_FIND_MEMORY,
+    /* Queues `copy`. If there is a payload, that is the source. */
+    COMMAND_COPY,
+    /* Queues a memset of the destination of `copy`, with the value in its `from`. */
+    COMMAND_FILL,
+    /* Loads the image in `memory`, whose name is the payload, and returns a handle. If `handle` is not 0, the new
+     * module shares the managed variables of that one. */
+    COMMAND_LOAD_MODULE,
+    /* Returns a struct kernel_description for the kernel of module `handle` that the payload names. */
+    COMMAND_FIND_KERNEL,
+    /* Returns the address and the size of the variable of module `handle` that the payload names. */
+    COMMAND_FIND_VARIABLE,
+    /* Returns how many CTAs of kernel `handle`, launched as `launch`, fit one SM, and how many fit the whole GPU. */
+    COMMAND_OCCUPANCY,
+    /* Queues a `launch` of kernel `handle`. The payload is its parameters. */
+    COMMAND_LAUNCH,
+    /* Creates `new_stream`, and returns its handle. `stream` is the default stream of its CUDA context. */
+    COMMAND_CREATE_STREAM,
+    /* Destroys a stream. Its queued work still runs. */
+    COMMAND_DESTROY_STREAM,
+    /* Creates an event, and returns its handle. */
+    COMMAND_CREATE_EVENT,
+    /* Destroys event `handle`. */
+    COMMAND_DESTROY_EVENT,
+    /* Queues the recording of event `handle`. */
+    COMMAND_RECORD_EVENT,
+    /* Makes the stream's later work wait for event `handle`. */
+    COMMAND_AWAIT_EVENT,
+    /* Returns when event `handle` happened, in picoseconds. */
+    COMMAND_EVENT_TIME,
+    /* Replies once all the context's work is done. */
     COMMAND_WAIT_CONTEXT,
+    /* Replies once the stream's work is done. */
     COMMAND_WAIT_STREAM,
-    COMMAND_WAIT_EVENT,    /* event `handle` */
-    COMMAND_LIMIT,         /* `limit` gives its value */
-    COMMAND_TAKE_OUTPUT,   /* gives some of what kernels have printed, and whether it is for standard error */
-    COMMAND_FREE_IN_ORDER, /* as COMMAND_FREE, once the stream's earlier work is done */
-    COMMAND_RETIRE,        /* the same, once all that is queued in any stream is done */
-    COMMAND_HOLD,          /* `token` blocks the stream until it is released */
-    COMMAND_AWAIT_HOLD,    /* gives the token of a hold that a stream has reached; it does not make the device run */
-    COMMAND_RELEASE_HOLD,  /* the one last given */
-    COMMAND_END_HOLDS,     /* once none is left, the wait for one ends with STATUS_NOT_FOUND */
-    COMMAND_WRITE,         /* puts the payload at `memory`, at once and outside all streams */
-    COMMAND_MOVE_PAGES,    /* `copy`, of one row: from backing memory to reserved addresses, or back */
-    COMMAND_UNLOAD_MODULE, /* module `handle`; it goes once all that is queued is done */
-    COMMAND_NEXT_KERNEL,   /* module `handle` gives the first kernel's name from `index` on, and the index after it */
-    COMMAND_LOAD_GRAPH,    /* `memory` holds a series of struct graph_node; gives a handle */
-    COMMAND_UNLOAD_GRAPH,  /* graph `handle`; it lasts as long as launches and other graphs need it */
-    COMMAND_LAUNCH_GRAPH,  /* `graph` picks among the graphs whose handles are the payload */
-    COMMAND_NAME_RANGES,   /* the payload is names, each with its NUL; gives a handle for a launch's `ranges` */
-    COMMAND_CONTROL,       /* `control` */
-    COMMAND_NOTHING,       /* a graph's empty node; not a command outside a graph */
-    COMMAND_SET_BACKED, /* `memory`: an allocation gets its pages if `flags` is 1, and loses them and their data if 0 */
-    COMMAND_ALIAS_PAGES, /* `copy`, of one row: reserved addresses become a second view of mapped pages */
-    COMMAND_DROP_ALIAS,  /* `memory`: these addresses lose their pages, which stay at their other addresses */
-    COMMAND_PROTECT,     /* `memory`: mapped pages become read-only if `flags` is 1, and writable if 0 */
-    COMMAND_REGISTER,    /* `memory` is the program's own, read-only if `flags` is 1; gives a serial number */
-    COMMAND_UNREGISTER,  /* `memory`, at once */
-    COMMAND_FIND_SERIAL, /* `memory` gives a number that no other allocation has had */
-    COMMAND_RELOCATE,    /* `memory`: an unused context's shareable addresses are to start there */
+    /* Replies once event `handle` has happened. */
+    COMMAND_WAIT_EVENT,
+    /* Returns the value of `limit`, and sets it first if that says so. */
+    COMMAND_LIMIT,
+    /* Returns some of what kernels have printed, and whether it is for standard error. */
+    COMMAND_TAKE_OUTPUT,
+    /* Frees `memory` once the stream's earlier work is done. */
+    COMMAND_FREE_IN_ORDER,
+    /* Frees `memory` once all that is queued, in any stream, is done. */
+    COMMAND_RETIRE,
+    /* Queues a host callback, which blocks the stream until the client has run it. Only the client reads `token`. */
+    COMMAND_HOLD,
+    /* Waits until a stream reaches a host callback, and returns its token. This wait does not make the device run. */
+    COMMAND_AWAIT_HOLD,
+    /* Says that the host callback which was returned last has run, so that its stream goes on. */
+    COMMAND_RELEASE_HOLD,
+    /* Makes the wait for a host callback fail with STATUS_NOT_FOUND, once none is left. */
+    COMMAND_END_HOLDS,
+    /* Writes the payload to `memory`, at once and outside all streams. */
+    COMMAND_WRITE,
+    /* Moves the pages of one row, `copy`, from backing memory to reserved addresses, or back. */
+    COMMAND_MOVE_PAGES,
+    /* Unloads module `handle`, once all that is queued is done. */
+    COMMAND_UNLOAD_MODULE,
+    /* Returns the name of the first kernel of module `handle` from `index` on, and the index after it. */
+    COMMAND_NEXT_KERNEL,
+    /* Loads the series of struct graph_node in `memory`, and returns the graph's handle. */
+    COMMAND_LOAD_GRAPH,
+    /* Gives up graph `handle`, which lasts for as long as launches and other graphs need it. */
+    COMMAND_UNLOAD_GRAPH,
+    /* Queues a launch of a graph. The payload is handles of graphs, and `graph` says how to pick among them. */
+    COMMAND_LAUNCH_GRAPH,
+    /* Returns a handle, for a launch's `ranges`, of a set of NVTX ranges. The payload is their names, with NULs. */
+    COMMAND_NAME_RANGES,
+    /* Does `control`, which concerns the simulator and not the GPU. */
+    COMMAND_CONTROL,
+    /* Stands for a graph's empty node. It is not a command outside a graph. */
+    COMMAND_NOTHING,
+    /* Gives the allocation at `memory` its pages if `flags` is 1, and takes them and their data away if it is 0. */
+    COMMAND_SET_BACKED,
+    /* Makes reserved addresses a second view of mapped pages. `copy` names both, as one row. */
+    COMMAND_ALIAS_PAGES,
+    /* Unmaps the addresses `memory`, whose pages stay at their other addresses. */
+    COMMAND_DROP_ALIAS,
+    /* Makes the mapped pages `memory` read-only if `flags` is 1, and writable if it is 0. */
+    COMMAND_PROTECT,
+    /* Registers the program's own `memory`, read-only if `flags` is 1. Returns a serial number. */
+    COMMAND_REGISTER,
+    /* Ends the registration that starts at `memory`, at once. */
+    COMMAND_UNREGISTER,
+    /* Returns the serial number of the allocation at `memory`, which no other allocation has had. */
+    COMMAND_FIND_SERIAL,
+    /* Moves the addresses of a context that is still unused, so that its host-visible ones start at `memory`. */
+    COMMAND_RELOCATE,
     COMMAND_KINDS
 };
 
@@ -67,6 +119,7 @@ enum { REPLY_ALLOCATION_START = 2, REPLY_ALLOCATION_END };
 
 _Static_assert(COMMAND_NOTHING == 39, "the graphs in checkpoints hold this number");
 
+/* The bits of a command's `flags`. */
 enum command_flags {
     COMMAND_WAITS = 1, /* a copy or a fill replies when it is done, not when it is queued */
     COMMAND_POLLS = 2, /* a wait replies STATUS_NOT_READY instead of blocking; a kernel is found, but not compiled */
@@ -80,6 +133,7 @@ enum command_flags {
     COMMAND_ONE_CUDA_CONTEXT = 0x400, /* a wait for the context covers only that of default stream `stream` */
 };
 
+/* What an allocation is for. Each kind is a bit, so that a mask can name several. */
 enum memory_kind {
     MEMORY_DEVICE = 1,
     MEMORY_PINNED = 2,
@@ -90,6 +144,7 @@ enum memory_kind {
     MEMORY_BACKING = 64,  /* whole pages, to be moved there */
 };
 
+/* The size of the pages that are mapped, moved and protected. */
 enum { MAPPING_GRANULE = 2 << 20 };
 
 /* The `memory.flags` of COMMAND_LOAD_MODULE. A refusal's payload says why. */
@@ -102,7 +157,7 @@ enum load_flags {
 /* Where a context's addresses start: far from where Linux, and most sanitizers, put a program's own memory. */
 #define USUAL_DEVICE_BASE UINT64_C(0x200000000000)
 
-/* In CUDA's order. */
+/* The limits of cuCtxSetLimit, in CUDA's order. */
 enum limit {
     LIMIT_STACK,
     LIMIT_PRINT_BUFFER,
@@ -114,6 +169,7 @@ enum limit {
     LIMIT_COUNT
 };
 
+/* The shape and the settings of a launch. */
 struct launch_command {
     struct extent grid, block;
     uint64_t dynamic_shared_bytes;
@@ -124,20 +180,25 @@ struct launch_command {
     int32_t priority;              /* if more urgent than its stream's */
 };
 
+/* A copy or a fill of up to three dimensions: `rows` rows in each of `further_slices` + 1 slices. Pitches are in
+ * bytes. */
 struct copy_command {
     uint64_t to, from, row_bytes, rows, to_pitch, from_pitch;
     uint64_t further_slices, to_slice_pitch, from_slice_pitch;
     uint32_t value_bytes; /* of a fill: 2 or 4, or else it is 1 */
 };
 
-/* An event's place in the order of work and its time are set together, except by a graph. */
+/* What recording an event sets: the work that the event stands for, its time, or both. Only graphs set them apart,
+ * since an event's node stands for it from the graph's launch on, but gives it a time when the node runs. */
 enum record_part { RECORD_BOTH, RECORD_ORDER, RECORD_TIME };
 
+/* How a launch picks among its graphs: always the one, or as a conditional node does. */
 struct graph_command {
     enum graph_choice { GRAPH_ALWAYS, GRAPH_IF, GRAPH_WHILE, GRAPH_SWITCH } choice;
     uint64_t condition; /* the address of its 32 bits */
 };
 
+/* What COMMAND_CONTROL does, with its `value`. */
 enum control_action {
     CONTROL_PROFILE,       /* whether the context's later launches count as profiled */
     CONTROL_SWITCH,        /* whether all later launches are timed */
@@ -147,14 +208,16 @@ enum control_action {
     CONTROL_FILE_REFUSED,  /* a file of the process has a static runtime that cannot be replaced */
 };
 
+/* The bits of the value of CONTROL_STATISTICS. */
 enum { STATISTICS_DUMP = 1, STATISTICS_RESET = 2 };
 
+/* One request to the device. Its kind says which member of the union it has. */
 struct command {
     uint16_t kind, flags;
     uint32_t reply_slot; /* 0 asks for no reply; a failure then becomes the context's error */
     uint32_t payload_bytes;
     uint32_t stream, handle;
-    uint32_t ranges; /* that a launch is in, or 0 */
+    uint32_t ranges; /* the handle of the NVTX ranges that a launch is in, or 0 */
     union {
         struct {
             uint64_t address, bytes;
@@ -175,27 +238,31 @@ struct command {
             uint32_t is_independent; /* of the default stream */
         } new_stream;
         struct {
-            uint32_t which, changes;
+            uint32_t which;   /* enum limit */
+            uint32_t changes; /* whether to set it to `value` */
             uint64_t value;
         } limit;
     };
 };
 
-/* The indices of the nodes that it waits for follow it, as 32 bits each, and then the command's payload. A node's
- * command is one of those that put work in a stream, or COMMAND_NOTHING. */
+/* One node of a graph that is being loaded. After it come the indices of the nodes that it waits for, 32 bits each, and
+ * then its command's payload. The command is one that puts work in a stream, or COMMAND_NOTHING. */
 struct graph_node {
     struct command command;
     uint64_t dependency_count;
 };
 
+/* The device's answer to a command. */
 struct reply {
     uint32_t status;
     uint32_t context_status; /* once a kernel has failed, every later call fails with it */
-    uint32_t has_output;
+    uint32_t has_output;     /* kernels have printed something, for COMMAND_TAKE_OUTPUT */
     uint32_t payload_bytes;
     uint64_t values[4];
 };
 
+/* What a client needs to know of the GPU to answer a program's questions. `sm_` limits are for one SM, and `cta_`
+ * limits for one CTA. */
 struct device_description {
     char name[64];
     uint64_t major, minor, sm_count, sm_khz, memory_khz, memory_bytes, memory_bus_bits, l2_bytes;
@@ -204,10 +271,12 @@ struct device_description {
     uint64_t single_to_double_ratio;
 };
 
+/* Where one of a kernel's parameters lies in a launch's payload. */
 struct parameter_place {
     uint32_t offset, bytes;
 };
 
+/* What a client needs to know of a kernel to pack and check its launches. */
 struct kernel_description {
     uint32_t handle;
     uint32_t max_threads;
@@ -229,13 +298,15 @@ enum { DEFAULT_SHARED_LIMIT = 48 * 1024, CONSTANT_MEMORY_BYTES = 64 * 1024 };
 /* Whether any kernel at all could have this shape. */
 bool launch_shape_is_possible(struct extent grid, struct extent block);
 
-/* The launch's own, or else its kernel's; zeros if neither has one. */
+/* Returns the shape of a launch's clusters: its own, or else its kernel's, or else zeros. */
 struct extent launch_cluster(const struct kernel_description *kernel, const struct launch_command *launch);
 
-/* The launch as it runs. It differs only for a kernel whose grid counts clusters, and whose block may go unsaid. */
+/* Returns a launch with its grid counted in CTAs. That changes it only for a kernel whose grid counts clusters, and
+ * whose block the program may leave out. */
 struct launch_command launch_in_ctas(const struct kernel_description *kernel, struct launch_command launch);
 
-/* The device checks every launch. A client checks first, so that a valid one needs no reply. */
+/* Checks a launch against its kernel's limits, and says in `error` why it is refused. The device checks every launch. A
+ * client checks first, so that it need not wait for the reply to a valid one. */
 enum status launch_check(const struct kernel_description *kernel, const struct launch_command *launch,
                          struct error *error);
 

@@ -8,6 +8,7 @@
 #define FAT_BINARY_MAGIC UINT32_C(0xba55ed50)
 #define FAT_BINARY_WRAPPER_MAGIC UINT32_C(0x466243b1)
 
+/* The start of a fat binary. Its entries follow. */
 struct fat_binary_header {
     uint32_t magic;
     uint16_t version, header_bytes;
@@ -16,6 +17,7 @@ struct fat_binary_header {
 
 enum { FAT_BINARY_PTX = 1, FAT_BINARY_CUBIN = 2 };
 
+/* The header of one entry: PTX or machine code for one architecture, perhaps compressed. */
 struct fat_binary_entry {
     uint16_t kind, version;
     uint32_t header_bytes;
@@ -29,6 +31,7 @@ static const char *const closed_libraries[] = {
     "libcublas",   "libcudart",   "libcudnn",    "libcudss", "libcufft", "libcufile", "libcupti",   "libcurand",
     "libcusolver", "libcusparse", "libcutensor", "libnccl",  "libnpp",   "libnvblas", "libnvinfer", "libnvjpeg"};
 
+/* Whether a path is that of one of those libraries. */
 static inline bool is_closed_library(const char *path)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -38,6 +41,7 @@ static inline bool is_closed_library(const char *path)
     return false;
 }
 
+/* The ends of messages that start with the name of a file that cannot run. */
 #define ADVICE_CLOSED_LIBRARY                                                                                  \
     "is one of NVIDIA's closed libraries, which need a real GPU; Heddle replaces only libcudart, libcuda and " \
     "libcublas, and only where a program asks for them by those names"

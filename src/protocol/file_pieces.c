@@ -22,11 +22,15 @@ size_t piece_begin(uint8_t *payload, struct file_piece piece, const char *path)
 
 size_t piece_read(uint8_t *payload, int file, const struct stat *status, const char *path, uint64_t *offset)
 {
-    struct file_piece piece = {*offset, status->st_mtime, status->st_mode, *offset ? 0 : PIECE_BEGINS};
+    struct file_piece piece = {.offset = *offset,
+                               .modified_seconds = status->st_mtime,
+                               .mode = status->st_mode,
+                               .flags = *offset ? 0 : PIECE_BEGINS};
     size_t start = piece_begin(payload, piece, path);
-    ssize_t bytes =
-        start && S_ISREG(status->st_mode) ? pread(file, payload + start, PIECE_DATA_BYTES, (off_t)*offset) : 0;
-    if (!start || bytes < 0)
+    if (!start)
+        return 0;
+    ssize_t bytes = S_ISREG(status->st_mode) ? pread(file, payload + start, PIECE_DATA_BYTES, (off_t)*offset) : 0;
+    if (bytes < 0)
         return 0;
     *offset += (uint64_t)bytes;
     if (!bytes || *offset >= (uint64_t)status->st_size) {
@@ -47,12 +51,14 @@ void piece_receiver_reset(struct piece_receiver *receiver)
     receiver->is_open = false;
 }
 
+/* The last name of a path. */
 static const char *leaf_of(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
 
+/* Whether a name in a folder is that of one of the run's checkpoints, which a guest must not change. */
 static bool is_checkpoint(const struct piece_receiver *receiver, int folder, const char *name)
 {
     struct stat status;
@@ -81,6 +87,7 @@ static int open_parent(const struct piece_receiver *receiver, const char *path)
     return -1;
 }
 
+/* Creates the folder that a piece names, unless it exists. */
 static bool make_folder(struct piece_receiver *receiver, const char *path, mode_t mode)
 {
     int parent = open_parent(receiver, path);
@@ -91,11 +98,13 @@ static bool make_folder(struct piece_receiver *receiver, const char *path, mode_
     return is_there;
 }
 
+/* Opens the file of a first piece: a draft if the piece starts at offset 0, and else the file itself. */
 static bool begin_file(struct piece_receiver *receiver, const char *path, const struct file_piece *piece)
 {
     struct stat old;
     piece_receiver_reset(receiver);
-    if ((receiver->folder = open_parent(receiver, path)) < 0)
+    receiver->folder = open_parent(receiver, path);
+    if (receiver->folder < 0)
         return false;
     receiver->is_open = true;
     receiver->file = -1;
@@ -116,6 +125,7 @@ static bool begin_file(struct piece_receiver *receiver, const char *path, const 
     return receiver->file >= 0;
 }
 
+/* Gives the file its time and its name, after its last piece. */
 static bool end_file(struct piece_receiver *receiver, const struct file_piece *piece)
 {
     if (piece->modified_seconds)
@@ -128,6 +138,7 @@ static bool end_file(struct piece_receiver *receiver, const struct file_piece *p
     return true;
 }
 
+/* Writes a piece's data, beginning or ending its file as its flags say. On failure errno says why. */
 static bool add_to_file(struct piece_receiver *receiver, const char *path, const struct file_piece *piece,
                         const uint8_t *data, size_t bytes)
 {
@@ -150,8 +161,11 @@ bool piece_receive(struct piece_receiver *receiver, const uint8_t *payload, size
     if (!end)
         return error_set(error, "a file has no name");
     memcpy(&piece, payload, sizeof piece);
-    if (S_ISDIR(piece.mode) ? make_folder(receiver, path, piece.mode)
-                            : add_to_file(receiver, path, &piece, end + 1, (size_t)(payload + bytes - end - 1)))
+    const uint8_t *data = end + 1;
+    bool is_received = S_ISDIR(piece.mode)
+                           ? make_folder(receiver, path, piece.mode)
+                           : add_to_file(receiver, path, &piece, data, (size_t)(payload + bytes - data));
+    if (is_received)
         return true;
     error_write(error, "%s: %s", path,
                 errno == ELOOP || errno == ENOTDIR ? "a link, or a file of another kind, is in the way"

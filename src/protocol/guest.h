@@ -8,7 +8,8 @@
 
 #define GUEST_DEVICE "/dev/heddle"
 
-/* The driver fills in the stamp and the context. With any tag but 0 it waits for the completion. */
+/* The argument of GUEST_CALL, which sends one command. The driver fills in the stamp and the context. Unless the tag is
+ * 0, it waits for the completion. */
 struct guest_call {
     struct heddle_command command;
     uint64_t payload;
@@ -18,7 +19,8 @@ struct guest_call {
 
 #define GUEST_CALL _IOWR('H', 0xD1, struct guest_call)
 
-/* The bytes of a registration, whose pages the driver pins and shows to the device. Unpinning needs only the start. */
+/* The argument of GUEST_PIN: registered memory, whose pages the driver pins and shows to the device. GUEST_UNPIN reads
+ * only `start`. */
 struct guest_pin {
     uint64_t start, bytes, writes;
 };
@@ -26,21 +28,24 @@ struct guest_pin {
 #define GUEST_PIN _IOW('H', 0xD2, struct guest_pin)
 #define GUEST_UNPIN _IOW('H', 0xD3, struct guest_pin)
 
-/* The `handle` of a HEDDLE_PLATFORM command. Arguments are its first word and its payload. */
+/* What a guest asks of its host: the `handle` of a HEDDLE_PLATFORM command. The arguments are the command's first
+ * word and its payload. */
 enum guest_service {
-    SERVICE_PRINT,        /* the payload, on standard output for 1 and standard error for 2 */
-    SERVICE_DESCRIBE_RUN, /* gives an enum guest_task, and a terminal's rows and columns */
-    SERVICE_READ_SCRIPT,  /* from an offset */
-    SERVICE_READ_SHARE,   /* gives the next struct file_piece, or nothing; for 1 it starts again */
-    SERVICE_WRITE_SHARE,  /* a struct file_piece; for 1, only of a file that the host lacks */
-    SERVICE_WRITE_RESULT, /* the same, beside the results */
-    SERVICE_AWAIT_ORDER,  /* gives an enum guest_order, and says that the last one has been carried out */
-    SERVICE_EXIT,         /* with a status */
-    SERVICE_CHECKPOINT,
+    SERVICE_PRINT,        /* prints the payload: on standard output if the word is 1, and on standard error if 2 */
+    SERVICE_DESCRIBE_RUN, /* returns an enum guest_task, and a terminal's rows and columns */
+    SERVICE_READ_SCRIPT,  /* returns some of the script, from the offset in the word */
+    SERVICE_READ_SHARE,   /* returns the shared folder's next file_piece, if any; starts over if the word is 1 */
+    SERVICE_WRITE_SHARE,  /* writes a file_piece there; if the word is 1, only of a file that the host lacks */
+    SERVICE_WRITE_RESULT, /* writes a file_piece in the results folder */
+    SERVICE_AWAIT_ORDER,  /* says that the last order has been carried out, and returns the next enum guest_order */
+    SERVICE_EXIT,         /* ends the run, with the word as its exit status */
+    SERVICE_CHECKPOINT,   /* takes a checkpoint */
 };
 
+/* What a guest is to run once it has booted. */
 enum guest_task { TASK_SCRIPT, TASK_SHELL, TASK_SHELL_ON_TERMINAL };
 
+/* What the host asks of a running guest. */
 enum guest_order {
     ORDER_TAKE_INPUT,   /* the payload is for the shell; an empty one is the end */
     ORDER_SEND_CHANGES, /* of the share, as far as they are quick to find */

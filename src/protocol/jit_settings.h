@@ -1,5 +1,5 @@
-/* What a program has told the driver's JIT. These stand in an image, and apply to all of it that follows, so they are
- * stored and linked with it. */
+/* The options that a program has given the driver's JIT. The client puts this struct into an image, where it applies to
+ * all that follows, so the options are stored and linked with the code. */
 #pragma once
 
 #include <stdint.h>

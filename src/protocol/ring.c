@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Copies bytes into the ring, wrapping round its end. */
 static void copy_in(struct ring *ring, uint64_t position, const void *data, size_t size)
 {
     size_t start = position % RING_BYTES, first = MIN(size, RING_BYTES - start);
@@ -14,6 +15,7 @@ static void copy_in(struct ring *ring, uint64_t position, const void *data, size
     memcpy(ring->bytes, (const char *)data + first, size - first);
 }
 
+/* Copies bytes out of the ring, wrapping round its end. */
 static void copy_out(const struct ring *ring, uint64_t position, void *data, size_t size)
 {
     size_t start = position % RING_BYTES, first = MIN(size, RING_BYTES - start);

@@ -5,12 +5,15 @@
 struct status_words status_words(enum status status)
 {
     switch (status) {
-#define X(name, number, runtime_name, driver_name, message)                                                      \
-    case STATUS_##name:                                                                                          \
-        return (struct status_words){"cuda" #runtime_name, sizeof(driver_name) > 1 ? "CUDA_" driver_name : NULL, \
-                                     message};
+#define X(name, number, in_runtime, in_driver, text)                                                  \
+    case STATUS_##name:                                                                               \
+        return (struct status_words){.runtime_name = "cuda" #in_runtime,                              \
+                                     .driver_name = sizeof(in_driver) > 1 ? "CUDA_" in_driver : NULL, \
+                                     .message = (text)};
         STATUSES(X)
 #undef X
-    default: return (struct status_words){"unrecognized error code", NULL, "unrecognized error code"};
+    default:
+        return (struct status_words){
+            .runtime_name = "unrecognized error code", .driver_name = NULL, .message = "unrecognized error code"};
     }
 }

@@ -103,9 +103,11 @@ enum status {
 #undef X
 };
 
+/* What CUDA's two APIs call a status, and how they describe it. */
 struct status_words {
     const char *runtime_name, *driver_name, *message;
 };
 
-/* For any number; the driver's name is null where it has none. */
+/* Returns the names and the message of a status, even an unknown one. `driver_name` is null if the driver API lacks
+ * it. */
 struct status_words status_words(enum status status);

@@ -37,6 +37,7 @@ enum tensor_element {
         TENSOR_ELEMENTS
 };
 
+/* A tensor in global memory, and the box of it that one copy moves. Axis 0 varies fastest. */
 struct tensor_map {
     uint64_t address;
     uint8_t last_axis; /* the rank, less one */
@@ -54,6 +55,7 @@ struct tensor_map {
 
 _Static_assert(sizeof(struct tensor_map) <= TENSOR_MAP_BYTES, "it must fit a CUtensorMap");
 
+/* The size of one element of a tensor. */
 static inline unsigned tensor_element_bytes(enum tensor_element element)
 {
     static const uint8_t sizes[] = {
@@ -70,7 +72,7 @@ static inline unsigned tensor_swizzle_bytes(const struct tensor_map *map)
     return 16U << map->swizzle;
 }
 
-/* The rules of the driver API's reference, as far as the map itself shows them. */
+/* Whether a map obeys the rules of the driver API's reference, as far as the map itself shows them. */
 static inline bool tensor_map_is_sound(const struct tensor_map *map)
 {
     if (map->last_axis >= MAX_TENSOR_RANK || map->element >= TENSOR_ELEMENTS || map->interleave > 2 ||

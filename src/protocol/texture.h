@@ -14,7 +14,7 @@ enum { MAX_TEXTURE_LEVELS = 18, TEXTURE_DESCRIPTOR_ALIGNMENT = 512 };
 
 enum texel_kind { TEXEL_UNSIGNED, TEXEL_SIGNED, TEXEL_FLOAT };
 
-/* In CUDA's order. */
+/* What a coordinate outside the texture reads, in CUDA's order. */
 enum address_mode { ADDRESS_WRAP, ADDRESS_CLAMP, ADDRESS_MIRROR, ADDRESS_BORDER };
 
 enum texture_flags {
@@ -28,12 +28,14 @@ enum texture_flags {
     TEXTURE_FILTERS_LEVELS = 128, /* linearly, between two */
 };
 
+/* One level of a mipmap, or all of a texture that has none. */
 struct texture_level {
     uint64_t address;
     uint32_t row_pitch;
     uint32_t width, height, slices; /* each at least 1; a slice is `height` rows */
 };
 
+/* A texture or a surface, as `magic` says. */
 struct texture_descriptor {
     uint32_t magic;
     uint16_t flags;

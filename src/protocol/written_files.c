@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* It has a link of each file's name, whose text is the note. */
+/* The hidden folder of notes. Each note is a symbolic link with its file's name, whose target is the note's text. */
 #define NOTES_FOLDER ".heddle-written"
 
 enum { NOTE_BYTES = 64 };
@@ -24,6 +24,7 @@ static bool describe(int folder, const char *name, char note[NOTE_BYTES])
     return true;
 }
 
+/* Whether a file is absent, or is still as its note says. */
 static bool may_write(int folder, int notes, const char *name)
 {
     char present[NOTE_BYTES], noted[NOTE_BYTES] = "";
@@ -32,7 +33,7 @@ static bool may_write(int folder, int notes, const char *name)
     return readlinkat(notes, name, noted, sizeof noted - 1) > 0 && strcmp(noted, present) == 0;
 }
 
-/* False if the note cannot be written. The file is then taken for the user's, which loses nothing. */
+/* Notes a file's size and time. Returns false if it cannot; the file then counts as the user's, which loses nothing. */
 static bool take_note(int folder, int notes, const char *name)
 {
     char note[NOTE_BYTES];
@@ -40,6 +41,7 @@ static bool take_note(int folder, int notes, const char *name)
     return describe(folder, name, note) && symlinkat(note, notes, name) == 0;
 }
 
+/* Opens a results folder's hidden folder of notes. */
 static int open_notes(int folder)
 {
     return openat(folder, NOTES_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -71,6 +73,7 @@ bool written_file_receive(struct piece_receiver *receiver, const uint8_t *payloa
     return is_received;
 }
 
+/* Whether a name is that of a regular file which was last written before `time`. */
 static bool is_older(int folder, const char *name, struct timespec time)
 {
     struct stat status;

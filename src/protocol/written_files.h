@@ -8,5 +8,5 @@
  * it did not write, or that has been changed since. */
 bool written_file_receive(struct piece_receiver *receiver, const uint8_t *payload, size_t bytes, struct error *error);
 
-/* Appends the names of those in a folder that were last written before a time, with commas between. */
+/* Appends to `names`, with commas between, the files of this kind in a folder that were last written before `time`. */
 void written_files_list_older(const char *folder, struct timespec time, struct error *names);

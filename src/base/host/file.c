@@ -9,6 +9,7 @@
 
 #define MAX_FILE_BYTES (2 * GIB)
 
+/* Fills the error and errno for a failure on a path. Always returns false. */
 static bool fail_on(const char *path, int cause, struct error *error)
 {
     error_write(error, "%s: %s", path, strerror(cause));
@@ -16,7 +17,7 @@ static bool fail_on(const char *path, int cause, struct error *error)
     return false;
 }
 
-/* Gives 0 or an errno value. */
+/* Reads a stream to its end, which may lie beyond the size that fstat gives. Returns 0 or an errno value. */
 static int read_stream(FILE *stream, char **data, size_t *size)
 {
     struct stat status;
@@ -103,6 +104,7 @@ void draft_discard(struct draft *draft)
     unlink(draft->hidden_path);
 }
 
+/* Writes a file under its own name, with no draft. */
 static bool write_in_place(const char *path, file_writer *write, const void *subject)
 {
     FILE *stream = fopen(path, "we");

@@ -1,4 +1,5 @@
-/* Whole files in, and files out that appear complete or not at all. A call that fails leaves its cause in errno. */
+/* Reads whole files, and writes files that appear complete or not at all. A call that fails fills its error, and leaves
+ * the cause in errno too. */
 #pragma once
 
 #include "base/error.h"
@@ -6,7 +7,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-/* The caller frees `*data`. A NUL follows the last byte. Files over 2 GiB are refused. */
+/* Reads a whole file into `*data`, which the caller frees. A NUL follows the last byte. Files over 2 GiB are
+ * refused. */
 bool file_read(const char *path, char **data, size_t *size, struct error *error);
 
 /* A file that is being written under a hidden name, .NAME.PID.tmp, and gets its own once it is whole. */
@@ -24,18 +26,20 @@ bool draft_keep(struct draft *draft, struct error *error);
 /* Closes a draft and removes it. Does nothing to one that is not open. */
 void draft_discard(struct draft *draft);
 
+/* A function that writes the contents of a file, from `subject`. It need not check for errors. */
 typedef void file_writer(FILE *stream, const void *subject);
 
-/* Why a write to a stream has failed, as an errno value; 0 if none has. */
+/* Returns why a write to a stream has failed, as an errno value, or 0 if none has. */
 int stream_failure(FILE *stream);
 
 /* Closes a stream, and says whether all that it was given has been written. If not, errno says why. */
 bool stream_close(FILE *stream);
 
-/* Whether the path is that of a link, a pipe or a device. */
+/* Whether the path is that of a link, a pipe or a device, which must be written in place. */
 bool file_is_written_through(const char *path);
 
-/* A link, a pipe or a device is written through instead, since a rename would destroy it. */
+/* Has `write` fill a draft, and renames that to `path`. A link, a pipe or a device is written in place instead, since a
+ * rename would destroy it. */
 bool file_write_atomically(const char *path, file_writer *write, const void *subject, struct error *error);
 
 /* Creates a folder and its parents, and checks that files can be written there. */

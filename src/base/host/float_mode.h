@@ -1,15 +1,18 @@
-/* A program that embeds Heddle may round otherwise than to nearest, or flush denormals, as -Ofast has it do. Kernels
- * must not, so whatever computes for them does so between these two calls. */
+/* The host's floating-point mode. A program that embeds Heddle may have changed the rounding, or flush denormals as
+ * -Ofast does. Kernels must not inherit that, so code that computes for them runs between float_mode_enter and
+ * float_mode_leave. */
 #pragma once
 
 #include <fenv.h>
 #include <stdbool.h>
 
+/* What float_mode_enter saves for float_mode_leave. */
 struct float_mode {
     bool was_changed;
     fenv_t callers;
 };
 
+/* Puts this thread in the default floating-point mode, if it is not in it already. */
 static inline void float_mode_enter(struct float_mode *mode)
 {
 #if defined(__x86_64__)
@@ -24,6 +27,7 @@ static inline void float_mode_enter(struct float_mode *mode)
     }
 }
 
+/* Restores the mode that the thread had before float_mode_enter. */
 static inline void float_mode_leave(const struct float_mode *mode)
 {
     if (mode->was_changed)

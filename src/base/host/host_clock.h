@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+/* The seconds since some fixed moment, for measuring how long the simulator itself takes. */
 static inline double host_seconds(void)
 {
     struct timespec now;

@@ -1,5 +1,5 @@
-/* Linux says which of a process's pages are in memory or in swap. Reading the others only to find zeros would take
- * long. That holds only for private, anonymous memory. */
+/* Finds the pages of this process that have never been touched, by asking Linux which are in memory or in swap. Reading
+ * the others only to find zeros would be slow. The answer is valid only for private, anonymous memory. */
 #pragma once
 
 #include "base/util.h"
@@ -10,18 +10,19 @@
 
 enum { LEAST_HOST_PAGE_BYTES = 4096 };
 
-/* What Linux has said of up to 2 MiB. */
+/* Linux's entries for up to 2 MiB of pages. */
 struct page_map_window {
     uint64_t page_bytes, count;
     uint64_t entries[2 * MIB / LEAST_HOST_PAGE_BYTES];
 };
 
+/* Opens this process's page map, and returns a descriptor for the caller to close, or -1. */
 static inline int page_map_open(void)
 {
     return open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 }
 
-/* Asks about whole pages. If Linux does not say, all may hold data. */
+/* Fills a window with the entries of some whole pages. If Linux does not answer, all count as holding data. */
 static inline void page_map_read(int page_map, const uint8_t *memory, uint64_t bytes, struct page_map_window *window)
 {
     window->page_bytes = (uint64_t)getpagesize();
@@ -46,7 +47,7 @@ static inline bool page_map_next_run(const struct page_map_window *window, uint6
     return *start < *end;
 }
 
-/* Whether any of up to 2 MiB may. */
+/* Whether any page of up to 2 MiB of memory has been touched. */
 static inline bool may_hold_data(int page_map, const uint8_t *memory, uint64_t bytes)
 {
     struct page_map_window window;
@@ -55,7 +56,7 @@ static inline bool may_hold_data(int page_map, const uint8_t *memory, uint64_t b
     return page_map_next_run(&window, &start, &end);
 }
 
-/* For at least one byte. */
+/* Whether all of some bytes are zero. There must be at least one. */
 static inline bool is_all_zeros(const uint8_t *data, size_t bytes)
 {
     return !data[0] && memcmp(data, data + 1, bytes - 1) == 0;

@@ -1,16 +1,17 @@
-/* Descriptors over a Unix socket. */
+/* Passes file descriptors over a Unix socket. */
 #pragma once
 
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 
-/* Room for a few. */
+/* The buffer of a control message that carries a few descriptors. */
 union descriptor_message {
     char space[64];
     size_t alignment;
 };
 
+/* Sends some bytes, and `file_count` descriptors with them. Returns whether all was sent. */
 static inline bool socket_send(int socket, const void *data, size_t bytes, const int *files, size_t file_count)
 {
     union descriptor_message control = {{0}};

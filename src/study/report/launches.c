@@ -1,5 +1,5 @@
 /* A page cannot hold every key of every launch, so it gets sums. */
-#include "device/occupancy.h"
+#include "device/engine/occupancy.h"
 #include "results/energy.h"
 #include "study/report/gather.h"
 
