@@ -1,6 +1,6 @@
 #include "engines/native/rewrite.h"
 
-#include "ptx/parse/lexer.h"
+#include "ptx/parse/body.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,10 +14,10 @@ struct rewriter {
     struct text_map declared;
 
     /* Of the function in hand. */
-    struct lexer lexer;
+    const struct unit *unit;
     const char *copied; /* the source is in `body` up to here */
     characters prologue, body;
-    struct text_map own_names;
+    struct text_map address_registers; /* the global and constant variables that the prologue has a register for */
     unsigned uncounted;
 };
 
@@ -47,18 +47,18 @@ static struct text text_in(characters list)
     return (struct text){list.items, list.count};
 }
 
-static void copy_up_to_token(struct rewriter *self)
+static void copy_up_to(struct rewriter *self, const char *place)
 {
-    const char *start = token_start(self->lexer.token);
-    add(self, &self->body, (struct text){self->copied, (size_t)(start - self->copied)});
-    self->copied = start;
+    add(self, &self->body, (struct text){self->copied, (size_t)(place - self->copied)});
+    self->copied = place;
 }
 
-static void replace_token(struct rewriter *self, struct text replacement)
+/* Writes other text for a piece of the source that has not been copied yet. */
+static void replace(struct rewriter *self, struct text piece, struct text replacement)
 {
-    copy_up_to_token(self);
+    copy_up_to(self, piece.start);
     add(self, &self->body, replacement);
-    self->copied = self->lexer.token.text.start + self->lexer.token.text.length;
+    self->copied = piece.start + piece.length;
 }
 
 /* Counting */
@@ -121,91 +121,75 @@ static void declare_shared(struct rewriter *self, struct variable *variable)
     add_format(self, to, "];\n");
 }
 
-static void note_own_name(struct rewriter *self, struct text name)
+/* Gives a global or constant variable a register of its name, which holds its address. */
+static void declare_address_register(struct rewriter *self, struct text name, struct variable *variable)
 {
-    text_map_put(&self->own_names, self->arena, name, self);
+    if (text_map_find(&self->address_registers, name))
+        return;
+    text_map_put(&self->address_registers, self->arena, name, variable);
+    add_format(self, &self->prologue, ".reg .b64 %.*s; mov.u64 %.*s, 0x%" PRIx64 ";\n", WHOLE(name), WHOLE(name),
+               variable->address);
 }
 
-static void take_operand_token(struct rewriter *self, bool is_call)
+/* Supplies what an operand's name means, if that is declared outside the function. */
+static void rewrite_name(struct rewriter *self, const struct instruction *instruction, struct text name)
 {
-    struct token token = self->lexer.token;
-    const struct symbol *symbol = token.kind == TOKEN_NAME && !text_map_find(&self->own_names, token.text)
-                                      ? module_resolve(self->job->module, self->lexer.unit, token.text)
-                                      : NULL;
-    if (symbol && symbol->function) {
-        if (!is_call)
-            escape_with(self->arena->escape, "it takes a function's address");
-        /* It may be called by an alias. */
-        replace_token(self, symbol->function->name);
-    } else if (symbol && symbol->variable->space != SPACE_SHARED) {
-        add_format(self, &self->prologue, ".reg .b64 %.*s; mov.u64 %.*s, 0x%" PRIx64 ";\n", WHOLE(token.text),
-                   WHOLE(token.text), symbol->variable->address);
-        note_own_name(self, token.text);
-    } else if (symbol) {
+    if (scope_find(instruction->scope, self->arena, name))
+        return;
+    const struct symbol *symbol = module_resolve(self->job->module, self->unit, name);
+    if (!symbol)
+        return;
+    if (symbol->function && !text_is(instruction->mnemonic.name, "call"))
+        escape_with(self->arena->escape, "it takes a function's address");
+    /* A function may be called by an alias. */
+    if (symbol->function)
+        replace(self, name, symbol->function->name);
+    else if (symbol->variable->space == SPACE_SHARED)
         declare_shared(self, symbol->variable);
-    }
-    lexer_take(&self->lexer);
+    else
+        declare_address_register(self, name, symbol->variable);
+}
+
+static void rewrite_term(struct rewriter *self, const struct instruction *instruction, const struct term *term)
+{
+    if (term->name.length)
+        rewrite_name(self, instruction, term->name);
+    FOR_EACH_ITEM(item, &term->items)
+        rewrite_term(self, instruction, item);
 }
 
 /* Statements */
 
-static bool is_in_statement(struct lexer *lexer)
+/* The driver would fuse a mul that names no rounding, whatever ptxas was told. */
+static void keep_product_apart(struct rewriter *self, const struct mnemonic *mul)
 {
-    return lexer->token.kind != TOKEN_END && !lexer_accept(lexer, ";");
-}
-
-/* It would need the unit's list of files, and its sections of strings. */
-static void drop_location(struct rewriter *self)
-{
-    struct lexer *lexer = &self->lexer;
-    do {
-        lexer_accept(lexer, "function_name");
-        lexer_take(lexer);
-        while (lexer->token.kind == TOKEN_NUMBER || lexer_at(lexer, "+"))
-            lexer_take(lexer);
-    } while (lexer_accept(lexer, ","));
-    self->copied = token_start(lexer->token);
-}
-
-static void take_directive(struct rewriter *self)
-{
-    struct lexer *lexer = &self->lexer;
-    if (lexer_at(lexer, ".global") || lexer_at(lexer, ".const"))
-        escape_with(self->arena->escape, "it declares a global or constant variable inside a function");
-    while (is_in_statement(lexer)) {
-        struct token token = lexer_take(lexer);
-        if (token.kind == TOKEN_NAME)
-            note_own_name(self, token.text);
-    }
-}
-
-/* The driver would fuse a mul that names no rounding, whatever ptxas was told. The lexer is just past its name. */
-static void keep_product_apart(struct rewriter *self)
-{
-    const struct ptxas_options *options = &self->lexer.unit->ptx->options;
+    const struct ptxas_options *options = &self->unit->ptx->options;
     if (!options->forbids_fusion && !options->skips_optimisation)
         return;
-    struct lexer ahead = self->lexer;
-    while (lexer_accept(&ahead, ".ftz") || lexer_accept(&ahead, ".sat"))
-        continue;
-    if (ahead.token.kind != TOKEN_DOTTED || !type_is_float(type_named(ahead.token.text)))
+    size_t word = 0;
+    while (word < mul->word_count && (text_is(mul->words[word], "ftz") || text_is(mul->words[word], "sat")))
+        word++;
+    if (word == mul->word_count || !type_is_float(type_named(mul->words[word])))
         return;
-    copy_up_to_token(self);
+    copy_up_to(self, mul->name.start + mul->name.length);
     add(self, &self->body, text_of(".rn"));
 }
 
-static void take_instruction_or_label(struct rewriter *self)
+/* Constants lie in global memory on the real GPU. */
+static void rewrite_constant_space(struct rewriter *self, const struct mnemonic *mnemonic)
 {
-    struct lexer *lexer = &self->lexer;
-    if (lexer_accept(lexer, "@")) {
-        lexer_accept(lexer, "!");
-        lexer_take(lexer);
+    for (size_t i = 0; i < mnemonic->word_count; i++) {
+        if (!text_is(mnemonic->words[i], "const"))
+            continue;
+        if (text_is(mnemonic->name, "isspacep"))
+            escape_with(self->arena->escape, "it asks whether an address is a constant's");
+        replace(self, mnemonic->words[i], text_of(text_is(mnemonic->name, "ld") ? "global.nc" : "global"));
     }
-    struct text name = lexer_take(lexer).text;
-    if (lexer_accept(lexer, ":")) {
-        count_block(self);
-        return;
-    }
+}
+
+static void rewrite_instruction(struct rewriter *self, const struct instruction *instruction)
+{
+    struct text name = instruction->mnemonic.name;
     bool leaves = text_is(name, "ret") || text_is(name, "exit");
     self->uncounted++;
     if (leaves || text_is(name, "bra") || text_is(name, "brx"))
@@ -213,35 +197,34 @@ static void take_instruction_or_label(struct rewriter *self)
     if (leaves)
         hand_in_counts(self);
     if (text_is(name, "mul"))
-        keep_product_apart(self);
-    while (is_in_statement(lexer)) {
-        if (lexer_at(lexer, ".const") && text_is(name, "isspacep"))
-            escape_with(self->arena->escape, "it asks whether an address is a constant's");
-        if (lexer_at(lexer, ".const"))
-            replace_token(self, text_of(text_is(name, "ld") ? ".global.nc" : ".global"));
-        take_operand_token(self, text_is(name, "call"));
-    }
+        keep_product_apart(self, &instruction->mnemonic);
+    rewrite_constant_space(self, &instruction->mnemonic);
+    FOR_EACH_ITEM(term, &instruction->terms)
+        rewrite_term(self, instruction, term);
+}
+
+static void check_declaration(struct rewriter *self, const struct variable *variable)
+{
+    if (!variable->is_extern && (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST))
+        escape_with(self->arena->escape, "it declares a global or constant variable inside a function");
 }
 
 /* What a statement adds goes before it. */
-static void take_body(struct rewriter *self)
+static void rewrite_body(struct rewriter *self, const struct body *body)
 {
-    struct lexer *lexer = &self->lexer;
-    lexer_expect(lexer, "{");
-    self->copied = token_start(lexer->token);
-    for (size_t depth = 1; depth;) {
-        copy_up_to_token(self);
-        if (lexer_accept(lexer, "{"))
-            depth++;
-        else if (lexer_accept(lexer, "}"))
-            depth--;
-        else if (lexer_at(lexer, ".loc"))
-            drop_location(self);
-        else if (lexer->token.kind == TOKEN_DOTTED)
-            take_directive(self);
-        else if (is_in_statement(lexer))
-            take_instruction_or_label(self);
+    self->copied = body->text.start;
+    FOR_EACH_ITEM(statement, &body->statements) {
+        copy_up_to(self, statement->text.start);
+        switch (statement->kind) {
+        case STATEMENT_INSTRUCTION: rewrite_instruction(self, &body->instructions.items[statement->instruction]); break;
+        case STATEMENT_LABEL: count_block(self); break;
+        case STATEMENT_DECLARATION: check_declaration(self, statement->variable); break;
+        /* A .loc would need the unit's list of files, and its sections of strings. */
+        case STATEMENT_LOCATION: replace(self, statement->text, text_of("")); break;
+        case STATEMENT_PRAGMA: break;
+        }
     }
+    copy_up_to(self, body->text.start + body->text.length);
     count_block(self);
     hand_in_counts(self);
 }
@@ -250,16 +233,14 @@ static void rewrite_function(struct rewriter *self, const struct function *funct
 {
     struct text head = {function->ptx->head, (size_t)(function->body - function->ptx->head)};
     self->prologue.count = self->body.count = 0;
-    self->own_names = (struct text_map){0};
-    FOR_EACH_ITEM(parameter, &function->signature.parameters)
-        note_own_name(self, (*parameter)->name);
-    FOR_EACH_ITEM(result, &function->signature.results)
-        note_own_name(self, (*result)->name);
+    self->unit = function->unit;
+    self->address_registers = (struct text_map){0};
     if (self->job->tallies)
         add_format(self, &self->prologue,
                    ".reg .b32 heddle_warps, heddle_threads; mov.u32 heddle_warps, 0; mov.u32 heddle_threads, 0;\n");
-    lexer_start(&self->lexer, self->arena, function->unit, function->body, function->body_position);
-    take_body(self);
+    struct body body;
+    parse_body(self->arena, function, &body);
+    rewrite_body(self, &body);
     if (!function->is_kernel)
         add_format(self, &self->declarations, ".func %.*s;\n", WHOLE(head));
     add_format(self, &self->definitions, "%s %.*s{\n%.*s%.*s}\n", function->is_kernel ? ".visible .entry" : ".func",

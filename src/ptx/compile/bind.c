@@ -21,7 +21,7 @@ static struct op *add_op(struct draft *draft, size_t out_count, const struct ope
     struct op *op = LIST_PUSH(&draft->compiler->scratch, &draft->compiler->kernel->ops);
     *op = (struct op){.unit = draft->function->unit};
     give_operands(draft, op, out_count, out, in_count, in);
-    op->mnemonic = draft->instruction->opcode.name.start;
+    op->mnemonic = draft->instruction->mnemonic.name.start;
     op->ptx_line = draft->instruction->position.line;
     op->source = draft->instruction->source;
     op->keeps_loop_rolled = draft->instruction->keeps_loop_rolled || draft->function->ptx->keeps_loops_rolled ||
@@ -74,7 +74,7 @@ struct op *emit_instruction(struct draft *draft, const struct form *form, size_t
                             size_t in_count, const struct operand *in)
 {
     struct op *op = add_op(draft, out_count, out, in_count, in);
-    form_decode(form, &draft->instruction->opcode, draft->compiler->target.simd, op);
+    form_decode(form, &draft->instruction->mnemonic, draft->compiler->target.simd, op);
     apply_guard(draft, op);
     op->counted = 1;
     draft->compiler->kernel->has_stack |= (form->flags & USES_STACK) != 0;
@@ -140,7 +140,7 @@ static bool options_bypass_l1(const struct op *op)
         return false;
     if (!text_is(form_name(op->form), "ld") || op_has(op, MOD_nc) || opcode_says(op, ".L1::"))
         return false;
-    if (options->forced_load_cache != LOAD_CACHE_UNSAID)
+    if (options->forced_load_cache != LOAD_CACHE_UNSPECIFIED)
         return options->forced_load_cache == LOAD_CACHE_L2_ONLY;
     return !opcode_says(op, ".ca") && !opcode_says(op, ".cs") && !opcode_says(op, ".lu");
 }
@@ -208,7 +208,7 @@ static void bind_leaves(struct draft *draft, struct match *match)
         in[in_count] = new_register(draft, TYPE_b32);
         emit(draft, "activemask.b32", &in[in_count++], 0, NULL);
     }
-    if (sets_carry(&draft->instruction->opcode))
+    if (sets_carry(&draft->instruction->mnemonic))
         out[out_count++] = carry_flag(draft);
 
     struct op *op = emit_instruction(draft, match->form, out_count, out, in_count, in);
@@ -231,7 +231,7 @@ static void bind_instruction(struct draft *draft)
         return;
     }
     const struct leaf *leaves = match.leaves;
-    bool is_plain_move = text_is(draft->instruction->opcode.name, "mov") && match.leaf_count == 2;
+    bool is_plain_move = text_is(draft->instruction->mnemonic.name, "mov") && match.leaf_count == 2;
     const struct special_register *special = is_plain_move ? find_special(draft, leaves[1].term) : NULL;
     if (special && type_slots(leaves[0].type) <= 2) {
         struct op *op = emit_special(draft, special, bind_output(draft, leaves[0].term, leaves[0].type, 0));

@@ -191,7 +191,7 @@ static bool operands_fit(struct matcher *matcher)
 /* Whether a texture instruction has a sampler between its texture and its coordinates. */
 static bool has_separate_sampler(const struct instruction *instruction)
 {
-    if (!text_is(instruction->opcode.name, "tex") && !text_is(instruction->opcode.name, "tld4"))
+    if (!text_is(instruction->mnemonic.name, "tex") && !text_is(instruction->mnemonic.name, "tld4"))
         return false;
     FOR_EACH_ITEM(term, &instruction->terms)
         if (term->kind == TERM_ADDRESS && term->items.count == 2)
@@ -208,7 +208,7 @@ static bool may_be_valid(const struct matcher *matcher)
         return true;
     if (matcher->where_not.line)
         return false;
-    return form_may_be_missing(&matcher->draft->instruction->opcode, unit->version > LAST_VERSION);
+    return form_may_be_missing(&matcher->draft->instruction->mnemonic, unit->version > LAST_VERSION);
 }
 
 void match_instruction(struct draft *draft, struct match *match)
@@ -221,9 +221,9 @@ void match_instruction(struct draft *draft, struct match *match)
     matcher.has_depth = false;
     matcher.where_not = (struct position){0};
     for (struct form_cursor cursor = {.custom = draft->compiler->custom_forms};
-         (match->form = form_next_match(&cursor, &instruction->opcode));) {
+         (match->form = form_next_match(&cursor, &instruction->mnemonic));) {
         matcher.op = (struct op){0};
-        form_decode(match->form, &instruction->opcode, SIMD_PORTABLE, &matcher.op);
+        form_decode(match->form, &instruction->mnemonic, SIMD_PORTABLE, &matcher.op);
         if (match->form->flow != FLOW_CALL && !operands_fit(&matcher))
             continue;
         if (match->form->least_target <= capability)
@@ -231,13 +231,13 @@ void match_instruction(struct draft *draft, struct match *match)
         needed = needed ? needed : match->form->least_target;
     }
     struct error name = {""};
-    opcode_append(&instruction->opcode, &name);
+    opcode_append(&instruction->mnemonic, &name);
     if (needed)
         draft_fail(draft, instruction->position, "\"%s\" needs compute capability %u.%u, and this GPU has %u.%u",
                    name.message, needed / 10, needed % 10, capability / 10, capability % 10);
     enum failure failure = may_be_valid(&matcher) ? FAILURE_UNSUPPORTED : FAILURE_INVALID;
     if (matcher.where_not.line)
         draft_fail_as(draft, failure, matcher.where_not, "%s: %s", name.message, matcher.why_not.message);
-    form_explain_mismatch(&instruction->opcode, &name);
+    form_explain_mismatch(&instruction->mnemonic, &name);
     draft_fail_as(draft, failure, instruction->position, "%s", name.message);
 }

@@ -20,7 +20,7 @@ static bool read_selector(struct text suffix, unsigned operand, unsigned lanes, 
 
 const struct video_selector *bind_selectors(struct draft *draft, struct match *match)
 {
-    struct text name = draft->instruction->opcode.name;
+    struct text name = draft->instruction->mnemonic.name;
     char last = name.start[name.length - 1];
     unsigned lanes = last == '2' ? 2 : last == '4' ? 4 : 1;
     struct video_selector *selectors = ARENA_NEW(&draft->compiler->kernel->arena, struct video_selector, SELECTORS);

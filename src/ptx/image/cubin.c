@@ -1,7 +1,7 @@
 #include "ptx/image/cubin.h"
 
 #include "ir/kernel.h"
-#include "ptx/image/image.h"
+#include "ptx/image/elf.h"
 
 #include <elf.h>
 
@@ -10,7 +10,7 @@ enum { ABI_WITH_NOTES = 8 };
 
 enum attribute_kind { ATTRIBUTE_REGISTER_COUNT = 0x2f };
 
-/* Zeros if the file is too short to have one. */
+/* A file's ELF header, or zeros if it has none. */
 static Elf64_Ehdr header_of(struct text file)
 {
     Elf64_Ehdr header = {0};
@@ -74,7 +74,7 @@ static bool next_attribute(struct text *rest, enum attribute_kind kind, struct t
     return false;
 }
 
-/* Null if none of those units defines it. */
+/* The function of that name which a unit from `first_unit` on defines, or null. */
 static struct function *function_named(const struct module *module, size_t first_unit, struct text name)
 {
     for (size_t i = first_unit; i < module->units.count; i++) {
@@ -128,7 +128,8 @@ static bool opcode_has_effect(unsigned opcode)
     return true;
 }
 
-/* A kernel's section has the functions that it calls too, unless they were compiled separately. */
+/* Whether any instruction of a section has an effect. A kernel's section has the functions that it calls too, unless
+ * they were compiled separately. */
 static bool code_has_effect(struct text code)
 {
     enum { OPCODE_MASK = 0x1ff };
@@ -141,11 +142,13 @@ static bool code_has_effect(struct text code)
     return false;
 }
 
+/* A module's units, from one on. */
 struct unit_range {
     struct module *module;
     size_t first;
 };
 
+/* An elf_visitor for the section with one kernel's machine code. */
 static bool note_kernel(void *subject, struct text name, struct text code)
 {
     const struct unit_range *units = subject;
@@ -161,5 +164,5 @@ void cubin_note_working_kernels(struct text cubin, struct module *module, size_t
     enum { FIRST_READABLE_TARGET = 70 };
     if (cubin_target(cubin) < FIRST_READABLE_TARGET)
         return;
-    elf_visit_sections(cubin, ".text.", note_kernel, &(struct unit_range){module, first_unit});
+    elf_visit_sections(cubin, ".text.", note_kernel, &(struct unit_range){.module = module, .first = first_unit});
 }

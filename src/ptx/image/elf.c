@@ -1,8 +1,8 @@
-#include "ptx/image/image.h"
+#include "ptx/image/elf.h"
 
 #include <gelf.h>
 
-/* libelf only reads through the pointer, for a file of the host's byte order. */
+/* Null unless the file is ELF of the host's byte order, for which libelf only reads through the pointer. */
 static Elf *open_elf(struct text file)
 {
     if (!is_elf(file) || file.length < EI_NIDENT || file.start[EI_DATA] != ELFDATA2LSB ||
@@ -11,7 +11,8 @@ static Elf *open_elf(struct text file)
     return elf_memory((char *)file.start, file.length);
 }
 
-/* Empty unless the section lies in the file, as it is. Its name is an offset in the table of names. */
+/* A section's contents; empty unless they lie in the file, uncompressed. `name` becomes its name's offset in the table
+ * of names. */
 static struct text contents_of(struct text file, Elf_Scn *section, size_t *name)
 {
     GElf_Shdr header;

@@ -45,6 +45,7 @@ static struct text options_in(struct text header, uint32_t options_offset)
     return (struct text){header.start + place.offset, place.bytes};
 }
 
+/* Takes the next entry off a fat binary's. False at their end, and if it is malformed, which fails the image. */
 static bool next_entry(struct loader *loader, struct text *rest, struct entry *entry)
 {
     struct fat_binary_entry *header = &entry->header;
@@ -65,15 +66,17 @@ void *loader_allocate(struct loader *loader, uint64_t bytes)
 {
     bool is_affordable = bytes <= MIN(loader->budget_bytes, INT32_MAX);
     void *data = is_affordable ? malloc(bytes + 1) : NULL;
-    if (data)
-        loader->budget_bytes -= bytes;
-    else
-        loader->failed = !error_set(loader->error, "%s: %s", loader->name,
-                                    is_affordable ? "out of memory" : "it unpacks to more than 1 GiB");
+    if (!data) {
+        const char *problem = is_affordable ? "out of memory" : "it unpacks to more than 1 GiB";
+        error_write(loader->error, "%s: %s", loader->name, problem);
+        loader->failed = true;
+        return NULL;
+    }
+    loader->budget_bytes -= bytes;
     return data;
 }
 
-/* Asked before any memory is taken on a header's word. */
+/* Whether the size that an entry's header claims is possible. It is asked before any memory is taken. */
 static bool can_unpack_to_its_size(const struct entry *entry)
 {
     const struct fat_binary_entry *header = &entry->header;
@@ -87,7 +90,7 @@ static bool can_unpack_to_its_size(const struct entry *entry)
            (frame_bytes == ZSTD_CONTENTSIZE_UNKNOWN || frame_bytes == header->unpacked_bytes);
 }
 
-/* The caller frees the result's text, which is null on failure. */
+/* Decompresses an entry. The caller frees the result's text, which is null on failure. */
 static struct text unpack(struct loader *loader, const struct entry *entry)
 {
     const struct fat_binary_entry *header = &entry->header;

@@ -1,5 +1,5 @@
-/* Chooses an image's PTX. A card runs the cubin of its own generation, and else compiles the PTX of the highest target
- * that it has. Heddle takes the PTX behind that choice or, where the image lacks it, a substitute. */
+/* Chooses an image's PTX. A real GPU runs the cubin of its own generation, and else compiles the PTX of the highest
+ * target that it has. Heddle takes the PTX behind that choice or, where the image lacks it, a substitute. */
 #include "ptx/image/cubin.h"
 #include "ptx/image/loader.h"
 
@@ -13,10 +13,10 @@
 struct choice {
     struct entry *entries;
     size_t count;
-    const struct entry *native; /* the cubin that a card would run, or null */
+    const struct entry *native; /* the cubin that a real GPU would run, or null */
     struct text native_cubin;   /* its contents */
     const struct entry *taken;  /* whose PTX has been added, or null */
-    bool is_substitute;         /* that is not the PTX of what a card would run */
+    bool is_substitute;         /* that is not the PTX of what a real GPU would run */
 };
 
 static bool starts_with(struct text image, uint32_t magic)
@@ -47,6 +47,7 @@ static bool is_device_runtime(struct text ptx)
     return false;
 }
 
+/* Adds a PTX text to the module as a unit, unless it is the device runtime's. */
 static void add_ptx(struct loader *loader, struct text ptx)
 {
     char name[512];
@@ -58,7 +59,7 @@ static void add_ptx(struct loader *loader, struct text ptx)
         loader->failed = !module_add_text(loader->module, name, ptx, loader->error);
 }
 
-/* The section has NULs for line ends. */
+/* An elf_visitor for a cubin's copy of its PTX, which has NULs for line ends. */
 static bool add_ptx_section(void *subject, struct text name, struct text section)
 {
     (void)name;
@@ -79,7 +80,7 @@ static void add_cubin(struct loader *loader, struct text cubin)
     elf_visit_sections(cubin, ".nv_debug_ptx_txt", add_ptx_section, loader);
 }
 
-/* Returns whether the entry had any PTX. Only unpacking a cubin shows that. */
+/* Adds an entry's PTX, and returns whether it had any. Only unpacking a cubin shows that. */
 static bool add_entry(struct loader *loader, const struct entry *entry, struct ptxas_options *options)
 {
     size_t found_before = loader->texts_found;
@@ -99,6 +100,7 @@ static bool add_entry(struct loader *loader, const struct entry *entry, struct p
 
 /* Describing what was added. `first_unit` is the first of the module's units that came from it. */
 
+/* Gives the new units ptxas's options. Captures and checkpoints of format 1 were made without any. */
 static void apply_options(struct module *module, size_t first_unit, struct ptxas_options options)
 {
     if (module->is_from_format_1)
@@ -110,20 +112,23 @@ static void apply_options(struct module *module, size_t first_unit, struct ptxas
     }
 }
 
+/* Applies the options that the program gave the driver for compiling PTX. */
 static void read_jit_options(const struct loader *loader, struct ptxas_options *options)
 {
     ptxas_options_read(options, (struct text){loader->settings.options, sizeof loader->settings.options});
 }
 
-/* `native_target` is that of the cubin which a card would run, or 0 if a card would run nothing. */
+/* `native_target` is that of the cubin which a real GPU would run, or 0 if a real GPU would run nothing. */
 static void note_substitution(struct loader *loader, const struct unit *unit, uint32_t native_target)
 {
     struct module *module = loader->module;
     if (module->substitution.unit)
         return;
-    module->substitution = (struct substitution){unit, loader->compute_capability, native_target};
+    module->substitution = (struct substitution){
+        .unit = unit, .compute_capability = loader->compute_capability, .native_target = native_target};
 }
 
+/* Notes that the new units are not the PTX of what a real GPU would run. */
 static void mark_substitutes(struct loader *loader, size_t first_unit, uint32_t native_target)
 {
     for (size_t i = first_unit; i < loader->module->units.count; i++) {
@@ -141,7 +146,8 @@ static void note_text_target(struct loader *loader, size_t first_unit)
             note_substitution(loader, loader->module->units.items[i], 0);
 }
 
-/* Source code often leaves a kernel empty for the targets on which the host never launches it. */
+/* Notes which kernels do something in a cubin that was built from other PTX. Source code often leaves a kernel empty
+ * for the targets on which the host never launches it. */
 static void compare_with_cubin(struct module *module, size_t first_unit, struct text cubin)
 {
     struct ptxas_options options = {0};
@@ -172,8 +178,9 @@ static bool covers(unsigned capability, const struct fat_binary_entry *header)
     return header->architecture <= capability;
 }
 
-/* In order of weight: a target that the GPU covers; PTX proper, which keeps its source lines; the highest such target,
- * or else the lowest; and one with a suffix, whose extra instructions are a gain only on a GPU that has them. */
+/* Ranks an entry as a source of PTX; higher is better. In order of weight: a target that the GPU covers; PTX proper,
+ * which keeps its source lines; the highest such target, or else the lowest; and one with a suffix, whose extra
+ * instructions are a gain only on a GPU that has them. */
 static uint64_t preference_for(const struct fat_binary_entry *header, unsigned capability)
 {
     uint32_t target = header->architecture;
@@ -183,7 +190,7 @@ static uint64_t preference_for(const struct fat_binary_entry *header, unsigned c
            (uint64_t)(is_covered ? target : ~target) << 1 | (has_suffix == is_covered);
 }
 
-/* Equals keep their order in the file. */
+/* Orders entries for qsort. Equals keep their order in the file. */
 static int preferred_first(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
@@ -192,7 +199,7 @@ static int preferred_first(const void *left, const void *right)
     return (a->payload.start > b->payload.start) - (a->payload.start < b->payload.start);
 }
 
-/* The best of the cubins, which a card may or may not be able to run; null if there is none. */
+/* The best of the cubins, which a real GPU may or may not be able to run; null if there is none. */
 static const struct entry *first_cubin(const struct choice *choice)
 {
     for (size_t i = 0; i < choice->count; i++)
@@ -201,6 +208,7 @@ static const struct entry *first_cubin(const struct choice *choice)
     return NULL;
 }
 
+/* The cubin that a real GPU would run, or null. */
 static const struct entry *native_cubin(const struct choice *choice, unsigned capability)
 {
     const struct entry *best = first_cubin(choice);
@@ -215,12 +223,22 @@ static bool is_native_source(const struct choice *choice, const struct entry *en
            entry->header.architecture == cubin_source_target(choice->native_cubin);
 }
 
-/* An entry of PTX has source lines, which the copy inside a cubin has lost, so it comes first. */
+/* Adds an entry's PTX, and makes the entry the choice if it had any. */
+static void try_entry(struct loader *loader, struct choice *choice, const struct entry *entry,
+                      struct ptxas_options *options)
+{
+    bool has_ptx = add_entry(loader, entry, options);
+    if (has_ptx)
+        choice->taken = entry;
+}
+
+/* Adds the PTX from which the native cubin was assembled, if the image has it. An entry of PTX has source lines, which
+ * the copy inside a cubin has lost, so it comes first. */
 static void take_native_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
 {
     for (size_t i = 0; i < choice->count && !choice->taken && !loader->failed; i++)
-        if (is_native_source(choice, &choice->entries[i]) && add_entry(loader, &choice->entries[i], options))
-            choice->taken = &choice->entries[i];
+        if (is_native_source(choice, &choice->entries[i]))
+            try_entry(loader, choice, &choice->entries[i], options);
     if (choice->taken || loader->failed)
         return;
     size_t found_before = loader->texts_found;
@@ -229,20 +247,22 @@ static void take_native_source(struct loader *loader, struct choice *choice, str
         choice->taken = choice->native;
 }
 
+/* Adds the PTX of the most preferred entry that has any. */
 static void take_best_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
 {
     for (size_t i = 0; i < choice->count && !choice->taken && !loader->failed; i++) {
         const struct entry *entry = &choice->entries[i];
         bool is_ignored = entry->header.kind == FAT_BINARY_CUBIN && loader->settings.forces_ptx;
-        if (!is_ignored && add_entry(loader, entry, options))
-            choice->taken = entry;
+        if (!is_ignored)
+            try_entry(loader, choice, entry, options);
     }
 }
 
+/* Adds the PTX of what a real GPU would run, or else a substitute. */
 static void take_source(struct loader *loader, struct choice *choice, struct ptxas_options *options)
 {
     bool runs_cubin = choice->native && !loader->settings.forces_ptx;
-    /* Such a file numbers its kernels and lays out its variables by the best source alone. */
+    /* A capture or a checkpoint of format 1 numbers its kernels and lays out its variables by the best source alone. */
     if (runs_cubin && !loader->module->is_from_format_1)
         take_native_source(loader, choice, options);
     if (choice->taken)
@@ -265,6 +285,7 @@ static void compare_with_foreign_cubin(struct loader *loader, const struct choic
     entry_close(entry, cubin);
 }
 
+/* Adds a fat binary's best PTX, with all that its other entries say about that. */
 static void add_choice(struct loader *loader, struct choice *choice)
 {
     struct module *module = loader->module;
@@ -319,6 +340,7 @@ static void add_fat_binary(struct loader *loader, struct text fat_binary)
 
 /* The three kinds of image */
 
+/* Takes off the image any settings that the client library has put before a fat binary. */
 static void take_settings(struct loader *loader, struct text *image)
 {
     while (starts_with(*image, JIT_SETTINGS_MAGIC) && image->length >= sizeof loader->settings) {
@@ -342,7 +364,8 @@ static void load_cubin(struct loader *loader, struct text cubin)
     struct module *module = loader->module;
     size_t first_unit = module->units.count;
     if (!is_cubin(cubin)) {
-        loader->failed = !error_set(loader->error, "%s is an ELF file, but no cubin", loader->name);
+        error_write(loader->error, "%s is an ELF file, but no cubin", loader->name);
+        loader->failed = true;
         return;
     }
     add_cubin(loader, cubin);

@@ -34,13 +34,13 @@ struct loader {
 /* Fails the image as a malformed fat binary, and gives false. */
 bool loader_refuse(struct loader *loader, const char *problem);
 
-/* Memory from the budget, which the caller frees. Null if that has failed the image. */
+/* Allocates memory from the budget, which the caller frees. On failure it fails the image, and gives null. */
 void *loader_allocate(struct loader *loader, uint64_t bytes);
 
 /* Counts a fat binary's entries of PTX and cubins, and lists them if there is a list. */
 size_t list_entries(struct loader *loader, struct text fat_binary, struct entry *list);
 
-/* An entry's contents, unpacked. They start at null if that has failed the image. */
+/* Unpacks an entry's contents. On failure it fails the image, and gives a text that starts at null. */
 struct text entry_open(struct loader *loader, const struct entry *entry);
 
 /* Frees what entry_open gave. */

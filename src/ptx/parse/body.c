@@ -1,20 +1,24 @@
 #include "ptx/parse/body.h"
 
 #include "ptx/parse/declaration.h"
+#include "ptx/parse/term.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 struct parser {
-    struct text_map places; /* the latest at each line and column */
     struct lexer lexer;
-    unsigned version; /* of the PTX */
     struct body *body;
-    struct scope *scope;
-    const struct source_place *source;
-    bool saw_nounroll;
+    struct scope *scope;               /* the innermost that is open */
+    const struct source_place *source; /* from the latest .loc */
+    struct text_map places;            /* the latest struct source_place at each struct source_column */
+    bool saw_nounroll;                 /* since the last branch */
 };
 
+/* Scopes */
+
+/* The entry for a name such as %r3, if the scope declares a range such as %r<8> that holds it; else null. The range's
+ * own name may end in digits, so each split is tried. */
 static struct local *local_in_range(struct scope *scope, struct arena *arena, struct text name)
 {
     enum { MAX_DIGITS = 10 };
@@ -43,6 +47,7 @@ struct local *scope_find(struct scope *scope, struct arena *arena, struct text n
     return local;
 }
 
+/* Adds a name to the innermost scope. */
 static void declare(struct parser *parser, struct text name, struct position position, struct local local)
 {
     struct arena *arena = parser->lexer.arena;
@@ -63,148 +68,74 @@ static void declare_variables(struct parser *parser, const variable_list *variab
     }
 }
 
-static struct term parse_term(struct lexer *lexer, bool in_call);
+/* Instructions */
 
-static void parse_items(struct lexer *lexer, struct term *term, const char *closing)
+/* Whether a name is one of a list that is separated by spaces. */
+static bool is_listed(struct text name, const char *list)
 {
-    lexer_descend(lexer);
-    while (!lexer_at(lexer, closing)) {
-        if (term->items.count && !lexer_accept(lexer, ","))
-            break;
-        struct term item = parse_term(lexer, false);
-        *LIST_PUSH(lexer->arena, &term->items) = item;
-    }
-    lexer_expect(lexer, closing);
-    lexer->depth--;
+    for (struct text rest = text_of(list); rest.length;)
+        if (text_equals(text_split(&rest, ' '), name))
+            return true;
+    return false;
 }
 
-static bool at_name(const struct lexer *lexer)
-{
-    return lexer->token.kind == TOKEN_NAME && !lexer_at(lexer, "WARP_SZ");
-}
-
-static bool at_minus_name(const struct lexer *lexer)
-{
-    struct lexer ahead = *lexer;
-    return lexer_accept(&ahead, "-") && at_name(&ahead);
-}
-
-static void parse_name(struct lexer *lexer, struct term *term)
-{
-    term->name = lexer_expect_kind(lexer, TOKEN_NAME, "a name").text;
-    if (lexer->token.kind == TOKEN_DOTTED)
-        term->suffix = lexer_take(lexer).text;
-    term->indexed = lexer_accept(lexer, "[");
-    if (term->indexed && at_name(lexer))
-        term->index_register = lexer_take(lexer).text;
-    if ((term->indexed && !term->index_register.length) || lexer_at(lexer, "+") || lexer_at(lexer, "-"))
-        term->constant.bits = parse_integer(lexer);
-    if (term->indexed)
-        lexer_expect(lexer, "]");
-}
-
-static void parse_address(struct lexer *lexer, struct term *term)
-{
-    term->kind = TERM_ADDRESS;
-    if (at_name(lexer))
-        parse_name(lexer, term);
-    else
-        term->constant.bits = parse_integer(lexer);
-    if (lexer_accept(lexer, ","))
-        parse_items(lexer, term, "]");
-    else
-        lexer_expect(lexer, "]");
-    lexer_accept(lexer, ".unified");
-}
-
-static struct term parse_single_term(struct lexer *lexer, bool in_call)
-{
-    struct term term = {.kind = TERM_NAME, .position = lexer->token.position};
-    if (lexer_accept(lexer, "[")) {
-        parse_address(lexer, &term);
-    } else if (lexer_accept(lexer, "{")) {
-        term.kind = TERM_VECTOR;
-        parse_items(lexer, &term, "}");
-        if (term.items.count == 1)
-            term = term.items.items[0];
-        term.braced = true;
-    } else if (in_call && lexer_accept(lexer, "(")) {
-        term.kind = TERM_LIST;
-        parse_items(lexer, &term, ")");
-    } else if (at_name(lexer) || lexer_at(lexer, "!")) {
-        term.negated = lexer_accept(lexer, "!");
-        parse_name(lexer, &term);
-    } else if (at_minus_name(lexer)) {
-        term.minus = lexer_accept(lexer, "-");
-        parse_name(lexer, &term);
-    } else {
-        if (lexer->token.kind != TOKEN_NUMBER && !strchr("(+-~W", lexer->token.text.start[0]))
-            lexer_unexpected(lexer, "an operand");
-        term.kind = TERM_CONSTANT;
-        term.constant = parse_constant(lexer);
-    }
-    return term;
-}
-
-static struct term parse_term(struct lexer *lexer, bool in_call)
-{
-    struct term first = parse_single_term(lexer, in_call);
-    if (!lexer_accept(lexer, "|"))
-        return first;
-    struct term pair = {.kind = TERM_PAIR, .position = first.position};
-    struct term second = parse_single_term(lexer, false);
-    *LIST_PUSH(lexer->arena, &pair.items) = first;
-    *LIST_PUSH(lexer->arena, &pair.items) = second;
-    return pair;
-}
-
-/* Early versions let these instructions leave out their rounding, and the ISA says what they then mean. */
-static size_t supply_old_defaults(unsigned version, struct text name, struct text *words, size_t count)
+/* Early versions of PTX let some instructions leave out their rounding, and the ISA says what they then mean. This adds
+ * the words that are implied. */
+static void supply_old_defaults(unsigned version, struct mnemonic *mnemonic)
 {
     static const struct {
         const char *names, *type, *implied[2];
         unsigned last_version;
     } defaults[] = {
-        {"mad", "f32", {"rn"}, 31},
-        {"div rcp sqrt rsqrt sin cos lg2 ex2", "f32", {"approx", "ftz"}, 13},
-        {"mad div rcp sqrt", "f64", {"rn"}, 13},
-        {"rsqrt", "f64", {"approx"}, 13},
+        {.names = "mad", .type = "f32", .implied = {"rn"}, .last_version = 31},
+        {.names = "div rcp sqrt rsqrt sin cos lg2 ex2",
+         .type = "f32",
+         .implied = {"approx", "ftz"},
+         .last_version = 13},
+        {.names = "mad div rcp sqrt", .type = "f64", .implied = {"rn"}, .last_version = 13},
+        {.names = "rsqrt", .type = "f64", .implied = {"approx"}, .last_version = 13},
     };
+    struct text *words = mnemonic->words;
     size_t qualifiers = 0;
-    while (qualifiers < count && (text_is(words[qualifiers], "ftz") || text_is(words[qualifiers], "sat")))
+    while (qualifiers < mnemonic->word_count && is_listed(words[qualifiers], "ftz sat"))
         qualifiers++;
-    if (qualifiers > 2 || count != qualifiers + 1)
-        return count;
+    /* Only the type may follow those. */
+    if (qualifiers > 2 || mnemonic->word_count != qualifiers + 1)
+        return;
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        if (version > defaults[i].last_version || !text_is(words[qualifiers], defaults[i].type))
+        if (version > defaults[i].last_version || !text_is(words[qualifiers], defaults[i].type) ||
+            !is_listed(mnemonic->name, defaults[i].names))
             continue;
-        for (struct text names = text_of(defaults[i].names); names.length;)
-            if (text_equals(text_split(&names, ' '), name))
-                for (size_t j = 0; j < 2 && defaults[i].implied[j]; j++)
-                    words[count++] = text_of(defaults[i].implied[j]);
+        for (size_t j = 0; j < COUNT_OF(defaults[i].implied) && defaults[i].implied[j]; j++)
+            words[mnemonic->word_count++] = text_of(defaults[i].implied[j]);
     }
-    return count;
 }
 
+/* Parses the dotted words that follow an instruction's name. */
+static struct mnemonic parse_mnemonic(struct lexer *lexer, struct text name)
+{
+    struct text words[MAX_OPCODE_WORDS];
+    struct mnemonic mnemonic = {.name = name, .words = words};
+    while (lexer->token.kind == TOKEN_DOTTED && mnemonic.word_count < MAX_OPCODE_WORDS)
+        words[mnemonic.word_count++] = lexer_take(lexer).text;
+    supply_old_defaults(lexer->unit->version, &mnemonic);
+    mnemonic.words = arena_copy(lexer->arena, words, mnemonic.word_count * sizeof words[0]);
+    return mnemonic;
+}
+
+/* Parses the rest of an instruction whose guard and name have been taken. */
 static void parse_instruction(struct parser *parser, struct term *guard, struct token name)
 {
     struct lexer *lexer = &parser->lexer;
-    struct text words[MAX_OPCODE_WORDS];
     struct instruction instruction = {.position = name.position,
                                       .source = parser->source,
                                       .scope = parser->scope,
                                       .guard = guard,
-                                      .opcode.name = name.text};
-    while (lexer->token.kind == TOKEN_DOTTED && instruction.opcode.word_count < MAX_OPCODE_WORDS)
-        words[instruction.opcode.word_count++] = lexer_take(lexer).text;
-    instruction.opcode.word_count =
-        supply_old_defaults(parser->version, name.text, words, instruction.opcode.word_count);
-    instruction.opcode.words = arena_copy(lexer->arena, words, instruction.opcode.word_count * sizeof words[0]);
-    if (!lexer_at(lexer, ";"))
-        do {
-            struct term term = parse_term(lexer, text_is(name.text, "call"));
-            *LIST_PUSH(lexer->arena, &instruction.terms) = term;
-        } while (lexer_accept(lexer, ","));
+                                      .mnemonic = parse_mnemonic(lexer, name.text)};
+    for (bool has_more = !lexer_at(lexer, ";"); has_more; has_more = lexer_accept(lexer, ",")) {
+        struct term term = parse_term(lexer, text_is(name.text, "call"));
+        *LIST_PUSH(lexer->arena, &instruction.terms) = term;
+    }
     lexer_expect(lexer, ";");
     if (parser->saw_nounroll && text_is(name.text, "bra")) {
         instruction.keeps_loop_rolled = true;
@@ -213,6 +144,17 @@ static void parse_instruction(struct parser *parser, struct term *guard, struct 
     *LIST_PUSH(lexer->arena, &parser->body->instructions) = instruction;
 }
 
+/* Parses the predicate that follows an "@". */
+static struct term *parse_guard(struct lexer *lexer)
+{
+    struct term *guard = ARENA_NEW(lexer->arena, struct term, 1);
+    guard->negated = lexer_accept(lexer, "!");
+    guard->position = lexer->token.position;
+    guard->name = lexer_expect_kind(lexer, TOKEN_NAME, "a predicate").text;
+    return guard;
+}
+
+/* Declares a name that has been taken with its ":", as a label or as what follows it. */
 static void parse_labelled(struct parser *parser, struct token name)
 {
     struct lexer *lexer = &parser->lexer;
@@ -220,8 +162,8 @@ static void parse_labelled(struct parser *parser, struct token name)
     if (lexer_accept(lexer, ".callprototype")) {
         local.kind = LOCAL_PROTOTYPE;
         parse_signature(lexer, &local.prototype);
-        while (skip_abi_directive(lexer)) {
-        }
+        while (skip_abi_directive(lexer))
+            continue;
         lexer_expect(lexer, ";");
     } else if (lexer_accept(lexer, ".branchtargets") || lexer_accept(lexer, ".calltargets")) {
         local.kind = LOCAL_TARGETS;
@@ -230,7 +172,9 @@ static void parse_labelled(struct parser *parser, struct token name)
     declare(parser, name.text, name.position, local);
 }
 
-/* With no padding, so that it can be a key. */
+/* Source places */
+
+/* What a .loc names. It has no padding, so that it can be a key. */
 struct source_column {
     const char *file;
     uint32_t line, column;
@@ -239,8 +183,8 @@ struct source_column {
 static struct source_column parse_source_column(struct lexer *lexer)
 {
     struct text number = lexer_expect_kind(lexer, TOKEN_NUMBER, "a file's number").text;
-    struct source_column place = {text_map_find(&lexer->unit->ptx->source_files, number),
-                                  (uint32_t)parse_count(lexer, UINT32_MAX)};
+    struct source_column place = {.file = text_map_find(&lexer->unit->ptx->source_files, number)};
+    place.line = (uint32_t)parse_count(lexer, UINT32_MAX);
     place.column = (uint32_t)parse_count(lexer, UINT32_MAX);
     return place;
 }
@@ -249,16 +193,17 @@ static struct source_column parse_source_column(struct lexer *lexer)
 static struct source_line find_call(const struct parser *parser, struct source_column call)
 {
     const struct source_place *caller = text_map_find(&parser->places, (struct text){(const char *)&call, sizeof call});
-    return caller && caller->inlined_at.file && caller->inlined_at.file != call.file
-               ? caller->inlined_at
-               : (struct source_line){call.file, call.line};
+    if (caller && caller->inlined_at.file && caller->inlined_at.file != call.file)
+        return caller->inlined_at;
+    return (struct source_line){.file = call.file, .line = call.line};
 }
 
+/* Parses what follows ".loc". A line of 0 leaves the instructions that follow on the line before. */
 static void parse_location(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
     struct source_column own = parse_source_column(lexer);
-    struct source_place place = {{own.file, own.line}};
+    struct source_place place = {.own = {.file = own.file, .line = own.line}};
     while (lexer_accept(lexer, ",")) {
         if (lexer_accept(lexer, "inlined_at")) {
             place.inlined_at = find_call(parser, parse_source_column(lexer));
@@ -277,34 +222,57 @@ static void parse_location(struct parser *parser)
     parser->source = kept;
 }
 
-static void parse_block(struct parser *parser);
+/* Statements */
+
+/* Parses a declaration of variables, and gives the first of them. */
+static const struct variable *parse_local_variables(struct parser *parser)
+{
+    variable_list variables = {0};
+    bool is_extern = lexer_accept(&parser->lexer, ".extern");
+    parse_variables(&parser->lexer, is_extern, &variables);
+    declare_variables(parser, &variables, false);
+    return variables.items[0];
+}
+
+static enum statement_kind parse_instruction_or_label(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct term *guard = lexer_accept(lexer, "@") ? parse_guard(lexer) : NULL;
+    const char *wanted = guard ? "an instruction" : "an instruction, a label or a declaration";
+    struct token name = lexer_expect_kind(lexer, TOKEN_NAME, wanted);
+    if (!guard && lexer_accept(lexer, ":")) {
+        parse_labelled(parser, name);
+        return STATEMENT_LABEL;
+    }
+    parse_instruction(parser, guard, name);
+    return STATEMENT_INSTRUCTION;
+}
+
+/* The source from a place to the start of the lexer's token. */
+static struct text text_since(const struct lexer *lexer, const char *start)
+{
+    return (struct text){start, (size_t)(token_start(lexer->token) - start)};
+}
 
 static void parse_statement(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    if (lexer_at(lexer, "{")) {
-        parse_block(parser);
-    } else if (lexer_accept(lexer, ".loc")) {
+    const char *start = token_start(lexer->token);
+    struct statement statement = {.instruction = parser->body->instructions.count};
+    if (lexer_accept(lexer, ".loc")) {
+        statement.kind = STATEMENT_LOCATION;
         parse_location(parser);
     } else if (lexer_accept(lexer, ".pragma")) {
+        statement.kind = STATEMENT_PRAGMA;
         parser->saw_nounroll |= parse_pragma(lexer);
     } else if (at_state_space(lexer) || lexer_at(lexer, ".extern")) {
-        variable_list variables = {0};
-        parse_variables(lexer, lexer_accept(lexer, ".extern"), &variables);
-        declare_variables(parser, &variables, false);
-    } else if (lexer_accept(lexer, "@")) {
-        struct term *guard = ARENA_NEW(lexer->arena, struct term, 1);
-        guard->negated = lexer_accept(lexer, "!");
-        guard->position = lexer->token.position;
-        guard->name = lexer_expect_kind(lexer, TOKEN_NAME, "a predicate").text;
-        parse_instruction(parser, guard, lexer_expect_kind(lexer, TOKEN_NAME, "an instruction"));
-    } else if (!lexer_accept(lexer, ";")) {
-        struct token name = lexer_expect_kind(lexer, TOKEN_NAME, "an instruction, a label or a declaration");
-        if (lexer_accept(lexer, ":"))
-            parse_labelled(parser, name);
-        else
-            parse_instruction(parser, NULL, name);
+        statement.kind = STATEMENT_DECLARATION;
+        statement.variable = parse_local_variables(parser);
+    } else {
+        statement.kind = parse_instruction_or_label(parser);
     }
+    statement.text = text_since(lexer, start);
+    *LIST_PUSH(lexer->arena, &parser->body->statements) = statement;
 }
 
 static void open_scope(struct parser *parser)
@@ -313,24 +281,34 @@ static void open_scope(struct parser *parser)
     parser->scope = arena_copy(parser->lexer.arena, &inner, sizeof inner);
 }
 
-static void parse_block(struct parser *parser)
+/* Parses from a "{" to its "}", and gives the text between them. */
+static struct text parse_block(struct parser *parser)
 {
-    lexer_descend(&parser->lexer);
-    lexer_expect(&parser->lexer, "{");
+    struct lexer *lexer = &parser->lexer;
+    lexer_descend(lexer);
+    lexer_expect(lexer, "{");
+    const char *start = token_start(lexer->token);
     open_scope(parser);
-    while (!lexer_accept(&parser->lexer, "}"))
-        parse_statement(parser);
+    while (!lexer_at(lexer, "}")) {
+        if (lexer_at(lexer, "{"))
+            parse_block(parser);
+        else if (!lexer_accept(lexer, ";"))
+            parse_statement(parser);
+    }
+    struct text inside = text_since(lexer, start);
+    lexer_take(lexer);
     parser->scope = parser->scope->parent;
-    parser->lexer.depth--;
+    lexer_ascend(lexer);
+    return inside;
 }
 
 void parse_body(struct arena *arena, const struct function *function, struct body *body)
 {
-    struct parser parser = {.version = function->unit->version, .body = body};
+    struct parser parser = {.body = body};
     lexer_start(&parser.lexer, arena, function->unit, function->body, function->body_position);
     open_scope(&parser);
     *body = (struct body){.parameters = parser.scope};
     declare_variables(&parser, &function->signature.results, true);
     declare_variables(&parser, &function->signature.parameters, true);
-    parse_block(&parser);
+    body->text = parse_block(&parser);
 }

@@ -7,8 +7,8 @@
 
 enum { MAX_DIMENSIONS = 8, MAX_ALIGN = 1 << 21, MAX_VARIADIC_BYTES = 1024 };
 
-/* Outermost first. A vector is the innermost dimension. */
-struct shape {
+/* The dimensions of a variable, outermost first. A vector is the innermost one. */
+struct array_shape {
     unsigned dimensions;
     uint64_t lengths[MAX_DIMENSIONS + 1]; /* the first is 0 where the initialiser decides it */
 };
@@ -36,7 +36,6 @@ static void skip_pointer_attributes(struct lexer *lexer)
         parse_alignment(lexer);
 }
 
-/* With one GPU, every address is .unified. */
 bool parse_attributes(struct lexer *lexer)
 {
     bool is_managed = false;
@@ -47,6 +46,7 @@ bool parse_attributes(struct lexer *lexer)
             is_managed = true;
             continue;
         }
+        /* With one GPU, every address is unified, so the two halves of its identifier are ignored. */
         lexer_expect(lexer, "(");
         parse_integer(lexer);
         lexer_expect(lexer, ",");
@@ -65,11 +65,13 @@ bool skip_abi_directive(struct lexer *lexer)
     return true;
 }
 
+/* Parses all that comes before a declaration's first name, and so holds for each of its variables. */
 static struct variable parse_qualifiers(struct lexer *lexer)
 {
     if (!at_state_space(lexer))
         lexer_unexpected(lexer, "a state space such as .param");
-    struct variable variable = {.unit = lexer->unit, .space = space_named(lexer_take(lexer).text), .vector = 1};
+    enum space space = space_named(lexer_take(lexer).text);
+    struct variable variable = {.unit = lexer->unit, .space = space, .vector = 1};
     while (lexer->token.kind == TOKEN_DOTTED) {
         struct token word = lexer_take(lexer);
         if (text_is(word.text, "align")) {
@@ -96,16 +98,20 @@ static struct variable parse_qualifiers(struct lexer *lexer)
     return variable;
 }
 
-static uint64_t bytes_below(const struct lexer *lexer, const struct variable *variable, const struct shape *shape,
+/* The size of what the dimensions from `level` on make up. At level 0 that is the whole variable. */
+static uint64_t bytes_below(const struct lexer *lexer, const struct variable *variable, const struct array_shape *shape,
                             unsigned level)
 {
     uint64_t bytes = type_bytes(variable->type);
-    for (unsigned i = level; i < shape->dimensions; i++)
-        if (__builtin_mul_overflow(bytes, shape->lengths[i], &bytes) || bytes > MAX_VARIABLE_BYTES)
+    for (unsigned i = level; i < shape->dimensions; i++) {
+        bool overflows = __builtin_mul_overflow(bytes, shape->lengths[i], &bytes);
+        if (overflows || bytes > MAX_VARIABLE_BYTES)
             lexer_fail(lexer, variable->position, "\"%.*s\" is too large", TEXT_ARGUMENTS(variable->name));
+    }
     return bytes;
 }
 
+/* Parses `name+4` or `generic(name)+4` in an initialiser, and completes its relocation. */
 static void parse_address_value(struct lexer *lexer, struct variable *variable, struct relocation relocation)
 {
     bool generic = lexer_accept(lexer, "generic");
@@ -120,16 +126,12 @@ static void parse_address_value(struct lexer *lexer, struct variable *variable, 
     *LIST_PUSH(lexer->arena, &variable->relocations) = relocation;
 }
 
-static bool at_symbol(const struct lexer *lexer)
-{
-    return lexer->token.kind == TOKEN_NAME && !lexer_at(lexer, "WARP_SZ");
-}
-
+/* Parses one number or address of an initialiser, which lies at `offset` in its variable. */
 static void parse_element(struct lexer *lexer, struct variable *variable, uint64_t offset)
 {
     struct position position = lexer->token.position;
     struct relocation relocation = {.offset = offset, .bytes = MIN(type_bytes(variable->type), 8)};
-    if (at_symbol(lexer)) {
+    if (lexer_at_name(lexer)) {
         parse_address_value(lexer, variable, relocation);
         return;
     }
@@ -140,7 +142,7 @@ static void parse_element(struct lexer *lexer, struct variable *variable, uint64
     if (bits && lexer_accept(lexer, "(")) {
         relocation.shift = lowest_bit(bits);
         relocation.bytes = 1;
-        bool is_address = at_symbol(lexer);
+        bool is_address = lexer_at_name(lexer);
         if (is_address)
             parse_address_value(lexer, variable, relocation);
         else
@@ -156,19 +158,22 @@ static void parse_element(struct lexer *lexer, struct variable *variable, uint64
     memcpy(variable->initial.items + offset, &bits, relocation.bytes);
 }
 
-static void parse_initialiser(struct lexer *lexer, struct variable *variable, struct shape *shape, unsigned level,
+/* Parses the part of an initialiser for one dimension, and sets that dimension's length if it was left empty. */
+static void parse_initialiser(struct lexer *lexer, struct variable *variable, struct array_shape *shape, unsigned level,
                               uint64_t offset)
 {
     if (level == shape->dimensions) {
         parse_element(lexer, variable, offset);
         return;
     }
-    uint64_t stride = bytes_below(lexer, variable, shape, level + 1), count = 0;
+    uint64_t stride = bytes_below(lexer, variable, shape, level + 1);
+    uint64_t count = 0;
     lexer_expect(lexer, "{");
     while (!lexer_at(lexer, "}")) {
         if (count == shape->lengths[level] && count)
             lexer_fail(lexer, lexer->token.position, "more values than \"%.*s\" holds", TEXT_ARGUMENTS(variable->name));
-        parse_initialiser(lexer, variable, shape, level + 1, offset + count++ * stride);
+        parse_initialiser(lexer, variable, shape, level + 1, offset + count * stride);
+        count++;
         if (!lexer_accept(lexer, ","))
             break;
     }
@@ -177,9 +182,9 @@ static void parse_initialiser(struct lexer *lexer, struct variable *variable, st
         shape->lengths[level] = count;
 }
 
-static struct shape parse_shape(struct lexer *lexer, struct variable *variable)
+static struct array_shape parse_shape(struct lexer *lexer, struct variable *variable)
 {
-    struct shape shape = {0};
+    struct array_shape shape = {0};
     while (lexer_at(lexer, "[")) {
         struct position position = lexer_take(lexer).position;
         uint64_t length = lexer_at(lexer, "]") ? 0 : parse_integer(lexer);
@@ -197,6 +202,7 @@ static struct shape parse_shape(struct lexer *lexer, struct variable *variable)
     return shape;
 }
 
+/* Parses one variable's name, dimensions and initialiser. */
 static struct variable *parse_declarator(struct lexer *lexer, const struct variable *qualifiers)
 {
     struct variable *variable = arena_copy(lexer->arena, qualifiers, sizeof *qualifiers);
@@ -206,7 +212,7 @@ static struct variable *parse_declarator(struct lexer *lexer, const struct varia
         variable->name_count = (uint32_t)parse_count(lexer, INT32_MAX);
         lexer_expect(lexer, ">");
     }
-    struct shape shape = parse_shape(lexer, variable);
+    struct array_shape shape = parse_shape(lexer, variable);
     if (lexer_accept(lexer, "=")) {
         if (variable->space != SPACE_GLOBAL && variable->space != SPACE_CONST)
             lexer_fail(lexer, variable->position, "only global and constant variables have initialisers");
@@ -230,6 +236,7 @@ void parse_variables(struct lexer *lexer, bool is_extern, variable_list *variabl
     lexer_expect(lexer, ";");
 }
 
+/* Parses a list in parentheses, if one comes next, and lays it out after what the signature has already. */
 static void parse_parameters(struct lexer *lexer, struct signature *signature, variable_list *list)
 {
     if (!lexer_accept(lexer, "(") || lexer_accept(lexer, ")"))

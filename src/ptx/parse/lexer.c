@@ -17,9 +17,10 @@ void source_fail(struct arena *arena, const struct unit *unit, struct position p
 
 static struct position position_of(const struct lexer *lexer, const char *at)
 {
-    return (struct position){lexer->line, (uint32_t)(at - lexer->line_start) + 1};
+    return (struct position){.line = lexer->line, .column = (uint32_t)(at - lexer->line_start) + 1};
 }
 
+/* Moves past one character, and counts the line that it may end. */
 static const char *step(struct lexer *lexer, const char *at)
 {
     if (*at == '\n' || (*at == '\r' && at[1] != '\n')) {
@@ -29,6 +30,7 @@ static const char *step(struct lexer *lexer, const char *at)
     return at + 1;
 }
 
+/* Skips white space, comments, and the lines of debugging information that old compilers wrote. */
 static const char *skip_blanks(struct lexer *lexer, const char *at)
 {
     for (;;) {
@@ -60,6 +62,7 @@ static const char *skip_name(const char *at)
     return at;
 }
 
+/* Skips all that could belong to a number. constant.c finds out whether it is one. */
 static const char *skip_number(const char *at)
 {
     const char *end = at + strspn(at, "0123456789");
@@ -70,18 +73,41 @@ static const char *skip_number(const char *at)
     return skip_name(end);
 }
 
+/* Skips an operator of one or two characters. */
 static const char *skip_punctuation(const char *at)
 {
     bool doubled = at[0] == at[1] && strchr("<>&|=", at[0]);
-    return at + (doubled || (at[1] == '=' && strchr("<>!", at[0])) ? 2 : 1);
+    bool compares = at[1] == '=' && strchr("<>!", at[0]);
+    return doubled || compares ? at + 2 : at + 1;
 }
 
-/* .5 is a number, and .2d and .2dms are words. */
+/* Whether a dot starts a number, as in .5, and not a word, as in .2d and .2dms. */
 static bool at_bare_fraction(const char *at)
 {
     return at[0] == '.' && isdigit((unsigned char)at[1]) && at[2] != 'd';
 }
 
+/* Skips a word with any qualifiers, such as L2::128B. */
+static const char *skip_qualified_name(const char *at)
+{
+    const char *end = skip_name(at);
+    while (end[0] == ':' && end[1] == ':')
+        end = skip_name(end + 2);
+    return end;
+}
+
+static const char *find_closing_quote(const struct lexer *lexer, const char *at)
+{
+    while (*at != '"') {
+        if (!*at || *at == '\n')
+            lexer_fail(lexer, lexer->token.position, "this string never ends");
+        bool is_escape = at[0] == '\\' && at[1];
+        at += is_escape ? 2 : 1;
+    }
+    return at;
+}
+
+/* Reads the token that starts at or after `next`. */
 static void scan(struct lexer *lexer)
 {
     const char *start = skip_blanks(lexer, lexer->next), *end = start;
@@ -97,13 +123,12 @@ static void scan(struct lexer *lexer)
         end = skip_name(start + 1);
     } else if (*start == '.' && is_name_character(start[1])) {
         token->kind = TOKEN_DOTTED;
-        for (end = skip_name(++start); end[0] == ':' && end[1] == ':';)
-            end = skip_name(end + 2);
+        start++;
+        end = skip_qualified_name(start);
     } else if (*start == '"') {
         token->kind = TOKEN_STRING;
-        for (end = ++start; *end != '"'; end += end[0] == '\\' && end[1] ? 2 : 1)
-            if (!*end || *end == '\n')
-                lexer_fail(lexer, token->position, "this string never ends");
+        start++;
+        end = find_closing_quote(lexer, start);
     } else if (ispunct((unsigned char)*start)) {
         token->kind = TOKEN_PUNCTUATION;
         end = skip_punctuation(start);
@@ -148,9 +173,16 @@ struct token lexer_expect_kind(struct lexer *lexer, enum token_kind kind, const 
 bool lexer_at(const struct lexer *lexer, const char *spelling)
 {
     enum token_kind kind = lexer->token.kind;
-    bool dotted = spelling[0] == '.';
-    return (dotted ? kind == TOKEN_DOTTED : kind == TOKEN_NAME || kind == TOKEN_PUNCTUATION) &&
-           lexer->token.text.start[0] == spelling[dotted] && text_is(lexer->token.text, spelling + dotted);
+    bool is_dotted = spelling[0] == '.';
+    bool is_of_that_kind = is_dotted ? kind == TOKEN_DOTTED : kind == TOKEN_NAME || kind == TOKEN_PUNCTUATION;
+    const char *text = spelling + is_dotted;
+    /* Most tokens differ in their first character, which is quicker to compare. */
+    return is_of_that_kind && lexer->token.text.start[0] == text[0] && text_is(lexer->token.text, text);
+}
+
+bool lexer_at_name(const struct lexer *lexer)
+{
+    return lexer->token.kind == TOKEN_NAME && !lexer_at(lexer, "WARP_SZ");
 }
 
 bool lexer_accept(struct lexer *lexer, const char *spelling)
@@ -177,13 +209,16 @@ void lexer_skip_block(struct lexer *lexer)
     for (size_t depth = 1; depth; scan(lexer)) {
         if (lexer->token.kind == TOKEN_END)
             lexer_fail(lexer, start, "this \"{\" is never closed");
-        if (lexer->token.kind == TOKEN_PUNCTUATION)
-            depth += (size_t)((lexer->token.text.start[0] == '{') - (lexer->token.text.start[0] == '}'));
+        if (lexer_at(lexer, "{"))
+            depth++;
+        else if (lexer_at(lexer, "}"))
+            depth--;
     }
 }
 
 void lexer_descend(struct lexer *lexer)
 {
-    if (++lexer->depth > MAX_DEPTH)
+    lexer->depth++;
+    if (lexer->depth > MAX_DEPTH)
         lexer_fail(lexer, lexer->token.position, "nested more than %d deep", MAX_DEPTH);
 }

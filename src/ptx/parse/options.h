@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 /* Where loads from global memory are cached. */
-enum load_cache { LOAD_CACHE_UNSAID, LOAD_CACHE_L1, LOAD_CACHE_L2_ONLY };
+enum load_cache { LOAD_CACHE_UNSPECIFIED, LOAD_CACHE_L1, LOAD_CACHE_L2_ONLY };
 
 /* A zeroed struct has ptxas's defaults. */
 struct ptxas_options {

@@ -1,4 +1,3 @@
-/* The top level of a PTX text: its header, variables and the heads of its functions. */
 #include "ptx/parse/unit.h"
 
 #include "ir/number_map.h"
@@ -7,6 +6,7 @@
 
 #include <stdlib.h>
 
+/* How far a name can be seen, from the directive before its declaration. */
 enum linkage { LINKAGE_STATIC, LINKAGE_EXTERN, LINKAGE_WEAK, LINKAGE_COMMON, LINKAGE_VISIBLE };
 
 struct parser {
@@ -15,6 +15,7 @@ struct parser {
     struct unit *unit;
 };
 
+/* Parses .version, .target and .address_size. */
 static void parse_header(struct lexer *lexer, struct unit *unit)
 {
     if (!lexer_accept(lexer, ".version"))
@@ -36,14 +37,18 @@ static void parse_header(struct lexer *lexer, struct unit *unit)
         lexer_fail(lexer, position, "only .address_size 64 is supported");
 }
 
-/* Of common variables the largest wins, or the one that has an initialiser. */
+/* Whether a definition becomes the one that other units get, in place of `exported`, which may be null. Of common
+ * variables the largest wins, or the one that has an initialiser. */
 static bool takes_over_name(const struct symbol *symbol, enum linkage linkage, const struct symbol *exported)
 {
     if (linkage == LINKAGE_COMMON && exported && exported->variable && symbol->variable)
         return symbol->variable->bytes > exported->variable->bytes || symbol->variable->initial.count;
-    return linkage == LINKAGE_VISIBLE || (linkage >= LINKAGE_WEAK && !exported);
+    if (linkage == LINKAGE_WEAK || linkage == LINKAGE_COMMON)
+        return !exported;
+    return linkage == LINKAGE_VISIBLE;
 }
 
+/* Adds a definition or a declaration to the unit's names, and a definition to the module's lists too. */
 static void define(struct parser *parser, struct text name, struct position position, struct symbol symbol,
                    enum linkage linkage)
 {
@@ -71,14 +76,18 @@ static void define(struct parser *parser, struct text name, struct position posi
     }
 }
 
+/* Parses one to three lengths. Those that are left out are 1. */
 static struct extent parse_extent(struct lexer *lexer)
 {
     uint32_t lengths[3] = {1, 1, 1};
-    for (size_t i = 0; i < 3 && (i == 0 || lexer_accept(lexer, ",")); i++)
-        lengths[i] = (uint32_t)parse_count(lexer, 1 << 20);
-    return (struct extent){lengths[0], lengths[1], lengths[2]};
+    size_t count = 0;
+    do {
+        lengths[count++] = (uint32_t)parse_count(lexer, 1 << 20);
+    } while (count < COUNT_OF(lengths) && lexer_accept(lexer, ","));
+    return (struct extent){.x = lengths[0], .y = lengths[1], .z = lengths[2]};
 }
 
+/* Parses the directives between a function's parameters and its body. */
 static void parse_function_directives(struct lexer *lexer, struct function *function)
 {
     for (;;) {
@@ -107,6 +116,18 @@ static void parse_function_directives(struct lexer *lexer, struct function *func
     }
 }
 
+/* Parses a declaration of global or constant variables that is inside a function. */
+static void parse_inner_variables(struct parser *parser)
+{
+    struct arena *arena = &parser->module->arena;
+    variable_list variables = {0};
+    parse_variables(&parser->lexer, false, &variables);
+    FOR_EACH_ITEM(variable, &variables) {
+        *LIST_PUSH(arena, &parser->module->variables) = *variable;
+        number_map_put(&parser->unit->ptx->inner_variables, arena, (uintptr_t)(*variable)->name.start, *variable);
+    }
+}
+
 /* A body is read only when it is compiled, but its global and constant variables need their memory now. Where
  * .global follows a name or another directive, it is part of an instruction or of a declaration of something else. */
 static void skim_body(struct parser *parser)
@@ -118,23 +139,19 @@ static void skim_body(struct parser *parser)
         const struct token *token = &lexer->token;
         if (token->kind == TOKEN_END)
             lexer_fail(lexer, start, "this \"{\" is never closed");
-        if (token->kind == TOKEN_PUNCTUATION)
-            depth += (size_t)((token->text.start[0] == '{') - (token->text.start[0] == '}'));
-        if (previous == TOKEN_NAME || previous == TOKEN_DOTTED ||
-            !(lexer_at(lexer, ".global") || lexer_at(lexer, ".const"))) {
+        if (token->kind == TOKEN_PUNCTUATION && token->text.start[0] == '{')
+            depth++;
+        if (token->kind == TOKEN_PUNCTUATION && token->text.start[0] == '}')
+            depth--;
+        bool starts_statement = previous != TOKEN_NAME && previous != TOKEN_DOTTED;
+        if (starts_statement && (lexer_at(lexer, ".global") || lexer_at(lexer, ".const")))
+            parse_inner_variables(parser);
+        else
             previous = lexer_take(lexer).kind;
-            continue;
-        }
-        variable_list variables = {0};
-        parse_variables(lexer, false, &variables);
-        FOR_EACH_ITEM(variable, &variables) {
-            *LIST_PUSH(lexer->arena, &parser->module->variables) = *variable;
-            number_map_put(&parser->unit->ptx->inner_variables, lexer->arena, (uintptr_t)(*variable)->name.start,
-                           *variable);
-        }
     }
 }
 
+/* Parses what follows ".entry" or ".func". */
 static void parse_function(struct parser *parser, bool is_kernel, enum linkage linkage)
 {
     struct lexer *lexer = &parser->lexer;
@@ -175,6 +192,7 @@ static void parse_module_variables(struct parser *parser, enum linkage linkage)
     }
 }
 
+/* Parses what follows ".file". */
 static void parse_source_file(struct lexer *lexer, struct unit *unit)
 {
     struct text number = lexer_expect_kind(lexer, TOKEN_NUMBER, "the file's number").text;
@@ -186,6 +204,7 @@ static void parse_source_file(struct lexer *lexer, struct unit *unit)
         parse_count(lexer, UINT64_MAX);
 }
 
+/* Parses what follows ".alias", which gives a function a second name. */
 static void parse_alias(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
@@ -205,14 +224,23 @@ static void parse_alias(struct parser *parser)
         text_map_put(&parser->module->exports, lexer->arena, alias, symbol);
 }
 
+static enum linkage parse_linkage(struct lexer *lexer)
+{
+    if (lexer_accept(lexer, ".visible"))
+        return LINKAGE_VISIBLE;
+    if (lexer_accept(lexer, ".extern"))
+        return LINKAGE_EXTERN;
+    if (lexer_accept(lexer, ".weak"))
+        return LINKAGE_WEAK;
+    if (lexer_accept(lexer, ".common"))
+        return LINKAGE_COMMON;
+    return LINKAGE_STATIC;
+}
+
 static void parse_declaration(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    enum linkage linkage = lexer_accept(lexer, ".visible")  ? LINKAGE_VISIBLE
-                           : lexer_accept(lexer, ".extern") ? LINKAGE_EXTERN
-                           : lexer_accept(lexer, ".weak")   ? LINKAGE_WEAK
-                           : lexer_accept(lexer, ".common") ? LINKAGE_COMMON
-                                                            : LINKAGE_STATIC;
+    enum linkage linkage = parse_linkage(lexer);
     if (lexer_accept(lexer, ".entry"))
         parse_function(parser, true, linkage);
     else if (lexer_accept(lexer, ".func"))
@@ -228,15 +256,17 @@ static void parse_unit(struct module *module, const char *name, struct text sour
     struct arena *arena = &module->arena;
     struct unit *unit = ARENA_NEW(arena, struct unit, 1);
     unit->ptx = ARENA_NEW(arena, struct ptx_unit, 1);
-    if (source.length >= 3 && memcmp(source.start, "\xef\xbb\xbf", 3) == 0)
-        source = text_after(source, 3);
+    struct text byte_order_mark = text_of("\xef\xbb\xbf");
+    if (source.length >= byte_order_mark.length &&
+        memcmp(source.start, byte_order_mark.start, byte_order_mark.length) == 0)
+        source = text_after(source, byte_order_mark.length);
     unit->name = arena_string(arena, name, strlen(name));
     unit->source = (struct text){arena_string(arena, source.start, source.length), source.length};
     *LIST_PUSH(arena, &module->units) = unit;
 
     struct parser parser = {.module = module, .unit = unit};
     struct lexer *lexer = &parser.lexer;
-    lexer_start(lexer, arena, unit, unit->source.start, (struct position){1, 1});
+    lexer_start(lexer, arena, unit, unit->source.start, (struct position){.line = 1, .column = 1});
     parse_header(lexer, unit);
     while (lexer->token.kind != TOKEN_END) {
         if (lexer_accept(lexer, ".file")) {
