@@ -1,7 +1,7 @@
 /* A libFuzzer target for the PTX reader and the compiler. It then steps each kernel a little way, as a cluster of two
  * CTAs whose parameters all point to one page, since no kernel may harm the executor either. `make fuzz-ptx` runs it.
  */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "protocol/tensor_map.h"
 #include "protocol/texture.h"
 #include "ptx/compile/compile.h"

@@ -2,12 +2,6 @@
 
 #include "base/invariant.h"
 
-/* branch_targets, for an operation that is only read. */
-static const uint32_t *targets_of(const struct op *op, size_t *count)
-{
-    return branch_targets((struct op *)op, count);
-}
-
 /* For each operation, whether a block must start there however short the one before it is. */
 static const bool *find_block_starts(struct arena *arena, const struct flow_graph *graph,
                                      const struct block_limits *limits)
@@ -17,7 +11,7 @@ static const bool *find_block_starts(struct arena *arena, const struct flow_grap
     for (uint32_t index = 0; index < graph->op_count; index++) {
         const struct op *op = &graph->ops[index];
         size_t count = 0;
-        const uint32_t *targets = targets_of(op, &count);
+        const uint32_t *targets = op_targets(op, &count);
         for (size_t i = 0; i < count; i++) {
             INVARIANT(targets[i] < graph->op_count);
             starts[targets[i]] = true;
@@ -54,7 +48,7 @@ static void find_successors(struct arena *arena, struct flow_graph *graph, uint3
     struct block_list *successors = &graph->blocks[block].successors;
     const struct op *last = &graph->ops[graph->blocks[block].end - 1];
     size_t count = 0;
-    const uint32_t *targets = targets_of(last, &count);
+    const uint32_t *targets = op_targets(last, &count);
     successors->items = ARENA_NEW(arena, uint32_t, count + 1);
     for (size_t i = 0; i < count; i++) {
         uint32_t target = graph->block_of[targets[i]];

@@ -39,6 +39,13 @@ struct liveness {
 const struct liveness *liveness_find(struct arena *arena, const struct flow_graph *graph,
                                      struct liveness_options options);
 
+/* Whether `keeps_sets` would take little enough memory, which a client must ask first. */
+static inline bool liveness_sets_fit(const struct flow_graph *graph, uint32_t register_count)
+{
+    enum { MOST_WORDS = 1 << 21 };
+    return (uint64_t)graph->block_count * bitset_words(register_count) <= MOST_WORDS;
+}
+
 /* The register pressure: the sum of the weights of the live registers. */
 struct register_pressure {
     uint32_t most;            /* anywhere */

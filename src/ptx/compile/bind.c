@@ -1,5 +1,5 @@
 /* Turns a function's instructions into operations on virtual registers. */
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/compile/compiler.h"
 #include "ptx/compile/notes.h"
 #include "ptx/isa/special.h"

@@ -1,6 +1,6 @@
 /* Takes the selectors off the operands of a video instruction. */
+#include "ir/details.h"
 #include "ptx/compile/compiler.h"
-#include "ptx/isa/video.h"
 
 /* `lanes` is how many pieces the instruction works on at once. */
 static bool read_selector(struct text suffix, unsigned operand, unsigned lanes, struct video_selector *selector)

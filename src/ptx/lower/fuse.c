@@ -7,7 +7,7 @@
  *   - The sums are in the mul's own stretch of straight code, unless a factor is a constant or a kernel's parameter.
  *   - Products with one use go first, and then the others, in the order of their sums. A sum of two products takes
  *     the one with fewer uses, or else its first. For the other product, that is a use that is no longer a sum. */
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 #include "ptx/lower/lower.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * long as the registers last. A folded operation travels with the first operation that needs it. */
 #include "ptx/lower/lower.h"
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 /* An instruction passes fewer than this many others, so a word holds its dependences. */
 enum { WINDOW = 64 };

@@ -1,7 +1,7 @@
 /* ptxas lays out shared memory, so it knows the alignment of addresses there, and joins neighbouring loads into one. */
 #include "ptx/lower/lower.h"
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "ptx/parse/constant.h"
 
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 
 #include <ctype.h>
 #include <errno.h>
