@@ -1,6 +1,7 @@
 /* The device and its contexts, and the loop that moves time along. */
 #include "base/clocked/clock.h"
 #include "device/internal.h"
+#include "device/transfers.h"
 #include "engines/native/native.h"
 #include "engines/native/twin.h"
 #include "tools/capture/capture.h"
@@ -27,8 +28,12 @@ struct device *device_create(const struct device_options *options)
     device->engine = options->timed && !options->selection.fast_forward && !options->selection.count
                          ? options->timed
                          : options->functional;
-    device->physical.card = options->card;
+    if (options->card)
+        twins_attach(options->card, &device->physical);
+    if (device->checker)
+        shadows_attach(device->checker, &device->physical);
     device->physical.is_guarded = options->checks;
+    copy_warming_attach(&device->copy_warming, &device->physical);
     device->physical.device_pages_left = options->hardware->dram.size_bytes / PAGE_BYTES;
     return device;
 }
@@ -88,7 +93,7 @@ void device_destroy(struct device *device)
     checker_destroy(device->checker);
     capture_destroy(device->capture);
     results_free(&device->results);
-    free(device->physical.returned);
+    physical_memory_destroy(&device->physical);
     pthread_mutex_destroy(&device->services_lock);
     free(device);
 }
@@ -135,17 +140,13 @@ bool device_verifies(const struct device *device)
 
 void *context_view(const struct context *context, uint64_t address)
 {
-    const struct range *range = memory_find(&context->memory, address);
-    if (range)
-        twin_yield(context->memory.twin, range->start, range->bytes);
-    return address_translate(&context->memory.space, address);
+    return memory_view_allocation((struct memory *)&context->memory, address);
 }
 
 void context_note_write(struct context *context, uint64_t address, uint64_t bytes)
 {
     deadlock_reset_watch(context->device);
-    if (context->shadow)
-        shadow_note_write(context->shadow, address, bytes, 0);
+    memory_note_host_write(&context->memory, address, bytes);
 }
 
 const struct address_space *context_address_space(const struct context *context)

@@ -294,6 +294,7 @@ struct device {
     struct context *contexts;
     uint32_t contexts_opened;
     struct physical_memory physical;
+    struct memory_listener copy_warming;
     struct results results;
     struct sampler *sampler; /* null unless the run is sampled */
     struct checker *checker; /* likewise */

@@ -49,8 +49,6 @@ enum status allocate_memory(struct request *request)
     if (!range)
         return explain_shortage(request, bytes, STATUS_OUT_OF_MEMORY);
     range->flags = command->memory.flags;
-    if (context->shadow)
-        shadow_note_allocation(context->shadow, range);
     if (command->flags & COMMAND_IN_ORDER)
         checker_allocated_in_stream(request, range->start);
     request->reply.values[0] = range->start;
@@ -105,8 +103,6 @@ enum status set_backed(struct request *request)
         memory_unback(&context->memory, range);
         return STATUS_OK;
     }
-    if (range->is_unbacked && context->shadow)
-        shadow_note_allocation(context->shadow, range);
     if (!memory_back(&context->memory, range))
         return explain_shortage(request, range->requested_bytes, STATUS_OUT_OF_MEMORY);
     return STATUS_OK;

@@ -1,6 +1,7 @@
 /* A GPU in another's simulation. The host ticks the models, so the timed engine here only passes news to them. */
 #include "sc/tlm/hosted.h"
 
+#include "attach/platform/mirror.h"
 #include "attach/port/port_state.h"
 #include "base/host/float_mode.h"
 #include "base/host/host_clock.h"
@@ -178,7 +179,8 @@ static bool build(struct hosted *gpu, unsigned threads, struct error *error)
         parts.functional->destroy(parts.functional);
         return false;
     }
-    gpu->device->physical.mirror = gpu->mirror;
+    if (gpu->mirror)
+        mirror_attach(gpu->mirror, &gpu->device->physical);
     return (gpu->port = port_create(gpu->device, &gpu->bus, &gpu->registers));
 }
 

@@ -87,11 +87,18 @@ struct port_client *port_client_at(struct port *port, size_t index)
     return &port->clients[index];
 }
 
+static bool access_guest(void *guest, uint64_t address, void *data, size_t bytes, bool writes)
+{
+    struct system_bus *bus = guest;
+    return writes ? bus->write(bus, address, data, bytes) : bus->read(bus, address, data, bytes);
+}
+
 /* Only a bus whose memory is a file of the host's can be used at any moment, by any thread. */
 bool port_lend_system(struct port_client *client)
 {
     struct system_bus *bus = client->port->bus;
-    return !bus->locate_page || memory_borrow_system(&client->context->memory, bus);
+    return !bus->locate_page ||
+           memory_connect_guest(&client->context->memory, (struct guest_memory){.access = access_guest, .guest = bus});
 }
 
 /* With an address, its shareable addresses start there if they can. */
@@ -119,7 +126,7 @@ static void close_context(struct port_client *client)
 {
     if (client->shared_pages.count)
         memory_unshare(&client->context->memory);
-    memory_return_program(&client->context->memory);
+    memory_disconnect_guest(&client->context->memory);
     client->port->shared_page_count -= client->shared_pages.count;
     device_close_context(client->context);
     free(client->shared_pages.items);

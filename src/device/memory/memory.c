@@ -1,14 +1,9 @@
 #include "device/memory/memory.h"
 
 #include "device/memory/host/host_limits.h"
-#include "device/memory/mappings.h"
-#include "device/memory/registered/registrations.h"
-#include "engines/native/twin.h"
+#include "device/memory/pages.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define HOST_VISIBLE_BYTES (256 * GIB)
@@ -22,70 +17,61 @@ _Static_assert(MAPPING_GRANULE == PAGE_BYTES, "clients map whole pages");
  * host has addresses for only a few such. */
 enum { WIDENING = 32, MOST_WIDE_LAYOUTS = 4 };
 
+/* The address space */
+
 /* Twice the addresses that can be in use at once, so that fragments do not run it out. */
 struct layout usual_layout(uint64_t dram_bytes)
 {
-    return (struct layout){USUAL_DEVICE_BASE, 2 * round_up(dram_bytes, PAGE_BYTES), HOST_VISIBLE_BYTES};
+    return (struct layout){.base = USUAL_DEVICE_BASE,
+                           .device_bytes = 2 * round_up(dram_bytes, PAGE_BYTES),
+                           .host_visible_bytes = HOST_VISIBLE_BYTES};
 }
 
-static uint64_t page_table_bytes(const struct memory *memory)
+/* Claims the host's addresses for a wider layout than was asked for, if that may be and they are to be had. */
+static bool claim_wide_span(struct memory *memory, struct layout *layout)
 {
-    return memory->space.bytes / PAGE_BYTES * sizeof(uint32_t);
-}
-
-uint32_t *memory_create_page_table(const struct memory *memory)
-{
-    void *table = mmap(NULL, page_table_bytes(memory), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return table == MAP_FAILED ? NULL : table;
-}
-
-static void destroy_page_table(const struct memory *memory, uint32_t *table)
-{
-    if (table)
-        munmap(table, page_table_bytes(memory));
-}
-
-/* Widens the layout if it can. */
-static bool claim_span(struct memory *memory, struct layout *layout)
-{
-    struct physical_memory *physical = memory->physical;
+    if (layout->is_fixed || memory->physical->wide_layouts >= MOST_WIDE_LAYOUTS)
+        return false;
     uint64_t wide_bytes = MIN(WIDENING * layout->device_bytes, WIDEST_DEVICE_BYTES);
-    bool may_widen = !layout->is_fixed && !physical->card && physical->wide_layouts < MOST_WIDE_LAYOUTS;
-    if (!may_widen || !host_span_claim(&memory->span, wide_bytes + layout->host_visible_bytes, false))
-        return host_span_claim(&memory->span, layout->device_bytes + layout->host_visible_bytes, true);
+    if (!host_span_claim(&memory->span, wide_bytes + layout->host_visible_bytes, false))
+        return false;
     layout->device_bytes = wide_bytes;
     memory->has_wide_layout = true;
-    physical->wide_layouts++;
+    memory->physical->wide_layouts++;
     return true;
 }
 
-static bool init_ranges(struct memory *memory)
+/* False when out of memory. */
+static bool init_allocators(struct memory *memory)
 {
     const struct address_space *space = &memory->space;
-    return ranges_init(&memory->device_ranges, space->base, space->host_visible_base - space->base,
-                       ALLOCATION_GRANULE) &&
-           ranges_init(&memory->host_ranges, space->host_visible_base, host_visible_bytes(space), ALLOCATION_GRANULE);
+    if (!ranges_init(&memory->device_ranges, space->base, space->host_visible_base - space->base, ALLOCATION_GRANULE))
+        return false;
+    return ranges_init(&memory->host_ranges, space->host_visible_base, host_visible_bytes(space), ALLOCATION_GRANULE);
 }
 
+/* Gets a file, addresses and tables from the host. False, with errno, on failure. */
 static bool take_from_host(struct memory *memory, struct layout layout)
 {
-    if (memory->host_visible_fd < 0 || !claim_span(memory, &layout))
+    memory->host_visible_fd = shared_file_create("heddle-memory");
+    if (memory->host_visible_fd < 0)
+        return false;
+    bool is_wide = claim_wide_span(memory, &layout);
+    if (!is_wide && !host_span_claim(&memory->span, layout.device_bytes + layout.host_visible_bytes, true))
         return false;
     memory->space = (struct address_space){.base = layout.base,
                                            .bytes = layout.device_bytes + layout.host_visible_bytes,
                                            .host_visible_base = layout.base + layout.device_bytes,
                                            .host = memory->span.start};
-    memory->space.pages = memory_create_page_table(memory);
-    memory->page_users = memory_create_page_table(memory);
-    return memory->space.pages && memory->page_users && init_ranges(memory);
+    memory->space.pages = pages_create_table(memory);
+    memory->page_users = pages_create_table(memory);
+    return memory->space.pages && memory->page_users && init_allocators(memory);
 }
 
 bool memory_init(struct memory *memory, struct physical_memory *physical, struct layout layout, struct error *error)
 {
-    struct twin *twin = physical->card ? twin_create(physical->card, memory, &layout) : NULL;
-    *memory =
-        (struct memory){.physical = physical, .host_visible_fd = shared_file_create("heddle-memory"), .twin = twin};
+    *memory = (struct memory){.physical = physical};
+    TELL_MEMORY_LISTENERS(physical->listeners, on_create, memory, &layout);
     if (take_from_host(memory, layout))
         return true;
     int cause = errno;
@@ -94,222 +80,139 @@ bool memory_init(struct memory *memory, struct physical_memory *physical, struct
     return false;
 }
 
+void memory_destroy(struct memory *memory)
+{
+    if (memory->registrations)
+        memory->destroy_registrations(memory->registrations);
+    pages_destroy(memory);
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_destroy, memory);
+    ranges_destroy(&memory->device_ranges);
+    ranges_destroy(&memory->host_ranges);
+    host_span_release(&memory->span);
+    if (memory->has_wide_layout)
+        memory->physical->wide_layouts--;
+    if (memory->host_visible_fd >= 0)
+        close(memory->host_visible_fd);
+}
+
 bool memory_relocate(struct memory *memory, uint64_t host_visible_base)
 {
     struct address_space *space = &memory->space;
     struct layout layout = {.device_bytes = space->host_visible_base - space->base,
                             .host_visible_bytes = host_visible_bytes(space),
                             .is_fixed = true};
-    if (memory->device_ranges.used || memory->host_ranges.used || memory->shared_bytes ||
-        host_visible_base % PAGE_BYTES || host_visible_base < layout.device_bytes + USUAL_DEVICE_BASE ||
-        host_visible_base > END_OF_ADDRESSES - layout.host_visible_bytes)
+    bool is_in_use = memory->device_ranges.used || memory->host_ranges.used || memory->shared_bytes;
+    bool fits = host_visible_base >= USUAL_DEVICE_BASE + layout.device_bytes &&
+                host_visible_base <= END_OF_ADDRESSES - layout.host_visible_bytes;
+    if (is_in_use || !fits || host_visible_base % PAGE_BYTES)
         return false;
-    space->base = layout.base = host_visible_base - layout.device_bytes;
+    layout.base = host_visible_base - layout.device_bytes;
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_destroy, memory);
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_create, memory, &layout);
+    space->base = layout.base;
     space->host_visible_base = host_visible_base;
-    twin_destroy(memory->twin);
-    memory->twin = memory->physical->card ? twin_create(memory->physical->card, memory, &layout) : NULL;
     ranges_destroy(&memory->device_ranges);
     ranges_destroy(&memory->host_ranges);
-    return init_ranges(memory);
+    return init_allocators(memory);
 }
 
-/* The place in the span of the host-visible pages. */
-static uint64_t shared_offset(const struct memory *memory)
-{
-    return memory->space.host_visible_base - memory->space.base;
-}
+/* Allocations */
 
-/* The file, and the host's mapping of it, only ever grow. */
-static bool grow_shared_pages(struct memory *memory, uint64_t bytes)
-{
-    uint64_t old_bytes = memory->shared_bytes;
-    if (bytes <= old_bytes)
-        return true;
-    if (!shared_file_grow(memory->host_visible_fd, bytes) ||
-        !host_span_map_file(&memory->span, shared_offset(memory) + old_bytes, bytes - old_bytes,
-                            memory->host_visible_fd, old_bytes))
-        return false;
-    memory->shared_bytes = bytes;
-    return true;
-}
-
-bool memory_map_on_host(struct memory *memory, uint64_t first_page, uint64_t count)
-{
-    bool is_shared = memory_page_is_host_visible(memory, first_page);
-    bool is_mapped = is_shared ? grow_shared_pages(memory, (first_page + count) * PAGE_BYTES - shared_offset(memory))
-                               : host_span_map(&memory->span, first_page * PAGE_BYTES, count * PAGE_BYTES);
-    if (!is_mapped)
-        memory->host_refusal = errno;
-    else if (!is_shared)
-        memory->device_page_end = MAX(memory->device_page_end, first_page + count);
-    return is_mapped;
-}
-
-static void unmap_on_host(const struct memory *memory, uint64_t first_page, uint64_t count)
-{
-    if (memory_page_is_host_visible(memory, first_page))
-        madvise(memory_page_on_host(memory, first_page), count * PAGE_BYTES, MADV_REMOVE);
-    else
-        host_span_unmap(&memory->span, first_page * PAGE_BYTES, count * PAGE_BYTES);
-}
-
-static bool is_device_page(const struct memory *memory, uint64_t page)
-{
-    return memory->physical->mirror || !memory_page_is_host_visible(memory, page);
-}
-
-static void take_frame(struct memory *memory, uint64_t page)
-{
-    struct physical_memory *physical = memory->physical;
-    physical->device_pages_left -= is_device_page(memory, page);
-    memory->space.pages[page] =
-        physical->returned_count ? physical->returned[--physical->returned_count] : ++physical->next_new;
-    mirror_place_page(physical->mirror, memory->space.pages[page] - 1, memory_page_on_host(memory, page));
-    twin_note_page(memory->twin, page);
-}
-
-/* A frame that there is no memory to list is never used again, which does no harm. */
-static void list_returned_frame(struct physical_memory *physical, uint32_t frame)
-{
-    if (physical->returned_count == physical->returned_capacity) {
-        size_t capacity = 2 * physical->returned_capacity + 64;
-        uint32_t *larger = reallocarray(physical->returned, capacity, sizeof *larger);
-        if (!larger)
-            return;
-        physical->returned = larger;
-        physical->returned_capacity = capacity;
-    }
-    physical->returned[physical->returned_count++] = frame;
-}
-
-static void return_frame(struct memory *memory, uint64_t page)
-{
-    struct physical_memory *physical = memory->physical;
-    uint32_t frame = page_frame(&memory->space, page);
-    bool is_used_elsewhere = mappings_forget_page(memory, page);
-    memory->space.pages[page] = 0;
-    twin_note_page(memory->twin, page);
-    if (is_used_elsewhere)
-        return;
-    physical->device_pages_left += is_device_page(memory, page);
-    list_returned_frame(physical, frame);
-    mirror_place_page(physical->mirror, frame - 1, NULL);
-}
-
-/* Highest first, so that the next allocation gets the frames back in order. */
-static void return_frames(struct memory *memory, uint64_t first_page, uint64_t end_page)
-{
-    for (uint64_t page = end_page; page-- > first_page;)
-        if (memory->space.pages[page])
-            return_frame(memory, page);
-}
-
-void memory_destroy(struct memory *memory)
-{
-    uint64_t first_shared_page = shared_offset(memory) / PAGE_BYTES;
-    registrations_destroy(memory->registrations);
-    return_frames(memory, first_shared_page, first_shared_page + memory->shared_bytes / PAGE_BYTES);
-    return_frames(memory, 0, memory->device_page_end);
-    twin_destroy(memory->twin);
-    ranges_destroy(&memory->device_ranges);
-    ranges_destroy(&memory->host_ranges);
-    host_span_unmap(&memory->span, 0, memory->device_page_end * PAGE_BYTES);
-    host_span_unmap(&memory->span, shared_offset(memory), memory->shared_bytes);
-    host_span_release(&memory->span);
-    memory->physical->wide_layouts -= memory->has_wide_layout;
-    if (memory->host_visible_fd >= 0)
-        close(memory->host_visible_fd);
-    destroy_page_table(memory, memory->space.pages);
-    destroy_page_table(memory, memory->page_users);
-    destroy_page_table(memory, memory->next_alias);
-}
-
-uint64_t memory_next_page(const struct memory *memory, uint64_t page)
-{
-    uint64_t first_shared_page = shared_offset(memory) / PAGE_BYTES;
-    for (; page < memory->device_page_end; page++)
-        if (memory->space.pages[page])
-            return page;
-    for (page = MAX(page, first_shared_page); page < first_shared_page + memory->shared_bytes / PAGE_BYTES; page++)
-        if (memory->space.pages[page])
-            return page;
-    return memory->space.bytes / PAGE_BYTES;
-}
-
-static struct ranges *ranges_for(struct memory *memory, uint32_t kind)
+static struct ranges *allocator_for(struct memory *memory, uint32_t kind)
 {
     return kind & (MEMORY_PINNED | MEMORY_MANAGED | MEMORY_STAGING) ? &memory->host_ranges : &memory->device_ranges;
 }
 
-struct range *memory_allocate_unbacked(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind)
+static bool is_program_visible(uint32_t kind)
 {
-    bool is_guarded = memory->physical->is_guarded && !(kind & (MEMORY_STAGING | MEMORY_RESERVED | MEMORY_BACKING));
-    struct range *range =
-        ranges_take(ranges_for(memory, kind), bytes, MAX(align, bytes >= PAGE_BYTES ? PAGE_BYTES : 1), is_guarded);
-    memory->host_refusal = 0;
-    if (!range)
-        return NULL;
-    range->kind = kind;
-    range->flags = 0;
-    range->serial = ++memory->physical->last_serial;
-    range->is_unbacked = kind != MEMORY_RESERVED;
-    memory->program_visible_count += (kind & (MEMORY_PINNED | MEMORY_MANAGED)) != 0;
-    return range;
+    return kind & (MEMORY_PINNED | MEMORY_MANAGED);
 }
 
-bool memory_back(struct memory *memory, struct range *range)
+static struct stretch extent_of(const struct range *allocation)
 {
-    if (!range->is_unbacked)
-        return true;
-    uint64_t first = memory_page_of(memory, range->start);
-    uint64_t end = memory_page_of(memory, range->start + range->bytes - 1) + 1;
-    /* Only the pages at its ends can be in use already. */
-    uint64_t first_new = first + (memory->page_users[first] != 0);
-    uint64_t new_count = end - first_new - (end > first_new && memory->page_users[end - 1]);
+    return (struct stretch){.start = allocation->start, .bytes = allocation->bytes};
+}
+
+/* Makes an allocation with no pages, and tells nobody. Null when there is no room. */
+static struct range *take_addresses(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind)
+{
+    bool is_guarded = memory->physical->is_guarded && !(kind & (MEMORY_STAGING | MEMORY_RESERVED | MEMORY_BACKING));
+    if (bytes >= PAGE_BYTES)
+        align = MAX(align, PAGE_BYTES);
     memory->host_refusal = 0;
-    if (is_device_page(memory, first) && new_count > memory->physical->device_pages_left)
+    struct range *allocation = ranges_take(allocator_for(memory, kind), bytes, MAX(align, 1), is_guarded);
+    if (!allocation)
+        return NULL;
+    allocation->kind = kind;
+    allocation->flags = 0;
+    allocation->serial = ++memory->physical->last_serial;
+    /* A reservation gets its pages from the program (mappings.h). */
+    allocation->is_unbacked = kind != MEMORY_RESERVED;
+    if (is_program_visible(kind))
+        memory->program_visible_count++;
+    return allocation;
+}
+
+static void give_back_addresses(struct memory *memory, struct range *allocation)
+{
+    if (is_program_visible(allocation->kind))
+        memory->program_visible_count--;
+    ranges_give_back(allocator_for(memory, allocation->kind), allocation);
+}
+
+/* False when there are too few. */
+static bool give_pages(struct memory *memory, struct range *allocation)
+{
+    if (!pages_add_user(memory, extent_of(allocation)))
         return false;
-    if (new_count && !memory_map_on_host(memory, first_new, new_count))
-        return false;
-    for (uint64_t page = first; page < end; page++)
-        if (memory->page_users[page]++ == 0)
-            take_frame(memory, page);
-    range->is_unbacked = false;
+    allocation->is_unbacked = false;
     return true;
 }
 
 struct range *memory_allocate(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind)
 {
-    struct range *range = memory_allocate_unbacked(memory, bytes, align, kind);
-    if (!range || memory_back(memory, range))
-        return range;
-    memory_free(memory, range);
-    return NULL;
+    struct range *allocation = take_addresses(memory, bytes, align, kind);
+    if (!allocation)
+        return NULL;
+    if (allocation->is_unbacked && !give_pages(memory, allocation)) {
+        give_back_addresses(memory, allocation);
+        return NULL;
+    }
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_allocate, memory, allocation);
+    return allocation;
 }
 
-void memory_unback(struct memory *memory, struct range *range)
+struct range *memory_allocate_unbacked(struct memory *memory, uint64_t bytes, uint64_t align, uint32_t kind)
+{
+    struct range *allocation = take_addresses(memory, bytes, align, kind);
+    if (allocation)
+        TELL_MEMORY_LISTENERS(memory->physical->listeners, on_allocate, memory, allocation);
+    return allocation;
+}
+
+bool memory_back(struct memory *memory, struct range *allocation)
+{
+    if (!allocation->is_unbacked)
+        return true;
+    if (!give_pages(memory, allocation))
+        return false;
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_allocate, memory, allocation);
+    return true;
+}
+
+void memory_unback(struct memory *memory, struct range *allocation)
 {
     memory->frees++;
-    if (range->is_unbacked)
-        return;
-    uint64_t first = memory_page_of(memory, range->start), lowest_unused = 0, end_of_unused = 0;
-    /* Highest first, so that the next allocation gets the frames back in order. */
-    for (uint64_t page = memory_page_of(memory, range->start + range->bytes - 1) + 1; page-- > first;)
-        if (memory->page_users[page] && --memory->page_users[page] == 0) {
-            return_frame(memory, page);
-            lowest_unused = page;
-            end_of_unused = MAX(end_of_unused, page + 1);
-        }
-    if (end_of_unused)
-        unmap_on_host(memory, lowest_unused, end_of_unused - lowest_unused);
-    range->is_unbacked = true;
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_free, memory, allocation);
+    if (!allocation->is_unbacked)
+        pages_remove_user(memory, extent_of(allocation));
+    allocation->is_unbacked = true;
 }
 
-void memory_free(struct memory *memory, struct range *range)
+void memory_free(struct memory *memory, struct range *allocation)
 {
-    memory_unback(memory, range);
-    memory->program_visible_count -= (range->kind & (MEMORY_PINNED | MEMORY_MANAGED)) != 0;
-    ranges_give_back(ranges_for(memory, range->kind), range);
+    memory_unback(memory, allocation);
+    give_back_addresses(memory, allocation);
 }
 
 struct range *memory_find(const struct memory *memory, uint64_t address)
@@ -318,61 +221,64 @@ struct range *memory_find(const struct memory *memory, uint64_t address)
                        address);
 }
 
-bool memory_pages_are(const struct memory *memory, struct stretch stretch, bool mapped)
+void memory_note_suballocation(struct memory *memory, const struct range *block)
 {
-    uint64_t last = memory_page_of(memory, stretch.start + stretch.bytes - 1);
-    for (uint64_t page = memory_page_of(memory, stretch.start); page <= last; page++)
-        if ((memory->space.pages[page] != 0) != mapped)
-            return false;
-    return true;
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_allocate, memory, block);
 }
 
-/* Reservations that lie side by side serve as one. */
-static bool is_all_there(const struct memory *memory, struct stretch stretch)
+void memory_note_subfree(struct memory *memory, const struct range *block)
 {
-    const struct range *range = memory_find(memory, stretch.start);
-    if (!range || range->is_unbacked)
+    memory->frees++;
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_free, memory, block);
+}
+
+/* The host's accesses */
+
+/* Whether bytes have pages, and lie within one allocation. Reservations that lie side by side serve as one. */
+static bool is_accessible(const struct memory *memory, struct stretch bytes)
+{
+    const struct range *allocation = memory_find(memory, bytes.start);
+    if (!allocation || allocation->is_unbacked)
         return false;
-    if (range->kind & (MEMORY_RESERVED | MEMORY_BACKING))
-        return stretch.bytes <= memory->space.host_visible_base - stretch.start &&
-               memory_pages_are(memory, stretch, true);
-    return range_holds(range, stretch.start, stretch.bytes);
+    if (allocation->kind & (MEMORY_RESERVED | MEMORY_BACKING))
+        return bytes.bytes <= memory->space.host_visible_base - bytes.start && pages_all_are(memory, bytes, true);
+    return range_holds(allocation, bytes.start, bytes.bytes);
 }
 
 uint8_t *memory_locate(const struct memory *memory, uint64_t address, uint64_t bytes)
 {
-    if (!is_all_there(memory, (struct stretch){address, bytes}))
+    if (!is_accessible(memory, (struct stretch){.start = address, .bytes = bytes}))
         return NULL;
-    if (memory->physical->mirror)
-        mirror_touch_addresses(memory->physical->mirror, &memory->space, address, bytes);
     return memory->space.host + (address - memory->space.base);
 }
 
-uint8_t *memory_view(const struct memory *memory, uint64_t address, uint64_t bytes)
+uint8_t *memory_view(struct memory *memory, uint64_t address, uint64_t bytes)
 {
     uint8_t *view = memory_locate(memory, address, bytes);
+    struct stretch accessed = {.start = address, .bytes = bytes};
     if (view)
-        twin_yield(memory->twin, address, bytes);
+        TELL_MEMORY_LISTENERS(memory->physical->listeners, before_host_access, memory, accessed);
     return view;
 }
 
-bool memory_share(struct memory *memory, uint64_t address, uint64_t bytes, int file, uint64_t offset,
-                  bool keeps_contents)
+uint8_t *memory_view_allocation(struct memory *memory, uint64_t address)
 {
-    uint64_t own_offset = address - memory->space.host_visible_base;
-    if (own_offset > host_visible_bytes(&memory->space) - bytes ||
-        !grow_shared_pages(memory, round_up(own_offset + bytes, PAGE_BYTES)))
-        return false;
-    uint8_t *host = memory->space.host + (address - memory->space.base);
-    memory->has_system_pages = true;
-    return (!keeps_contents || pwrite(file, host, bytes, (off_t)offset) == (ssize_t)bytes) &&
-           mmap(host, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, (off_t)offset) == host &&
-           fallocate(memory->host_visible_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)own_offset,
-                     (off_t)bytes) == 0;
+    const struct range *allocation = memory_find(memory, address);
+    if (allocation)
+        TELL_MEMORY_LISTENERS(memory->physical->listeners, before_host_access, memory, extent_of(allocation));
+    return address_translate(&memory->space, address);
 }
 
-void memory_unshare(struct memory *memory)
+bool memory_view_all(struct memory *memory, struct error *error)
 {
-    (void)mmap(memory->space.host + shared_offset(memory), memory->shared_bytes, PROT_READ | PROT_WRITE,
-               MAP_SHARED | MAP_FIXED | MAP_NORESERVE, memory->host_visible_fd, 0);
+    for (struct memory_listener *listener = memory->physical->listeners; listener; listener = listener->next)
+        if (listener->before_whole_access && !listener->before_whole_access(listener, memory, error))
+            return false;
+    return true;
+}
+
+void memory_note_host_write(struct memory *memory, uint64_t address, uint64_t bytes)
+{
+    struct memory_write write = {.target = {.start = address, .bytes = bytes}};
+    TELL_MEMORY_LISTENERS(memory->physical->listeners, on_write, memory, &write);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/geometry.h"
+#include "device/memory/listener.h"
 #include "protocol/status.h"
 
 typedef uint64_t card_address;
@@ -105,6 +106,7 @@ struct card {
     card_address scratch;
     void *digest_kernel, *digest_module;
     uint32_t sm_count, stack_bytes;
+    struct memory_listener memory_listener; /* keeps the twins (twin_listener.c) */
 
     enum status status;   /* of the latest call; Heddle's numbers are CUDA's */
     struct error failure; /* of the latest that failed */

@@ -1,6 +1,6 @@
 /* Moves a context's pages when its kernels change sides. */
 #include "base/host/page_map.h"
-#include "device/mappings.h"
+#include "device/memory/pages.h"
 #include "engines/native/digest.h"
 #include "engines/native/twin_state.h"
 
@@ -21,7 +21,7 @@ static uint8_t *host_page(const struct twin *twin, uint64_t index)
 
 static bool is_untouched(const struct twin *twin, uint64_t index)
 {
-    return twin_is_device_page(twin, index) && !mappings_page_is_shared(twin->memory, index) &&
+    return twin_is_device_page(twin, index) && !page_has_had_aliases(twin->memory, index) &&
            !may_hold_data(twin->page_map, host_page(twin, index), PAGE_BYTES);
 }
 

@@ -1,7 +1,7 @@
 #include "engines/native/twin_state.h"
 
 #include "base/host/page_map.h"
-#include "device/registrations.h"
+#include "device/memory/registered/registrations.h"
 
 #include <stdlib.h>
 #include <string.h>

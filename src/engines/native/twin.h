@@ -5,8 +5,14 @@
  * A null twin may be given to the functions that return nothing. */
 #pragma once
 
-#include "device/memory.h"
+#include "device/memory/memory.h"
 #include "engines/native/card.h"
+
+/* Gives each process that opens the GPU a twin, and keeps that in step with its memory. The card must outlive them. */
+void twins_attach(struct card *card, struct physical_memory *physical);
+
+/* A process's twin. Null if the card is, or if the card could not give the process's addresses. */
+struct twin *twin_of(const struct card *card, struct memory *memory);
 
 /* Reserves addresses on the card. Unless the layout is fixed, it becomes the one that the card can give. Null if there
  * is none. */

@@ -5,6 +5,7 @@
 #include "base/archive.h"
 #include "base/host/file.h"
 #include "device/internal.h"
+#include "device/memory/archive.h"
 #include "device/registrations.h"
 #include "device/touched.h"
 
@@ -68,7 +69,7 @@ struct listing {
 static void list_registration(void *listener, struct registration *registration)
 {
     struct listing *listing = listener;
-    struct stretch own = {registration->stand_in + (registration->start - registration->first_page_address),
+    struct stretch own = {registration->cache_address + (registration->start - registration->first_page_address),
                           registration->bytes};
     listing->has_room &= LIST_APPEND(&listing->pending->allocations, own);
 }
@@ -223,7 +224,7 @@ void capture_begin(struct context *context, const struct work *work)
     capture->outcome.launches++;
     if (!capture->archive)
         return;
-    stand_ins_fetch_all(&context->memory);
+    registered_cache_fill(&context->memory);
     archive_number(capture->archive, ENTRY_LAUNCH);
     archive_number(capture->archive, work->launch.capture_number);
     archive_launch(capture->archive, context, &launch);
@@ -308,14 +309,6 @@ static void compare_effects(struct capture *capture, const struct device *device
     drop_pending(capture, pending);
 }
 
-/* Its pages have the physical numbers that they had, so the caches see what they saw. */
-static void claim_physical_pages(struct memory *memory)
-{
-    memory->physical->returned_count = 0;
-    for (uint64_t page = 0; (page = memory_next_page(memory, page)) < memory->space.bytes / PAGE_BYTES; page++)
-        memory->physical->next_new = MAX(memory->physical->next_new, page_frame(&memory->space, page));
-}
-
 static bool prepare_kernel(struct archive *archive, struct context *context, const struct stored_launch *stored,
                            struct command *command)
 {
@@ -347,7 +340,7 @@ static void load_launch(struct capture *capture, struct context *context, struct
     launch->parameters = capture->parameters = (char *)stored.parameters.start;
     if (!prepare_kernel(archive, context, &stored, &launch->command))
         return;
-    claim_physical_pages(&context->memory);
+    memory_claim_loaded_frames(&context->memory);
     for (size_t i = 0; i < COUNT_OF(context->outputs); i++)
         context->outputs[i].length = context->outputs[i].taken = 0;
     /* Its memory may be laid out for a GPU of another size. */

@@ -17,6 +17,9 @@ void checker_destroy(struct checker *checker);
 void shadow_destroy(struct shadow *shadow);
 void checked_grid_destroy(struct checked_grid *grid);
 
+struct physical_memory;
+void shadows_attach(struct checker *checker, struct physical_memory *physical);
+
 /* As `warp_run`. */
 void warp_run_checked(struct warp *warp, struct checked_grid *grid);
 

@@ -144,3 +144,22 @@ void shadow_note_allocation(struct shadow *shadow, const struct range *range)
             clear_for_allocation(page, at % PAGE_BYTES, (uint32_t)piece);
     }
 }
+
+static void on_allocate(struct memory_listener *listener, struct memory *memory, const struct range *range)
+{
+    (void)listener;
+    shadow_note_allocation(CONTAINER_OF(memory, struct context, memory)->shadow, range);
+}
+
+static void on_write(struct memory_listener *listener, struct memory *memory, const struct memory_write *write)
+{
+    (void)listener;
+    shadow_note_write(CONTAINER_OF(memory, struct context, memory)->shadow, write->target.start, write->target.bytes,
+                      write->source);
+}
+
+void shadows_attach(struct checker *checker, struct physical_memory *physical)
+{
+    checker->memory_listener = (struct memory_listener){.on_allocate = on_allocate, .on_write = on_write};
+    physical_memory_add_listener(physical, &checker->memory_listener);
+}

@@ -4,7 +4,7 @@
  * threads, the time up to which their accesses come before its own. */
 #pragma once
 
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ir/notes.h"
 #include "tools/check/check.h"
 #include "tools/check/timeline.h"
@@ -321,6 +321,7 @@ struct checked_grid {
 
 struct checker {
     const struct device *device;
+    struct memory_listener memory_listener;
     uint32_t serials_used;
     LIST(uint64_t) reported;
     struct check_totals totals;

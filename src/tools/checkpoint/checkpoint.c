@@ -3,6 +3,7 @@
 
 #include "attach/port/port_state.h"
 #include "device/internal.h"
+#include "device/memory/archive.h"
 
 #include <inttypes.h>
 
@@ -113,17 +114,6 @@ static void archive_range_names(struct archive *archive, struct device *device)
     }
 }
 
-static void archive_physical_memory(struct archive *archive, struct physical_memory *physical)
-{
-    size_t bytes = physical->returned_count * sizeof *physical->returned;
-    ARCHIVE(archive, physical->next_new);
-    if (archive->format >= 2)
-        ARCHIVE(archive, physical->last_serial);
-    physical->returned = (uint32_t *)(void *)archive_block(archive, physical->returned, &bytes);
-    physical->returned_count = bytes / sizeof *physical->returned;
-    physical->returned_capacity = MAX(physical->returned_capacity, physical->returned_count);
-}
-
 static void archive_device(struct archive *archive, struct device *device)
 {
     uint64_t own = device->options.hardware->compute_capability, saved = archive_number(archive, own);
@@ -138,7 +128,7 @@ static void archive_device(struct archive *archive, struct device *device)
         device->results.start_ps = device->results.reset_ps = device->results.end_ps = now_ps;
     }
     ARCHIVE(archive, device->launches);
-    archive_physical_memory(archive, &device->physical);
+    physical_memory_archive(archive, &device->physical);
     archive_range_names(archive, device);
 }
 

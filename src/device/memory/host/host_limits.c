@@ -10,7 +10,7 @@
 
 static uint64_t limit_on(int resource)
 {
-    struct rlimit limit = {RLIM_INFINITY};
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
     getrlimit(resource, &limit);
     return limit.rlim_cur;
 }

@@ -6,21 +6,24 @@
 #include <sys/mman.h>
 
 #define TIB (1024 * GIB)
-#define SLOT_BYTES (TIB / 2)
+#define ZONE_BYTES (TIB / 2)
 
-/* A span takes whole slots. Whoever maps a slot's marker owns the slot, so all devices of a process agree. */
+/* A span takes whole zones of the host's addresses. Each zone has a small marker elsewhere, and whoever maps the marker
+ * owns the zone, so all devices in one process of the host agree. */
 #define FIRST_MARKER (64 * TIB)
 #define MARKER_BYTES (64 * KIB)
 
-/* These avoid a program and its heap (from 85 TiB), its libraries (under 128 TiB, or under 22 TiB if its stack has no
- * limit), and the addresses that the host's own GPU is asked for (32 to 64 TiB). */
+/* Where Linux maps nothing unless it is asked to. These avoid a program and its heap (from 85 TiB), its libraries
+ * (under 128 TiB, or under 22 TiB if its stack has no limit), and the addresses that the host's own GPU is asked for
+ * (32 to 64 TiB). */
 static const struct {
     uint64_t start, end;
 } quiet_regions[] = {{65 * TIB, 85 * TIB}, {88 * TIB, 120 * TIB}, {22 * TIB, 32 * TIB}};
 
+/* The flags of a mapping that does not count against the host's memory until it is touched. */
 enum { UNCOUNTED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
-/* A sanitizer, or an old Linux, may take the address for a hint. */
+/* Maps at just this address, or fails. A sanitizer, or an old Linux, may take the address for a hint. */
 static bool map_exactly(uint64_t address, uint64_t bytes, int protection, int flags, int file, uint64_t file_offset)
 {
     void *wanted = (void *)(uintptr_t)address;
@@ -32,14 +35,15 @@ static bool map_exactly(uint64_t address, uint64_t bytes, int protection, int fl
     return false;
 }
 
+/* The address of the marker of the zone that holds an address. */
 static uint64_t marker_of(uint64_t address)
 {
-    return FIRST_MARKER + address / SLOT_BYTES * MARKER_BYTES;
+    return FIRST_MARKER + address / ZONE_BYTES * MARKER_BYTES;
 }
 
 static uint64_t markers_bytes(uint64_t span_bytes)
 {
-    return ceil_div(span_bytes, SLOT_BYTES) * MARKER_BYTES;
+    return ceil_div(span_bytes, ZONE_BYTES) * MARKER_BYTES;
 }
 
 /* Linux looks for a mapping in the way before it looks at "ulimit -v", so a refusal for size says that none is. */
@@ -51,7 +55,7 @@ static bool is_vacant(uint64_t address, uint64_t bytes)
     return true;
 }
 
-static bool claim_slots(uint64_t address, uint64_t bytes)
+static bool claim_zones(uint64_t address, uint64_t bytes)
 {
     if (!map_exactly(marker_of(address), markers_bytes(bytes), PROT_NONE, UNCOUNTED | MAP_FIXED_NOREPLACE, -1, 0))
         return false;
@@ -61,7 +65,8 @@ static bool claim_slots(uint64_t address, uint64_t bytes)
     return false;
 }
 
-/* It starts at a multiple of the page size, so that the host can use huge pages. */
+/* Reserves addresses wherever the host likes; null on failure. They start at a multiple of the page size, so that the
+ * host can use huge pages. */
 static uint8_t *reserve(uint64_t bytes)
 {
     uint8_t *start = mmap(NULL, bytes + PAGE_BYTES, PROT_NONE, UNCOUNTED, -1, 0);
@@ -77,8 +82,8 @@ static uint8_t *reserve(uint64_t bytes)
 bool host_span_claim(struct host_span *span, uint64_t bytes, bool may_reserve)
 {
     for (size_t i = 0; i < COUNT_OF(quiet_regions); i++)
-        for (uint64_t address = quiet_regions[i].start; address + bytes <= quiet_regions[i].end; address += SLOT_BYTES)
-            if (claim_slots(address, bytes)) {
+        for (uint64_t address = quiet_regions[i].start; address + bytes <= quiet_regions[i].end; address += ZONE_BYTES)
+            if (claim_zones(address, bytes)) {
                 *span = (struct host_span){.start = (uint8_t *)(uintptr_t)address, .bytes = bytes};
                 return true;
             }

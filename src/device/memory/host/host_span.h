@@ -1,6 +1,6 @@
-/* The host's addresses behind a context's. They must lie side by side and never move, but clusters limit how many a
- * process may have mapped. So a span is claimed in a part of the address space where Linux puts nothing by itself, and
- * only the pieces in use are mapped. */
+/* A span: the simulator's own addresses that hold one process's GPU memory. They must lie side by side and never move,
+ * but computing clusters limit how many addresses a process may have mapped. So a span is claimed in a part of the
+ * address space where Linux puts nothing by itself, and only the pieces in use are mapped. */
 #pragma once
 
 #include "base/util.h"
@@ -20,7 +20,7 @@ void host_span_release(struct host_span *span);
 /* Maps private zeros at a piece that is not in use. False, with errno, on failure. */
 bool host_span_map(const struct host_span *span, uint64_t offset, uint64_t bytes);
 
-/* The same, for part of a file that others map too. */
+/* Maps part of a file, which others map too, at a piece that is not in use. False, with errno, on failure. */
 bool host_span_map_file(const struct host_span *span, uint64_t offset, uint64_t bytes, int file, uint64_t file_offset);
 
 /* Gives a piece, and its memory, back to the host. */

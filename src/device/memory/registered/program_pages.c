@@ -3,21 +3,20 @@
  * The file takes a system call for each piece and copies everything twice. process_vm_readv and process_vm_writev do
  * neither, but need the right to trace the process and heed its page protections. So they move what they can, and the
  * file moves the rest. */
-#include "attach/port/port.h"
 #include "device/memory/registered/state.h"
 
 #include <string.h>
 #include <unistd.h>
 
 /* The file of a process that has ended is empty. Nobody is left to see the difference, so that is no failure. */
-static bool transfer_with_file(int file, struct stretch stretch, uint8_t *data, bool writes)
+static bool transfer_with_file(int file, struct stretch range, uint8_t *data, bool writes)
 {
-    for (uint64_t done = 0; done < stretch.bytes;) {
-        off_t offset = (off_t)(stretch.start + done);
-        ssize_t moved = writes ? pwrite(file, data + done, stretch.bytes - done, offset)
-                               : pread(file, data + done, stretch.bytes - done, offset);
+    for (uint64_t done = 0; done < range.bytes;) {
+        off_t offset = (off_t)(range.start + done);
+        ssize_t moved = writes ? pwrite(file, data + done, range.bytes - done, offset)
+                               : pread(file, data + done, range.bytes - done, offset);
         if (moved == 0 && !writes)
-            memset(data + done, 0, stretch.bytes - done);
+            memset(data + done, 0, range.bytes - done);
         if (moved <= 0)
             return moved == 0;
         done += (uint64_t)moved;
@@ -25,8 +24,8 @@ static bool transfer_with_file(int file, struct stretch stretch, uint8_t *data, 
     return true;
 }
 
-/* Returns how many of the bytes it has moved. Once the program has ended or called exec, its process id names other
- * memory; a read of the file tells. */
+/* Moves pieces with one system call, and returns how many of their bytes it has moved. Once the program has ended or
+ * called exec, its process id names other memory; a read of the file tells. */
 static size_t transfer_by_process_id(const struct registrations *registrations, const struct iovec *pieces,
                                      size_t count, struct iovec data, bool writes)
 {
@@ -49,75 +48,89 @@ static bool transfer_with_process(const struct registrations *registrations, con
         size_t end = offset + pieces[i].iov_len;
         if (end <= moved)
             continue;
-        struct stretch rest = {(uintptr_t)pieces[i].iov_base + (moved - offset), end - moved};
+        struct stretch rest = {.start = (uintptr_t)pieces[i].iov_base + (moved - offset), .bytes = end - moved};
         is_whole &= transfer_with_file(registrations->program_file, rest, (uint8_t *)data.iov_base + moved, writes);
         moved = end;
     }
     return is_whole;
 }
 
-static bool transfer_on_bus(struct system_bus *bus, const struct registration *registration, struct stretch stretch,
-                            uint8_t *data, bool writes)
+/* A registration's pages may lie anywhere in a guest's memory, so they are moved one at a time. */
+static bool transfer_with_guest(const struct guest_memory *guest, const struct registration *registration,
+                                struct stretch range, uint8_t *data, bool writes)
 {
-    for (uint64_t done = 0, bytes = 0; done < stretch.bytes; done += bytes) {
-        uint64_t offset = stretch.start + done - registration->first_page_address;
+    for (uint64_t done = 0, bytes = 0; done < range.bytes; done += bytes) {
+        uint64_t offset = range.start + done - registration->first_page_address;
         uint64_t page =
             registration->system_addresses ? registration->system_addresses[offset / REGISTERED_PAGE_BYTES] : 0;
-        uint64_t address = page + offset % REGISTERED_PAGE_BYTES;
-        bytes = MIN(stretch.bytes - done, REGISTERED_PAGE_BYTES - offset % REGISTERED_PAGE_BYTES);
-        if (!page ||
-            !(writes ? bus->write(bus, address, data + done, bytes) : bus->read(bus, address, data + done, bytes)))
+        if (!page)
+            return false;
+        bytes = MIN(range.bytes - done, REGISTERED_PAGE_BYTES - offset % REGISTERED_PAGE_BYTES);
+        if (!guest->access(guest->guest, page + offset % REGISTERED_PAGE_BYTES, data + done, bytes, writes))
             return false;
     }
     return true;
 }
 
-bool registration_transfer(const struct memory *memory, const struct registration *registration, struct stretch stretch,
+/* Some of the program's addresses, as a system call takes them. */
+static struct iovec piece_of(struct stretch range)
+{
+    return (struct iovec){.iov_base = (void *)(uintptr_t)range.start, .iov_len = range.bytes};
+}
+
+bool registration_transfer(const struct memory *memory, const struct registration *registration, struct stretch range,
                            void *data, bool writes)
 {
     const struct registrations *registrations = memory->registrations;
-    if (registrations->bus)
-        return transfer_on_bus(registrations->bus, registration, stretch, data, writes);
-    if (registrations->program_file >= 0)
-        return transfer_with_process(registrations, &(struct iovec){(void *)(uintptr_t)stretch.start, stretch.bytes}, 1,
-                                     (struct iovec){data, stretch.bytes}, writes);
-    uint8_t *stand_in = stand_in_on_host(memory, registration, stretch.start);
-    memmove(writes ? stand_in : data, writes ? data : stand_in, stretch.bytes);
+    if (registrations->guest.access)
+        return transfer_with_guest(&registrations->guest, registration, range, data, writes);
+    if (registrations->program_file >= 0) {
+        struct iovec piece = piece_of(range);
+        return transfer_with_process(registrations, &piece, 1, (struct iovec){.iov_base = data, .iov_len = range.bytes},
+                                     writes);
+    }
+    uint8_t *cached = cached_on_host(memory, registration, range.start);
+    if (writes)
+        memmove(cached, data, range.bytes);
+    else
+        memmove(data, cached, range.bytes);
     return true;
 }
 
-bool registrations_flush(const struct memory *memory)
+bool registration_flush_writes(const struct memory *memory)
 {
     if (!memory->registrations || !memory->registrations->batch.count)
         return true;
     struct write_batch *batch = &memory->registrations->batch;
     bool is_whole = transfer_with_process(memory->registrations, batch->pieces, batch->count,
-                                          (struct iovec){batch->data, batch->bytes}, true);
+                                          (struct iovec){.iov_base = batch->data, .iov_len = batch->bytes}, true);
     batch->count = 0;
     batch->bytes = 0;
     return is_whole;
 }
 
-/* The batch must have room. */
-static void add_to_batch(struct write_batch *batch, struct stretch stretch, const void *data)
+/* Adds a write to a batch, which must have room. */
+static void add_to_batch(struct write_batch *batch, struct stretch range, const void *data)
 {
-    memcpy(batch->data + batch->bytes, data, stretch.bytes);
-    batch->bytes += stretch.bytes;
+    memcpy(batch->data + batch->bytes, data, range.bytes);
+    batch->bytes += range.bytes;
     struct iovec *last = batch->count ? &batch->pieces[batch->count - 1] : NULL;
-    if (last && (uintptr_t)last->iov_base + last->iov_len == stretch.start)
-        last->iov_len += stretch.bytes;
+    if (last && (uintptr_t)last->iov_base + last->iov_len == range.start)
+        last->iov_len += range.bytes;
     else
-        batch->pieces[batch->count++] = (struct iovec){(void *)(uintptr_t)stretch.start, stretch.bytes};
+        batch->pieces[batch->count++] = piece_of(range);
 }
 
-bool registration_write(const struct memory *memory, const struct registration *registration, struct stretch stretch,
+bool registration_write(const struct memory *memory, const struct registration *registration, struct stretch range,
                         void *data)
 {
     struct write_batch *batch = &memory->registrations->batch;
-    if (memory->registrations->program_file < 0 || stretch.bytes >= sizeof batch->data)
-        return registration_transfer(memory, registration, stretch, data, true);
-    bool has_room = batch->count < COUNT_OF(batch->pieces) && stretch.bytes <= sizeof batch->data - batch->bytes;
-    bool is_whole = has_room || registrations_flush(memory);
-    add_to_batch(batch, stretch, data);
+    if (memory->registrations->program_file < 0 || range.bytes >= sizeof batch->data)
+        return registration_transfer(memory, registration, range, data, true);
+    bool has_room = batch->count < COUNT_OF(batch->pieces) && range.bytes <= sizeof batch->data - batch->bytes;
+    bool is_whole = true;
+    if (!has_room)
+        is_whole = registration_flush_writes(memory);
+    add_to_batch(batch, range, data);
     return is_whole;
 }

@@ -8,55 +8,59 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Those that overlap compare equal. */
+/* Orders registrations by address. Those that overlap compare equal, so that a search for some bytes finds one. */
 static int compare(const void *left, const void *right)
 {
     const struct registration *a = left, *b = right;
-    return a->start < b->start ? -(b->start - a->start >= a->bytes) : a->start - b->start >= b->bytes;
+    if (a->start < b->start)
+        return b->start - a->start >= a->bytes ? -1 : 0;
+    return a->start - b->start >= b->bytes;
 }
 
-struct registration *registrations_find(const struct registrations *registrations, struct stretch stretch)
+struct registration *registrations_find(const struct registrations *registrations, struct stretch range)
 {
     struct registration key;
-    key.start = stretch.start;
-    key.bytes = stretch.bytes;
+    key.start = range.start;
+    key.bytes = range.bytes;
     struct registration **found = registrations ? tfind(&key, &registrations->tree, compare) : NULL;
     return found ? *found : NULL;
 }
 
 const struct registration *registration_at(const struct memory *memory, uint64_t address)
 {
-    return registrations_find(memory->registrations, (struct stretch){address, 1});
+    return registrations_find(memory->registrations, (struct stretch){.start = address, .bytes = 1});
 }
 
-const struct registration *registration_holding(const struct memory *memory, struct stretch stretch)
+const struct registration *registration_holding(const struct memory *memory, struct stretch range)
 {
-    const struct registration *found = registration_at(memory, stretch.start);
-    return found && stretch.bytes <= found->start + found->bytes - stretch.start ? found : NULL;
+    const struct registration *found = registration_at(memory, range.start);
+    return found && range.bytes <= found->start + found->bytes - range.start ? found : NULL;
 }
 
 static struct registration *registration_starting(const struct memory *memory, uint64_t start)
 {
-    struct registration *found = registrations_find(memory->registrations, (struct stretch){start, 1});
+    struct registration *found =
+        registrations_find(memory->registrations, (struct stretch){.start = start, .bytes = 1});
     return found && found->start == start ? found : NULL;
 }
 
-struct tour {
+/* One call of `registrations_visit`. */
+struct walk {
     registration_visitor *visit;
-    void *listener;
+    void *closure;
 };
 
 static void visit_node(const void *node, VISIT order, void *closure)
 {
-    const struct tour *tour = closure;
+    const struct walk *walk = closure;
     if (order == postorder || order == leaf)
-        tour->visit(tour->listener, *(struct registration *const *)node);
+        walk->visit(walk->closure, *(struct registration *const *)node);
 }
 
-void registrations_visit(const struct registrations *registrations, registration_visitor *visit, void *listener)
+void registrations_visit(const struct registrations *registrations, registration_visitor *visit, void *closure)
 {
     if (registrations)
-        twalk_r(registrations->tree, visit_node, &(struct tour){visit, listener});
+        twalk_r(registrations->tree, visit_node, &(struct walk){.visit = visit, .closure = closure});
 }
 
 struct stretch registrations_extent(const struct memory *memory)
@@ -64,7 +68,26 @@ struct stretch registrations_extent(const struct memory *memory)
     const struct registrations *registrations = memory->registrations;
     if (!registrations || !registrations->count)
         return (struct stretch){0};
-    return (struct stretch){registrations->lowest, registrations->highest_end - registrations->lowest};
+    return (struct stretch){.start = registrations->lowest,
+                            .bytes = registrations->highest_end - registrations->lowest};
+}
+
+static void registration_destroy(void *object)
+{
+    struct registration *registration = object;
+    free(registration->system_addresses);
+    free(registration->clean_copy);
+    free((void *)registration->fetched_at);
+    free(registration);
+}
+
+static void registrations_destroy(struct registrations *registrations)
+{
+    tdestroy(registrations->tree, registration_destroy);
+    write_back_destroy(registrations);
+    if (registrations->program_file >= 0)
+        close(registrations->program_file);
+    free(registrations);
 }
 
 /* Makes the table when it is first needed. Null when out of memory. */
@@ -75,35 +98,16 @@ static struct registrations *registrations_of(struct memory *memory)
     struct registrations *registrations = calloc(1, sizeof *registrations);
     if (!registrations)
         return NULL;
-    registrations->for_kernels = stand_in_methods;
+    registrations->for_kernels = page_cache_methods;
     registrations->memory = memory;
     registrations->lowest = UINT64_MAX;
     registrations->program_file = -1;
     registrations->epoch = 1;
-    registrations->settled_epoch = 1;
+    registrations->flushed_epoch = 1;
     pthread_mutex_init(&registrations->lock, NULL);
     memory->registrations = registrations;
-    return memory->registrations;
-}
-
-static void registration_destroy(void *object)
-{
-    struct registration *registration = object;
-    free(registration->system_addresses);
-    free(registration->agreed);
-    free((void *)registration->fetched_at);
-    free(registration);
-}
-
-void registrations_destroy(struct registrations *registrations)
-{
-    if (!registrations)
-        return;
-    tdestroy(registrations->tree, registration_destroy);
-    writers_destroy(registrations);
-    if (registrations->program_file >= 0)
-        close(registrations->program_file);
-    free(registrations);
+    memory->destroy_registrations = registrations_destroy;
+    return registrations;
 }
 
 /* The way to the program */
@@ -118,27 +122,29 @@ void memory_borrow_program(struct memory *memory, int file, pid_t process_id)
     memory->registrations->process_id = process_id;
 }
 
-bool memory_borrow_system(struct memory *memory, struct system_bus *bus)
+bool memory_connect_guest(struct memory *memory, struct guest_memory guest)
 {
-    if (registrations_of(memory))
-        memory->registrations->bus = bus;
-    return memory->registrations;
+    struct registrations *registrations = registrations_of(memory);
+    if (!registrations)
+        return false;
+    registrations->guest = guest;
+    return true;
 }
 
-void memory_return_program(struct memory *memory)
+void memory_disconnect_guest(struct memory *memory)
 {
     if (memory->registrations)
-        memory->registrations->bus = NULL;
+        memory->registrations->guest = (struct guest_memory){0};
 }
 
 bool memory_has_program(const struct memory *memory)
 {
-    return memory->registrations && (memory->registrations->bus || memory->registrations->program_file >= 0);
+    return memory->registrations && (memory->registrations->guest.access || memory->registrations->program_file >= 0);
 }
 
 /* Registering */
 
-/* Works out its pages. False if it cannot be a program's memory. */
+/* Works out a registration's pages. False if it cannot be a program's memory. */
 static bool find_pages(const struct memory *memory, struct registration *registration)
 {
     const struct address_space *space = &memory->space;
@@ -150,7 +156,7 @@ static bool find_pages(const struct memory *memory, struct registration *registr
     return true;
 }
 
-/* Enters one that has its pages and its stand-in. Null when out of memory. */
+/* Enters a registration that has its pages and its cache in the table. Null when out of memory. */
 static struct registration *add(struct memory *memory, struct registration wanted)
 {
     struct registrations *registrations = registrations_of(memory);
@@ -158,9 +164,9 @@ static struct registration *add(struct memory *memory, struct registration wante
     if (!added)
         return NULL;
     *added = wanted;
-    added->agreed = calloc(added->page_count, REGISTERED_PAGE_BYTES);
+    added->clean_copy = calloc(added->page_count, REGISTERED_PAGE_BYTES);
     added->fetched_at = calloc(added->page_count, sizeof *added->fetched_at);
-    if (!added->agreed || !added->fetched_at || !tsearch(added, &registrations->tree, compare)) {
+    if (!added->clean_copy || !added->fetched_at || !tsearch(added, &registrations->tree, compare)) {
         registration_destroy(added);
         return NULL;
     }
@@ -171,25 +177,25 @@ static struct registration *add(struct memory *memory, struct registration wante
     return added;
 }
 
-enum status memory_register(struct memory *memory, struct stretch stretch, bool is_read_only, uint64_t *serial)
+enum status memory_register(struct memory *memory, struct stretch range, bool is_read_only, uint64_t *serial)
 {
-    struct registration wanted = {.start = stretch.start, .bytes = stretch.bytes, .is_read_only = is_read_only};
+    struct registration wanted = {.start = range.start, .bytes = range.bytes, .is_read_only = is_read_only};
     if (!find_pages(memory, &wanted))
         return STATUS_INVALID_VALUE;
-    if (registrations_find(memory->registrations, stretch))
+    if (registrations_find(memory->registrations, range))
         return STATUS_ALREADY_REGISTERED;
-    struct range *stand_in =
-        memory_allocate(memory, wanted.page_count * REGISTERED_PAGE_BYTES, REGISTERED_PAGE_BYTES, STAND_IN_KIND);
-    if (!stand_in)
+    struct range *cache = memory_allocate(memory, wanted.page_count * REGISTERED_PAGE_BYTES, REGISTERED_PAGE_BYTES,
+                                          REGISTERED_CACHE_KIND);
+    if (!cache)
         return STATUS_OUT_OF_MEMORY;
-    wanted.stand_in = stand_in->start;
+    wanted.cache_address = cache->start;
     if (!add(memory, wanted)) { // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
-        memory_free(memory, stand_in);
+        memory_free(memory, cache);
         return STATUS_OUT_OF_MEMORY;
     }
-    memory_clear(memory, (struct stretch){stand_in->start, stand_in->bytes});
+    memory_clear(memory, (struct stretch){.start = cache->start, .bytes = cache->bytes});
     memory->program_visible_count++;
-    *serial = stand_in->serial;
+    *serial = cache->serial;
     return STATUS_OK;
 }
 
@@ -199,12 +205,13 @@ enum status memory_unregister(struct memory *memory, uint64_t start)
     if (!registration)
         return STATUS_NOT_REGISTERED;
     struct registrations *registrations = memory->registrations;
-    stand_ins_settle(memory);
-    memory_free(memory, memory_find(memory, registration->stand_in));
+    registered_cache_flush(memory);
+    memory_free(memory, memory_find(memory, registration->cache_address));
     tdelete(registration, &registrations->tree, compare);
     registration_destroy(registration);
     memory->program_visible_count--;
-    if (--registrations->count == 0)
+    registrations->count--;
+    if (!registrations->count)
         memory->space.registered = NULL;
     return STATUS_OK;
 }
@@ -218,13 +225,14 @@ enum status memory_place_registration(struct memory *memory, uint64_t start, uin
     if (count > registration->page_count || first > registration->page_count - count)
         return STATUS_INVALID_VALUE;
     if (!count) {
-        stand_ins_settle(memory);
+        registered_cache_flush(memory);
         free(registration->system_addresses);
         registration->system_addresses = NULL;
         return STATUS_OK;
     }
-    if (!registration->system_addresses &&
-        !(registration->system_addresses = calloc(registration->page_count, sizeof *addresses)))
+    if (!registration->system_addresses)
+        registration->system_addresses = calloc(registration->page_count, sizeof *addresses);
+    if (!registration->system_addresses)
         return STATUS_OUT_OF_MEMORY;
     memcpy(registration->system_addresses + first, addresses, count * sizeof *addresses);
     registration->is_read_only |= !is_writable;
@@ -238,7 +246,7 @@ static void archive_bounds(struct archive *archive, struct registration *registr
     ARCHIVE(archive, registration->start);
     ARCHIVE(archive, registration->bytes);
     ARCHIVE(archive, registration->is_read_only);
-    ARCHIVE(archive, registration->stand_in);
+    ARCHIVE(archive, registration->cache_address);
 }
 
 static void archive_system_addresses(struct archive *archive, struct registration *registration)
@@ -257,17 +265,25 @@ static void save_registration(void *archive, struct registration *registration)
     archive_system_addresses(archive, registration);
 }
 
+/* Whether a loaded registration has a cache that is there, and large enough. */
+static bool has_sound_cache(const struct memory *memory, const struct registration *registration)
+{
+    const struct range *cache = memory_find(memory, registration->cache_address);
+    if (!cache || cache->kind != REGISTERED_CACHE_KIND || cache->start != registration->cache_address)
+        return false;
+    return address_translate_range(&memory->space, cache->start, registration->page_count * REGISTERED_PAGE_BYTES,
+                                   true);
+}
+
 static void load_registration(struct archive *archive, struct memory *memory)
 {
     struct registration wanted = {0};
     archive_bounds(archive, &wanted);
-    const struct range *stand_in = memory_find(memory, wanted.stand_in);
-    bool is_sound =
-        find_pages(memory, &wanted) &&
-        !registrations_find(memory->registrations, (struct stretch){wanted.start, wanted.bytes}) && stand_in &&
-        stand_in->kind == STAND_IN_KIND && stand_in->start == wanted.stand_in &&
-        address_translate_range(&memory->space, wanted.stand_in, wanted.page_count * REGISTERED_PAGE_BYTES, true);
-    struct registration *added = is_sound ? add(memory, wanted) : NULL;
+    bool is_possible = find_pages(memory, &wanted);
+    bool overlaps =
+        registrations_find(memory->registrations, (struct stretch){.start = wanted.start, .bytes = wanted.bytes});
+    struct registration *added =
+        is_possible && !overlaps && has_sound_cache(memory, &wanted) ? add(memory, wanted) : NULL;
     if (archive_require(archive, added != NULL) && added)
         archive_system_addresses(archive, added);
 }

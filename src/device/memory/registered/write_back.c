@@ -1,5 +1,6 @@
-/* What kernels have written in stand-ins, and the sending of it to the program. A byte is marked before it is written,
- * and only the thread that writes it knows when that is done. So each of an engine's threads has marks of its own. */
+/* Sends what kernels have written in the cache of registered memory back to the program. A byte is marked before it is
+ * written, and only the thread that writes it knows when that is done. So each of an engine's threads has marks of its
+ * own. */
 #include "base/list.h"
 #include "device/memory/registered/state.h"
 
@@ -10,18 +11,19 @@ enum { MASK_BYTES = 64, PAGE_LINES = REGISTERED_PAGE_BYTES / MASK_BYTES };
 
 enum { BUCKETS = 1 << 14 };
 
-/* One thread's marks on one page of a stand-in. */
+/* One thread's marks on one page of a cache. */
 struct marked_page {
     const struct registration *registration;
     uint64_t address; /* the program's */
     struct marked_page *next_in_bucket, *next_unsent;
-    uint64_t lines;                /* those with marks that have not been sent */
-    uint64_t stored[PAGE_LINES];   /* bytes that are sent, whatever they hold */
-    uint64_t exposed[PAGE_LINES];  /* bytes that are sent only if they have changed, so that a poll writes nothing */
-    uint64_t attached[PAGE_LINES]; /* bytes that are in one atomic's word with the byte before */
+    uint64_t lines;              /* those with marks that have not been sent */
+    uint64_t stored[PAGE_LINES]; /* bytes that are sent, whatever they hold */
+    uint64_t
+        maybe_changed[PAGE_LINES]; /* bytes that are sent only if they have changed, so that a poll writes nothing */
+    uint64_t joined[PAGE_LINES];   /* bytes that are in one atomic's word with the byte before */
 };
 
-/* One of an engine's threads. */
+/* The marks of one of an engine's threads. */
 struct writer {
     pthread_t thread;
     struct writer *next;
@@ -32,7 +34,7 @@ struct writer {
 
 /* Marking */
 
-/* The calling thread's, or null if it has never written. */
+/* The calling thread's writer, or null if it has never written. */
 static struct writer *own_writer(const struct registrations *registrations)
 {
     pthread_t self = pthread_self();
@@ -90,7 +92,9 @@ static bool mark(struct writer *writer, const struct registration *registration,
                  bool is_one_word)
 {
     uint64_t offset = part.start % REGISTERED_PAGE_BYTES, address = part.start - offset;
-    struct marked_page *page = find_page(writer, registration, address) ?: add_page(writer, registration, address);
+    struct marked_page *page = find_page(writer, registration, address);
+    if (!page)
+        page = add_page(writer, registration, address);
     if (!page)
         return false;
     if (!page->lines) {
@@ -103,22 +107,24 @@ static bool mark(struct writer *writer, const struct registration *registration,
         page->stored[line] |= bytes;
         return true;
     }
-    page->exposed[line] |= bytes;
+    page->maybe_changed[line] |= bytes;
     if (is_one_word)
-        page->attached[line] |= bytes & bytes << 1;
+        page->joined[line] |= bytes & bytes << 1;
     return true;
 }
 
-bool writers_note(struct registrations *registrations, const struct registration *registration, struct stretch stretch,
-                  enum intent intent)
+bool write_back_mark(struct registrations *registrations, const struct registration *registration, struct stretch range,
+                     enum intent intent)
 {
-    struct writer *writer = own_writer(registrations) ?: add_writer(registrations);
+    struct writer *writer = own_writer(registrations);
+    if (!writer)
+        writer = add_writer(registrations);
     if (!writer)
         return false;
-    for (uint64_t at = stretch.start, end = at + stretch.bytes, bytes = 0; at < end; at += bytes) {
+    for (uint64_t at = range.start, end = at + range.bytes, bytes = 0; at < end; at += bytes) {
         bytes = MIN(end - at, MASK_BYTES - at % MASK_BYTES);
-        if (!mark(writer, registration, (struct stretch){at, bytes}, intent == INTENT_WRITE,
-                  stretch.bytes <= MAX_ATOMIC_BYTES))
+        if (!mark(writer, registration, (struct stretch){.start = at, .bytes = bytes}, intent == INTENT_WRITE,
+                  range.bytes <= MAX_ATOMIC_BYTES))
             return false;
     }
     return true;
@@ -126,7 +132,7 @@ bool writers_note(struct registrations *registrations, const struct registration
 
 /* Sending. The lock must be held, unless no thread runs. */
 
-/* A line of a stand-in at one moment. Other threads may be writing it, so it is read in whole words. */
+/* A line of a cache at one moment. Other threads may be writing it, so it is read in whole words. */
 union line {
     uint64_t words[MASK_BYTES / sizeof(uint64_t)];
     uint8_t bytes[MASK_BYTES];
@@ -134,8 +140,8 @@ union line {
 
 static union line read_line(const struct registrations *registrations, const struct marked_page *page, uint64_t line)
 {
-    const uint64_t *own = (const uint64_t *)(void *)stand_in_on_host(registrations->memory, page->registration,
-                                                                     page->address + line * MASK_BYTES);
+    const uint64_t *own = (const uint64_t *)(void *)cached_on_host(registrations->memory, page->registration,
+                                                                   page->address + line * MASK_BYTES);
     union line copy;
     for (size_t i = 0; i < COUNT_OF(copy.words); i++)
         copy.words[i] = __atomic_load_n(&own[i], __ATOMIC_RELAXED);
@@ -149,23 +155,23 @@ static void send_bytes(struct registrations *registrations, const struct marked_
     while (mask) {
         unsigned start = lowest_bit(mask);
         unsigned count = mask == UINT64_MAX ? MASK_BYTES : lowest_bit(~(mask >> start));
-        struct stretch run = {page->address + line * MASK_BYTES + start, count};
-        memcpy(agreed_at(page->registration, run.start), contents->bytes + start, count);
+        struct stretch run = {.start = page->address + line * MASK_BYTES + start, .bytes = count};
+        memcpy(clean_copy_at(page->registration, run.start), contents->bytes + start, count);
         if (!registration_write(registrations->memory, page->registration, run, contents->bytes + start))
             registrations->has_failed = true;
         mask &= ~(low_bits(count) << start);
     }
 }
 
-/* The exposed bytes of a line that have changed, and the rest of each atomic's word that has one. */
+/* The bytes of a line that may have changed and have, and the rest of each atomic's word that has one. */
 static uint64_t find_changes(const struct marked_page *page, uint64_t line, const union line *contents)
 {
-    const uint8_t *agreed = agreed_at(page->registration, page->address + line * MASK_BYTES);
-    uint64_t changed = 0, attached = page->attached[line];
-    FOR_EACH_BIT(byte, page->exposed[line])
-        changed |= (uint64_t)(contents->bytes[byte] != agreed[byte]) << byte;
+    const uint8_t *clean = clean_copy_at(page->registration, page->address + line * MASK_BYTES);
+    uint64_t changed = 0, joined = page->joined[line];
+    FOR_EACH_BIT(byte, page->maybe_changed[line])
+        changed |= (uint64_t)(contents->bytes[byte] != clean[byte]) << byte;
     for (unsigned step = 1; step < MAX_ATOMIC_BYTES; step++)
-        changed |= (changed << 1 & attached) | (changed & attached) >> 1;
+        changed |= (changed << 1 & joined) | (changed & joined) >> 1;
     return changed;
 }
 
@@ -181,12 +187,12 @@ static void send_stores(struct registrations *registrations, struct marked_page 
 static void send_changes(struct registrations *registrations, struct marked_page *page)
 {
     FOR_EACH_BIT(line, page->lines) {
-        if (!page->exposed[line])
+        if (!page->maybe_changed[line])
             continue;
         union line contents = read_line(registrations, page, line);
         send_bytes(registrations, page, line, &contents, find_changes(page, line, &contents));
-        page->exposed[line] = 0;
-        page->attached[line] = 0;
+        page->maybe_changed[line] = 0;
+        page->joined[line] = 0;
     }
 }
 
@@ -200,11 +206,11 @@ static void send_pages(struct registrations *registrations, struct writer *write
         page->lines = 0;
     }
     writer->first_unsent = NULL;
-    if (!registrations_flush(registrations->memory))
+    if (!registration_flush_writes(registrations->memory))
         registrations->has_failed = true;
 }
 
-void writers_send_own(struct registrations *registrations)
+void write_back_own(struct registrations *registrations)
 {
     struct writer *writer = own_writer(registrations);
     if (!writer || !writer->first_unsent)
@@ -239,7 +245,7 @@ static void forget_pages(struct writer *writer)
     writer->pages.count = 0;
 }
 
-void writers_send_all(struct registrations *registrations)
+void write_back_all(struct registrations *registrations)
 {
     for (struct writer *writer = registrations->writers; writer; writer = writer->next) {
         gather_stores(writer);
@@ -248,7 +254,7 @@ void writers_send_all(struct registrations *registrations)
     }
 }
 
-void writers_destroy(struct registrations *registrations)
+void write_back_destroy(struct registrations *registrations)
 {
     for (struct writer *writer = registrations->writers, *next = NULL; writer; writer = next) {
         next = writer->next;
