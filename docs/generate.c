@@ -249,14 +249,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *path, *marker;
         void (*write)(FILE *out);
-    } files[] = {{"docs/hardware.md", "<!-- generated", write_parameters},
-                 {"docs/network.md", "<!-- generated", write_items},
-                 {"docs/results.md", "<!-- generated", write_counters},
-                 {"docs/compatibility.md", "<!-- generated: closed libraries", write_closed_libraries},
-                 {"docs/compatibility.md", "<!-- generated: instructions", write_instructions},
-                 {"docs/compatibility.md", "<!-- generated: runtime", write_refused_runtime},
-                 {"docs/compatibility.md", "<!-- generated: driver", write_refused_driver},
-                 {"docs/compatibility.md", "<!-- generated: cuBLAS", write_refused_blas},
+    } files[] = {{"docs/reference/hardware.md", "<!-- generated", write_parameters},
+                 {"docs/reference/network.md", "<!-- generated", write_items},
+                 {"docs/reference/results.md", "<!-- generated", write_counters},
+                 {"docs/reference/compatibility.md", "<!-- generated: closed libraries", write_closed_libraries},
+                 {"docs/reference/compatibility.md", "<!-- generated: instructions", write_instructions},
+                 {"docs/reference/compatibility.md", "<!-- generated: runtime", write_refused_runtime},
+                 {"docs/reference/compatibility.md", "<!-- generated: driver", write_refused_driver},
+                 {"docs/reference/compatibility.md", "<!-- generated: cuBLAS", write_refused_blas},
                  {"xml/gpu.xsd", "<!-- generated", write_schema}};
     struct error error = {"usage: generate --write|--check SOURCE_FOLDER"};
     bool succeeded = argc == 3;

@@ -1,10 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- NVIDIA Tesla V100 (PCIe, 32 GB). docs/accuracy.md has the measurements that the fits name.
+<!-- NVIDIA Tesla V100 (PCIe, 32 GB). docs/reference/accuracy.md has the measurements that the fits name.
      [spec]      NVIDIA's published figures for the card and for its compute capability.
      [ptxas]     read off ptxas's listings: their stall counts, and the banks of their registers.
      [fit: x]    chosen so that measurement x comes out as on the card.
      [estimate]  a plausible value that has not been checked against the card.
-     docs/energy.md has the source of each energy and static power. -->
+     docs/reference/energy.md has the source of each energy and static power. -->
 <!-- concurrent-kernels and pending-launches [spec]; launch-latency and kernel-set-up, together [fit: launches on the
      a100]; the rest [estimate] -->
 <gpu format="1" name="v100" compute-capability="7.0" concurrent-kernels="128" launch-latency="0.7 us"

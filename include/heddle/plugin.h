@@ -1,5 +1,5 @@
 /* Plug-ins: shared objects that a hardware file names. Each defines `heddle_plugin`, with only the members that it
- * needs, and links with nothing. Heddle's plugins.md has the tutorials.
+ * needs, and links with nothing. Heddle's guides/plugins.md has the tutorials.
  *
  * Later releases only add members at the ends of these structures, so a plug-in that is built today goes on working. */
 #ifndef HEDDLE_PLUGIN_H

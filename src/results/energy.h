@@ -1,4 +1,4 @@
-/* Energy: each event's count times its energy in the hardware file, and static power. docs/energy.md has the sources.
+/* Energy: each event's count times its energy in the hardware file, and static power. docs/reference/energy.md has the sources.
  */
 #pragma once
 

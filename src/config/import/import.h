@@ -1,4 +1,4 @@
-/* Hardware from the configuration of GPGPU-Sim. docs/import.md says what becomes of each option. */
+/* Hardware from the configuration of GPGPU-Sim. docs/guides/import.md says what becomes of each option. */
 #pragma once
 
 #include "config/hardware.h"
