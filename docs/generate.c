@@ -1,12 +1,12 @@
 /* Keeps the schema, and the manual's tables, in step with the declarations in the code.
  * Usage: generate --write|--check SOURCE_FOLDER */
 #include "base/host/file.h"
-#include "base/stats.h"
 #include "config/parameter.h"
 #include "gpu/policy/policy.h"
 #include "noc/policy.h"
 #include "protocol/fat_binary.h"
 #include "ptx/isa/form.h"
+#include "results/statistics.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "config/effects.h"
+#include "config/rules.h"
 #include "system/network_trial.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Overrides from the command line, and the checks that involve more than one parameter. */
 #include "base/geometry.h"
-#include "config/effects.h"
 #include "config/plugin.h"
+#include "config/rules.h"
 
 #include <inttypes.h>
 

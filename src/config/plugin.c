@@ -1,6 +1,6 @@
 #include "config/plugin.h"
 
-#include "config/effects.h"
+#include "config/rules.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #include "noc/graph.h"
 
-#include "config/effects.h"
+#include "config/rules.h"
 
 static uint32_t add_link(struct graph *graph, uint32_t router, uint32_t link)
 {

@@ -1,9 +1,10 @@
-/* Energy: each event's count times its energy in the hardware file, and static power. docs/reference/energy.md has the sources.
+/* Energy: each event's count times its energy in the hardware file, and static power. docs/reference/energy.md has the
+ * sources.
  */
 #pragma once
 
-#include "base/stats.h"
 #include "config/hardware.h"
+#include "results/statistics.h"
 
 enum energy_part {
     ENERGY_TOTAL,

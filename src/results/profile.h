@@ -3,9 +3,9 @@
  * module. */
 #pragma once
 
-#include "base/stats.h"
 #include "base/text.h"
 #include "config/hardware.h"
+#include "results/statistics.h"
 
 struct kernel;
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/geometry.h"
-#include "base/stats.h"
 #include "base/text.h"
 #include "results/profile.h"
 #include "results/run_status.h"
+#include "results/statistics.h"
 
 typedef LIST(const struct kernel_record *) record_list;
 

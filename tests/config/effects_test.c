@@ -1,5 +1,5 @@
 /* A setting takes effect, or it is refused; and what was stored still opens. */
-#include "config/effects.h"
+#include "config/rules.h"
 #include "gpu/memory/l2.h"
 #include "support/rig.h"
 

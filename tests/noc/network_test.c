@@ -1,5 +1,5 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
-#include "config/effects.h"
+#include "config/rules.h"
 #include "noc/router/input_queued.h"
 #include "sc/platform.h"
 #include "support/rig.h"

@@ -1,7 +1,7 @@
 /* The options of a configuration, and their way into the hardware. Errors leave through the escape. */
 #pragma once
 
-#include "config/effects.h"
+#include "config/rules.h"
 
 struct option {
     const char *name, *value;

@@ -1,4 +1,4 @@
-#include "config/effects.h"
+#include "config/rules.h"
 
 #include "base/geometry.h"
 #include "protocol/command.h"

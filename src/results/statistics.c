@@ -1,4 +1,4 @@
-#include "base/stats.h"
+#include "results/statistics.h"
 
 const struct counter_info counter_table[COUNTER_COUNT] = {
 #define X(field, name, timed_only, ...) {name, offsetof(struct counters, field), timed_only, __VA_ARGS__},
