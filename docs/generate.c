@@ -1,9 +1,7 @@
 /* Keeps the schema, and the manual's tables, in step with the declarations in the code.
  * Usage: generate --write|--check SOURCE_FOLDER */
 #include "base/host/file.h"
-#include "config/parameter.h"
-#include "gpu/policy/policy.h"
-#include "noc/policy.h"
+#include "config/items.h"
 #include "protocol/fat_binary.h"
 #include "ptx/isa/form.h"
 #include "results/statistics.h"
@@ -11,15 +9,16 @@
 #include <limits.h>
 #include <stdlib.h>
 
+/* Each POLICY row names the list of its policies: pointers to structs whose first member is the name. */
+#define POLICY(path, field, list, ...) extern const char *const *const list[];
+#include "generated/declarations.def"
+
 static const struct {
     const char *path;
     const void *table;
 } policy_tables[] = {
-    {"cta-scheduler", cta_schedulers}, {"sm.scheduler", warp_schedulers}, {"sm.l1.replacement", replacements},
-    {"noc.topology", topologies},      {"noc.routing", routings},         {"noc.router.allocator", allocator_policies},
-    {"l2.replacement", replacements},  {"l2.mapping", mappings},          {"dram.scheduler", dram_schedulers},
-    {"dram.mapping", mappings},        {"l2.writes", write_policies},     {"dram.location", memory_locations},
-    {"noc.router.kind", router_kinds},
+#define POLICY(path, field, list, ...) {path, list},
+#include "generated/declarations.def"
 };
 
 static void write_values(FILE *out, const struct parameter *parameter)
@@ -31,6 +30,8 @@ static void write_values(FILE *out, const struct parameter *parameter)
         fputs("text", out);
     else if (parameter->kind == KIND_FLAG)
         fputs("`true`, `false`", out);
+    else if (parameter->kind == KIND_CHOICE)
+        fprintf(out, "one of `%s`", parameter->choices);
     else if (parameter->kind == KIND_ADDRESS)
         fputs("an address", out);
     else if (parameter->kind != KIND_POLICY)
@@ -58,8 +59,8 @@ static void write_counters(FILE *out)
 {
     fputs("| name | modes | meaning | in Nsight Compute |\n|---|---|---|---|\n", out);
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
-        fprintf(out, *info->nsight_metric ? "| `%s` | %s | %s | `%s` |\n" : "| `%s` | %s | %s | %s|\n", info->name,
-                info->timed_only ? "timing" : "both", info->description, info->nsight_metric);
+        fprintf(out, info->nsight_metric ? "| `%s` | %s | %s | `%s` |\n" : "| `%s` | %s | %s | %s|\n", info->name,
+                info->is_functional ? "both" : "timing", info->description, info->nsight_metric ?: "");
 }
 
 static bool is_first_of_its_name(const struct form *form)

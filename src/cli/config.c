@@ -1,7 +1,7 @@
 #include "base/host/file.h"
 #include "cli/cli.h"
 #include "config/import/import.h"
-#include "config/parameter.h"
+#include "gpu/rules.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -100,7 +100,8 @@ static int import(const struct hardware_options *options, const char *path)
 {
     char folder[PATH_MAX];
     find_hardware_folder(folder);
-    struct import request = {path, options->gpu, folder, list_loss};
+    struct import request = {
+        .path = path, .base = options->gpu, .bundled_folder = folder, .rules = gpu_rules, .list = list_loss};
     struct hardware hardware;
     struct error error;
     bool is_good = hardware_import(&hardware, &request, &error);

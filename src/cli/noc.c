@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "config/rules.h"
+#include "gpu/rules.h"
 #include "system/network_trial.h"
 
 #include <math.h>
@@ -98,8 +98,8 @@ static bool plan_network(const struct hardware_options *options, bool has_gpu, s
     if (!read_hardware(options, hardware, error))
         return false;
     hardware->is_network_alone = !has_gpu;
-    return check_settings_matter(hardware, error) && hardware_check(hardware, error) && plugins_load(hardware, error) &&
-           network_plan(hardware, has_gpu, plan, error);
+    return check_settings_matter(hardware, error) && hardware_check_rules(hardware, gpu_rules, error) &&
+           plugins_load(hardware, error) && network_plan(hardware, has_gpu, plan, error);
 }
 
 static int measure(const struct network_plan *plan, struct arguments *arguments)

@@ -1,9 +1,17 @@
-/* Overrides from the command line, and the checks that involve more than one parameter. */
-#include "base/geometry.h"
+/* Changes to loaded hardware, errors that name where a value was typed, and the search for a policy. */
+#include "config/parameter.h"
 #include "config/plugin.h"
-#include "config/rules.h"
 
-#include <inttypes.h>
+/* Says that there is no parameter at `path`, and suggests the nearest. */
+static void refuse_unknown_path(struct text path, struct error *error)
+{
+    struct nearest_name nearest = {.typed = path};
+    FOR_EACH_PARAMETER(parameter)
+        nearest_name_offer(&nearest, text_of(parameter->path));
+    error_write(error, "--set: there is no parameter \"%.*s\"", TEXT_ARGUMENTS(path));
+    if (!nearest_name_suggest(&nearest, error))
+        error_append(error, "; \"heddle config show\" lists them");
+}
 
 bool hardware_set(struct hardware *hardware, const char *assignment, struct error *error)
 {
@@ -15,16 +23,11 @@ bool hardware_set(struct hardware *hardware, const char *assignment, struct erro
     const struct parameter *parameter = parameter_find(path);
     if (parameter)
         return parameter_assign(hardware, parameter, value, "--set", error);
-    if (text_is(path_parent(path_parent(path)), "plugin"))
-        return plugin_assign(hardware, path_leaf(path_parent(path)), path_leaf(path), value, text_of(""), "--set",
-                             error);
 
-    struct nearest_name nearest = {.typed = path};
-    for (size_t i = 0; i < PARAMETER_COUNT; i++)
-        nearest_name_offer(&nearest, text_of(parameter_table[i].path));
-    error_write(error, "--set: there is no parameter \"%.*s\"", TEXT_ARGUMENTS(path));
-    if (!nearest_name_suggest(&nearest, error))
-        error_append(error, "; \"heddle config show\" lists them");
+    struct text element = path_parent(path);
+    if (text_is(path_parent(element), "plugin"))
+        return plugin_assign(hardware, path_leaf(element), path_leaf(path), value, text_of(""), "--set", error);
+    refuse_unknown_path(path, error);
     return false;
 }
 
@@ -39,12 +42,35 @@ bool hardware_vary(struct hardware *hardware, const char *assignment, struct err
     return true;
 }
 
+void hardware_flatten(struct hardware *hardware)
+{
+    hardware->layer = BASE_LAYER;
+    for (size_t i = 0; i < PARAMETER_COUNT; i++)
+        hardware->origins[i].layer = BASE_LAYER;
+    for (size_t i = 0; i < hardware->noc_lists.file_count; i++)
+        hardware->noc_lists.files[i].layer = BASE_LAYER;
+    for (size_t i = 0; i < hardware->plugin_count; i++)
+        hardware->plugins[i].layer = BASE_LAYER;
+}
+
+bool hardware_check(const struct hardware *hardware, struct error *error)
+{
+    FOR_EACH_PARAMETER(parameter) {
+        if (parameter_origin(hardware, parameter)->rank)
+            continue;
+        hardware_blame(hardware, "name", error, "%s is not given; add it, or start from a GPU with extends=\"a100\"",
+                       parameter->path);
+        return false;
+    }
+    return true;
+}
+
 void hardware_blame(const struct hardware *hardware, const char *paths, struct error *error, const char *format, ...)
 {
     const struct origin *latest = &hardware->origins[0];
     unsigned latest_rank = 0;
     for (struct text rest = text_of(paths); rest.length;) {
-        const struct origin *origin = &hardware->origins[parameter_find(text_split(&rest, ' ')) - parameter_table];
+        const struct origin *origin = parameter_origin(hardware, parameter_at(text_split(&rest, ' ')));
         if (origin->rank > latest_rank) {
             latest = origin;
             latest_rank = origin->rank;
@@ -60,26 +86,35 @@ void hardware_blame(const struct hardware *hardware, const char *paths, struct e
 void hardware_blame_item(const struct hardware *hardware, struct item_source source, struct error *error,
                          const char *format, ...)
 {
-    error_write(error, "%s:%u: ", hardware->noc.lists.files[source.file].name, source.line);
+    error_write(error, "%s:%u: ", hardware->noc_lists.files[source.file].name, source.line);
     va_list arguments;
     va_start(arguments, format);
     error_append_list(error, format, arguments);
     va_end(arguments);
 }
 
-const void *hardware_policy(const struct hardware *hardware, const char *path, const void *table, struct error *error)
+const void *policy_named(const void *list, const char *name)
 {
-    const char *name = (const char *)hardware + parameter_find(text_of(path))->offset;
-    const char *const *const *policies = table;
+    for (const char *const *const *policy = list; *policy; policy++)
+        if (strcmp(**policy, name) == 0)
+            return *policy;
+    return NULL;
+}
+
+const void *hardware_policy(const struct hardware *hardware, const char *path, const void *list, struct error *error)
+{
+    const char *name = parameter_field(hardware, parameter_at(text_of(path)));
+    const void *policy = policy_named(list, name);
+    if (policy)
+        return policy;
+
+    const char *const *const *policies = list;
     struct nearest_name nearest = {.typed = text_of(name)};
+    hardware_blame(hardware, path, error, "%s=\"%s\" is not one of ", path, name);
     for (size_t i = 0; policies[i]; i++) {
-        if (strcmp(*policies[i], name) == 0)
-            return policies[i];
+        error_append(error, "%s%s", i ? ", " : "", *policies[i]);
         nearest_name_offer(&nearest, text_of(*policies[i]));
     }
-    hardware_blame(hardware, path, error, "%s=\"%s\" is not one of ", path, name);
-    for (size_t i = 0; policies[i]; i++)
-        error_append(error, "%s%s", i ? ", " : "", *policies[i]);
     nearest_name_suggest(&nearest, error);
     for (size_t i = 0; i < hardware->plugin_count; i++)
         if (strcmp(hardware->plugins[i].name, name) == 0)
@@ -87,7 +122,8 @@ const void *hardware_policy(const struct hardware *hardware, const char *path, c
     return NULL;
 }
 
-static const char *const internal = "internal", *const external = "external";
+static const char *const internal = "internal";
+static const char *const external = "external";
 const char *const *const memory_locations[] = {&internal, &external, NULL};
 
 bool hardware_has_external_memory(const struct hardware *hardware)
@@ -102,58 +138,6 @@ uint64_t hardware_max_carve_out(const struct sm_config *sm)
         if (sm->shared.carve_outs.bytes[i] <= sm->l1.size_bytes)
             largest = sm->shared.carve_outs.bytes[i];
     return largest;
-}
-
-bool hardware_check(const struct hardware *hardware, struct error *error)
-{
-    for (size_t i = 0; i < PARAMETER_COUNT; i++)
-        if (!hardware->origins[i].rank) {
-            hardware_blame(hardware, "name", error,
-                           "%s is not given; add it, or start from a GPU with extends=\"a100\"",
-                           parameter_table[i].path);
-            return false;
-        }
-
-    const struct sm_config *sm = &hardware->sm;
-    const struct l2_config *l2 = &hardware->l2;
-    const struct dram_config *dram = &hardware->dram;
-    const struct {
-        bool holds;
-        const char *paths, *reason;
-    } rules[] = {
-        {sm->max_warps >= sm->sub_cores, "sm.max-warps sm.sub-cores", "every sub-core needs room for a warp"},
-        {sm->max_warps <= 64 * sm->sub_cores, "sm.max-warps sm.sub-cores", "a sub-core holds at most 64 warps"},
-        {sm->registers / sm->sub_cores >= sm->register_granule, "sm.registers sm.sub-cores sm.register-granule",
-         "a sub-core has too few registers for one warp"},
-        {l2->size_bytes >= l2->slices * l2->ways * LINE_BYTES, "l2.size l2.slices l2.ways",
-         "every way of every slice needs a line of 128 bytes"},
-        {dram->row_bytes % LINE_BYTES == 0, "dram.row", "a row holds whole lines of 128 bytes"},
-        {dram->interleave_bytes % LINE_BYTES == 0, "dram.interleave", "a channel holds whole lines of 128 bytes"},
-        {dram->base % LINE_BYTES == 0, "dram.base", "memory starts at a whole line of 128 bytes"},
-        {dram->size_bytes - 1 <= UINT64_MAX - dram->base, "dram.base dram.size", "memory runs past the last address"},
-        {is_power_of_two(dram->burst_bytes), "dram.burst", "a burst is one, two or four sectors of 32 bytes"},
-        {!dram->timing.refi ||
-             dram->timing.refi >= 2 * (dram->timing.rfc + dram->timing.rp + dram->timing.ras + dram->timing.wr),
-         "dram.timing.refi dram.timing.rfc dram.timing.rp dram.timing.ras dram.timing.wr",
-         "refresh would leave too little time to use a row"},
-        {dram->timing.ras >= dram->timing.rcd, "dram.timing.ras dram.timing.rcd",
-         "a row would close before it could be read"},
-        {hardware->noc.router.input_speedup <= hardware->noc.router.vcs, "noc.router.input-speedup noc.router.vcs",
-         "every switch input needs a virtual channel to feed it"},
-        {!hardware->noc.router.speculates ||
-             hardware->noc.router.vc_alloc_cycles <= hardware->noc.router.sw_alloc_cycles,
-         "noc.router.speculative noc.router.vc-alloc-delay noc.router.sw-alloc-delay",
-         "a flit cannot win the switch before its channel is known"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (rules[i].holds)
-            continue;
-        hardware_blame(hardware, rules[i].paths, error, "%s:", rules[i].reason);
-        parameters_describe(hardware, rules[i].paths, error);
-        return false;
-    }
-    return hardware_policy(hardware, "dram.location", memory_locations, error) &&
-           hardware_check_effects(hardware, error);
 }
 
 const char *hardware_nearest_bundled(uint64_t capability)

@@ -1,5 +1,6 @@
-/* Numbers with units, read as people type them and written in the largest unit that is exact. */
-#include "config/parameter.h"
+#include "config/quantity.h"
+
+#include "config/hardware.h"
 
 #include <ctype.h>
 #include <inttypes.h>

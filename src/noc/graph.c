@@ -79,12 +79,12 @@ static const char *wasted_part(const struct listed_channel *channel, struct alte
 /* Whether the file that lists an item meant it for this topology (config/effects.h). */
 static bool is_choice(const struct hardware *hardware, struct item_source source)
 {
-    return hardware_was_chosen_for(hardware, hardware->noc.lists.files[source.file].layer, "noc.topology");
+    return hardware_was_chosen_for(hardware, hardware->noc_lists.files[source.file].layer, "noc.topology");
 }
 
 bool graph_alter_channels(struct graph *graph, const struct hardware *hardware, struct error *error)
 {
-    const struct noc_lists *lists = &hardware->noc.lists;
+    const struct noc_lists *lists = &hardware->noc_lists;
     for (const struct listed_channel *channel = lists->channels; channel < lists->channels + lists->channel_count;
          channel++) {
         struct alteration alteration = alter_channel(graph, channel);
@@ -128,7 +128,7 @@ static bool check_placing(const struct graph *graph, const struct hardware *hard
 static const struct listed_endpoint **find_placings(struct graph *graph, const struct hardware *hardware,
                                                     struct error *error)
 {
-    const struct noc_lists *lists = &hardware->noc.lists;
+    const struct noc_lists *lists = &hardware->noc_lists;
     const struct listed_endpoint **placings = ARENA_NEW(graph->arena, const struct listed_endpoint *, graph->endpoints);
     uint32_t *endpoint_of[2] = {ARENA_NEW(graph->arena, uint32_t, hardware->sm.count),
                                 ARENA_NEW(graph->arena, uint32_t, hardware->l2.slices)};

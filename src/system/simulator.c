@@ -3,6 +3,7 @@
 #include "config/plugin.h"
 #include "engines/native/card.h"
 #include "gpu/gpu.h"
+#include "gpu/rules.h"
 #include "ptx/isa/form.h"
 #include "system/paths.h"
 
@@ -10,8 +11,8 @@
 
 bool simulator_check_hardware(struct hardware *hardware, struct error *error)
 {
-    return hardware_check(hardware, error) && plugins_load(hardware, error) && custom_forms_check(hardware, error) &&
-           gpu_check(hardware, error);
+    return hardware_check_rules(hardware, gpu_rules, error) && plugins_load(hardware, error) &&
+           custom_forms_check(hardware, error) && gpu_check(hardware, error);
 }
 
 bool simulator_parse_mode(const char *name, bool *is_timed, bool *is_native, struct error *error)

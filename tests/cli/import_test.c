@@ -15,7 +15,8 @@ static void check_parameters(struct finished run, const char *expected)
     CHECK_STATUS(run, 0);
     struct hardware *hardware = test_alloc(sizeof *hardware);
     struct error error;
-    CHECK_THAT(hardware_load(hardware, test_file("gpu.xml", run.out), "", &error), "%s", error.message);
+    CHECK_THAT(hardware_load(hardware, test_file("gpu.xml", run.out), SOURCE_FOLDER "/xml", &error), "%s",
+               error.message);
     for (struct text rest = text_of(expected); rest.length;) {
         struct text value = text_split(&rest, '|'), path = text_split(&value, '=');
         char found[VALUE_BYTES];

@@ -1,6 +1,6 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
-#include "config/rules.h"
 #include "noc/router/input_queued.h"
+#include "noc/rules.h"
 #include "sc/platform.h"
 #include "support/rig.h"
 #include "system/network_trial.h"
@@ -68,7 +68,7 @@ static struct bench *plan_bench(const char *elements, const char *settings, bool
         is_good = !setting[0] || hardware_set(&bench->hardware, setting, error);
     /* As in a stored config.xml, a random mix of settings may leave some unused. */
     hardware_flatten(&bench->hardware);
-    return is_good && hardware_check(&bench->hardware, error) &&
+    return is_good && hardware_check_rules(&bench->hardware, network_rules, error) &&
                    network_plan(&bench->hardware, has_gpu, &bench->plan, error)
                ? bench
                : NULL;

@@ -72,7 +72,8 @@ static void lose_ignored_options(struct importer *importer)
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
         struct option *option = importer->sources[i];
         struct error why;
-        if (option && !option->is_default && hardware_ignores(importer->hardware, &parameter_table[i], &why))
+        if (option && !option->is_default &&
+            hardware_ignores(importer->hardware, importer->rules, &parameter_table[i], &why))
             lose(importer, option, "%s", why.message);
     }
     hardware_flatten(importer->hardware);
@@ -111,8 +112,11 @@ static bool run(struct importer *importer, struct import *import)
 
 bool hardware_import(struct hardware *hardware, struct import *import, struct error *error)
 {
-    struct importer importer = {
-        .escape.error = error, .arena.escape = &importer.escape, .path = import->path, .hardware = hardware};
+    struct importer importer = {.escape.error = error,
+                                .arena.escape = &importer.escape,
+                                .path = import->path,
+                                .hardware = hardware,
+                                .rules = import->rules};
     bool is_good = run(&importer, import);
     arena_free(&importer.arena);
     return is_good;

@@ -17,6 +17,7 @@ struct importer {
     struct text_map by_name;
     const char *path;
     struct hardware *hardware;
+    hardware_rules *rules;
     struct option *sources[PARAMETER_COUNT]; /* the option that gave each parameter, or null */
 };
 

@@ -3,7 +3,7 @@
 
 static bool lay_out(const struct hardware *hardware, uint32_t endpoints, struct layout *layout, struct error *error)
 {
-    const struct noc_lists *lists = &hardware->noc.lists;
+    const struct noc_lists *lists = &hardware->noc_lists;
     uint32_t routers = 0;
     for (size_t i = 0; i < lists->channel_count; i++)
         routers = MAX(routers, MAX(lists->channels[i].from, lists->channels[i].to) + 1);
@@ -39,7 +39,7 @@ static void add_links(struct graph *graph, const struct listed_channel *channel,
 /* A channel that is listed again, as by a file that breaks one of its base's, is the same channel. */
 static void connect(struct graph *graph, const struct hardware *hardware)
 {
-    const struct noc_lists *lists = &hardware->noc.lists;
+    const struct noc_lists *lists = &hardware->noc_lists;
     for (const struct listed_channel *channel = lists->channels; channel < lists->channels + lists->channel_count;
          channel++) {
         bool needs_way_back = !channel->is_one_way && !is_joined(graph, channel->to, channel->from);

@@ -52,10 +52,11 @@ static void add_time(struct members *members, uint64_t cycles, double seconds)
     members_add(members, "seconds", json_real(seconds));
 }
 
-static void add_counters(struct members *members, const struct counters *counters, bool is_timed)
+static void add_counters(struct members *members, const struct hardware *hardware, const struct counters *counters,
+                         bool is_timed)
 {
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
-        if (is_timed || !info->timed_only)
+        if (counter_is_reported(info, hardware, is_timed))
             members_add_count(members, info->name, counter_value(counters, info));
 }
 
@@ -135,7 +136,7 @@ static void add_kernel(struct members *members, const struct outcome *outcome, c
     bool has_time = record->is_timed || record_is_projected(record);
     if (has_time)
         add_time(members, cycles, (double)cycles / (double)outcome->hardware->sm.hertz);
-    add_counters(members, &counters, has_time);
+    add_counters(members, outcome->hardware, &counters, has_time);
     if (has_time)
         add_energy(members, outcome->hardware, &counters, cycles);
 }
@@ -174,7 +175,7 @@ static void add_totals(struct members *members, const struct outcome *outcome, c
     }
     if (is_timed)
         add_time(members, totals->cycles, seconds);
-    add_counters(members, &totals->counters, is_timed);
+    add_counters(members, outcome->hardware, &totals->counters, is_timed);
     if (is_timed)
         add_timed_work(members, totals);
     if (is_timed)

@@ -108,9 +108,9 @@ static void write_gpu_rows(FILE *stream, const struct outcome *outcome, const st
                     "kernels that were not timed, but projected from samples", "Count");
     }
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
-        if (outcome->is_timed || !info->timed_only)
+        if (counter_is_reported(info, outcome->hardware, outcome->is_timed))
             write_count(stream, GPU, info->name, counter_value(&totals->counters, info),
-                        info->timed_only ? projection_mark(totals) : "", info->description, "Count");
+                        info->is_functional ? "" : projection_mark(totals), info->description, "Count");
     if (outcome->is_timed)
         write_energy(stream, outcome, totals);
     char key[PLUGIN_KEY_BYTES];

@@ -277,10 +277,7 @@ struct counters record_counters(const struct kernel_record *record)
     uint64_t cycles = record_cycles(record);
     double work = ratio((double)counters.warp_instructions, (double)its->warp_instructions);
     double time = (double)cycles / measured_cycles(sample);
-#define X(field, name, timed_only, ...) \
-    counters.field = (timed_only) ? (uint64_t)llround(work * (double)its->field) : counters.field;
-    COUNTERS(X)
-#undef X
+    counters_scale_from(&counters, its, work);
     for (int use = 0; use < SLOT_idle; use++)
         counters.slots[use] = (uint64_t)(fmin(time, work) * (double)its->slots[use]);
     double fetches = 1 - record->sampled->code_residence;

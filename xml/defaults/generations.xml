@@ -1,0 +1,44 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- The defaults that differ by generation. A parameter that neither a hardware file nor the command line gives takes
+     its value from the newest generation here that gives it, and that is no newer than the GPU's compute capability.
+     Stored hardware files depend on these values. To try others, give them in a hardware file of your own. -->
+<generations>
+  <generation since="7.0">
+    <ptxas scales-shared-addresses="false" longest-predicated="7">
+      <unroll whole="800" whole-tile="3000" partial="400" body="56"/>
+      <schedule global-latency="200" shared-latency="30" slow-latency="20" guard-latency="13" arithmetic-latency="4"/>
+      <move unit="fp32" instructions="1" beats="1" chain="1"/>
+      <integer unit="int" instructions="1" beats="1" chain="1"/>
+      <integer-64 unit="int" instructions="2" beats="2" chain="2"/>
+      <multiply unit="multiply" instructions="1" beats="1" chain="1"/>
+      <multiply-64 unit="multiply" instructions="4" beats="3" chain="3"/>
+      <divide unit="int" instructions="20" beats="10" chain="28"/>
+      <divide-64 unit="int" instructions="70" beats="35" chain="70"/>
+      <float unit="fp32" instructions="1" beats="1" chain="1"/>
+      <float-64 unit="fp64" instructions="1" beats="1" chain="1"/>
+      <float-divide unit="fp32" instructions="10" beats="5" chain="14"/>
+      <float-divide-64 unit="fp64" instructions="16" beats="8" chain="14"/>
+      <special unit="sfu" instructions="1" beats="1" chain="1"/>
+      <special-subnormal unit="sfu" instructions="4" beats="1" chain="2"/>
+      <sine-subnormal unit="sfu" instructions="2" beats="1" chain="2"/>
+      <convert unit="sfu" instructions="1" beats="1" chain="1"/>
+      <convert-pair unit="sfu" instructions="1" beats="1" chain="1"/>
+      <vote unit="int" instructions="1" beats="1" chain="1"/>
+      <clock unit="int" instructions="1" beats="1" chain="1"/>
+    </ptxas>
+  </generation>
+
+  <generation since="7.5">
+    <ptxas scales-shared-addresses="true"/>
+  </generation>
+
+  <generation since="8.0">
+    <ptxas>
+      <convert-pair unit="int" beats="2"/>
+    </ptxas>
+  </generation>
+
+  <generation since="9.0">
+    <ptxas scales-shared-addresses="false"/>
+  </generation>
+</generations>
