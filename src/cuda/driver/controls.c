@@ -1,6 +1,6 @@
 /* The calls of <heddle/m5.h>, and CUDA's own for the profiler. */
 #include "cuda/driver/driver.h"
-#include "cuda/driver/link.h"
+#include "cuda/driver/link/link.h"
 #include "protocol/guest_client.h"
 #include "protocol/ring.h"
 #include "protocol/written_files.h"

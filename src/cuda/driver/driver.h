@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "cuda/driver/connection.h"
+#include "cuda/driver/link/connection.h"
 #include "cuda/driver_api.h"
 
 #define ENTERED(body) (need_context() ?: (body))

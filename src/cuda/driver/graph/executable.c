@@ -1,5 +1,5 @@
 /* Executable graphs: making, changing and launching them. */
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 #include "cuda/driver/graph/graph.h"
 #include "cuda/refusals.h"
 

@@ -1,5 +1,5 @@
 /* Turns a graph into the commands that the device keeps. */
-#include "cuda/driver/copy.h"
+#include "cuda/driver/copy/copy.h"
 #include "cuda/driver/graph/graph.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Through a ring in memory that is shared with `heddle run`. */
 #include "base/host/socket.h"
-#include "cuda/driver/addresses.h"
-#include "cuda/driver/link.h"
+#include "cuda/driver/link/link.h"
+#include "cuda/driver/link/shared_pages.h"
 
 #include <errno.h>
 #include <fcntl.h>

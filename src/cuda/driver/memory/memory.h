@@ -1,7 +1,7 @@
 /* What memory.c offers beside driver.h's. */
 #pragma once
 
-#include "cuda/driver/ownership.h"
+#include "cuda/driver/contexts/ownership.h"
 
 /* As allocate, for memory that the program may use only from this point of a stream on. */
 enum status allocate_in_stream(void **address, size_t bytes, enum memory_kind kind, uintptr_t tag, uint32_t stream);

@@ -1,4 +1,4 @@
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 
 enum { EVENT_NO_TIMING = 2, EVENT_INTERPROCESS = 4, EVENT_FLAGS = 7, EXTERNAL = 1 };
 

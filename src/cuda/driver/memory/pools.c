@@ -1,7 +1,7 @@
 /* Stream-ordered memory. Memory that is there early serves as well as memory that comes in the stream's order, so a
  * pool holds nothing back, and only keeps count. */
-#include "cuda/driver/host_register.h"
-#include "cuda/driver/memory.h"
+#include "cuda/driver/memory/host_register.h"
+#include "cuda/driver/memory/memory.h"
 
 enum pool_attribute {
     POOL_FOLLOWS_EVENTS = 1,

@@ -1,8 +1,8 @@
 /* Questions about pointers. */
-#include "cuda/driver/pointers.h"
+#include "cuda/driver/memory/pointers.h"
 
-#include "cuda/driver/host_register.h"
-#include "cuda/driver/memory.h"
+#include "cuda/driver/memory/host_register.h"
+#include "cuda/driver/memory/memory.h"
 
 #include <search.h>
 #include <string.h>

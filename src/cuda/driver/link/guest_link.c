@@ -1,6 +1,6 @@
 /* Through the kernel driver of a guest. */
-#include "cuda/driver/addresses.h"
-#include "cuda/driver/link.h"
+#include "cuda/driver/link/link.h"
+#include "cuda/driver/link/shared_pages.h"
 #include "protocol/guest_client.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* Copies and fills. The device cannot see pageable memory, so a little of it travels in the command, and more goes
  * through a staging buffer, with the calling thread waiting for each piece. It sees registered memory as it does
  * pinned. */
-#include "cuda/driver/copy.h"
+#include "cuda/driver/copy/copy.h"
 
-#include "cuda/driver/host_register.h"
-#include "cuda/driver/pointers.h"
+#include "cuda/driver/memory/host_register.h"
+#include "cuda/driver/memory/pointers.h"
 
 #include <pthread.h>
 #include <stdlib.h>

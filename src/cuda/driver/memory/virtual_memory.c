@@ -1,6 +1,6 @@
 /* Virtual memory management: addresses and the memory behind them, got separately. An allocation's pages move to the
  * first mapping that is given access, and back when the last loses it. Further mappings are aliases of those. */
-#include "cuda/driver/pointers.h"
+#include "cuda/driver/memory/pointers.h"
 
 #include <search.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Allocation, and hints about managed memory. */
-#include "cuda/driver/memory.h"
+#include "cuda/driver/memory/memory.h"
 
-#include "cuda/driver/addresses.h"
-#include "cuda/driver/host_register.h"
+#include "cuda/driver/link/shared_pages.h"
+#include "cuda/driver/memory/host_register.h"
 
 #include <stdatomic.h>
 #include <string.h>

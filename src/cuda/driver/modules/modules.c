@@ -1,8 +1,8 @@
 /* Modules and libraries. A module belongs to the context that loaded it. A library is loaded into each context on its
  * first use there. A kernel of either is compiled when something needs its description. */
-#include "cuda/driver/contexts.h"
-#include "cuda/driver/jit.h"
-#include "cuda/driver/ownership.h"
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/ownership.h"
+#include "cuda/driver/modules/jit.h"
 
 #include <dlfcn.h>
 #include <search.h>

@@ -1,9 +1,9 @@
 /* Registered memory. The program's pages are left alone: the device reaches into the process for them, at the program's
  * own addresses. So this file only checks them and keeps a list. */
-#include "cuda/driver/host_register.h"
+#include "cuda/driver/memory/host_register.h"
 
-#include "cuda/driver/link.h"
-#include "cuda/driver/ownership.h"
+#include "cuda/driver/contexts/ownership.h"
+#include "cuda/driver/link/link.h"
 
 #include <pthread.h>
 #include <search.h>

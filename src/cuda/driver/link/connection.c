@@ -1,7 +1,7 @@
-#include "cuda/driver/connection.h"
+#include "cuda/driver/link/connection.h"
 
-#include "cuda/driver/addresses.h"
-#include "cuda/driver/link.h"
+#include "cuda/driver/link/link.h"
+#include "cuda/driver/link/shared_pages.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
-#include "cuda/driver/jit.h"
+#include "cuda/driver/modules/jit.h"
 
 #include "base/text.h"
-#include "cuda/driver/memory.h"
+#include "cuda/driver/memory/memory.h"
 
 #include <stdio.h>
 #include <string.h>

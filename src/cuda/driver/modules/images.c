@@ -3,7 +3,7 @@
  * Linking only gathers its inputs and has the device try them, since that links PTX by name when it loads them. The
  * result is a header of Heddle's own, and then a series of fat binaries, each after the settings of the JIT. */
 #include "base/host/file.h"
-#include "cuda/driver/jit.h"
+#include "cuda/driver/modules/jit.h"
 #include "protocol/fat_binary.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 /* The life of contexts, and each thread's stack of them. */
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 
-#include "cuda/driver/ownership.h"
+#include "cuda/driver/contexts/ownership.h"
 #include "protocol/ring.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
-#include "cuda/driver/ownership.h"
+#include "cuda/driver/contexts/ownership.h"
 
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 
 #include <pthread.h>
 #include <search.h>

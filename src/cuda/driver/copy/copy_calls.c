@@ -1,5 +1,5 @@
 /* The many ways of asking for a copy or a fill. */
-#include "cuda/driver/copy.h"
+#include "cuda/driver/copy/copy.h"
 
 /* CUDA_MEMCPY2D */
 struct flat_request {

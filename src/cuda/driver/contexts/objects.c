@@ -1,4 +1,4 @@
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 
 #include <pthread.h>
 #include <string.h>

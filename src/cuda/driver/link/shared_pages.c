@@ -1,4 +1,4 @@
-#include "cuda/driver/addresses.h"
+#include "cuda/driver/link/shared_pages.h"
 
 #include <errno.h>
 #include <pthread.h>

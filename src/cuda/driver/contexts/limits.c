@@ -1,5 +1,5 @@
 /* A context's limits. The device has one set for the process, so it is given values that serve every context. */
-#include "cuda/driver/contexts.h"
+#include "cuda/driver/contexts/context.h"
 
 /* What a context has until it sets its own. They are read before the device's are first changed. */
 static struct {
