@@ -1,11 +1,14 @@
-/* The part of the driver API that the runtime calls by hand. Handles are `void *`, and so are device addresses. */
+/* The driver API's types, under plain names, and those of its functions that the runtime or the driver itself calls by
+ * name. NVIDIA's reference describes the functions. Handles are `void *`, and so are device addresses. */
 #pragma once
 
 #include "cuda/entry.h"
 #include "protocol/boxes.h"
 
+/* CUmemorytype */
 enum memory_type { TYPE_UNREGISTERED, TYPE_HOST, TYPE_DEVICE, TYPE_ARRAY, TYPE_UNIFIED };
 
+/* CUpointer_attribute */
 enum pointer_attribute {
     POINTER_CONTEXT = 1,
     POINTER_TYPE,
@@ -25,6 +28,7 @@ enum pointer_attribute {
     POINTER_POOL,
 };
 
+/* CUfunction_attribute */
 enum function_attribute {
     FUNCTION_MAX_THREADS,
     FUNCTION_SHARED_BYTES,
@@ -57,6 +61,7 @@ struct copy_request {
     struct triple size;
 };
 
+/* CUarray_format */
 enum array_format {
     FORMAT_U8 = 1,
     FORMAT_U16,
@@ -68,7 +73,7 @@ enum array_format {
     FORMAT_FLOAT = 0x20,
 };
 
-/* 0 for a format that Heddle does not have. */
+/* The size of one channel of a format, or 0 for a format that Heddle does not have. */
 static inline unsigned format_bytes(enum array_format format)
 {
     switch (format) {
@@ -84,11 +89,13 @@ static inline unsigned format_bytes(enum array_format format)
     }
 }
 
+/* The type of an array's elements. */
 struct element {
     enum array_format format;
     unsigned channels;
 };
 
+/* The size of one element, with all its channels. */
 static inline size_t element_bytes(struct element element)
 {
     return (size_t)format_bytes(element.format) * element.channels;
@@ -101,6 +108,7 @@ struct array_shape {
     unsigned flags;
 };
 
+/* CUresourcetype. A row is linear memory, and rows are pitched memory. */
 enum resource_kind { RESOURCE_ARRAY, RESOURCE_MIPMAP, RESOURCE_ROW, RESOURCE_ROWS };
 
 /* The start of CUDA_RESOURCE_DESC. */
@@ -112,6 +120,7 @@ struct resource {
     size_t height, pitch;
 };
 
+/* The CU_TRSF_ flags. */
 enum sampling_flags {
     READS_INTEGERS = 1,
     NORMALIZES_COORDINATES = 2,
@@ -136,6 +145,7 @@ struct launch_attribute {
     } value;
 };
 
+/* CUlaunchAttributeID */
 enum {
     LAUNCH_IGNORED,
     LAUNCH_WINDOW,
@@ -164,6 +174,7 @@ struct launch_request {
     unsigned attribute_count;
 };
 
+/* CUgraphNodeType */
 enum node_type {
     NODE_KERNEL,
     NODE_COPY,
@@ -186,6 +197,7 @@ struct kernel_request {
     void **arguments, **extra;
 };
 
+/* CUDA_MEMSET_NODE_PARAMS */
 struct fill_request {
     void *to;
     size_t pitch;
@@ -193,16 +205,19 @@ struct fill_request {
     size_t width, rows;
 };
 
+/* CUDA_HOST_NODE_PARAMS */
 struct host_request {
     void (*function)(void *data);
     void *data;
 };
 
+/* CUmemLocation */
 struct location {
     enum { LOCATION_DEVICE = 1, LOCATION_HOST, LOCATION_HOST_NODE, LOCATION_CURRENT_HOST_NODE } type;
     int id;
 };
 
+/* CUmemPoolProps */
 struct pool_properties {
     unsigned allocation_type, handle_types;
     struct location location;
@@ -211,6 +226,7 @@ struct pool_properties {
     char reserved[56];
 };
 
+/* CUDA_MEM_ALLOC_NODE_PARAMS */
 struct allocation_request {
     struct pool_properties properties;
     const void *accesses;
@@ -218,6 +234,7 @@ struct allocation_request {
     void *address;
 };
 
+/* The start of CUDA_CONDITIONAL_NODE_PARAMS. */
 struct condition_request {
     void *condition;
     unsigned type, body_count;
@@ -252,6 +269,8 @@ struct node_request {
     };
 };
 
+/* Devices and contexts */
+
 enum status cuInit(unsigned flags);
 enum status cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *outcome);
 enum status cuDeviceGet(int *device, int ordinal);
@@ -266,13 +285,18 @@ enum status cuDevicePrimaryCtxSetFlags(int device, unsigned flags);
 enum status cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active);
 enum status cuCtxGetCurrent(void **context);
 enum status cuCtxSetCurrent(void *context);
+enum status cuCtxPopCurrent(void **context);
 enum status cuCtxGetId(const void *context, uint64_t *id);
+
+/* Libraries */
 
 enum status cuLibraryLoadData(void **library, const void *image, const int *jit_options, void **jit_values,
                               unsigned jit_count, const int *options, void **values, unsigned count);
 enum status cuKernelGetName(const char **name, void *kernel);
 enum status cuLibraryGetKernel(void **kernel, void *library, const char *name);
 enum status cuLibraryGetGlobal(void **address, size_t *bytes, void *library, const char *name);
+
+/* Kernels and launches */
 
 enum status cuFuncGetAttribute(int *value, enum function_attribute attribute, void *function);
 enum status cuFuncSetAttribute(void *function, enum function_attribute attribute, int value);
@@ -286,6 +310,8 @@ enum status cuOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, void *functio
 enum status cuOccupancyMaxActiveClusters(int *clusters, void *function, const struct launch_request *request);
 enum status cuOccupancyMaxPotentialClusterSize(int *ctas, void *function, const struct launch_request *request);
 
+/* Memory */
+
 enum status cuMemAlloc_v2(void **address, size_t bytes);
 enum status cuMemAllocPitch_v2(void **address, size_t *pitch, size_t row_bytes, size_t rows, unsigned element_bytes);
 enum status cuMemHostAlloc(void **address, size_t bytes, unsigned flags);
@@ -293,12 +319,16 @@ enum status cuMemAllocManaged(void **address, size_t bytes, unsigned flags);
 enum status cuPointerGetAttributes(unsigned count, const enum pointer_attribute *attributes, void **values,
                                    const void *pointer);
 
+/* Copies and fills */
+
 enum status cuMemcpy3D_v2(const struct copy_request *request);
 enum status cuMemcpy3D_v2_ptds(const struct copy_request *request);
 enum status cuMemcpy3DAsync_v2(const struct copy_request *request, void *stream);
 enum status cuMemsetD2D8_v2(void *to, size_t pitch, uint8_t value, size_t width, size_t rows);
 enum status cuMemsetD2D8_v2_ptds(void *to, size_t pitch, uint8_t value, size_t width, size_t rows);
 enum status cuMemsetD2D8Async(void *to, size_t pitch, uint8_t value, size_t width, size_t rows, void *stream);
+
+/* Arrays, textures and surfaces */
 
 enum status cuArray3DCreate_v2(void **array, const struct array_shape *shape);
 enum status cuArray3DGetDescriptor_v2(struct array_shape *shape, const void *array);
@@ -311,11 +341,14 @@ enum status cuTexObjectGetTextureDesc(struct sampling *sampling, void *texture);
 enum status cuSurfObjectCreate(void **surface, const struct resource *resource);
 enum status cuSurfObjectGetResourceDesc(struct resource *resource, void *surface);
 
+/* Streams and events */
+
 enum status cuStreamCreate(void **stream, unsigned flags);
 enum status cuEventCreate(void **event, unsigned flags);
 enum status cuEventRecord(void *event, void *stream);
 
-/* For the end of a context. */
+/* What the driver calls to free a context's objects */
+
 enum status cuModuleUnload(void *module);
 enum status cuStreamDestroy(void *stream);
 enum status cuEventDestroy(void *event);
@@ -323,6 +356,8 @@ enum status cuArrayDestroy(void *array);
 enum status cuMipmappedArrayDestroy(void *mipmap);
 enum status cuGraphExecDestroy(void *executable);
 enum status cuMemHostUnregister(void *start);
+
+/* Graphs */
 
 enum status cuGraphAddNode_v2(void **node, void *graph, void *const *dependencies, const uint64_t *edge_data,
                               size_t count, struct node_request *request);

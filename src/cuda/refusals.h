@@ -1,4 +1,4 @@
-/* A launch may be refused by the runtime or the driver, before the device hears of it. --check must still know. */
+/* Lets --check hear of the launches that the runtime or the driver refuses before they reach the device. */
 #pragma once
 
 #include "protocol/status.h"

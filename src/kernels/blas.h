@@ -8,6 +8,7 @@
 /* How a real number, or each half of a complex one, is stored. */
 enum blas_format { FORMAT_F32, FORMAT_F16, FORMAT_BF16, FORMAT_I8, FORMAT_F64, FORMAT_I32, FORMAT_I64 };
 
+/* How an element is stored. */
 struct blas_type {
     uint32_t format;
     uint32_t imaginary_offset; /* in bytes; 0 for a real number */

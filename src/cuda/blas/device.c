@@ -1,5 +1,5 @@
-/* The library's dealings with the device: its context, its kernels, and scratch memory. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
+
 #include "cuda/blas/driver.h"
 
 #include <pthread.h>
@@ -22,6 +22,7 @@ enum { IMAGE_IS_PRESERVED = 1 };
 /* Enough to spread the instructions with which a thread reads its arguments. */
 enum { ELEMENTS_PER_THREAD = 8 };
 
+/* One stream's scratch memory, in its handle's list. */
 struct scratch {
     struct scratch *next;
     void *stream;
@@ -39,7 +40,8 @@ bool enter_context(void)
     return cuInit(0) == 0 && cuDevicePrimaryCtxRetain(&context, 0) == 0 && cuCtxSetCurrent(context) == 0;
 }
 
-/* A library's kernels belong to no context, so they outlive a reset of the device. */
+/* Returns the driver's handle for a kernel, loading it at its first use; or null. A library's kernels belong to no
+ * context, so they outlive a reset of the device. */
 static void *find_kernel(enum kernel kernel)
 {
 #define KERNEL_NAME(name) "__heddle_cublas_" #name,
@@ -67,10 +69,12 @@ enum blas_status launch(const struct handle *handle, enum kernel kernel, struct 
 struct launch_shape shape_for_vector(int64_t length)
 {
     uint64_t ctas = ceil_div((uint64_t)MAX(length, 1), BLAS_THREADS * ELEMENTS_PER_THREAD);
-    return (struct launch_shape){(unsigned)MIN(ctas, MAX_VECTOR_CTAS), 1, BLAS_THREADS, 1};
+    return (struct launch_shape){
+        .grid_x = (unsigned)MIN(ctas, MAX_VECTOR_CTAS), .grid_y = 1, .block_x = BLAS_THREADS, .block_y = 1};
 }
 
-/* The stream may be being captured, which forbids allocation in any but the relaxed mode. */
+/* Allocates scratch memory for a handle's stream. The stream may be being captured, which forbids allocation in any but
+ * the relaxed mode. */
 static struct scratch *add_scratch(struct handle *handle)
 {
     uint64_t address = 0;
@@ -83,8 +87,9 @@ static struct scratch *add_scratch(struct handle *handle)
         free(scratch);
         return NULL;
     }
-    *scratch = (struct scratch){handle->scratches, handle->stream, address};
-    return handle->scratches = scratch;
+    *scratch = (struct scratch){.next = handle->scratches, .stream = handle->stream, .address = address};
+    handle->scratches = scratch;
+    return scratch;
 }
 
 enum blas_status find_scratch(struct handle *handle, uint64_t *address)

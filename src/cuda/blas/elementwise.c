@@ -1,9 +1,10 @@
 /* GEAM, AXPY, SCAL, COPY and SWAP. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
+#include "cuda/blas/operands.h"
 
 enum { MAX_GRID_Y = 65535 };
 
-/* A CTA is as tall as the matrix needs, and has columns for the rest of its threads. */
+/* Launches C = alpha A + beta B. A CTA is as tall as the matrix needs, and has columns for the rest of its threads. */
 static enum blas_status launch_sum(const struct handle *handle, struct blas_sum *sum)
 {
     if (sum->m <= 0 || sum->n <= 0)
@@ -15,7 +16,7 @@ static enum blas_status launch_sum(const struct handle *handle, struct blas_sum 
     return launch(handle, sum->c.type.imaginary_offset ? KERNEL_sum_complex : KERNEL_sum_real, shape, sum);
 }
 
-/* C may be one of the inputs only if each element stays where it is. */
+/* Whether an input of GEAM is valid. It may be C itself only if each element stays where it is. */
 static bool is_valid_addend(struct matrix input, struct matrix c, int64_t m, int64_t n)
 {
     return matrix_is_valid(input, m, n) &&
@@ -27,9 +28,13 @@ static enum blas_status geam(const struct handle *handle, int64_t m, int64_t n, 
 {
     if (!is_valid_addend(a, c, m, n) || !is_valid_addend(b, c, m, n) || !matrix_is_valid(c, m, n) || !alpha || !beta)
         return BLAS_INVALID_VALUE;
-    return launch_sum(handle, &(struct blas_sum){describe_matrix(a), describe_matrix(b), describe_matrix(c),
-                                                 describe_scalar(handle, alpha, c.type),
-                                                 describe_scalar(handle, beta, c.type), m, n});
+    return launch_sum(handle, &(struct blas_sum){.a = describe_matrix(a),
+                                                 .b = describe_matrix(b),
+                                                 .c = describe_matrix(c),
+                                                 .alpha = describe_scalar(handle, alpha, c.type),
+                                                 .beta = describe_scalar(handle, beta, c.type),
+                                                 .m = m,
+                                                 .n = n});
 }
 
 static enum blas_status axpy(const struct handle *handle, int64_t n, const void *alpha, enum data_type alpha_type,
@@ -40,10 +45,13 @@ static enum blas_status axpy(const struct handle *handle, int64_t n, const void 
     if (!alpha)
         return BLAS_INVALID_VALUE;
     struct blas_matrix result = describe_vector(y, n);
-    return launch_sum(
-        handle,
-        &(struct blas_sum){
-            describe_vector(x, n), result, result, describe_scalar(handle, alpha, alpha_type), {.real = 1}, n, 1});
+    return launch_sum(handle, &(struct blas_sum){.a = describe_vector(x, n),
+                                                 .b = result,
+                                                 .c = result,
+                                                 .alpha = describe_scalar(handle, alpha, alpha_type),
+                                                 .beta = {.real = 1},
+                                                 .m = n,
+                                                 .n = 1});
 }
 
 static enum blas_status scal(const struct handle *handle, int64_t n, const void *alpha, enum data_type alpha_type,
@@ -65,6 +73,7 @@ static enum blas_status scal(const struct handle *handle, int64_t n, const void 
                                                  .always_reads_a = true});
 }
 
+/* Does COPY or, if `exchanges`, SWAP. */
 static enum blas_status move(const struct handle *handle, int64_t n, struct vector x, struct vector y, bool exchanges)
 {
     if (!bytes_of(x.type) || y.type != x.type)
@@ -72,11 +81,16 @@ static enum blas_status move(const struct handle *handle, int64_t n, struct vect
     if (n <= 0)
         return BLAS_SUCCESS;
     unsigned part_bytes = bytes_of(real_part_of(x.type)), word_bytes = part_bytes < 4 ? 1 : part_bytes;
-    struct blas_move arguments = {
-        describe_vector(x, n), describe_vector(y, n), n, bytes_of(x.type) / word_bytes, word_bytes, exchanges};
+    struct blas_move arguments = {.x = describe_vector(x, n),
+                                  .y = describe_vector(y, n),
+                                  .n = n,
+                                  .words = bytes_of(x.type) / word_bytes,
+                                  .word_bytes = word_bytes,
+                                  .exchanges = exchanges};
     return launch(handle, KERNEL_move, shape_for_vector(n), &arguments);
 }
 
+/* The families of entry points, for BOTH_WIDTHS. */
 #define GEAM(name, INT, type)                                                                                     \
     ENTRY(name,                                                                                                   \
           (enum operation transa, enum operation transb, INT m, INT n, const void *alpha, const void *a, INT lda, \

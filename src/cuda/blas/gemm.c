@@ -1,5 +1,6 @@
 /* The GEMM family. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/operands.h"
+#include "cuda/blas/product.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ enum compute {
     COMPUTE_64F_EMULATED,
 };
 
+/* For each compute type, the plain one that has the same precision, and the math mode that it asks for. */
 static const struct compute_facts {
     enum compute compute, family;
     enum math_mode math;
@@ -35,6 +37,7 @@ static const struct compute_facts {
     {COMPUTE_64F_EMULATED, COMPUTE_64F, MATH_DEFAULT},
 };
 
+/* The types that GEMM supports with each plain compute type. */
 static const struct combination {
     enum compute family;
     enum data_type inputs, result, scalars;
@@ -47,6 +50,7 @@ static const struct combination {
 
 enum { ALGORITHM_DEFAULT = -1 };
 
+/* The arguments of any function of the family. */
 struct gemm {
     int64_t m, n, k;
     const void *alpha, *beta;
@@ -73,14 +77,14 @@ static const struct combination *find_combination(const struct gemm *call, enum 
     return NULL;
 }
 
-/* The ranges of cublasGemmAlgo_t. All of them run the same kernels. */
+/* Whether a number is a cublasGemmAlgo_t. All of them run the same kernels here. */
 static bool is_algorithm(int algorithm)
 {
     return (algorithm >= ALGORITHM_DEFAULT && algorithm <= 23) || (algorithm >= 99 && algorithm <= 115) ||
            algorithm == 999;
 }
 
-/* cuBLAS asks this of int8 inputs to an int32 result. */
+/* Whether a matrix's columns start at multiples of four bytes, which cuBLAS asks of int8 inputs to an int32 result. */
 static bool is_word_aligned(struct matrix matrix)
 {
     return (uintptr_t)matrix.data % 4 == 0 && matrix.leading % 4 == 0;
@@ -93,6 +97,7 @@ static bool user_forbids_tf32(void)
     return value && strcmp(value, "0") == 0;
 }
 
+/* Whether a product may use tensor cores. They round f32 inputs to TF32, so for those the program must have asked. */
 static bool allows_tensor_cores(const struct handle *handle, enum math_mode asked, enum data_type inputs)
 {
     enum math_mode math = asked == MATH_DEFAULT ? (enum math_mode)(handle->math_mode & MATH_PRECISION_MASK) : asked;
@@ -124,7 +129,8 @@ static enum blas_status gemm(const struct handle *handle, const struct gemm *cal
     return launch_gemm(handle, &product, call->batch, allows_tensor_cores(handle, compute->math, types->inputs));
 }
 
-/* Every form has the same parameters at its start, and differs in those that describe a matrix and those at its end. */
+/* Defines one form of GEMM. Every form has the same parameters at its start, and differs in those that describe a
+ * matrix and those at its end. */
 #define GEMM_ENTRY(name, INT, OPERAND, end, a_type, b_type, c_type, a_batch, b_batch, c_batch, ...)               \
     ENTRY(name,                                                                                                   \
           (enum operation transa, enum operation transb, INT m, INT n, INT k, const void *alpha, OPERAND(a, INT), \
@@ -138,6 +144,8 @@ static enum blas_status gemm(const struct handle *handle, const struct gemm *cal
                                       {b, b_type, ldb, transb, b_batch},                                          \
                                       {c, c_type, ldc, OP_NONE, c_batch},                                         \
                                       __VA_ARGS__}))
+
+/* The ways in which a form passes a matrix, for OPERAND. */
 #define PLAIN(x, INT) const void *x, INT ld##x
 #define TYPED(x, INT) const void *x, enum data_type x##type, INT ld##x
 #define PLAIN_STRIDED(x, INT) PLAIN(x, INT), long long stride##x

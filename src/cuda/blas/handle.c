@@ -1,5 +1,5 @@
 /* Handles and their settings. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
 #include "cuda/blas/driver.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@ EXPORT enum blas_status cublasCreate_v2(struct handle **created)
 {
     int major = 0;
     if (!created)
-        return conclude(__func__, BLAS_INVALID_VALUE);
+        return end_call(__func__, BLAS_INVALID_VALUE);
     if (!enter_context() || cuDeviceGetAttribute(&major, ATTRIBUTE_CAPABILITY_MAJOR, 0))
         return BLAS_NOT_INITIALIZED;
     *created = calloc(1, sizeof **created);
@@ -35,6 +35,7 @@ EXPORT enum blas_status cublasDestroy_v2(struct handle *handle)
     return BLAS_SUCCESS;
 }
 
+/* Stores a setting, for a getter or a setter, if it has a place and is valid. */
 static enum blas_status copy_setting(int *to, int value, bool is_valid)
 {
     if (!to || !is_valid)
@@ -43,6 +44,7 @@ static enum blas_status copy_setting(int *to, int value, bool is_valid)
     return BLAS_SUCCESS;
 }
 
+/* Defines the getter and the setter of one of a handle's fields. */
 #define SETTING(name, field, is_valid)                                             \
     ENTRY(cublasGet##name, (int *value), copy_setting(value, handle->field, true)) \
     ENTRY(cublasSet##name, (int value), copy_setting(&handle->field, value, is_valid))
@@ -71,12 +73,12 @@ ENTRY(cublasSetWorkspace_v2, (void *workspace, size_t bytes),
 EXPORT enum blas_status cublasGetVersion_v2(struct handle *handle, int *value)
 {
     (void)handle;
-    return conclude(__func__, copy_setting(value, version[0] * 10000 + version[1] * 100 + version[2], true));
+    return end_call(__func__, copy_setting(value, version[0] * 10000 + version[1] * 100 + version[2], true));
 }
 
 EXPORT enum blas_status cublasGetProperty(unsigned part, int *value)
 {
-    return conclude(__func__, part < COUNT_OF(version) ? copy_setting(value, version[part], true) : BLAS_INVALID_VALUE);
+    return end_call(__func__, part < COUNT_OF(version) ? copy_setting(value, version[part], true) : BLAS_INVALID_VALUE);
 }
 
 EXPORT size_t cublasGetCudartVersion(void)

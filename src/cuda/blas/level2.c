@@ -1,7 +1,9 @@
 /* GEMV and GER. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/operands.h"
+#include "cuda/blas/product.h"
 
-/* `a` is m × n as it is stored. The vectors' batches are laid out as its batch is, with strides of their own. */
+/* The arguments of any form of GEMV. `a` is m × n as it is stored. The vectors' batches are laid out as its batch is,
+ * with strides of their own. */
 struct gemv {
     int64_t m, n;
     const void *alpha, *beta;
@@ -10,6 +12,7 @@ struct gemv {
     int64_t batch, x_stride, y_stride;
 };
 
+/* Describes a batch of vectors to a kernel. */
 static struct blas_matrix describe_vectors(struct vector first, int64_t length, int64_t stride, bool is_pointer_array)
 {
     struct blas_matrix vectors = describe_vector(first, length);
@@ -43,7 +46,7 @@ static enum blas_status gemv(const struct handle *handle, const struct gemv *cal
     return launch_gemv(handle, &product, call->batch);
 }
 
-/* An outer product is a GEMM of depth one. */
+/* Does GER. An outer product is a GEMM of depth one. */
 static enum blas_status ger(const struct handle *handle, int64_t m, int64_t n, const void *alpha, struct vector x,
                             struct vector y, struct matrix a, bool conjugates)
 {

@@ -1,5 +1,4 @@
-/* Turns the caller's scalars, vectors and matrices into what kernels take. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/operands.h"
 
 #include <math.h>
 #include <string.h>
@@ -56,7 +55,8 @@ bool is_floating(enum data_type type)
 
 static struct blas_type describe_type(enum data_type type)
 {
-    return (struct blas_type){facts_of(type).format, is_complex(type) ? bytes_of(type) / 2 : 0};
+    return (struct blas_type){.format = facts_of(type).format,
+                              .imaginary_offset = is_complex(type) ? bytes_of(type) / 2 : 0};
 }
 
 bool matrix_is_valid(struct matrix matrix, int64_t rows, int64_t columns)
@@ -96,15 +96,19 @@ struct blas_matrix describe_vector(struct vector vector, int64_t length)
         .address = (uintptr_t)vector.data + (uint64_t)offset, .row_step = step, .type = describe_type(vector.type)};
 }
 
+/* The value of an IEEE half-precision number. */
 static double decode_half(uint16_t bits)
 {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                  : exponent     ? (1024 + fraction) * 0x1p-25 * (1 << exponent)
-                                 : fraction * 0x1p-24;
+    double size = fraction * 0x1p-24;
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    else if (exponent)
+        size = (1024 + fraction) * 0x1p-25 * (1 << exponent);
     return bits >> 15 ? -size : size;
 }
 
+/* Reads a real scalar of any type from the host's memory. */
 static double decode(const char *pointer, enum data_type type)
 {
     union {
@@ -116,10 +120,12 @@ static double decode(const char *pointer, enum data_type type)
     memcpy(&number, pointer, bytes_of(type));
     if (type == R_16BF)
         number.integer = (int32_t)((uint32_t)number.half << 16);
-    return type == R_64F   ? number.wide
-           : type == R_32I ? number.integer
-           : type == R_16F ? decode_half(number.half)
-                           : number.single;
+    switch (type) {
+    case R_64F: return number.wide;
+    case R_32I: return number.integer;
+    case R_16F: return decode_half(number.half);
+    default: return number.single;
+    }
 }
 
 struct blas_scalar scalar_on_device(uint64_t address, enum data_type type)

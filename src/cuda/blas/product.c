@@ -1,10 +1,12 @@
-/* Chooses the kernel and the grid for a product. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/product.h"
+
+#include "cuda/blas/device.h"
 
 #include <stdlib.h>
 
 enum { WARP_THREADS = 32, FIRST_MAJOR_WITH_TF32 = 8 };
 
+/* Launches a kernel with one CTA for each tile of each result of a batch. */
 static enum blas_status launch_tiles(const struct handle *handle, enum kernel kernel, unsigned threads,
                                      unsigned tile_columns, struct blas_product *product, int64_t batch)
 {
@@ -15,7 +17,10 @@ static enum blas_status launch_tiles(const struct handle *handle, enum kernel ke
         return BLAS_NOT_SUPPORTED;
     product->row_tiles = row_tiles;
     product->column_tiles = column_tiles;
-    return launch(handle, kernel, (struct launch_shape){row_tiles * column_tiles * batch, 1, threads, 1}, product);
+    return launch(handle, kernel,
+                  (struct launch_shape){
+                      .grid_x = row_tiles * column_tiles * batch, .grid_y = 1, .block_x = threads, .block_y = 1},
+                  product);
 }
 
 enum blas_status launch_gemm(const struct handle *handle, struct blas_product *product, int64_t batch,

@@ -1,7 +1,9 @@
 /* DOT, ASUM, NRM2, AMAX and AMIN. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
+#include "cuda/blas/operands.h"
 
-/* A result for the host passes through scratch memory, and the call waits for it. */
+/* Runs a reduction: one launch, and a second to merge the CTAs' partial results if there are several. A result for the
+ * host passes through scratch memory, and the call waits for it. */
 static enum blas_status reduce(struct handle *handle, enum kernel kernel, struct blas_reduction *reduction,
                                void *result, enum data_type result_type)
 {
@@ -36,12 +38,13 @@ static enum blas_status dot(struct handle *handle, int64_t n, struct vector x, s
     return reduce(handle, is_complex(x.type) ? KERNEL_dot_complex : KERNEL_dot_real, &reduction, result, result_type);
 }
 
-/* To the reductions of one vector, an increment that is not positive means that there are no elements. */
+/* The arguments of a reduction of one vector. An increment that is not positive means that it has no elements. */
 static struct blas_reduction over_vector(int64_t n, struct vector x)
 {
     return (struct blas_reduction){.x = describe_vector(x, n), .n = x.increment > 0 ? n : 0};
 }
 
+/* Does ASUM or NRM2, as `kernel` says. */
 static enum blas_status norm(struct handle *handle, enum kernel kernel, int64_t n, struct vector x, void *result,
                              enum data_type result_type, enum data_type execution)
 {
@@ -53,6 +56,7 @@ static enum blas_status norm(struct handle *handle, enum kernel kernel, int64_t 
     return reduce(handle, kernel, &reduction, result, result_type);
 }
 
+/* Does AMAX or, if `finds_least`, AMIN. */
 static enum blas_status extreme(struct handle *handle, int64_t n, struct vector x, void *result, size_t result_bytes,
                                 bool finds_least)
 {

@@ -1,6 +1,7 @@
 /* ROT and ROTM, which apply a plane rotation, and ROTG and ROTMG, which construct one. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
 #include "cuda/blas/driver.h"
+#include "cuda/blas/operands.h"
 
 #include <string.h>
 
@@ -52,7 +53,8 @@ struct argument {
     bool is_constant;
 };
 
-/* Values on the host make the round trip through scratch memory, so that the method is written once, as a kernel. */
+/* Runs ROTG or ROTMG. Values on the host make a round trip through scratch memory, so that each method is written once,
+ * as a kernel. */
 static enum blas_status construct(struct handle *handle, enum kernel kernel, const struct argument *arguments)
 {
     char packed[sizeof((struct scratch_contents *)NULL)->host_values] = {0};
@@ -77,7 +79,8 @@ static enum blas_status construct(struct handle *handle, enum kernel kernel, con
     }
     if (on_host && cuMemcpyHtoDAsync_v2(staging, packed, sizeof packed, handle->stream))
         return BLAS_EXECUTION_FAILED;
-    status = launch(handle, kernel, (struct launch_shape){1, 1, 1, 1}, &setup);
+    status =
+        launch(handle, kernel, (struct launch_shape){.grid_x = 1, .grid_y = 1, .block_x = 1, .block_y = 1}, &setup);
     if (status != BLAS_SUCCESS || !on_host)
         return status;
     status = read_back(handle, packed, staging, sizeof packed);

@@ -9,7 +9,8 @@ static const struct status_words {
 static struct status_words words_for(unsigned status)
 {
     bool is_known = status < COUNT_OF(statuses) && statuses[status].name;
-    return is_known ? statuses[status] : (struct status_words){"unrecognized status", "unrecognized status"};
+    return is_known ? statuses[status]
+                    : (struct status_words){.name = "unrecognized status", .meaning = "unrecognized status"};
 }
 
 EXPORT const char *cublasGetStatusName(enum blas_status status)
@@ -27,7 +28,7 @@ EXPORT void cublasXerbla(const char *function, int position)
     complain("%s: argument %d has an illegal value", function, position);
 }
 
-enum blas_status conclude(const char *function, enum blas_status status)
+enum blas_status end_call(const char *function, enum blas_status status)
 {
     if (status == BLAS_INVALID_VALUE)
         complain("%s: %s", function, words_for(status).meaning);

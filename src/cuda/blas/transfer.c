@@ -1,8 +1,8 @@
 /* Copies of vectors and matrices between the host and the device. */
-#include "cuda/blas/blas.h"
+#include "cuda/blas/device.h"
 #include "cuda/blas/driver.h"
 
-/* Without a stream, the copy is synchronous. */
+/* Copies a matrix either way. It is queued in `*stream` or, if `stream` is null, done at once. */
 static enum blas_status copy_matrix(int64_t rows, int64_t columns, int64_t element_bytes, const void *from,
                                     int64_t from_leading, void *to, int64_t to_leading, void **stream)
 {
@@ -11,7 +11,9 @@ static enum blas_status copy_matrix(int64_t rows, int64_t columns, int64_t eleme
     if (!rows || !columns)
         return BLAS_SUCCESS;
     if (columns == 1 || (from_leading == rows && to_leading == rows)) {
-        from_leading = to_leading = rows *= columns;
+        rows *= columns;
+        from_leading = rows;
+        to_leading = rows;
         columns = 1;
     }
     struct copy_2d copy = {
@@ -28,13 +30,13 @@ static enum blas_status copy_matrix(int64_t rows, int64_t columns, int64_t eleme
 #define COPY_VECTOR(name, INT, stream_pointer, ...)                                                                   \
     EXPORT enum blas_status name(INT n, INT element_bytes, const void *x, INT incx, void *y, INT incy, ##__VA_ARGS__) \
     {                                                                                                                 \
-        return conclude(__func__, copy_matrix(1, n, element_bytes, x, incx, y, incy, stream_pointer));                \
+        return end_call(__func__, copy_matrix(1, n, element_bytes, x, incx, y, incy, stream_pointer));                \
     }
 #define COPY_MATRIX(name, INT, stream_pointer, ...)                                                         \
     EXPORT enum blas_status name(INT m, INT n, INT element_bytes, const void *a, INT lda, void *b, INT ldb, \
                                  ##__VA_ARGS__)                                                             \
     {                                                                                                       \
-        return conclude(__func__, copy_matrix(m, n, element_bytes, a, lda, b, ldb, stream_pointer));        \
+        return end_call(__func__, copy_matrix(m, n, element_bytes, a, lda, b, ldb, stream_pointer));        \
     }
 #define COPIES(direction)                                                           \
     BOTH_WIDTHS(COPY_VECTOR, cublas##direction##Vector, NULL)                       \

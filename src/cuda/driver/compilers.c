@@ -1,6 +1,8 @@
-/* The run-time compilers give a cubin, which holds its PTX only with -lineinfo. These stand before NVRTC's and
- * nvJitLink's own functions, and add that option. */
-#include "cuda/driver/driver.h"
+/* NVRTC and nvJitLink give a cubin, which holds its PTX only if it was built with -lineinfo. The functions here are
+ * found before those libraries' own, add that option, and call the real ones. */
+#include "base/list.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/modules/modules.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,11 +10,14 @@
 
 enum { NVRTC_OUT_OF_MEMORY = 1, LINKER_INTERNAL_ERROR = 6 };
 
+/* A search among the loaded files for those whose names contain `library`. */
 struct search {
     const char *library, *symbol;
     LIST(char *) files;
 };
 
+/* Adds a loaded file to a search if its name matches, for dl_iterate_phdr. Returns nonzero to stop, when out of
+ * memory. */
 static int note_file(struct dl_phdr_info *file, size_t size, void *subject)
 {
     struct search *search = subject;
@@ -20,10 +25,11 @@ static int note_file(struct dl_phdr_info *file, size_t size, void *subject)
            !LIST_APPEND(&search->files, strdup(file->dlpi_name));
 }
 
-/* Python loads a library privately, where RTLD_NEXT does not look. */
+/* Finds a library's own function. Python loads libraries privately, where RTLD_NEXT does not look, so this also tries
+ * each loaded file of that name. */
 static void *find_real(const char *library, const char *symbol)
 {
-    struct search search = {library, symbol};
+    struct search search = {.library = library, .symbol = symbol};
     void *found = dlsym(RTLD_NEXT, symbol);
     if (!found)
         dl_iterate_phdr(note_file, &search);
@@ -41,6 +47,7 @@ static void *find_real(const char *library, const char *symbol)
     return found;
 }
 
+/* Whether an option already keeps the PTX. */
 static bool gives_lines(const char *option)
 {
     static const char *const options[] = {"-lineinfo", "--generate-line-info", "-G", "--device-debug", "-g"};
@@ -50,7 +57,8 @@ static bool gives_lines(const char *option)
     return false;
 }
 
-/* Both compilers take a subject, a count and the options. */
+/* Calls a compiler's real function with -lineinfo added. Both compilers take an object, a count and the options.
+ * `failure` is the compiler's code for an error of ours. */
 static int call_with_lines(const char *library, const char *symbol, int failure, void *subject, int count,
                            const char **options)
 {

@@ -1,5 +1,6 @@
-/* The calls of <heddle/m5.h>, and CUDA's own for the profiler. */
-#include "cuda/driver/driver.h"
+/* The calls of <heddle/m5.h>, with which a program controls the simulator, and CUDA's calls for the profiler. */
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/link/connection.h"
 #include "cuda/driver/link/link.h"
 #include "protocol/guest_client.h"
 #include "protocol/ring.h"
@@ -14,19 +15,22 @@ enum { FAILED = -1 };
 
 static enum status send_control(enum control_action action, uint64_t value)
 {
-    return device_call_regardless((struct command){COMMAND_CONTROL, .control = {action, value}}, &(struct reply){0});
+    return device_call_after_failure(
+        (struct command){.kind = COMMAND_CONTROL, .control = {.action = action, .value = value}}, &(struct reply){0});
 }
 
 ENTRY(cuProfilerStart, (void), send_control(CONTROL_PROFILE, true))
 ENTRY(cuProfilerStop, (void), send_control(CONTROL_PROFILE, false))
 
-/* False in a host function, which the work is waiting for. */
+/* Waits for the process's work. Returns false in a host callback, which that work is waiting for. */
 static bool wait_for_own_work(void)
 {
-    return device_call((struct command){COMMAND_WAIT_CONTEXT, COMMAND_CONTINUES}, NULL, NULL) != STATUS_NOT_PERMITTED;
+    return device_call((struct command){.kind = COMMAND_WAIT_CONTEXT, .flags = COMMAND_CONTINUES}, NULL, NULL) !=
+           STATUS_NOT_PERMITTED;
 }
 
-/* They still work after a kernel has failed, which is when a program most wants to stop. */
+/* Sends a control after the process's work, and returns 0 or FAILED. Controls work even after a kernel has failed,
+ * which is when a program most wants to stop. */
 static int64_t control(enum control_action action, uint64_t value)
 {
     if ((cuInit(0) ?: check_device(0)) != STATUS_OK)
@@ -43,6 +47,7 @@ static int64_t control(enum control_action action, uint64_t value)
     return 0;
 }
 
+/* Asks a guest's host for a service, which needs no CUDA context. */
 static bool ask_host(struct command command, const void *payload, struct reply *reply, void *reply_payload)
 {
     int device = open(GUEST_DEVICE, O_RDWR | O_CLOEXEC);
@@ -63,7 +68,8 @@ static int64_t checkpoint(void)
     return ask_host(guest_service(SERVICE_CHECKPOINT, 0, 0), NULL, &(struct reply){0}, NULL) ? 0 : FAILED;
 }
 
-/* Outside a guest there is no script, so the file is empty. */
+/* Does `m5 readfile`: reads the run's script into `data`, and returns the count of bytes. Outside a guest there is no
+ * script, so the file is empty. */
 static int64_t read_script(uint8_t *payload, uint64_t offset, uint8_t *data, uint64_t bytes)
 {
     uint64_t done = 0;
@@ -77,9 +83,10 @@ static int64_t read_script(uint8_t *payload, uint64_t offset, uint8_t *data, uin
     return (int64_t)done;
 }
 
+/* Does `m5 writefile`: writes data to a file in the results folder, a piece at a time. `payload` is room for one. */
 static int64_t write_result(uint8_t *payload, uint64_t offset, const uint8_t *data, uint64_t bytes, const char *name)
 {
-    struct piece_receiver local = {open(getenv(RESULTS_VARIABLE) ?: "", O_PATH | O_CLOEXEC)};
+    struct piece_receiver local = {.root = open(getenv(RESULTS_VARIABLE) ?: "", O_PATH | O_CLOEXEC)};
     struct error error = {"the name is too long, has a slash, or is one of Heddle's own"};
     bool is_good = name && !strchr(name, '/');
     static const char *const own_names[] = {"stats.json",       "stats.txt",  "instructions.json",
@@ -90,7 +97,11 @@ static int64_t write_result(uint8_t *payload, uint64_t offset, const uint8_t *da
     for (uint64_t done = 0, flags = PIECE_BEGINS; is_good && !(flags & PIECE_ENDS);) {
         size_t taken = MIN(bytes - done, PIECE_DATA_BYTES);
         flags = (done ? 0 : PIECE_BEGINS) | (done + taken == bytes ? PIECE_ENDS : 0);
-        size_t start = piece_begin(payload, (struct file_piece){offset + done, 0, S_IFREG | DEFFILEMODE, flags}, name);
+        size_t start = piece_begin(
+            payload,
+            (struct file_piece){
+                .offset = offset + done, .modified_seconds = 0, .mode = S_IFREG | DEFFILEMODE, .flags = flags},
+            name);
         if (taken)
             memcpy(payload + start, data + done, taken);
         done += taken;
@@ -106,6 +117,7 @@ static int64_t write_result(uint8_t *payload, uint64_t offset, const uint8_t *da
     return is_good ? (int64_t)bytes : FAILED;
 }
 
+/* Does the m5 call with this name, for <heddle/m5.h>, which finds this function at run time. */
 EXPORT int64_t heddle_m5(const char *name, uint64_t value, uint64_t delay, void *data, uint64_t bytes, const char *file)
 {
     const struct {
@@ -133,9 +145,9 @@ EXPORT int64_t heddle_m5(const char *name, uint64_t value, uint64_t delay, void 
         return FAILED;
     }
     uint8_t *payload = malloc(MAX_PAYLOAD_BYTES);
-    int64_t result = !payload ? FAILED
-                     : reads  ? read_script(payload, value, data, bytes)
-                              : write_result(payload, value, data, bytes, file);
+    if (!payload)
+        return FAILED;
+    int64_t result = reads ? read_script(payload, value, data, bytes) : write_result(payload, value, data, bytes, file);
     free(payload);
     return result;
 }

@@ -1,5 +1,6 @@
 /* How a program finds the driver's functions by name, and what it may ask before cuInit. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/entry.h"
 #include "protocol/fat_binary.h"
 
 #include <dlfcn.h>
@@ -39,6 +40,7 @@ static const struct {
     {"cuStreamUpdateCaptureDependencies", {12030}},
 };
 
+/* The highest _vN suffix that a function may have for a program built with this version of CUDA; 1 means none. */
 static int revision_of(const char *name, int version)
 {
     for (size_t i = 0; i < COUNT_OF(revisions); i++)
@@ -51,15 +53,18 @@ static int revision_of(const char *name, int version)
     return version < FIRST_WIDE_VERSION ? 1 : 2;
 }
 
+/* Finds this library's function of a name, with the highest suffix up to `revision` that it has, and in its per-thread
+ * variant if that is wanted and exists. */
 static void *find_exported(const char *name, int revision, bool per_thread)
 {
-    static const char *const marks[] = {"", "_v2", "_v3", "_v4"}, *const twins[] = {"_ptsz", "_ptds", ""};
+    static const char *const suffixes[] = {"", "_v2", "_v3", "_v4"}, *const variants[] = {"_ptsz", "_ptds", ""};
     Dl_info file;
     void *self = dladdr(revisions, &file) ? dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL, *found = NULL;
     for (; self && revision > 0 && !found; revision--)
-        for (size_t twin = per_thread ? 0 : COUNT_OF(twins) - 1; twin < COUNT_OF(twins) && !found; twin++) {
+        for (size_t variant = per_thread ? 0 : COUNT_OF(variants) - 1; variant < COUNT_OF(variants) && !found;
+             variant++) {
             char symbol[128];
-            snprintf(symbol, sizeof symbol, "%s%s%s", name, marks[revision - 1], twins[twin]);
+            snprintf(symbol, sizeof symbol, "%s%s%s", name, suffixes[revision - 1], variants[variant]);
             found = dlsym(self, symbol);
         }
     if (self)
@@ -73,23 +78,25 @@ EXPORT enum status cuGetProcAddress_v2(const char *name, void **function, int ve
         return STATUS_INVALID_VALUE;
     *function =
         strncmp(name, "cu", 2) == 0 ? find_exported(name, revision_of(name, version), flags == PER_THREAD_FLAG) : NULL;
-    return OFFER(outcome, *function ? 0 : NO_SUCH_SYMBOL);
+    return SET_OPTIONAL(outcome, *function ? 0 : NO_SUCH_SYMBOL);
 }
 
 EXPORT enum status cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
 {
-    return cuGetProcAddress_v2(name, function, version, flags, NULL) ?: *function ? STATUS_OK : STATUS_NOT_FOUND;
+    RETURN_IF_ERROR(cuGetProcAddress_v2(name, function, version, flags, NULL));
+    return *function ? STATUS_OK : STATUS_NOT_FOUND;
 }
 
-/* The run's status must show this, since the program may well ignore its errors. */
+/* Tells the user that a file's static runtime cannot be replaced. The device hears too, so that the run's status shows
+ * it, since the program may well ignore its errors. */
 static void refuse_static_runtime(const char *file)
 {
     complain("%s " ADVICE_STATIC_RUNTIME, file);
     device_call((struct command){.kind = COMMAND_CONTROL, .control = {.action = CONTROL_FILE_REFUSED}}, NULL, NULL);
 }
 
-/* NVIDIA's own libraries reach the driver through private tables. This one marks its static runtime; NVRTC asks for
- * another, and does without. */
+/* NVIDIA's own libraries ask here for private tables, which Heddle does not have. The call always fails, and says why
+ * if the caller is a closed library or the static runtime. NVRTC asks too, and does without. */
 EXPORT enum status cuGetExportTable(const void **table, const unsigned char *identifier)
 {
     static const unsigned char runtime_table[] = {0x6b, 0xd5, 0xfb, 0x6c};
@@ -98,25 +105,26 @@ EXPORT enum status cuGetExportTable(const void **table, const unsigned char *ide
     static const char *_Atomic last_refused;
     bool is_closed = is_closed_library(file);
     bool is_runtime = identifier && memcmp(identifier, runtime_table, sizeof runtime_table) == 0;
-    bool is_news = (is_closed || is_runtime) && atomic_exchange(&last_refused, file) != file;
-    if (is_news && is_closed)
+    bool is_first_refusal = (is_closed || is_runtime) && atomic_exchange(&last_refused, file) != file;
+    if (is_first_refusal && is_closed)
         complain("%s " ADVICE_CLOSED_LIBRARY, file);
-    else if (is_news)
+    else if (is_first_refusal)
         refuse_static_runtime(file);
-    return OFFER(table, NULL) ?: STATUS_NOT_SUPPORTED;
+    return SET_OPTIONAL(table, NULL) ?: STATUS_NOT_SUPPORTED;
 }
 
 EXPORT enum status cuDriverGetVersion(int *version)
 {
-    return GIVE(version, DRIVER_VERSION);
+    return SET_OUTPUT(version, DRIVER_VERSION);
 }
 
 EXPORT enum status cuGetErrorName(enum status status, const char **name)
 {
-    return GIVE(name, status_words(status).driver_name) ?: require(*name);
+    return SET_OUTPUT(name, status_words(status).driver_name) ?: require(*name);
 }
 
 EXPORT enum status cuGetErrorString(enum status status, const char **message)
 {
-    return GIVE(message, status_words(status).driver_name ? status_words(status).message : NULL) ?: require(*message);
+    RETURN_IF_ERROR(SET_OUTPUT(message, status_words(status).driver_name ? status_words(status).message : NULL));
+    return require(*message);
 }

@@ -17,17 +17,19 @@ struct tensor_layout {
     unsigned interleave, swizzle, l2_promotion, fill;
 };
 
-/* A value too large for its field stays too large. */
+/* Narrows a value to a byte, so that one which is too large stays too large to be valid. */
 static uint8_t to_byte(uint32_t value)
 {
     return value > UINT8_MAX ? UINT8_MAX : (uint8_t)value;
 }
 
+/* Narrows a value to 16 bits in the same way. */
 static uint16_t to_box_extent(uint32_t value)
 {
     return value > UINT16_MAX ? UINT16_MAX : (uint16_t)value;
 }
 
+/* Fills in what both kinds of map have. Returns false if the arguments cannot be stored. */
 static bool describe(struct tensor_map *map, struct tensor_layout layout)
 {
     static const struct {
@@ -65,6 +67,7 @@ static bool is_place_for_map(const void *place)
     return place && (uintptr_t)place % TENSOR_MAP_ALIGNMENT == 0;
 }
 
+/* Checks a finished map, and copies it to the program's CUtensorMap. */
 static enum status deliver(void *out, const struct tensor_map *map)
 {
     if (!is_place_for_map(out) || !tensor_map_is_sound(map))
@@ -80,8 +83,16 @@ EXPORTED enum status cuTensorMapEncodeTiled(void *out, unsigned data_type, uint3
                                             unsigned l2_promotion, unsigned fill)
 {
     struct tensor_map map;
-    if (!box || !describe(&map, (struct tensor_layout){data_type, rank, address, extents, strides, steps, interleave,
-                                                       swizzle, l2_promotion, fill}))
+    if (!box || !describe(&map, (struct tensor_layout){.data_type = data_type,
+                                                       .rank = rank,
+                                                       .address = address,
+                                                       .extents = extents,
+                                                       .strides = strides,
+                                                       .steps = steps,
+                                                       .interleave = interleave,
+                                                       .swizzle = swizzle,
+                                                       .l2_promotion = l2_promotion,
+                                                       .fill = fill}))
         return STATUS_INVALID_VALUE;
     for (unsigned axis = 0; axis < rank; axis++)
         map.box[axis] = to_box_extent(box[axis]);
@@ -96,8 +107,16 @@ EXPORTED enum status cuTensorMapEncodeIm2col(void *out, unsigned data_type, uint
 {
     struct tensor_map map;
     if (!lower_corner || !upper_corner || rank < 3 ||
-        !describe(&map, (struct tensor_layout){data_type, rank, address, extents, strides, steps, interleave, swizzle,
-                                               l2_promotion, fill}))
+        !describe(&map, (struct tensor_layout){.data_type = data_type,
+                                               .rank = rank,
+                                               .address = address,
+                                               .extents = extents,
+                                               .strides = strides,
+                                               .steps = steps,
+                                               .interleave = interleave,
+                                               .swizzle = swizzle,
+                                               .l2_promotion = l2_promotion,
+                                               .fill = fill}))
         return STATUS_INVALID_VALUE;
     map.is_im2col = true;
     map.box[0] = to_box_extent(channels);

@@ -1,20 +1,27 @@
-/* Heddle's libcudart, which stands on the driver. It is built once for each major release of CUDA, whose number is in
- * CUDA_MAJOR. */
+/* What every entry point of Heddle's libcudart does first and last. The library stands on the driver API. It is built
+ * once for each major release of CUDA, whose number is in CUDA_MAJOR. */
 #pragma once
 
 #include "cuda/entry.h"
 
-/* Starts the driver, and for `enter` also makes the primary context current if no other is. */
+/* Initialises the driver, for an entry point that needs no context. */
 enum status start_driver(void);
-enum status enter(void);
 
-/* Makes a failure the thread's last error. Every entry point returns through this. */
-enum status conclude(enum status status);
+/* Initialises the driver, and makes the primary context current if the thread has none. */
+enum status enter_context(void);
 
-#define ENTERED(body) conclude(enter() ?: (body))
+/* Ends a call: makes a failure the thread's last error, and returns the status. Every entry point returns through
+ * it. */
+enum status end_call(enum status status);
 
-/* For the few entry points that cannot fail, and so do not conclude. Each must end its call with this. */
+/* What ENTRY puts round the body of an entry point. */
+#define ENTERED(body) end_call(enter_context() ?: (body))
+
+/* Ends the call of one of the few entry points that cannot fail, by forgetting which static runtime it came through. */
 void forget_caller(void);
+
+/* Clears the calling thread's last error. */
+void clear_last_error(void);
 
 /* What static/redirect.c needs of a runtime, beside its entry points. A process can hold several copies of NVIDIA's
  * static runtime, each with a last error of its own, and one of Heddle's stands for them all. */

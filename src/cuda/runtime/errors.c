@@ -1,11 +1,14 @@
 /* Each thread's last error. As with NVIDIA's runtime, a library that has its own static copy has its own last error. */
-#include "cuda/runtime/runtime.h"
+#include "cuda/driver_api.h"
+#include "cuda/runtime/entry.h"
 
 #include <stdatomic.h>
 
 /* Callers of the shared runtime are copy 0. A process with more static copies than these uses the numbers again. */
 enum { SHARED_COPY = 0, MAX_STATIC_COPIES = 63 };
 
+/* Which copy the call under way came through. A static copy's stubs set it (static/redirect.c), and the call's end
+ * resets it. */
 static _Thread_local uint32_t calling_copy __attribute__((tls_model("initial-exec")));
 static _Thread_local uint16_t last_errors[1 + MAX_STATIC_COPIES];
 
@@ -14,7 +17,7 @@ void forget_caller(void)
     calling_copy = SHARED_COPY;
 }
 
-enum status conclude(enum status status)
+enum status end_call(enum status status)
 {
     if (status != STATUS_OK && status != STATUS_NOT_READY)
         last_errors[calling_copy] = (uint16_t)status;
@@ -27,7 +30,7 @@ void clear_last_error(void)
     last_errors[calling_copy] = STATUS_OK;
 }
 
-/* A kernel's failure cannot be cleared. */
+/* Returns the caller's last error, or else that of a kernel that has failed, which cannot be cleared. */
 static enum status report_last_error(bool clears)
 {
     enum status status = last_errors[calling_copy] ?: heddle_context_status();
@@ -72,7 +75,7 @@ static uint32_t *locate_calling_copy(void)
 
 static enum status refuse(const char *name)
 {
-    return conclude(unsupported(name));
+    return end_call(unsupported(name));
 }
 
 EXPORT const struct runtime_link heddle_runtime_link = {

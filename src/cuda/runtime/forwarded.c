@@ -11,21 +11,29 @@
 #define PASS_8 PASS_7, h
 #define PASS_9 PASS_8, i
 
-#define FORWARD(words, prepare, name, drivers)               \
-    enum status drivers(WORDS_##words);                      \
-    EXPORT enum status name(WORDS_##words)                   \
-    {                                                        \
-        return conclude(prepare() ?: drivers(PASS_##words)); \
+/* Defines an entry point that calls `prepare`, and then passes its words to the driver's function. */
+#define FORWARD(words, prepare, name, in_driver)               \
+    enum status in_driver(WORDS_##words);                      \
+    EXPORT enum status name(WORDS_##words)                     \
+    {                                                          \
+        return end_call(prepare() ?: in_driver(PASS_##words)); \
     }
 
-/* cudaName is cuName, or cuOther; a twin has "_ptsz" after both. A question about the device needs no context. */
-#define RENAMED(name, other) FORWARD(6, enter, cuda##name, cu##other)
+/* The rows of forwarded.def:
+ *
+ *   SAME(Name)            cudaName is cuName
+ *   RENAMED(Name, Other)  cudaName is cuOther
+ *   NO_CONTEXT            as RENAMED, for a question about the device, which needs no context
+ *   ..._PTSZ              also defines the variant for per-thread default streams, with "_ptsz" after both names
+ *   WIDE...               has more than six parameters, and says how many */
+#define RENAMED(name, other) FORWARD(6, enter_context, cuda##name, cu##other)
 #define SAME(name) RENAMED(name, name)
-#define WIDE_TWINS(words, name, other) \
-    FORWARD(words, enter, cuda##name, cu##other) FORWARD(words, enter, cuda##name##_ptsz, cu##other##_ptsz)
-#define RENAMED_TWINS(name, other) WIDE_TWINS(6, name, other)
-#define TWINS(name) RENAMED_TWINS(name, name)
-#define WIDE(words, name) FORWARD(words, enter, cuda##name, cu##name)
-#define QUESTION(name, other) FORWARD(6, start_driver, cuda##name, cu##other)
+#define WIDE_PTSZ(words, name, other)                    \
+    FORWARD(words, enter_context, cuda##name, cu##other) \
+    FORWARD(words, enter_context, cuda##name##_ptsz, cu##other##_ptsz)
+#define RENAMED_PTSZ(name, other) WIDE_PTSZ(6, name, other)
+#define SAME_PTSZ(name) RENAMED_PTSZ(name, name)
+#define WIDE(words, name) FORWARD(words, enter_context, cuda##name, cu##name)
+#define NO_CONTEXT(name, other) FORWARD(6, start_driver, cuda##name, cu##other)
 
 #include "cuda/runtime/forwarded.def"

@@ -1,6 +1,8 @@
-/* Launches, and questions about kernels. */
+#include "cuda/runtime/launch.h"
+
 #include "cuda/refusals.h"
-#include "cuda/runtime/runtime.h"
+#include "cuda/runtime/entry.h"
+#include "cuda/runtime/registry.h"
 
 enum { MAX_NESTED_CONFIGURATIONS = 16 };
 
@@ -13,72 +15,85 @@ struct configuration {
     unsigned attribute_count;
 };
 
-/* A launch's arguments may themselves launch kernels. */
+/* What <<<...>>> has said, until the kernel's stub takes it. It is a stack, since a launch's arguments may launch
+ * kernels. */
 static _Thread_local struct configuration configurations[MAX_NESTED_CONFIGURATIONS];
 static _Thread_local unsigned configuration_count;
 
 EXPORT unsigned __cudaPushCallConfiguration(struct extent grid, struct extent block, size_t shared_bytes, void *stream)
 {
     if (configuration_count == MAX_NESTED_CONFIGURATIONS)
-        return conclude(unsupported("nesting launches this deep in each other's arguments"));
-    configurations[configuration_count++] = (struct configuration){grid, block, shared_bytes, stream};
-    return conclude(STATUS_OK);
+        return end_call(unsupported("nesting launches this deep in each other's arguments"));
+    configurations[configuration_count] =
+        (struct configuration){.grid = grid, .block = block, .shared_bytes = shared_bytes, .stream = stream};
+    configuration_count++;
+    return end_call(STATUS_OK);
 }
 
 EXPORT enum status __cudaPopCallConfiguration(struct extent *grid, struct extent *block, size_t *shared_bytes,
                                               void **stream)
 {
     if (!configuration_count)
-        return conclude(STATUS_MISSING_CONFIGURATION);
+        return end_call(STATUS_MISSING_CONFIGURATION);
     const struct configuration *top = &configurations[--configuration_count];
     *grid = top->grid;
     *block = top->block;
     *shared_bytes = top->shared_bytes;
     *stream = top->stream;
-    return conclude(STATUS_OK);
+    return end_call(STATUS_OK);
 }
 
-/* nvcc's stubs keep the answer, and give it only to __cudaLaunchKernel. */
+/* Gives a stub the handle of its kernel. Stubs pass that only to __cudaLaunchKernel, so their own address will do. */
 EXPORT enum status __cudaGetKernel(const void **kernel, const void *function)
 {
     *kernel = function;
-    return conclude(STATUS_OK);
+    return end_call(STATUS_OK);
 }
 
-enum status explain_launch(enum status status, struct extent grid, struct extent block)
+enum status runtime_launch_status(enum status status, struct extent grid, struct extent block)
 {
     return status == STATUS_INVALID_VALUE && !launch_shape_is_possible(grid, block) ? STATUS_INVALID_CONFIGURATION
                                                                                     : status;
 }
 
+/* Makes the driver's configuration of a launch from the runtime's. */
 static struct launch_request request_for(const struct configuration *given, bool per_thread)
 {
-    return (struct launch_request){
-        given->grid,           given->block,      (unsigned)MIN(given->shared_bytes, UINT32_MAX),
-        STREAM(given->stream), given->attributes, given->attribute_count};
+    return (struct launch_request){.grid = given->grid,
+                                   .block = given->block,
+                                   .shared_bytes = (unsigned)MIN(given->shared_bytes, UINT32_MAX),
+                                   .stream = STREAM(given->stream),
+                                   .attributes = given->attributes,
+                                   .attribute_count = given->attribute_count};
 }
 
 static enum status launch(const struct configuration *given, bool per_thread, const void *kernel, void **arguments)
 {
     void *function = NULL;
     struct launch_request request = request_for(given, per_thread);
-    return heddle_note_launch(find_kernel(kernel, &function))
-               ?: explain_launch(cuLaunchKernelEx(&request, function, arguments, NULL), given->grid, given->block);
+    RETURN_IF_ERROR(heddle_note_launch(find_kernel(kernel, &function)));
+    return runtime_launch_status(cuLaunchKernelEx(&request, function, arguments, NULL), given->grid, given->block);
 }
 
-static const struct launch_attribute cooperative = {LAUNCH_COOPERATIVE, {true}};
+static const struct launch_attribute cooperative = {.id = LAUNCH_COOPERATIVE, .value = {.number = true}};
 
 #define LAUNCH_PARAMETERS \
     (const void *kernel, struct extent grid, struct extent block, void **arguments, size_t shared_bytes, void *stream)
-#define LAUNCH(is_cooperative)                                                                                   \
-    launch(&(struct configuration){grid, block, shared_bytes, stream, &cooperative, is_cooperative}, per_thread, \
-           kernel, arguments)
+#define LAUNCH(is_cooperative)                                         \
+    launch(&(struct configuration){.grid = grid,                       \
+                                   .block = block,                     \
+                                   .shared_bytes = shared_bytes,       \
+                                   .stream = stream,                   \
+                                   .attributes = &cooperative,         \
+                                   .attribute_count = is_cooperative}, \
+           per_thread, kernel, arguments)
 
-ENTRY_WITH_TWIN(cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
-ENTRY_WITH_TWIN(__cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
-ENTRY_WITH_TWIN(cudaLaunchCooperativeKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(true))
-ENTRY_WITH_TWIN(cudaLaunchKernelExC, _ptsz, (const struct configuration *given, const void *kernel, void **arguments),
-                require(given) ?: launch(given, per_thread, kernel, arguments))
+ENTRY_WITH_PER_THREAD(cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
+ENTRY_WITH_PER_THREAD(__cudaLaunchKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(false))
+ENTRY_WITH_PER_THREAD(cudaLaunchCooperativeKernel, _ptsz, LAUNCH_PARAMETERS, LAUNCH(true))
+ENTRY_WITH_PER_THREAD(cudaLaunchKernelExC, _ptsz,
+                      (const struct configuration *given, const void *kernel, void **arguments),
+                      require(given) ?: launch(given, per_thread, kernel, arguments))
 
 ENTRY(cudaGetKernel, (void **handle, const void *kernel), find_kernel(kernel, handle))
 ALIAS(cudaGetFuncBySymbol, cudaGetKernel)
@@ -89,22 +104,23 @@ static enum status get_attributes(struct kernel_attributes *out, void *function)
     enum status status = STATUS_OK;
     for (enum function_attribute attribute = 0; attribute < FUNCTION_ATTRIBUTES && status == STATUS_OK; attribute++)
         status = cuFuncGetAttribute(&values[attribute], attribute, function);
-    struct kernel_attributes attributes = {(uint64_t)values[FUNCTION_SHARED_BYTES],
-                                           (uint64_t)values[FUNCTION_CONSTANT_BYTES],
-                                           (uint64_t)values[FUNCTION_LOCAL_BYTES],
-                                           values[FUNCTION_MAX_THREADS],
-                                           values[FUNCTION_REGISTERS],
-                                           values[FUNCTION_PTX_VERSION],
-                                           values[FUNCTION_BINARY_VERSION],
-                                           values[FUNCTION_CACHES_IN_L1],
-                                           values[FUNCTION_MAX_DYNAMIC_SHARED],
-                                           values[FUNCTION_CARVE_OUT],
-                                           values[FUNCTION_NEEDS_CLUSTER],
-                                           {(uint32_t)values[FUNCTION_CLUSTER_X], (uint32_t)values[FUNCTION_CLUSTER_Y],
-                                            (uint32_t)values[FUNCTION_CLUSTER_Z]},
-                                           values[FUNCTION_CLUSTER_POLICY],
-                                           values[FUNCTION_ALLOWS_LARGE_CLUSTERS]};
-    return status ?: GIVE(out, attributes);
+    struct kernel_attributes attributes = {.shared_bytes = (uint64_t)values[FUNCTION_SHARED_BYTES],
+                                           .constant_bytes = (uint64_t)values[FUNCTION_CONSTANT_BYTES],
+                                           .local_bytes = (uint64_t)values[FUNCTION_LOCAL_BYTES],
+                                           .max_threads = values[FUNCTION_MAX_THREADS],
+                                           .registers = values[FUNCTION_REGISTERS],
+                                           .ptx_version = values[FUNCTION_PTX_VERSION],
+                                           .binary_version = values[FUNCTION_BINARY_VERSION],
+                                           .caches_in_l1 = values[FUNCTION_CACHES_IN_L1],
+                                           .max_dynamic_shared_bytes = values[FUNCTION_MAX_DYNAMIC_SHARED],
+                                           .carve_out_percent = values[FUNCTION_CARVE_OUT],
+                                           .needs_cluster = values[FUNCTION_NEEDS_CLUSTER],
+                                           .cluster = {(uint32_t)values[FUNCTION_CLUSTER_X],
+                                                       (uint32_t)values[FUNCTION_CLUSTER_Y],
+                                                       (uint32_t)values[FUNCTION_CLUSTER_Z]},
+                                           .cluster_policy = values[FUNCTION_CLUSTER_POLICY],
+                                           .allows_large_clusters = values[FUNCTION_ALLOWS_LARGE_CLUSTERS]};
+    return status ?: SET_OUTPUT(out, attributes);
 }
 
 static enum status ask_about_clusters(enum status (*ask)(int *, void *, const struct launch_request *), int *answer,
@@ -114,7 +130,7 @@ static enum status ask_about_clusters(enum status (*ask)(int *, void *, const st
     return require(given) ?: ask(answer, function, &request);
 }
 
-/* In the body, `function` is the driver's for `kernel`. */
+/* Defines an entry point with the parameter `kernel`. In its body, `function` is the driver's handle for that. */
 #define KERNEL_ENTRY(name, parameters, body)                      \
     EXPORT enum status name parameters                            \
     {                                                             \

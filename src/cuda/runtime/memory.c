@@ -1,20 +1,25 @@
-/* Allocation, where the runtime differs from the driver by letting it be of nothing, and questions about pointers. */
-#include "cuda/runtime/runtime.h"
+/* The allocations in which the runtime differs from the driver, chiefly by allowing zero bytes; and questions about
+ * pointers. */
+#include "cuda/runtime/entry.h"
+#include "cuda/runtime/registry.h"
 
 enum { PITCH_ELEMENT_BYTES = 16, RUNTIME_MANAGED = 3 };
 
 static enum status allocate_rows(void **pointer, size_t *pitch, size_t row_bytes, size_t rows)
 {
-    return row_bytes && rows ? cuMemAllocPitch_v2(pointer, pitch, row_bytes, rows, PITCH_ELEMENT_BYTES) : GIVE(pitch, 0) ?: GIVE(pointer, NULL);
+    if (row_bytes && rows)
+        return cuMemAllocPitch_v2(pointer, pitch, row_bytes, rows, PITCH_ELEMENT_BYTES);
+    return SET_OUTPUT(pitch, 0) ?: SET_OUTPUT(pointer, NULL);
 }
 
 static enum status allocate_slices(struct pitched_memory *memory, struct triple size)
 {
     size_t rows = 0;
-    return GIVE(memory, ((struct pitched_memory){0, 0, size.x, size.y}))
-               ?: __builtin_mul_overflow(size.y, size.z, &rows)
-                  ? STATUS_OUT_OF_MEMORY
-                  : allocate_rows((void **)&memory->address, &memory->pitch, size.x, rows);
+    RETURN_IF_ERROR(
+        SET_OUTPUT(memory, ((struct pitched_memory){.address = 0, .pitch = 0, .row_bytes = size.x, .rows = size.y})));
+    return __builtin_mul_overflow(size.y, size.z, &rows)
+               ? STATUS_OUT_OF_MEMORY
+               : allocate_rows((void **)&memory->address, &memory->pitch, size.x, rows);
 }
 
 /* The start of cudaPointerAttributes. */
@@ -35,12 +40,12 @@ static enum status describe_pointer(struct pointer_attributes *out, const void *
         pointer);
     found.on_host = found.type == TYPE_UNREGISTERED ? pointer : found.on_host;
     found.type = is_managed ? RUNTIME_MANAGED : found.type;
-    return status ?: GIVE(out, found);
+    return status ?: SET_OUTPUT(out, found);
 }
 
-ENTRY(cudaMalloc, (void **pointer, size_t bytes), bytes ? cuMemAlloc_v2(pointer, bytes) : GIVE(pointer, NULL))
+ENTRY(cudaMalloc, (void **pointer, size_t bytes), bytes ? cuMemAlloc_v2(pointer, bytes) : SET_OUTPUT(pointer, NULL))
 ENTRY(cudaMallocManaged, (void **pointer, size_t bytes, unsigned flags),
-      bytes ? cuMemAllocManaged(pointer, bytes, flags) : GIVE(pointer, NULL))
+      bytes ? cuMemAllocManaged(pointer, bytes, flags) : SET_OUTPUT(pointer, NULL))
 ENTRY(cudaMallocPitch, (void **pointer, size_t *pitch, size_t row_bytes, size_t rows),
       allocate_rows(pointer, pitch, row_bytes, rows))
 ENTRY(cudaMalloc3D, (struct pitched_memory * memory, struct triple size), allocate_slices(memory, size))
@@ -50,6 +55,6 @@ ENTRY(cudaGetSymbolAddress, (char **address, const void *symbol),
       require(address) ?: find_variable(symbol, address, NULL))
 ENTRY(cudaGetSymbolSize, (size_t * bytes, const void *symbol), require(bytes) ?: find_variable(symbol, NULL, bytes))
 
-/* Not memory, but they too only leave out an argument of the driver's. */
+/* These are the driver's calls, with no flags. */
 ENTRY(cudaStreamCreate, (void **stream), cuStreamCreate(stream, 0))
 ENTRY(cudaEventCreate, (void **event), cuEventCreate(event, 0))

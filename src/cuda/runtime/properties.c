@@ -1,11 +1,12 @@
 /* cudaDeviceProp, from the driver's attributes. */
-#include "cuda/runtime/runtime.h"
+#include "cuda/driver_api.h"
+#include "cuda/runtime/entry.h"
 
 #include <string.h>
 
 enum { NAME_BYTES = 256, HEAD_BYTES = NAME_BYTES + 32, PROPERTIES_BYTES = CUDA_MAJOR == 12 ? 1032 : 1008 };
 
-/* A member that is a size_t, and one that CUDA 13 dropped. */
+/* Marks on an attribute's number: WIDE for a member that is a size_t, and OLD for one that CUDA 13 dropped. */
 enum { WIDE = 0x100, OLD = 0x200, ATTRIBUTE_BITS = 0xff };
 
 /* The attribute behind each member after totalGlobalMem, in order, as far as the last that is ever set. */
@@ -24,11 +25,15 @@ static const uint16_t members[] = {
 };
 // clang-format on
 
+/* Fills a cudaDeviceProp, laying its members out as the compiler would. */
 static enum status describe(char *properties, int device)
 {
     memset(properties, 0, PROPERTIES_BYTES);
-    enum status status = cuDeviceGetName(properties, NAME_BYTES, device) ?: cuDeviceGetUuid(properties + NAME_BYTES, device)
-                         ?: cuDeviceTotalMem_v2((size_t *)(properties + HEAD_BYTES), device);
+    enum status status = cuDeviceGetName(properties, NAME_BYTES, device);
+    if (status == STATUS_OK)
+        status = cuDeviceGetUuid(properties + NAME_BYTES, device);
+    if (status == STATUS_OK)
+        status = cuDeviceTotalMem_v2((size_t *)(properties + HEAD_BYTES), device);
     size_t offset = HEAD_BYTES + sizeof(size_t);
     for (size_t i = 0; i < COUNT_OF(members) && status == STATUS_OK; i++) {
         size_t bytes = members[i] & WIDE ? sizeof(size_t) : sizeof(int);
@@ -43,7 +48,7 @@ static enum status describe(char *properties, int device)
 
 EXPORT enum status cudaGetDeviceProperties(char *properties, int device)
 {
-    return conclude(start_driver() ?: require(properties) ?: describe(properties, device));
+    return end_call(start_driver() ?: require(properties) ?: describe(properties, device));
 }
 
 #if CUDA_MAJOR == 12

@@ -1,12 +1,13 @@
-/* Before main, a program registers its fat binaries and the kernels and variables in them. Each fat binary becomes one
- * of the driver's libraries when something in it is first used. */
-#include "cuda/runtime/runtime.h"
+#include "cuda/runtime/registry.h"
+
+#include "cuda/runtime/entry.h"
 #include "protocol/fat_binary.h"
 
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 
+/* One fat binary of the program. */
 struct registered_module {
     const void *wrapper; /* null once unregistered */
     void *library;
@@ -14,18 +15,20 @@ struct registered_module {
     struct registration *managed_variables;
 };
 
+/* One kernel or variable. */
 struct registration {
     const void *host_address;
     struct registered_module *module;
     const char *name;
     bool is_kernel;
-    void *function; /* once it has been found */
-    void **managed_pointer;
+    void *function;         /* once it has been found */
+    void **managed_pointer; /* for a managed variable, the pointer through which the host reaches it */
     struct registration *next_managed;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *entries, *found_kernels;
+static void *entries;       /* a search tree of all registrations, by host address */
+static void *found_kernels; /* another of the kernels that have been found, by CUfunction */
 
 static enum status unlock(enum status status)
 {
@@ -52,27 +55,34 @@ static int by_function(const void *left, const void *right)
                              ((const struct registration *)right)->function);
 }
 
+/* The registration of a host address. Null if there is none, or if its module has been unregistered. */
 static struct registration *find_entry(const void *host_address)
 {
-    struct registration **found = tfind(&(struct registration){host_address}, &entries, by_host_address);
+    struct registration **found =
+        tfind(&(struct registration){.host_address = host_address}, &entries, by_host_address);
     return found && (*found)->module->wrapper ? *found : NULL;
 }
 
-/* For an address that has no entry. Another thread may still be using CUDA while exit unregisters the modules. */
+/* The status for an address that has no entry. Another thread may still be using CUDA while exit unregisters the
+ * modules. */
 static enum status explain_no_entry(const void *host_address, enum status if_never_registered)
 {
-    bool was_registered = tfind(&(struct registration){host_address}, &entries, by_host_address);
+    bool was_registered = tfind(&(struct registration){.host_address = host_address}, &entries, by_host_address);
     return was_registered && !find_entry(host_address) ? STATUS_UNLOADING : if_never_registered;
 }
 
-/* Several modules may hold one template's kernel, and the first serves. A library may take an unloaded one's place. */
+/* Adds a registration. Several modules may hold one template's kernel, and then the first serves. One whose module has
+ * been unregistered is replaced, since a new library may be loaded at its address. */
 static enum status add_entry(struct registration wanted)
 {
-    struct registration *entry = find_entry(wanted.host_address), **place = NULL;
-    if (entry || !wanted.module || !(entry = malloc(sizeof *entry)))
+    if (!wanted.module || find_entry(wanted.host_address))
+        return STATUS_OK;
+    struct registration *entry = malloc(sizeof *entry);
+    if (!entry)
         return STATUS_OK;
     *entry = wanted;
-    if (!(place = tsearch(entry, &entries, by_host_address))) {
+    struct registration **place = tsearch(entry, &entries, by_host_address);
+    if (!place) {
         free(entry);
         return STATUS_OUT_OF_MEMORY;
     }
@@ -84,17 +94,22 @@ static enum status add_entry(struct registration wanted)
     return STATUS_OK;
 }
 
-/* The program names a managed variable by where it lives, which a reset may change. */
+/* Finds where a module's managed variables are, and registers those addresses too, since the program names the
+ * variables by them. A reset may move them. */
 static enum status place_managed_variables(struct registered_module *module)
 {
     enum status status = STATUS_OK;
     for (const struct registration *entry = module->managed_variables; entry && status == STATUS_OK;
-         entry = entry->next_managed)
-        status = cuLibraryGetGlobal(entry->managed_pointer, NULL, module->library, entry->name)
-                     ?: add_entry((struct registration){*entry->managed_pointer, module, entry->name});
+         entry = entry->next_managed) {
+        status = cuLibraryGetGlobal(entry->managed_pointer, NULL, module->library, entry->name);
+        if (status == STATUS_OK)
+            status = add_entry(
+                (struct registration){.host_address = *entry->managed_pointer, .module = module, .name = entry->name});
+    }
     return status;
 }
 
+/* Makes a module's library, unless it has one, and finds its managed variables once for each context. */
 static enum status load(struct registered_module *module)
 {
     enum { IMAGE_IS_PRESERVED = 1 };
@@ -102,14 +117,15 @@ static enum status load(struct registered_module *module)
         complain("the program registered something that is not a fat binary");
         return STATUS_INVALID_IMAGE;
     }
-    enum status status = module->library ? STATUS_OK
-                                         : cuLibraryLoadData(&module->library, module->wrapper, NULL, NULL, 0,
-                                                             &(int){IMAGE_IS_PRESERVED}, &(void *){module}, 1);
-    if (status != STATUS_OK || !module->managed_variables)
-        return status;
+    if (!module->library)
+        RETURN_IF_ERROR(cuLibraryLoadData(&module->library, module->wrapper, NULL, NULL, 0, &(int){IMAGE_IS_PRESERVED},
+                                          &(void *){module}, 1));
+    if (!module->managed_variables)
+        return STATUS_OK;
     uint64_t context = 0;
-    if ((status = cuCtxGetId(NULL, &context)) != STATUS_OK || context == module->placed_in)
-        return status;
+    RETURN_IF_ERROR(cuCtxGetId(NULL, &context));
+    if (context == module->placed_in)
+        return STATUS_OK;
     module->placed_in = context;
     return place_managed_variables(module);
 }
@@ -126,9 +142,11 @@ static enum status resolve_kernel(const void *host_function, void **function)
         return explain_no_entry(host_function, STATUS_INVALID_FUNCTION);
     }
     enum status status = load(entry->module);
-    if (status == STATUS_OK && !entry->function &&
-        (status = cuLibraryGetKernel(&entry->function, entry->module->library, entry->name)) == STATUS_OK)
-        tsearch(entry, &found_kernels, by_function);
+    if (status == STATUS_OK && !entry->function) {
+        status = cuLibraryGetKernel(&entry->function, entry->module->library, entry->name);
+        if (status == STATUS_OK)
+            tsearch(entry, &found_kernels, by_function);
+    }
     *function = entry->function;
     return status == STATUS_NOT_FOUND ? STATUS_INVALID_FUNCTION : status;
 }
@@ -151,8 +169,9 @@ static enum status resolve_variable(const void *host_variable, char **address, s
     const struct registration *entry = find_entry(host_variable);
     if (!entry || entry->is_kernel)
         return explain_no_entry(host_variable, STATUS_INVALID_SYMBOL);
-    enum status status =
-        load(entry->module) ?: cuLibraryGetGlobal((void **)address, bytes, entry->module->library, entry->name);
+    enum status status = load(entry->module);
+    if (status == STATUS_OK)
+        status = cuLibraryGetGlobal((void **)address, bytes, entry->module->library, entry->name);
     return status == STATUS_NOT_FOUND ? STATUS_INVALID_SYMBOL : status;
 }
 
@@ -161,7 +180,7 @@ enum status find_variable(const void *host_variable, char **address, size_t *byt
     return LOCKED(resolve_variable(host_variable, address, bytes));
 }
 
-/* The arguments that these leave out come last, and say nothing that the PTX does not. */
+/* What nvcc's start-up code calls. It passes further arguments, which say nothing that the PTX does not. */
 
 EXPORT struct registered_module *__cudaRegisterFatBinary(const void *wrapper)
 {
@@ -178,7 +197,8 @@ EXPORT void __cudaRegisterFatBinaryEnd(struct registered_module *module)
     forget_caller();
 }
 
-/* The library stays, since this comes at exit, and queued work may still need it. */
+/* Is called at exit, or when a library is closed. The driver's library stays loaded, since queued work may still need
+ * it. */
 EXPORT void __cudaUnregisterFatBinary(struct registered_module *module)
 {
     pthread_mutex_lock(&lock);
@@ -192,7 +212,8 @@ EXPORT void __cudaRegisterFunction(struct registered_module *module, const void 
                                    const char *device_function, const char *name)
 {
     (void)device_function;
-    LOCKED(add_entry((struct registration){host_function, module, name, .is_kernel = true}));
+    LOCKED(add_entry(
+        (struct registration){.host_address = host_function, .module = module, .name = name, .is_kernel = true}));
     forget_caller();
 }
 
@@ -200,7 +221,7 @@ EXPORT void __cudaRegisterVar(struct registered_module *module, const void *host
                               const char *name)
 {
     (void)device_variable;
-    LOCKED(add_entry((struct registration){host_variable, module, name}));
+    LOCKED(add_entry((struct registration){.host_address = host_variable, .module = module, .name = name}));
     forget_caller();
 }
 
@@ -208,7 +229,8 @@ EXPORT void __cudaRegisterManagedVar(struct registered_module *module, void **po
                                      const char *name)
 {
     (void)device_variable;
-    LOCKED(add_entry((struct registration){pointer, module, name, .managed_pointer = pointer}));
+    LOCKED(add_entry(
+        (struct registration){.host_address = pointer, .module = module, .name = name, .managed_pointer = pointer}));
     forget_caller();
 }
 

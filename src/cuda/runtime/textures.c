@@ -1,5 +1,6 @@
 /* Arrays, textures and surfaces. The runtime describes their texels by the bits of each channel. */
-#include "cuda/runtime/runtime.h"
+#include "cuda/driver_api.h"
+#include "cuda/runtime/entry.h"
 
 #include <string.h>
 
@@ -26,29 +27,37 @@ struct runtime_sampling {
     unsigned filters_levels_exactly, joins_cube_faces;
 };
 
-/* By kind, and by 8, 16 and 32 bits. */
+/* The driver's format for each kind of channel, with 8, 16 and 32 bits. */
 static const enum array_format formats[NO_KIND][3] = {
     {FORMAT_S8, FORMAT_S16, FORMAT_S32}, {FORMAT_U8, FORMAT_U16, FORMAT_U32}, {0, FORMAT_HALF, FORMAT_FLOAT}};
 
+/* Turns the runtime's description of a texel into the driver's. Its channels must all have the same size. */
 static enum status element_of(const struct channels *channels, struct element *element)
 {
-    if (!channels || channels->kind > NO_KIND)
-        return channels ? unsupported("a compressed, planar or packed texel format") : STATUS_INVALID_VALUE;
+    if (!channels)
+        return STATUS_INVALID_VALUE;
+    if (channels->kind > NO_KIND)
+        return unsupported("a compressed, planar or packed texel format");
     int bits = channels->bits[0];
-    *element = (struct element){
-        channels->kind < NO_KIND && (bits == 8 || bits == 16 || bits == 32) ? formats[channels->kind][bits / 16] : 0};
+    *element = (struct element){0};
+    if (channels->kind < NO_KIND && (bits == 8 || bits == 16 || bits == 32))
+        element->format = formats[channels->kind][bits / 16];
     while (element->channels < COUNT_OF(channels->bits) && channels->bits[element->channels] == bits)
         element->channels++;
     for (unsigned i = element->channels; i < COUNT_OF(channels->bits); i++)
-        element->format = channels->bits[i] ? 0 : element->format;
+        if (channels->bits[i])
+            return STATUS_INVALID_CHANNELS;
     return element->format && element->channels != 3 ? STATUS_OK : STATUS_INVALID_CHANNELS;
 }
 
+/* Turns the driver's description of a texel into the runtime's. */
 static struct channels channels_of(struct element element)
 {
-    struct channels channels = {.kind = element.format >= FORMAT_HALF ? FLOAT
-                                        : element.format >= FORMAT_S8 ? SIGNED
-                                                                      : UNSIGNED};
+    struct channels channels = {.kind = UNSIGNED};
+    if (element.format >= FORMAT_HALF)
+        channels.kind = FLOAT;
+    else if (element.format >= FORMAT_S8)
+        channels.kind = SIGNED;
     for (unsigned i = 0; i < element.channels; i++)
         channels.bits[i] = 8 * (int)format_bytes(element.format);
     return channels;
@@ -57,56 +66,69 @@ static struct channels channels_of(struct element element)
 EXPORT struct channels cudaCreateChannelDesc(int x, int y, int z, int w, unsigned kind)
 {
     forget_caller();
-    return (struct channels){{x, y, z, w}, kind};
+    return (struct channels){.bits = {x, y, z, w}, .kind = kind};
 }
 
-/* With no levels, an array; else a mipmap. */
+/* Creates a mipmap or, if `levels` is 0, an array. */
 static enum status create_array(void **handle, const struct channels *channels, struct triple size, unsigned flags,
                                 unsigned levels)
 {
-    struct array_shape shape = {size, .flags = flags};
-    return element_of(channels, &shape.element)
-               ?: levels ? cuMipmappedArrayCreate(handle, &shape, levels)
-                         : cuArray3DCreate_v2(handle, &shape);
+    struct array_shape shape = {.size = size, .flags = flags};
+    RETURN_IF_ERROR(element_of(channels, &shape.element));
+    return levels ? cuMipmappedArrayCreate(handle, &shape, levels) : cuArray3DCreate_v2(handle, &shape);
 }
 
 static enum status describe_array(struct channels *channels, struct triple *size, unsigned *flags, const void *array)
 {
     struct array_shape shape;
-    return cuArray3DGetDescriptor_v2(&shape, array) ?: OFFER(channels, channels_of(shape.element)) ?: OFFER(size, shape.size) ?: OFFER(flags, shape.flags);
+    RETURN_IF_ERROR(cuArray3DGetDescriptor_v2(&shape, array));
+    RETURN_IF_ERROR(SET_OPTIONAL(channels, channels_of(shape.element)));
+    RETURN_IF_ERROR(SET_OPTIONAL(size, shape.size));
+    return SET_OPTIONAL(flags, shape.flags);
 }
 
-/* For an array or a mipmap it also finds the element, which the driver does not ask for. */
+/* Turns the runtime's resource into the driver's. For an array or a mipmap it also fills in the element, which the
+ * driver ignores but sampling_of needs. */
 static enum status resource_of(const struct runtime_resource *given, struct resource *resource)
 {
     if (!given)
         return STATUS_INVALID_VALUE;
     struct array_shape shape;
     void *array = given->object;
-    *resource = (struct resource){given->kind, given->object};
-    if (given->kind <= RESOURCE_MIPMAP)
-        return (given->kind == RESOURCE_MIPMAP ? cuMipmappedArrayGetLevel(&array, given->object, 0) : STATUS_OK)
-               ?: cuArray3DGetDescriptor_v2(&shape, array) ?: GIVE(&resource->element, shape.element);
-    *resource = (struct resource){given->kind, given->object, {0}, given->width, given->height, given->pitch};
+    *resource = (struct resource){.kind = given->kind, .object = given->object};
+    if (given->kind <= RESOURCE_MIPMAP) {
+        if (given->kind == RESOURCE_MIPMAP)
+            RETURN_IF_ERROR(cuMipmappedArrayGetLevel(&array, given->object, 0));
+        RETURN_IF_ERROR(cuArray3DGetDescriptor_v2(&shape, array));
+        return SET_OUTPUT(&resource->element, shape.element);
+    }
+    *resource = (struct resource){.kind = given->kind,
+                                  .object = given->object,
+                                  .element = {0},
+                                  .width = given->width,
+                                  .height = given->height,
+                                  .pitch = given->pitch};
     return element_of(&given->channels, &resource->element);
 }
 
+/* Turns the runtime's description of a texture into the driver's, and checks it against the texels' type. */
 static enum status sampling_of(const struct runtime_sampling *given, const struct resource *resource,
                                struct sampling *sampling)
 {
     bool is_float = resource->element.format >= FORMAT_HALF;
-    *sampling = (struct sampling){{given->address_modes[0], given->address_modes[1], given->address_modes[2]},
-                                  given->filters,
-                                  (given->normalizes_integers ? 0 : READS_INTEGERS) |
-                                      (given->normalizes_coordinates ? NORMALIZES_COORDINATES : 0) |
-                                      (given->converts_srgb ? CONVERTS_SRGB : 0) |
-                                      (given->filters_levels_exactly ? FILTERS_LEVELS_EXACTLY : 0) |
-                                      (given->joins_cube_faces ? JOINS_CUBE_FACES : 0),
-                                  given->anisotropy,
-                                  given->filters_levels,
-                                  given->level_bias,
-                                  given->least_level,
-                                  given->most_level};
+    *sampling =
+        (struct sampling){.address_modes = {given->address_modes[0], given->address_modes[1], given->address_modes[2]},
+                          .filters = given->filters,
+                          .flags = (given->normalizes_integers ? 0 : READS_INTEGERS) |
+                                   (given->normalizes_coordinates ? NORMALIZES_COORDINATES : 0) |
+                                   (given->converts_srgb ? CONVERTS_SRGB : 0) |
+                                   (given->filters_levels_exactly ? FILTERS_LEVELS_EXACTLY : 0) |
+                                   (given->joins_cube_faces ? JOINS_CUBE_FACES : 0),
+                          .anisotropy = given->anisotropy,
+                          .filters_levels = given->filters_levels,
+                          .level_bias = given->level_bias,
+                          .least_level = given->least_level,
+                          .most_level = given->most_level};
     memcpy(sampling->border, given->border, sizeof sampling->border);
     if (!is_float && given->normalizes_integers && format_bytes(resource->element.format) == 4)
         return STATUS_INVALID_NORMALIZATION;
@@ -120,7 +142,10 @@ static enum status create_texture(void **texture, const struct runtime_resource 
 {
     struct resource resource;
     struct sampling sampling;
-    return resource_of(given, &resource) ?: require(wanted) ?: sampling_of(wanted, &resource, &sampling) ?: cuTexObjectCreate(texture, &resource, &sampling, view);
+    RETURN_IF_ERROR(resource_of(given, &resource));
+    RETURN_IF_ERROR(require(wanted));
+    RETURN_IF_ERROR(sampling_of(wanted, &resource, &sampling));
+    return cuTexObjectCreate(texture, &resource, &sampling, view);
 }
 
 static enum status create_surface(void **surface, const struct runtime_resource *given)
@@ -129,42 +154,48 @@ static enum status create_surface(void **surface, const struct runtime_resource 
     return resource_of(given, &resource) ?: cuSurfObjectCreate(surface, &resource);
 }
 
+/* Reads a texture's or a surface's resource back with the driver's function `ask`, in the runtime's form. */
 static enum status recall_resource(enum status (*ask)(struct resource *, void *), struct runtime_resource *out,
                                    void *handle)
 {
     struct resource resource;
-    return ask(&resource, handle)
-               ?: GIVE(out, ((struct runtime_resource){resource.kind, resource.object, channels_of(resource.element),
-                                                       resource.width, resource.height, resource.pitch}));
+    RETURN_IF_ERROR(ask(&resource, handle));
+    return SET_OUTPUT(out, ((struct runtime_resource){.kind = resource.kind,
+                                                      .object = resource.object,
+                                                      .channels = channels_of(resource.element),
+                                                      .width = resource.width,
+                                                      .height = resource.height,
+                                                      .pitch = resource.pitch}));
 }
 
+/* Reads a texture's description back, in the runtime's form. */
 static enum status recall_sampling(struct runtime_sampling *out, void *texture)
 {
-    struct sampling is;
-    enum status status = require(out) ?: cuTexObjectGetTextureDesc(&is, texture);
-    if (status != STATUS_OK)
-        return status;
-    *out = (struct runtime_sampling){{is.address_modes[0], is.address_modes[1], is.address_modes[2]},
-                                     is.filters,
-                                     !(is.flags & READS_INTEGERS),
-                                     (is.flags & CONVERTS_SRGB) != 0,
-                                     {is.border[0], is.border[1], is.border[2], is.border[3]},
-                                     (is.flags & NORMALIZES_COORDINATES) != 0,
-                                     is.anisotropy,
-                                     is.filters_levels,
-                                     is.level_bias,
-                                     is.least_level,
-                                     is.most_level,
-                                     (is.flags & FILTERS_LEVELS_EXACTLY) != 0,
-                                     (is.flags & JOINS_CUBE_FACES) != 0};
+    struct sampling sampling;
+    RETURN_IF_ERROR(require(out));
+    RETURN_IF_ERROR(cuTexObjectGetTextureDesc(&sampling, texture));
+    *out = (struct runtime_sampling){
+        .address_modes = {sampling.address_modes[0], sampling.address_modes[1], sampling.address_modes[2]},
+        .filters = sampling.filters,
+        .normalizes_integers = !(sampling.flags & READS_INTEGERS),
+        .converts_srgb = (sampling.flags & CONVERTS_SRGB) != 0,
+        .border = {sampling.border[0], sampling.border[1], sampling.border[2], sampling.border[3]},
+        .normalizes_coordinates = (sampling.flags & NORMALIZES_COORDINATES) != 0,
+        .anisotropy = sampling.anisotropy,
+        .filters_levels = sampling.filters_levels,
+        .level_bias = sampling.level_bias,
+        .least_level = sampling.least_level,
+        .most_level = sampling.most_level,
+        .filters_levels_exactly = (sampling.flags & FILTERS_LEVELS_EXACTLY) != 0,
+        .joins_cube_faces = (sampling.flags & JOINS_CUBE_FACES) != 0};
     return STATUS_OK;
 }
 
 static enum status count_texels(size_t *texels, const struct channels *channels, int device)
 {
     struct element element;
-    return element_of(channels, &element)
-               ?: cuDeviceGetTexture1DLinearMaxWidth(texels, element.format, element.channels, device);
+    RETURN_IF_ERROR(element_of(channels, &element));
+    return cuDeviceGetTexture1DLinearMaxWidth(texels, element.format, element.channels, device);
 }
 
 ENTRY(cudaMallocArray, (void **array, const struct channels *channels, size_t width, size_t height, unsigned flags),

@@ -2,6 +2,6 @@
 #include "cuda/runtime/entry.h"
 
 #undef ENTERED
-#define ENTERED(body) conclude(body)
+#define ENTERED(body) end_call(body)
 
 #include "cuda/runtime/unsupported.def"

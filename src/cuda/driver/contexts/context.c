@@ -1,13 +1,13 @@
-/* The life of contexts, and each thread's stack of them. */
 #include "cuda/driver/contexts/context.h"
 
-#include "cuda/driver/contexts/ownership.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/link/connection.h"
 #include "protocol/ring.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-enum { CONTEXT_FLAGS = 0xff, MAX_STACKED = 64, FOUR_BYTE_BANKS = 1, BANK_SETTINGS = 3, API_VERSION = 3020 };
+enum { CONTEXT_FLAGS = 0xff, MAX_STACKED = 64, FOUR_BYTE_BANKS = 1, API_VERSION = 3020 };
 
 const int carve_out_of_preference[CACHE_PREFERENCES] = {-1, 100, 0, 50};
 
@@ -15,7 +15,8 @@ static _Atomic bool is_initialised;
 static struct context primary = {.handle = PRIMARY_CONTEXT, .id = 1};
 static _Atomic uint64_t last_id = 1;
 static struct context *active_contexts;
-/* There is room for `context_enter` above the program's own. */
+
+/* The handles of this thread's contexts, the current one last. There is room for context_enter above the program's. */
 static _Thread_local void *stack[MAX_STACKED + 2];
 static _Thread_local unsigned stacked;
 
@@ -27,9 +28,20 @@ enum status need_driver(void)
 /* Connecting waits for the first use, since compilers call this too. */
 EXPORT enum status cuInit(unsigned flags)
 {
-    enum status status = require(!flags) ?: is_initialised || getenv(SOCKET_VARIABLE) ? STATUS_OK : connection_open();
-    is_initialised = is_initialised || status == STATUS_OK;
-    return status;
+    RETURN_IF_ERROR(require(!flags));
+    if (!is_initialised && !getenv(SOCKET_VARIABLE))
+        RETURN_IF_ERROR(connection_open());
+    is_initialised = true;
+    return STATUS_OK;
+}
+
+enum status check_device(int device)
+{
+    enum status status = need_driver() ?: connection_open();
+    bool has_ever_connected = connection_device()->sm_count != 0;
+    if (!has_ever_connected)
+        return status;
+    return device == 0 ? STATUS_OK : STATUS_INVALID_DEVICE;
 }
 
 EXPORT enum status heddle_context_status(void)
@@ -37,19 +49,19 @@ EXPORT enum status heddle_context_status(void)
     return connection_status();
 }
 
-void *current_context(void)
+void *context_current_handle(void)
 {
     return stacked ? stack[stacked - 1] : NULL;
 }
 
-static struct context *context_of(const void *handle)
+struct context *context_find(const void *handle)
 {
     return handle == PRIMARY_CONTEXT ? &primary : object_find(handle, OBJECT_CONTEXT);
 }
 
 struct context *context_current(void)
 {
-    return context_of(current_context());
+    return context_find(context_current_handle());
 }
 
 struct context *contexts_active(void)
@@ -74,6 +86,12 @@ uint64_t context_current_id(void)
     return (context_current() ?: &primary)->id;
 }
 
+void context_renew_id(struct context *context)
+{
+    context->id = ++last_id;
+}
+
+/* Puts a context on the list of active ones, at its first use. Needs the driver's lock. */
 static enum status activate(struct context *context)
 {
     if (context->is_active)
@@ -85,6 +103,7 @@ static enum status activate(struct context *context)
     return STATUS_OK;
 }
 
+/* Whether some context has the default stream that came with the connection. */
 static bool first_default_stream_is_taken(void)
 {
     for (const struct context *context = active_contexts; context; context = context->next_active)
@@ -99,23 +118,23 @@ static enum status attach(struct context *context)
     if (context->is_attached)
         return STATUS_OK;
     struct reply reply = {0};
-    struct command command = {COMMAND_CREATE_STREAM, COMMAND_NEW_DEFAULT | COMMAND_CONTINUES};
-    enum status status = first_default_stream_is_taken() ? device_call(command, NULL, &reply) : STATUS_OK;
-    if (status != STATUS_OK)
-        return status;
-    stream_init(&context->default_stream, (uint32_t)reply.values[0], context);
+    struct command command = {.kind = COMMAND_CREATE_STREAM, .flags = COMMAND_NEW_DEFAULT | COMMAND_CONTINUES};
+    if (first_default_stream_is_taken())
+        RETURN_IF_ERROR(device_call(command, NULL, &reply));
+    context->default_stream = stream_new((uint32_t)reply.values[0], context);
     context->default_stream.is_default = true;
     activate(context);
     context->is_attached = true;
     return STATUS_OK;
 }
 
+/* Fails unless this thread may call CUDA, and has a live current context. It does not connect. */
 static enum status need_current(void)
 {
     /* CUDA forbids its calls in host functions, and GCC's OpenACC library counts on this code. */
-    if (connection_is_host_function_thread())
+    if (connection_is_callback_thread())
         return STATUS_NOT_PERMITTED;
-    if (!current_context())
+    if (!context_current_handle())
         return need_driver() ?: STATUS_INVALID_CONTEXT;
     const struct context *context = context_current();
     return context && context->users ? STATUS_OK : STATUS_CONTEXT_DESTROYED;
@@ -123,28 +142,29 @@ static enum status need_current(void)
 
 enum status need_context(void)
 {
-    enum status status = need_current() ?: connection_open();
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(need_current());
+    RETURN_IF_ERROR(connection_open());
     struct context *context = context_current();
     return context->is_attached ? STATUS_OK : LOCKED(attach(context));
 }
 
-static enum status check_context(const void *handle)
+enum status check_context(const void *handle)
 {
-    return need_driver() ?: context_of(handle) ? STATUS_OK : STATUS_INVALID_CONTEXT;
+    RETURN_IF_ERROR(need_driver());
+    return context_find(handle) ? STATUS_OK : STATUS_INVALID_CONTEXT;
 }
 
-enum status wait_for_context(void)
+enum status contexts_wait(void)
 {
-    return device_call((struct command){COMMAND_WAIT_CONTEXT}, NULL, NULL);
+    return device_call((struct command){.kind = COMMAND_WAIT_CONTEXT}, NULL, NULL);
 }
 
-static enum status wait_for_one(const struct context *context, uint16_t flags)
+enum status context_wait(const struct context *context, uint16_t flags)
 {
     if (!context->is_attached)
         return connection_status();
-    struct command command = {COMMAND_WAIT_CONTEXT, COMMAND_ONE_CUDA_CONTEXT | flags,
+    struct command command = {.kind = COMMAND_WAIT_CONTEXT,
+                              .flags = COMMAND_ONE_CUDA_CONTEXT | flags,
                               .stream = context->default_stream.handle};
     return device_call(command, NULL, NULL);
 }
@@ -175,8 +195,7 @@ enum status context_leave(enum status status)
     return status;
 }
 
-/* Returns whether another context is still active. */
-static bool deactivate(struct context *context)
+bool context_deactivate(struct context *context)
 {
     driver_lock();
     struct context **link = &active_contexts;
@@ -189,47 +208,7 @@ static bool deactivate(struct context *context)
     return others_remain;
 }
 
-/* Frees what a context has, while others go on. */
-static void end_among_others(struct context *context)
-{
-    /* The calls that free things need a current context that is in use. */
-    context->users++;
-    if (context_enter(context) == STATUS_OK) {
-        free_possessions(context);
-        context_leave(STATUS_OK);
-    }
-    context->users--;
-    if (context->default_stream.handle != DEFAULT_STREAM)
-        device_post((struct command){COMMAND_DESTROY_STREAM, .stream = context->default_stream.handle}, NULL);
-    driver_lock();
-    limits_forget_context(context);
-    driver_unlock(STATUS_OK);
-}
-
-/* The last context takes the connection with it, which frees everything and clears any failure. */
-static void end_last(struct context *context)
-{
-    callbacks_finish();
-    captures_end();
-    registrations_end();
-    connection_close();
-    forget_possessions(context);
-    /* A library that was used with no context was loaded for the primary one. */
-    forget_possessions(&primary);
-    primary.id = ++last_id;
-}
-
-static void end(struct context *context)
-{
-    wait_for_one(context, COMMAND_EXITS);
-    if (!deactivate(context))
-        end_last(context);
-    else if (context->is_attached)
-        end_among_others(context);
-    context->is_active = false;
-    context->is_attached = false;
-}
-
+/* Makes a context current, above the thread's others. */
 static enum status push(void *handle)
 {
     if (stacked >= MAX_STACKED)
@@ -240,33 +219,13 @@ static enum status push(void *handle)
 
 EXPORT enum status cuDevicePrimaryCtxRetain(void **context, int device)
 {
-    enum status status = check_device(device) ?: GIVE(context, PRIMARY_CONTEXT);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(check_device(device));
+    RETURN_IF_ERROR(SET_OUTPUT(context, PRIMARY_CONTEXT));
     primary.users++;
     return LOCKED(activate(&primary));
 }
 
-EXPORT enum status cuDevicePrimaryCtxReset(int device)
-{
-    enum status status = need_driver() ?: device ? STATUS_INVALID_DEVICE : STATUS_OK;
-    if (status != STATUS_OK || connection_is_host_function_thread())
-        return status ?: STATUS_NOT_PERMITTED;
-    end(&primary);
-    primary.id = ++last_id;
-    primary.flags = 0;
-    primary.cache_preference = 0;
-    memset(primary.limits, 0, sizeof primary.limits);
-    return STATUS_OK;
-}
-
-EXPORT enum status cuDevicePrimaryCtxRelease(int device)
-{
-    if (device || !primary.users)
-        return check_device(device) ?: STATUS_INVALID_CONTEXT;
-    return --primary.users ? STATUS_OK : cuDevicePrimaryCtxReset(device);
-}
-
+/* Stores a setting, if it is below the limit. */
 static enum status set_below(_Atomic unsigned *setting, unsigned value, unsigned limit)
 {
     if (value < limit)
@@ -287,14 +246,15 @@ EXPORT enum status cuDevicePrimaryCtxSetFlags(int device, unsigned flags)
 
 EXPORT enum status cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active)
 {
-    return check_device(device) ?: GIVE(flags, primary.flags) ?: GIVE(is_active, primary.is_active);
+    RETURN_IF_ERROR(check_device(device));
+    RETURN_IF_ERROR(SET_OUTPUT(flags, primary.flags));
+    return SET_OUTPUT(is_active, primary.is_active);
 }
 
 EXPORT enum status cuCtxCreate(void **handle, unsigned flags, int device)
 {
-    enum status status = check_device(device) ?: require(handle && flags <= CONTEXT_FLAGS);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(check_device(device));
+    RETURN_IF_ERROR(require(handle && flags <= CONTEXT_FLAGS));
     struct context wanted = {.id = ++last_id, .flags = flags, .users = 1};
     struct context *context = object_create(handle, OBJECT_CONTEXT, &wanted, sizeof wanted);
     if (!context)
@@ -308,6 +268,7 @@ EXPORT enum status cuCtxCreate_v3(void **handle, const void *affinities, int cou
     return affinities && count ? unsupported("a context on part of the GPU") : cuCtxCreate(handle, flags, device);
 }
 
+/* CUctxCreateParams */
 struct context_parameters {
     const void *affinities;
     int affinity_count;
@@ -321,19 +282,6 @@ EXPORT enum status cuCtxCreate_v4(void **handle, const struct context_parameters
     return cuCtxCreate_v3(handle, given ? given->affinities : NULL, given ? given->affinity_count : 0, flags, device);
 }
 
-EXPORT enum status cuCtxDestroy(void *handle)
-{
-    struct context *context = object_find(handle, OBJECT_CONTEXT);
-    if (!context)
-        return need_driver() ?: handle ? STATUS_INVALID_CONTEXT : STATUS_INVALID_VALUE;
-    if (connection_is_host_function_thread())
-        return STATUS_NOT_PERMITTED;
-    end(context);
-    stacked -= current_context() == handle;
-    object_destroy(handle);
-    return STATUS_OK;
-}
-
 EXPORT enum status cuCtxPushCurrent(void *handle)
 {
     return check_context(handle) ?: push(handle);
@@ -344,24 +292,26 @@ EXPORT enum status cuCtxPopCurrent(void **handle)
     if (!stacked)
         return need_current();
     stacked--;
-    return OFFER(handle, stack[stacked]);
+    return SET_OPTIONAL(handle, stack[stacked]);
 }
 
 EXPORT enum status cuCtxSetCurrent(void *handle)
 {
-    enum status status = handle ? check_context(handle) : need_driver();
-    stacked -= status == STATUS_OK && stacked;
-    return status ?: handle ? push(handle) : STATUS_OK;
+    RETURN_IF_ERROR(handle ? check_context(handle) : need_driver());
+    if (stacked)
+        stacked--;
+    return handle ? push(handle) : STATUS_OK;
 }
 
 EXPORT enum status cuCtxGetCurrent(void **handle)
 {
-    return need_driver() ?: GIVE(handle, current_context());
+    return need_driver() ?: SET_OUTPUT(handle, context_current_handle());
 }
 
 EXPORT enum status cuCtxGetDevice_v2(int *device, const void *handle)
 {
-    return (handle ? check_context(handle) : need_current()) ?: GIVE(device, 0);
+    RETURN_IF_ERROR(handle ? check_context(handle) : need_current());
+    return SET_OUTPUT(device, 0);
 }
 
 EXPORT enum status cuCtxGetDevice(int *device)
@@ -371,38 +321,28 @@ EXPORT enum status cuCtxGetDevice(int *device)
 
 EXPORT enum status cuCtxGetId(const void *handle, uint64_t *id)
 {
-    return cuCtxGetDevice_v2(&(int){0}, handle) ?: GIVE(id, context_of(handle ?: current_context())->id);
+    RETURN_IF_ERROR(cuCtxGetDevice_v2(&(int){0}, handle));
+    return SET_OUTPUT(id, context_find(handle ?: context_current_handle())->id);
 }
 
 EXPORT enum status cuCtxGetApiVersion(const void *handle, unsigned *version)
 {
-    return cuCtxGetDevice_v2(&(int){0}, handle) ?: GIVE(version, API_VERSION);
+    return cuCtxGetDevice_v2(&(int){0}, handle) ?: SET_OUTPUT(version, API_VERSION);
 }
 
-EXPORT enum status cuCtxSynchronize_v2(const void *handle)
-{
-    enum status status = (handle ? check_context(handle) : need_context()) ?: check_no_capture();
-    return status ?: wait_for_one(context_of(handle ?: current_context()), 0);
-}
-
-ENTRY(cuCtxSynchronize, (void), cuCtxSynchronize_v2(NULL))
-ENTRY(cuCtxGetFlags, (unsigned *flags), GIVE(flags, context_current()->flags))
+ENTRY(cuCtxGetFlags, (unsigned *flags), SET_OUTPUT(flags, context_current()->flags))
 ENTRY(cuCtxSetFlags, (unsigned flags), set_flags(context_current(), flags))
-ENTRY(cuCtxGetCacheConfig, (unsigned *preference), GIVE(preference, context_current()->cache_preference))
+ENTRY(cuCtxGetCacheConfig, (unsigned *preference), SET_OUTPUT(preference, context_current()->cache_preference))
 ENTRY(cuCtxSetCacheConfig, (unsigned preference),
       set_below(&context_current()->cache_preference, preference, CACHE_PREFERENCES))
 /* CUDA says that setting the bank size does nothing where it is fixed, as it has been since Maxwell. */
 ENTRY(cuCtxSetSharedMemConfig, (unsigned setting), require(setting < BANK_SETTINGS))
-ENTRY(cuCtxGetSharedMemConfig, (unsigned *setting), GIVE(setting, FOUR_BYTE_BANKS))
-ENTRY(cuFuncSetSharedMemConfig, (void *function, unsigned setting),
-      function_find(function, &(struct function *){NULL}) ?: require(setting < BANK_SETTINGS))
-/* No line ever persists. */
+ENTRY(cuCtxGetSharedMemConfig, (unsigned *setting), SET_OUTPUT(setting, FOUR_BYTE_BANKS))
+
+/* The modelled L2 has no persisting lines to reset. */
 ENTRY(cuCtxResetPersistingL2Cache, (void), STATUS_OK)
 
-ALIAS(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease)
-ALIAS(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset)
 ALIAS(cuDevicePrimaryCtxSetFlags_v2, cuDevicePrimaryCtxSetFlags)
 ALIAS(cuCtxCreate_v2, cuCtxCreate)
-ALIAS(cuCtxDestroy_v2, cuCtxDestroy)
 ALIAS(cuCtxPushCurrent_v2, cuCtxPushCurrent)
 ALIAS(cuCtxPopCurrent_v2, cuCtxPopCurrent)

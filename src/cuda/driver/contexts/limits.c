@@ -1,5 +1,8 @@
-/* A context's limits. The device has one set for the process, so it is given values that serve every context. */
+#include "cuda/driver/contexts/limits.h"
+
 #include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/link/connection.h"
 
 /* What a context has until it sets its own. They are read before the device's are first changed. */
 static struct {
@@ -7,13 +10,16 @@ static struct {
     uint64_t value;
 } defaults[LIMIT_COUNT];
 
+/* Reads one of the device's limits into `*value`, after setting it to that if `changes`. */
 static enum status ask_device(enum limit which, bool changes, uint64_t *value, uint16_t flags)
 {
     struct reply reply;
-    struct command command = {COMMAND_LIMIT, flags, .limit = {.which = which, .changes = changes, .value = *value}};
-    return device_call(command, NULL, &reply) ?: GIVE(value, reply.values[0]);
+    struct command command = {
+        .kind = COMMAND_LIMIT, .flags = flags, .limit = {.which = which, .changes = changes, .value = *value}};
+    return device_call(command, NULL, &reply) ?: SET_OUTPUT(value, reply.values[0]);
 }
 
+/* Reads a limit's default from the device, unless it is known. */
 static enum status learn_default(enum limit which)
 {
     if (which >= LIMIT_COUNT)
@@ -25,12 +31,14 @@ static enum status learn_default(enum limit which)
     return status;
 }
 
+/* A context's value of a limit, whose default must have been learnt. */
 static uint64_t limit_of(const struct context *context, enum limit which)
 {
     return context->limits[which].is_set ? context->limits[which].value : defaults[which].value;
 }
 
-/* Contexts take from one heap, so it holds all of theirs. Of the other limits, the largest serves. */
+/* Sets a limit on the device to what all active contexts need. Contexts take from one heap, so it holds all of theirs.
+ * Of the other limits, the largest serves. */
 static enum status send_limit(enum limit which)
 {
     uint64_t value = 0;
@@ -42,14 +50,12 @@ static enum status send_limit(enum limit which)
 static enum status set_limit(enum limit which, uint64_t value)
 {
     static _Atomic bool was_said;
-    enum status status = learn_default(which);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(learn_default(which));
     struct context *context = context_current();
     uint64_t before = limit_of(context, which);
     context->limits[which].is_set = true;
     context->limits[which].value = value;
-    status = send_limit(which);
+    enum status status = send_limit(which);
     if (status != STATUS_OK) {
         context->limits[which].value = before;
         return status;
@@ -66,4 +72,4 @@ void limits_forget_context(const struct context *ended)
 
 ENTRY(cuCtxSetLimit, (unsigned limit, size_t value), LOCKED(set_limit(limit, value)))
 ENTRY(cuCtxGetLimit, (size_t * value, unsigned limit),
-      LOCKED(learn_default(limit) ?: GIVE(value, limit_of(context_current(), limit))))
+      LOCKED(learn_default(limit) ?: SET_OUTPUT(value, limit_of(context_current(), limit))))

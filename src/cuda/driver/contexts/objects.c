@@ -1,24 +1,32 @@
+#include "cuda/driver/contexts/objects.h"
+
+#include "base/list.h"
 #include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/modules/modules.h"
 
 #include <pthread.h>
 #include <string.h>
 
+/* The handle of the table's first entry. It is far from 0, so that small integers are not handles. */
 enum { FIRST_HANDLE = 0x48440000 };
 
 struct entry {
     enum object_kind kind;
-    uint32_t generation;
+    uint32_t generation; /* of the connection when it was made */
     void *object;
     uint64_t context; /* the id of the one that was current when it was made */
 };
 
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER, shared_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER, drivers_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static LIST(struct entry) table;
 
 void *object_create(void **handle, enum object_kind kind, const void *contents, size_t bytes)
 {
     void *object = malloc(bytes);
-    struct entry entry = {kind, connection_generation(), object, context_current_id()};
+    struct entry entry = {
+        .kind = kind, .generation = connection_generation(), .object = object, .context = context_current_id()};
     if (object)
         memcpy(object, contents, bytes);
     pthread_mutex_lock(&table_lock);
@@ -31,15 +39,15 @@ void *object_create(void **handle, enum object_kind kind, const void *contents, 
     return NULL;
 }
 
-/* An empty entry if the handle names nothing, or something that went with an earlier connection. */
+/* Returns a handle's entry: an empty one if it names nothing, or something that went with an earlier connection. */
 static struct entry entry_of(const void *handle)
 {
     size_t index = (uintptr_t)handle - FIRST_HANDLE;
     pthread_mutex_lock(&table_lock);
-    struct entry entry = index < table.count ? table.items[index] : (struct entry){OBJECT_NONE};
+    struct entry entry = index < table.count ? table.items[index] : (struct entry){.kind = OBJECT_NONE};
     pthread_mutex_unlock(&table_lock);
     bool is_stale = entry.kind >= OBJECT_MODULE && entry.generation != connection_generation();
-    return is_stale ? (struct entry){OBJECT_NONE} : entry;
+    return is_stale ? (struct entry){.kind = OBJECT_NONE} : entry;
 }
 
 void *object_find(const void *handle, enum object_kind kind)
@@ -76,17 +84,17 @@ void object_destroy(const void *handle)
     pthread_mutex_lock(&table_lock);
     struct entry *entry = &table.items[(uintptr_t)handle - FIRST_HANDLE];
     free(entry->object);
-    *entry = (struct entry){OBJECT_NONE};
+    *entry = (struct entry){.kind = OBJECT_NONE};
     pthread_mutex_unlock(&table_lock);
 }
 
 void driver_lock(void)
 {
-    pthread_mutex_lock(&shared_lock);
+    pthread_mutex_lock(&drivers_lock);
 }
 
 enum status driver_unlock(enum status status)
 {
-    pthread_mutex_unlock(&shared_lock);
+    pthread_mutex_unlock(&drivers_lock);
     return status;
 }

@@ -5,132 +5,84 @@
 #include <pthread.h>
 #include <search.h>
 
-struct possession {
-    enum possession_kind kind;
-    uintptr_t name;
+/* One thing that a context owns. It is both in the search tree and in its owner's list. */
+struct owned {
+    enum owned_kind kind;
+    uintptr_t key;
     struct context *owner;
-    struct possession *next, **link; /* in its owner's list */
+    struct owned *next, **link; /* in its owner's list; `link` is the pointer that points here */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *possessions; /* a search tree */
+static void *all_owned; /* a search tree */
 
 static int compare(const void *left, const void *right)
 {
-    const struct possession *one = left;
-    const struct possession *other = right;
+    const struct owned *one = left;
+    const struct owned *other = right;
     if (one->kind != other->kind)
         return one->kind < other->kind ? -1 : 1;
-    return (one->name > other->name) - (one->name < other->name);
+    return (one->key > other->key) - (one->key < other->key);
 }
 
-static struct possession *find(enum possession_kind kind, uintptr_t name)
+static struct owned *find(enum owned_kind kind, uintptr_t key)
 {
-    struct possession **found = tfind(&(struct possession){.kind = kind, .name = name}, &possessions, compare);
+    struct owned **found = tfind(&(struct owned){.kind = kind, .key = key}, &all_owned, compare);
     return found ? *found : NULL;
 }
 
-bool disown(enum possession_kind kind, uintptr_t name)
+void ownership_remove(enum owned_kind kind, uintptr_t key)
 {
     pthread_mutex_lock(&lock);
-    struct possession *possession = find(kind, name);
-    bool was_owned = possession != NULL;
-    if (was_owned) {
-        tdelete(possession, &possessions, compare);
-        *possession->link = possession->next;
-        if (possession->next)
-            possession->next->link = possession->link;
-        free(possession);
+    struct owned *owned = find(kind, key);
+    if (owned) {
+        tdelete(owned, &all_owned, compare);
+        *owned->link = owned->next;
+        if (owned->next)
+            owned->next->link = owned->link;
+        free(owned);
     }
     pthread_mutex_unlock(&lock);
-    return was_owned;
 }
 
-enum status own(enum possession_kind kind, uintptr_t name)
+enum status ownership_add(enum owned_kind kind, uintptr_t key)
 {
     struct context *owner = context_with_id(context_current_id());
     if (!owner)
         return STATUS_OK;
-    struct possession *possession = malloc(sizeof *possession);
-    if (!possession)
+    struct owned *owned = malloc(sizeof *owned);
+    if (!owned)
         return STATUS_OUT_OF_MEMORY;
-    disown(kind, name);
+    ownership_remove(kind, key);
     pthread_mutex_lock(&lock);
-    *possession = (struct possession){
-        .kind = kind, .name = name, .owner = owner, .next = owner->possessions, .link = &owner->possessions};
-    bool was_added = tsearch(possession, &possessions, compare) != NULL;
-    if (was_added && possession->next)
-        possession->next->link = &possession->next;
+    *owned =
+        (struct owned){.kind = kind, .key = key, .owner = owner, .next = owner->all_owned, .link = &owner->all_owned};
+    bool was_added = tsearch(owned, &all_owned, compare) != NULL;
+    if (was_added && owned->next)
+        owned->next->link = &owned->next;
     if (was_added)
-        owner->possessions = possession;
+        owner->all_owned = owned;
     else
-        free(possession);
+        free(owned);
     pthread_mutex_unlock(&lock);
-    return was_added ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    return require_memory(was_added);
 }
 
-void *owner_of(enum possession_kind kind, uintptr_t name)
+void *ownership_find(enum owned_kind kind, uintptr_t key)
 {
     pthread_mutex_lock(&lock);
-    const struct possession *possession = find(kind, name);
-    void *handle = possession ? possession->owner->handle : NULL;
+    const struct owned *owned = find(kind, key);
+    void *handle = owned ? owned->owner->handle : NULL;
     pthread_mutex_unlock(&lock);
     return handle;
 }
 
-static void free_object(void *handle, enum object_kind kind)
+void ownership_end(struct context *context, void (*destroy)(enum owned_kind kind, uintptr_t key))
 {
-    switch (kind) {
-    case OBJECT_MODULE: cuModuleUnload(handle); break;
-    case OBJECT_STREAM: cuStreamDestroy(handle); break;
-    case OBJECT_EVENT: cuEventDestroy(handle); break;
-    case OBJECT_ARRAY: cuArrayDestroy(handle); break;
-    case OBJECT_MIPMAP: cuMipmappedArrayDestroy(handle); break;
-    case OBJECT_TEXTURE: texture_destroy_object(handle); break;
-    case OBJECT_EXECUTABLE: cuGraphExecDestroy(handle); break;
-    /* The rest belong to the process or to the device, as pools and their memory do. */
-    default: break;
+    while (context->all_owned) {
+        struct owned first = *context->all_owned;
+        ownership_remove(first.kind, first.key);
+        if (destroy)
+            destroy(first.kind, first.key);
     }
-}
-
-static void free_possession(enum possession_kind kind, uintptr_t name)
-{
-    switch (kind) {
-    case OWNS_DEVICE_MEMORY: release((void *)name, MEMORY_DEVICE | MEMORY_MANAGED); break;
-    case OWNS_PINNED_MEMORY: release((void *)name, MEMORY_PINNED); break;
-    case OWNS_REGISTRATION: cuMemHostUnregister((void *)name); break;
-    case OWNS_LIBRARY_COPY: device_post((struct command){COMMAND_UNLOAD_MODULE, .handle = (uint32_t)name}, NULL); break;
-    }
-}
-
-static void end_possessions(struct context *context, bool frees)
-{
-    while (context->possessions) {
-        struct possession first = *context->possessions;
-        disown(first.kind, first.name);
-        if (frees)
-            free_possession(first.kind, first.name);
-    }
-}
-
-void free_possessions(struct context *context)
-{
-    objects_visit(context->id, context->first_object, free_object);
-    end_possessions(context, true);
-}
-
-void forget_possessions(struct context *context)
-{
-    end_possessions(context, false);
-}
-
-struct context_copy *context_copy_find(context_copy_list *copies, uint64_t context)
-{
-    FOR_EACH_ITEM(copy, copies)
-        if (copy->context == context)
-            return copy;
-    for (size_t i = copies->count; i-- > 0;)
-        if (!context_with_id(copies->items[i].context))
-            LIST_REMOVE(copies, &copies->items[i]);
-    return NULL;
 }

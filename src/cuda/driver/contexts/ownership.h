@@ -1,31 +1,26 @@
-/* Which context owns what has no entry in the table of objects, so that it goes when that context ends. */
+/* Records which context owns each thing that has no entry in the table of objects, so that it is freed when that
+ * context ends. A thing is known by its kind and a key: an address, or a handle on the device. */
 #pragma once
 
-#include "cuda/driver/driver.h"
+#include "cuda/driver_api.h"
 
 struct context;
 
-enum possession_kind {
+enum owned_kind {
     OWNS_DEVICE_MEMORY, /* or managed memory */
     OWNS_PINNED_MEMORY,
     OWNS_REGISTRATION,
-    OWNS_LIBRARY_COPY, /* named by the device's handle for that module */
+    OWNS_LIBRARY_COPY, /* its key is the device's handle for that module */
 };
 
-/* Gives something to the current context. */
-enum status own(enum possession_kind kind, uintptr_t name);
+/* Records that the current context owns something that has just been made. */
+enum status ownership_add(enum owned_kind kind, uintptr_t key);
 
-/* Says that something has been freed. Returns whether a context had it. */
-bool disown(enum possession_kind kind, uintptr_t name);
+/* Forgets the owner of something that is being freed. */
+void ownership_remove(enum owned_kind kind, uintptr_t key);
 
-/* The handle of the context that has it, or null. */
-void *owner_of(enum possession_kind kind, uintptr_t name);
+/* The handle of the context that owns something, or null. */
+void *ownership_find(enum owned_kind kind, uintptr_t key);
 
-/* Frees all that the current context has, objects too. */
-void free_possessions(struct context *context);
-
-/* Forgets it instead, for a context that ends with the connection. */
-void forget_possessions(struct context *context);
-
-/* Null if that context has none. The copies of contexts that have ended leave the list. Needs the driver's lock. */
-struct context_copy *context_copy_find(context_copy_list *copies, uint64_t context);
+/* Forgets all that a context owns, and passes each thing to `destroy` unless that is null. */
+void ownership_end(struct context *context, void (*destroy)(enum owned_kind kind, uintptr_t key));

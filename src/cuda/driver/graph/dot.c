@@ -1,19 +1,22 @@
-/* A graph in Graphviz's language. */
+/* Writes a graph in Graphviz's language, for cuGraphDebugDotPrint. */
 #include "base/host/file.h"
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
 #include "cuda/driver/graph/graph.h"
+#include "cuda/driver/modules/modules.h"
 
 static void write_nodes(FILE *stream, const struct graph *graph)
 {
-    static const char *const names[] = {"kernel",
-                                        "copy",
-                                        "fill",
-                                        "host function",
-                                        "graph",
-                                        "empty",
-                                        "wait",
-                                        "record",
+    static const char *const names[] = {[NODE_KERNEL] = "kernel",
+                                        [NODE_COPY] = "copy",
+                                        [NODE_FILL] = "fill",
+                                        [NODE_HOST] = "host function",
+                                        [NODE_GRAPH] = "graph",
+                                        [NODE_EMPTY] = "empty",
+                                        [NODE_WAIT] = "wait",
+                                        [NODE_RECORD] = "record",
                                         [NODE_ALLOCATE] = "allocate",
-                                        "free",
+                                        [NODE_FREE] = "free",
                                         [NODE_CONDITIONAL] = "conditional"};
     FOR_EACH_ITEM(item, &graph->nodes) {
         const struct node *node = *item;
@@ -41,8 +44,13 @@ static enum status print(const void *handle, const char *path)
 {
     struct graph *graph = NULL;
     struct error error;
-    return graph_find(handle, &graph) ?: require(path) ?: file_write_atomically(path, write_graph, graph, &error) ? STATUS_OK : STATUS_OPERATING_SYSTEM;
+    RETURN_IF_ERROR(graph_find(handle, &graph));
+    RETURN_IF_ERROR(require(path));
+    return file_write_atomically(path, write_graph, graph, &error) ? STATUS_OK : STATUS_OPERATING_SYSTEM;
 }
 
-/* The flags that follow ask for more detail than there is. */
+#undef ENTERED
+#define ENTERED(body) (need_driver() ?: LOCKED(body))
+
+/* The call's last parameter, its flags, only asks for more detail, and is ignored. */
 ENTRY(cuGraphDebugDotPrint, (void *graph, const char *path), print(graph, path))

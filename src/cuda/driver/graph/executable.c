@@ -1,11 +1,25 @@
 /* Executable graphs: making, changing and launching them. */
 #include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/copy/copy.h"
 #include "cuda/driver/graph/graph.h"
+#include "cuda/driver/graph/memory.h"
+#include "cuda/driver/graph/nodes.h"
+#include "cuda/driver/graph/resources.h"
+#include "cuda/driver/graph/upload.h"
+#include "cuda/driver/launch/launch.h"
+#include "cuda/driver/launch/nvtx.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/streams/callbacks.h"
+#include "cuda/driver/streams/events.h"
+#include "cuda/driver/streams/streams.h"
 #include "cuda/refusals.h"
 
 enum { FREES_ON_LAUNCH = 1, UPLOADS = 2, FOR_DEVICE_LAUNCH = 4, INSTANTIATE_FLAGS = 15 };
 enum update_result { UPDATED, UPDATE_FAILED, SHAPE_CHANGED, TYPE_CHANGED, PARAMETERS_CHANGED = 5 };
 
+/* A CUgraphExec: a clone of the program's graph, and the device's copy of that. */
 struct executable {
     struct graph *graph;
     const struct context *context; /* that it was made in, whose copies of libraries it runs */
@@ -17,13 +31,16 @@ struct executable {
 
 static enum status find(const void *handle, struct executable **executable)
 {
-    return require((*executable = object_find(handle, OBJECT_EXECUTABLE)));
+    *executable = object_find(handle, OBJECT_EXECUTABLE);
+    return require(*executable);
 }
 
+/* Records an event or waits for it, as part of the call that is under way. */
 static enum status post_event(enum command_kind kind, uint32_t event, enum record_part part, uint32_t stream)
 {
-    return device_post((struct command){kind, COMMAND_CONTINUES, .stream = stream, .handle = event, .record = part},
-                       NULL);
+    return device_post(
+        (struct command){.kind = kind, .flags = COMMAND_CONTINUES, .stream = stream, .handle = event, .record = part},
+        NULL);
 }
 
 static void destroy_graph(void *graph)
@@ -33,27 +50,31 @@ static void destroy_graph(void *graph)
     driver_unlock(STATUS_OK);
 }
 
-/* A launch that is under way must keep its users' objects, so then a host function that follows it lets go of them. */
+/* Frees an executable's graph. If a launch is under way and needs the graph's user objects, a host callback frees it
+ * after that launch instead. */
 static void end_graph(struct executable *executable)
 {
     struct reply stream;
-    struct command poll = {COMMAND_WAIT_EVENT, COMMAND_POLLS | COMMAND_CONTINUES, .handle = executable->last_launch};
-    struct command hold = host_command((struct host_request){destroy_graph, executable->graph});
+    struct command poll = {
+        .kind = COMMAND_WAIT_EVENT, .flags = COMMAND_POLLS | COMMAND_CONTINUES, .handle = executable->last_launch};
+    struct command callback =
+        host_callback_command((struct host_request){.function = destroy_graph, .data = executable->graph});
     bool must_wait = executable->upload.has_user_objects && device_call(poll, NULL, NULL) == STATUS_NOT_READY &&
                      callbacks_start() == STATUS_OK &&
-                     device_call((struct command){COMMAND_CREATE_STREAM, .new_stream.is_independent = true}, NULL,
-                                 &stream) == STATUS_OK;
+                     device_call((struct command){.kind = COMMAND_CREATE_STREAM, .new_stream.is_independent = true},
+                                 NULL, &stream) == STATUS_OK;
     upload_end(&executable->upload);
     if (!must_wait) {
         graph_destroy(executable->graph);
         return;
     }
-    hold.stream = (uint32_t)stream.values[0];
-    post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, hold.stream);
-    device_post(hold, NULL);
-    device_post((struct command){COMMAND_DESTROY_STREAM, .stream = hold.stream}, NULL);
+    callback.stream = (uint32_t)stream.values[0];
+    post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, callback.stream);
+    device_post(callback, NULL);
+    device_post((struct command){.kind = COMMAND_DESTROY_STREAM, .stream = callback.stream}, NULL);
 }
 
+/* Uploads an executable's graph again, if it has changed. */
 static enum status refresh(struct executable *executable)
 {
     if (!executable->has_changed)
@@ -69,32 +90,34 @@ static enum status refresh(struct executable *executable)
 static enum status destroy(const void *handle)
 {
     struct executable *executable = NULL;
-    enum status status = find(handle, &executable);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(find(handle, &executable));
     end_graph(executable);
     if (executable->last_launch)
-        device_post((struct command){COMMAND_DESTROY_EVENT, .handle = executable->last_launch}, NULL);
+        device_post((struct command){.kind = COMMAND_DESTROY_EVENT, .handle = executable->last_launch}, NULL);
     object_destroy(handle);
     return STATUS_OK;
 }
 
-static enum status instantiate(void **handle, const void *graph_name, uint64_t flags)
+static enum status instantiate(void **handle, const void *graph_handle, uint64_t flags)
 {
     struct graph *graph = NULL;
-    struct executable *executable = NULL;
+    RETURN_IF_ERROR(need_context());
+    RETURN_IF_ERROR(require(handle && flags <= INSTANTIATE_FLAGS));
+    RETURN_IF_ERROR(graph_find(graph_handle, &graph));
+    if (flags & FOR_DEVICE_LAUNCH)
+        return unsupported("launching a graph from a kernel");
+    if (object_find(graph->executable, OBJECT_EXECUTABLE))
+        RETURN_IF_ERROR(graph_check_may_be_copied(graph, "have two instances of"));
+    struct executable wanted = {.context = context_current(), .flags = flags, .has_changed = true};
+    struct executable *executable = object_create(handle, OBJECT_EXECUTABLE, &wanted, sizeof wanted);
+    if (!executable)
+        return STATUS_OUT_OF_MEMORY;
     struct reply reply = {0};
-    enum status status = need_context() ?: require(handle && flags <= INSTANTIATE_FLAGS) ?: graph_find(graph_name, &graph)
-                         ?: flags & FOR_DEVICE_LAUNCH ? unsupported("launching a graph from a kernel") : STATUS_OK;
-    if (status == STATUS_OK && object_find(graph->executable, OBJECT_EXECUTABLE))
-        status = graph_check_may_be_copied(graph, "have two instances of");
-    if (status != STATUS_OK ||
-        !(executable =
-              object_create(handle, OBJECT_EXECUTABLE,
-                            &(struct executable){.context = context_current(), .flags = flags, .has_changed = true},
-                            sizeof *executable)))
-        return status ?: STATUS_OUT_OF_MEMORY;
-    status = graph_clone(graph, &executable->graph) ?: device_call((struct command){COMMAND_CREATE_EVENT}, NULL, &reply) ?: refresh(executable);
+    enum status status = graph_clone(graph, &executable->graph);
+    if (status == STATUS_OK)
+        status = device_call((struct command){.kind = COMMAND_CREATE_EVENT}, NULL, &reply);
+    if (status == STATUS_OK)
+        status = refresh(executable);
     executable->last_launch = (uint32_t)reply.values[0];
     if (status != STATUS_OK) {
         destroy(*handle);
@@ -104,18 +127,23 @@ static enum status instantiate(void **handle, const void *graph_name, uint64_t f
     return status;
 }
 
-/* From the launch on, each event that a node records stands for that node. */
+/* Makes each event that a node records stand for that node, from this launch on. */
 static enum status record_node_events(const struct executable *executable, uint32_t stream)
 {
     enum status status = STATUS_OK;
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
         struct event *event = NULL;
-        if ((*node)->type == NODE_RECORD)
-            status = status ?: event_find((*node)->object, &event) ?: post_event(COMMAND_RECORD_EVENT, event->handle, RECORD_ORDER, stream);
+        if ((*node)->type == NODE_RECORD) {
+            if (status == STATUS_OK)
+                status = event_find((*node)->object, &event);
+            if (status == STATUS_OK)
+                status = post_event(COMMAND_RECORD_EVENT, event->handle, RECORD_ORDER, stream);
+        }
     }
     return status;
 }
 
+/* Fails if the program has destroyed an event that a node uses. */
 static enum status check_events(const struct executable *executable)
 {
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes)
@@ -124,21 +152,28 @@ static enum status check_events(const struct executable *executable)
     return STATUS_OK;
 }
 
+/* Queues the fills that give conditions their default values before a launch. */
 static enum status reset_conditions(const struct executable *executable, uint32_t stream)
 {
     enum status status = STATUS_OK;
     FOR_EACH_ITEM(item, &executable->upload.conditions) {
         const struct condition *condition = *item;
-        struct copy_command fill = {(uintptr_t)condition->address, condition->value, sizeof(uint32_t), 1,
+        struct copy_command fill = {.to = (uintptr_t)condition->address,
+                                    .from = condition->value,
+                                    .row_bytes = sizeof(uint32_t),
+                                    .rows = 1,
                                     .value_bytes = sizeof(uint32_t)};
-        status =
-            status
-                ?: device_post((struct command){COMMAND_FILL, COMMAND_CONTINUES, .stream = stream, .copy = fill}, NULL);
+        status = status
+                     ?: device_post(
+                            (struct command){
+                                .kind = COMMAND_FILL, .flags = COMMAND_CONTINUES, .stream = stream, .copy = fill},
+                            NULL);
     }
     return status;
 }
 
-/* Allocations and frees are counted in the order of their nodes, since one may take the memory of another. */
+/* Accounts for a launch's memory nodes. Allocations and frees are counted in the order of their nodes, since one may
+ * take the memory of another. */
 static enum status count_memory(const struct executable *executable)
 {
     enum status status = STATUS_OK;
@@ -160,31 +195,44 @@ static enum status count_memory(const struct executable *executable)
     return status;
 }
 
+/* Queues a launch after the executable's last one, with all that must come before and after it. */
 static enum status queue_launch(const void *handle, uint32_t stream)
 {
     struct executable *executable = NULL;
-    enum status status = find(handle, &executable) ?: refresh(executable) ?: check_events(executable) ?: count_memory(executable);
-    if (status != STATUS_OK)
-        return status;
-    struct command command = {COMMAND_LAUNCH_GRAPH, .payload_bytes = sizeof(uint32_t), .stream = stream,
-                              .ranges = open_ranges()};
-    return post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream)
-           ?: reset_conditions(executable, stream) ?: device_post(command, &executable->upload.handle)
-           ?: record_node_events(executable, stream) ?: post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
+    RETURN_IF_ERROR(find(handle, &executable));
+    RETURN_IF_ERROR(refresh(executable));
+    RETURN_IF_ERROR(check_events(executable));
+    RETURN_IF_ERROR(count_memory(executable));
+    struct command command = {.kind = COMMAND_LAUNCH_GRAPH,
+                              .payload_bytes = sizeof(uint32_t),
+                              .stream = stream,
+                              .ranges = nvtx_current_ranges()};
+    RETURN_IF_ERROR(post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream));
+    RETURN_IF_ERROR(reset_conditions(executable, stream));
+    RETURN_IF_ERROR(device_post(command, &executable->upload.handle));
+    RETURN_IF_ERROR(record_node_events(executable, stream));
+    return post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
 }
 
 /* The driver's lock is not held while the launch blocks. */
-static enum status launch(const void *handle, const void *stream_name)
+static enum status launch(const void *handle, const void *stream_handle)
 {
     uint32_t stream = 0;
-    enum status status = need_context() ?: stream_handle(stream_name, &stream);
-    return status ?: heddle_note_launch(LOCKED(queue_launch(handle, stream))) ?: launch_block(stream);
+    RETURN_IF_ERROR(need_context());
+    RETURN_IF_ERROR(stream_for_uncapturable_work(stream_handle, &stream));
+    RETURN_IF_ERROR(heddle_note_launch(LOCKED(queue_launch(handle, stream))));
+    return launch_wait_if_blocking(stream);
 }
 
+/* Finds an executable's clone of one of the program's nodes. With `changes`, the executable will be uploaded again. */
 static enum status find_node(const void *handle, const void *original, bool changes, struct node **node)
 {
     struct executable *executable = NULL;
-    enum status status = find(handle, &executable) ?: require(original) ?: graph_find_clone(executable->graph, original, node);
+    enum status status = find(handle, &executable);
+    if (status == STATUS_OK)
+        status = require(original);
+    if (status == STATUS_OK)
+        status = graph_find_clone(executable->graph, original, node);
     if (status == STATUS_OK)
         executable->has_changed |= changes;
     return status;
@@ -196,13 +244,14 @@ static enum status change_node(const void *handle, const void *original, struct 
     return find_node(handle, original, true, &node) ?: node_change(node, request);
 }
 
+/* Reads whether a node is enabled, after setting that if `changes`. */
 static enum status access_enabled(const void *handle, const void *original, bool changes, unsigned *is_enabled)
 {
     struct node *node = NULL;
     enum status status = find_node(handle, original, changes, &node) ?: require(node->request.type <= NODE_FILL);
     if (status == STATUS_OK && changes)
         node->is_disabled = !*is_enabled;
-    return status ?: GIVE(is_enabled, !node->is_disabled);
+    return status ?: SET_OUTPUT(is_enabled, !node->is_disabled);
 }
 
 /* CUgraphExecUpdateResultInfo */
@@ -211,31 +260,34 @@ struct update_report {
     void *node, *from_node;
 };
 
+/* Reports the first difference between two graphs that forbids updating one to the other. */
 static struct update_report compare(const struct graph *old, const struct graph *new)
 {
     if (old->nodes.count != new->nodes.count)
-        return (struct update_report){SHAPE_CHANGED};
+        return (struct update_report){.result = SHAPE_CHANGED};
     for (size_t i = 0; i < new->nodes.count; i++) {
         struct node *was = old->nodes.items[i], *is = new->nodes.items[i];
         if (was->dependencies.count != is->dependencies.count)
-            return (struct update_report){SHAPE_CHANGED, node_handle(is)};
+            return (struct update_report){.result = SHAPE_CHANGED, .node = handle_of_node(is)};
         for (size_t edge = 0; edge < is->dependencies.count; edge++)
             if (was->dependencies.items[edge].node->index != is->dependencies.items[edge].node->index)
-                return (struct update_report){SHAPE_CHANGED, node_handle(is),
-                                              node_handle(is->dependencies.items[edge].node)};
+                return (struct update_report){.result = SHAPE_CHANGED,
+                                              .node = handle_of_node(is),
+                                              .from_node = handle_of_node(is->dependencies.items[edge].node)};
         if (was->request.type != is->request.type || was->bodies.count != is->bodies.count)
-            return (struct update_report){was->request.type != is->request.type ? TYPE_CHANGED : PARAMETERS_CHANGED,
-                                          node_handle(is)};
+            return (struct update_report){.result =
+                                              was->request.type != is->request.type ? TYPE_CHANGED : PARAMETERS_CHANGED,
+                                          .node = handle_of_node(is)};
         for (size_t body = 0; body < is->bodies.count; body++) {
             struct update_report report = compare(was->bodies.items[body], is->bodies.items[body]);
             if (report.result != UPDATED)
                 return report;
         }
     }
-    return (struct update_report){UPDATED};
+    return (struct update_report){.result = UPDATED};
 }
 
-/* The program goes on naming the nodes as those of the graph that it instantiated. */
+/* Lets the program go on naming an updated executable's nodes by those of the graph that it instantiated. */
 static void keep_identities(struct graph *new, const struct graph *old)
 {
     for (size_t i = 0; i < new->nodes.count; i++) {
@@ -247,14 +299,18 @@ static void keep_identities(struct graph *new, const struct graph *old)
     }
 }
 
-static enum status update(const void *handle, const void *graph_name, struct update_report *report)
+/* Gives an executable the parameters of a graph of the same shape. */
+static enum status update(const void *handle, const void *graph_handle, struct update_report *report)
 {
     struct executable *executable = NULL;
     struct graph *graph = NULL, *clone = NULL;
-    enum status status = GIVE(report, (struct update_report){UPDATE_FAILED}) ?: find(handle, &executable) ?: graph_find(graph_name, &graph)
-                         ?: GIVE(report, compare(executable->graph, graph)) ?: report->result != UPDATED ? STATUS_GRAPH_UPDATE_FAILED : graph_clone(graph, &clone);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(SET_OUTPUT(report, (struct update_report){.result = UPDATE_FAILED}));
+    RETURN_IF_ERROR(find(handle, &executable));
+    RETURN_IF_ERROR(graph_find(graph_handle, &graph));
+    RETURN_IF_ERROR(SET_OUTPUT(report, compare(executable->graph, graph)));
+    if (report->result != UPDATED)
+        return STATUS_GRAPH_UPDATE_FAILED;
+    RETURN_IF_ERROR(graph_clone(graph, &clone));
     keep_identities(clone, executable->graph);
     end_graph(executable);
     executable->graph = clone;
@@ -262,11 +318,14 @@ static enum status update(const void *handle, const void *graph_name, struct upd
     return STATUS_OK;
 }
 
+/* Does the older form of cuGraphExecUpdate, which has two outputs in place of a report. */
 static enum status update_plainly(const void *handle, const void *graph, void **node, enum update_result *result)
 {
-    struct update_report report = {UPDATE_FAILED};
+    struct update_report report = {.result = UPDATE_FAILED};
     enum status status = update(handle, graph, &report);
-    return OFFER(node, report.node) ?: OFFER(result, report.result) ?: status;
+    RETURN_IF_ERROR(SET_OPTIONAL(node, report.node));
+    RETURN_IF_ERROR(SET_OPTIONAL(result, report.result));
+    return status;
 }
 
 /* CUDA_GRAPH_INSTANTIATE_PARAMS */
@@ -278,33 +337,52 @@ struct instantiation {
 
 static enum status instantiate_as(void **handle, const void *graph, struct instantiation *given, const void *stream)
 {
-    enum status status = (given->flags & UPLOADS ? stream_find(stream, &(struct stream *){NULL}) : STATUS_OK)
-                             ?: instantiate(handle, graph, given->flags);
+    enum status status = given->flags & UPLOADS ? stream_find(stream, &(struct stream *){NULL}) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = instantiate(handle, graph, given->flags);
     given->node = NULL;
     given->has_failed = status != STATUS_OK;
     return status;
 }
 
+/* Does the oldest form of cuGraphInstantiate. Its log stays empty. */
+static enum status instantiate_with_log(void **handle, const void *graph, void **failed_node, char *log,
+                                        size_t log_bytes)
+{
+    if (failed_node)
+        *failed_node = NULL;
+    if (log && log_bytes)
+        log[0] = '\0';
+    return instantiate(handle, graph, 0);
+}
+
 static enum status get_flags(const void *handle, uint64_t *flags)
 {
     struct executable *executable = NULL;
-    return find(handle, &executable) ?: GIVE(flags, executable->flags & ~(uint64_t)UPLOADS);
+    return find(handle, &executable) ?: SET_OUTPUT(flags, executable->flags & ~(uint64_t)UPLOADS);
 }
 
 static enum status upload(const void *handle, const void *stream)
 {
     struct executable *executable = NULL;
-    return need_context() ?: stream_handle(stream, &(uint32_t){0}) ?: find(handle, &executable) ?: refresh(executable);
+    RETURN_IF_ERROR(need_context());
+    RETURN_IF_ERROR(stream_for_uncapturable_work(stream, &(uint32_t){0}));
+    RETURN_IF_ERROR(find(handle, &executable));
+    return refresh(executable);
 }
+
+#undef ENTERED
+#define ENTERED(body) (need_driver() ?: LOCKED(body))
 
 ENTRY(cuGraphInstantiateWithFlags, (void **executable, void *graph, uint64_t flags),
       require(!(flags & UPLOADS)) ?: instantiate(executable, graph, flags))
-ENTRY(cuGraphInstantiate, (void **executable, void *graph, void **culprit, char *log, size_t log_bytes),
-      OFFER(culprit, NULL) ?: (log_bytes ? OFFER(log, '\0') : STATUS_OK) ?: instantiate(executable, graph, 0))
+ENTRY(cuGraphInstantiate, (void **executable, void *graph, void **failed_node, char *log, size_t log_bytes),
+      instantiate_with_log(executable, graph, failed_node, log, log_bytes))
 ALIAS(cuGraphInstantiate_v2, cuGraphInstantiate)
-ENTRY_WITH_TWIN(cuGraphInstantiateWithParams, _ptsz, (void **executable, void *graph, struct instantiation *given),
-                require(given) ?: instantiate_as(executable, graph, given, STREAM(given->stream)))
-ENTRY_WITH_TWIN(cuGraphUpload, _ptsz, (void *executable, void *stream), upload(executable, STREAM(stream)))
+ENTRY_WITH_PER_THREAD(cuGraphInstantiateWithParams, _ptsz,
+                      (void **executable, void *graph, struct instantiation *given),
+                      require(given) ?: instantiate_as(executable, graph, given, STREAM(given->stream)))
+ENTRY_WITH_PER_THREAD(cuGraphUpload, _ptsz, (void *executable, void *stream), upload(executable, STREAM(stream)))
 ENTRY(cuGraphExecDestroy, (void *executable), destroy(executable))
 ENTRY(cuGraphExecGetFlags, (void *executable, uint64_t *flags), get_flags(executable, flags))
 ENTRY(cuGraphExecNodeSetParams, (void *executable, void *node, struct node_request *request),
@@ -321,4 +399,4 @@ ENTRY(cuGraphExecUpdate, (void *executable, void *graph, void **node, enum updat
 #undef ENTERED
 #define ENTERED(body) (body)
 
-ENTRY_WITH_TWIN(cuGraphLaunch, _ptsz, (void *executable, void *stream), launch(executable, STREAM(stream)))
+ENTRY_WITH_PER_THREAD(cuGraphLaunch, _ptsz, (void *executable, void *stream), launch(executable, STREAM(stream)))

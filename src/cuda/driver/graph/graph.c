@@ -1,5 +1,9 @@
-/* A graph's shape: its nodes and its edges. */
 #include "cuda/driver/graph/graph.h"
+
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/graph/nodes.h"
+#include "cuda/driver/graph/resources.h"
 
 #include <string.h>
 
@@ -17,29 +21,31 @@ enum status node_find(const void *handle, struct node **node)
     return require(kept);
 }
 
-void *graph_handle(struct graph *graph)
+void *handle_of_graph(struct graph *graph)
 {
     if (!graph->handle)
         object_create(&graph->handle, OBJECT_GRAPH, &graph, sizeof(void *));
     return graph->handle;
 }
 
-void *node_handle(struct node *node)
+void *handle_of_node(struct node *node)
 {
     if (!node->handle)
         object_create(&node->handle, OBJECT_NODE, &node, sizeof(void *));
     return node->handle;
 }
 
-static enum status new_node(struct graph *graph, struct node **node)
+/* Adds an empty node, with no edges, to the end of a graph. */
+static enum status new_node(struct graph *graph, struct node **added)
 {
-    if ((*node = calloc(1, sizeof **node)) && LIST_APPEND(&graph->nodes, *node)) {
-        **node = (struct node){.graph = graph, .index = graph->nodes.count - 1, .request.type = NODE_EMPTY};
-        return STATUS_OK;
+    struct node *node = malloc(sizeof *node);
+    if (!node || !LIST_APPEND(&graph->nodes, node)) {
+        free(node);
+        return STATUS_OUT_OF_MEMORY;
     }
-    free(*node);
-    *node = NULL;
-    return STATUS_OUT_OF_MEMORY;
+    *node = (struct node){.graph = graph, .index = graph->nodes.count - 1, .request.type = NODE_EMPTY};
+    *added = node;
+    return STATUS_OK;
 }
 
 static void free_node(struct node *node)
@@ -54,22 +60,24 @@ static void free_node(struct node *node)
 
 void graph_destroy(struct graph *graph)
 {
-    if (graph)
-        graph->is_abandoned = true;
-    if (!graph || graph->captures)
+    if (!graph)
+        return;
+    graph->is_abandoned = true;
+    if (graph->captures)
         return;
     FOR_EACH_ITEM(node, &graph->nodes)
         free_node(*node);
-    FOR_EACH_ITEM(share, &graph->shares)
-        shared_release(share->shared, share->count);
+    FOR_EACH_ITEM(reference, &graph->references)
+        graph_resource_release(reference->resource, reference->count);
     if (graph->handle)
         object_destroy(graph->handle);
     free(graph->nodes.items);
-    free(graph->shares.items);
+    free(graph->references.items);
     free(graph->freed_blocks.items);
     free(graph);
 }
 
+/* The edge by which `to` waits for `from`, or null. */
 static struct dependency *edge_between(const struct node *from, const struct node *to)
 {
     FOR_EACH_ITEM(dependency, &to->dependencies)
@@ -80,7 +88,7 @@ static struct dependency *edge_between(const struct node *from, const struct nod
 
 static enum status connect_nodes(struct node *from, struct node *to, uint64_t data)
 {
-    if (!LIST_APPEND(&to->dependencies, (struct dependency){from, data}))
+    if (!LIST_APPEND(&to->dependencies, (struct dependency){.node = from, .data = data}))
         return STATUS_OUT_OF_MEMORY;
     if (LIST_APPEND(&from->dependents, to))
         return STATUS_OK;
@@ -133,24 +141,32 @@ enum status graph_check_may_be_copied(const struct graph *graph, const char *act
     return STATUS_NOT_SUPPORTED;
 }
 
-enum status graph_clone(const struct graph *original, struct graph **clone)
+/* Gives an empty graph copies of another's nodes and edges, and references to its resources. */
+static enum status copy_contents(struct graph *clone, const struct graph *original)
 {
-    enum status status = (*clone = calloc(1, sizeof **clone)) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
-    static uint64_t last_id;
-    if (status == STATUS_OK)
-        (*clone)->id = ++last_id;
     FOR_EACH_ITEM(node, &original->nodes) {
         struct node *copy = NULL;
-        if ((status = status ?: new_node(*clone, &copy) ?: node_copy(copy, *node)) == STATUS_OK)
-            copy->original = node_handle(*node);
+        RETURN_IF_ERROR(new_node(clone, &copy));
+        RETURN_IF_ERROR(node_copy(copy, *node));
+        copy->original = handle_of_node(*node);
     }
-    for (size_t i = 0; status == STATUS_OK && i < (*clone)->nodes.count; i++)
+    struct node **copies = clone->nodes.items;
+    for (size_t i = 0; i < clone->nodes.count; i++)
         FOR_EACH_ITEM(dependency, &original->nodes.items[i]->dependencies)
-            status = status
-                         ?: connect_nodes((*clone)->nodes.items[dependency->node->index], (*clone)->nodes.items[i],
-                                          dependency->data);
-    FOR_EACH_ITEM(share, &original->shares)
-        status = status ?: graph_share_new(*clone, share->shared, share->count);
+            RETURN_IF_ERROR(connect_nodes(copies[dependency->node->index], copies[i], dependency->data));
+    FOR_EACH_ITEM(reference, &original->references)
+        RETURN_IF_ERROR(graph_retain_new(clone, reference->resource, reference->count));
+    return STATUS_OK;
+}
+
+enum status graph_clone(const struct graph *original, struct graph **clone)
+{
+    static uint64_t last_id;
+    *clone = calloc(1, sizeof **clone);
+    if (!*clone)
+        return STATUS_OUT_OF_MEMORY;
+    (*clone)->id = ++last_id;
+    enum status status = copy_contents(*clone, original);
     if (status != STATUS_OK) {
         graph_destroy(*clone);
         *clone = NULL;
@@ -163,10 +179,10 @@ enum status graph_find_clone(const struct graph *graph, const void *original, st
     struct node *source = NULL;
     if (node_find(original, &source) == STATUS_OK && source && source->index < graph->nodes.count &&
         graph->nodes.items[source->index]->original == original)
-        return GIVE(clone, graph->nodes.items[source->index]);
+        return SET_OUTPUT(clone, graph->nodes.items[source->index]);
     FOR_EACH_ITEM(node, &graph->nodes) {
         if ((*node)->original == original)
-            return GIVE(clone, *node);
+            return SET_OUTPUT(clone, *node);
         FOR_EACH_ITEM(body, &(*node)->bodies)
             if (graph_find_clone(*body, original, clone) == STATUS_OK)
                 return STATUS_OK;
@@ -174,48 +190,73 @@ enum status graph_find_clone(const struct graph *graph, const void *original, st
     return STATUS_INVALID_VALUE;
 }
 
+/* Finds the node that a handle names, and fails unless it is one of this graph's. */
 static enum status member_of(const struct graph *graph, const void *handle, struct node **node)
 {
     return node_find(handle, node) ?: require(*node && (*node)->graph == graph);
 }
 
+/* Makes a new node wait for some others of its graph, none of which may be named twice. */
+static enum status add_dependencies(struct node *node, const edge_list *edges)
+{
+    uint64_t addition = ++node->graph->additions;
+    FOR_EACH_ITEM(edge, edges) {
+        struct node *earlier = NULL;
+        RETURN_IF_ERROR(member_of(node->graph, edge->node, &earlier));
+        RETURN_IF_ERROR(require(earlier->last_successor != addition));
+        RETURN_IF_ERROR(connect_nodes(earlier, node, edge->data));
+        earlier->last_successor = addition;
+    }
+    return STATUS_OK;
+}
+
 enum status graph_add(struct graph *graph, struct node_request *request, const struct kernel_call *call,
                       const edge_list *edges, struct node **added)
 {
-    struct node *node = NULL, *earlier = NULL;
-    uint64_t serial = ++graph->additions;
-    enum status status = new_node(graph, &node);
-    FOR_EACH_ITEM(edge, edges)
-        status = status ?: member_of(graph, edge->node, &earlier) ?: require(earlier->last_successor != serial) ?: connect_nodes(earlier, node, edge->data) ?: GIVE(&earlier->last_successor, serial);
-    status = status ?: (request ? node_set(node, request) : node_set_call(node, call)) ?: node_handle(node) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
-    if (status != STATUS_OK && node) {
+    struct node *node = NULL;
+    RETURN_IF_ERROR(new_node(graph, &node));
+    enum status status = add_dependencies(node, edges);
+    if (status == STATUS_OK)
+        status = request ? node_set(node, request) : node_set_call(node, call);
+    if (status == STATUS_OK)
+        status = require_memory(handle_of_node(node));
+    if (status != STATUS_OK) {
         graph->nodes.count--;
         disconnect_all(node);
         free_node(node);
+        return status;
     }
-    if (status == STATUS_OK && request) {
+    if (request) {
         graph->has_memory_nodes |= request->type == NODE_ALLOCATE || request->type == NODE_FREE;
         graph->has_conditional_nodes |= request->type == NODE_CONDITIONAL;
     }
-    return status ?: GIVE(added, node);
+    *added = node;
+    return STATUS_OK;
 }
 
 enum status edges_gather(edge_list *edges, void *const *nodes, const uint64_t *data, size_t count)
 {
     for (size_t i = 0; i < count && nodes; i++)
-        if (!LIST_APPEND(edges, (struct edge){nodes[i], data ? data[i] : 0}))
+        if (!LIST_APPEND(edges, (struct edge){.node = nodes[i], .data = data ? data[i] : 0}))
             return STATUS_OUT_OF_MEMORY;
     return require(nodes || !count);
 }
 
-static enum status add_node(void **handle, const void *graph_name, void *const *dependencies, const uint64_t *data,
+static enum status add_node(void **handle, const void *graph_handle, void *const *dependencies, const uint64_t *data,
                             size_t count, struct node_request *request)
 {
     struct graph *graph = NULL;
     struct node *node = NULL;
     edge_list edges = {0};
-    enum status status = require(handle && request) ?: graph_find(graph_name, &graph) ?: edges_gather(&edges, dependencies, data, count)
-                         ?: graph_add(graph, request, NULL, &edges, &node) ?: GIVE(handle, node->handle);
+    enum status status = require(handle && request);
+    if (status == STATUS_OK)
+        status = graph_find(graph_handle, &graph);
+    if (status == STATUS_OK)
+        status = edges_gather(&edges, dependencies, data, count);
+    if (status == STATUS_OK)
+        status = graph_add(graph, request, NULL, &edges, &node);
+    if (status == STATUS_OK)
+        status = SET_OUTPUT(handle, node->handle);
     free(edges.items);
     return status;
 }
@@ -223,9 +264,8 @@ static enum status add_node(void **handle, const void *graph_name, void *const *
 static enum status destroy_node(const void *handle)
 {
     struct node *node = NULL;
-    enum status status = node_find(handle, &node) ?: require(!node->graph->has_memory_nodes);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(node_find(handle, &node));
+    RETURN_IF_ERROR(require(!node->graph->has_memory_nodes));
     struct graph *graph = node->graph;
     LIST_REMOVE(&graph->nodes, &graph->nodes.items[node->index]);
     for (size_t i = node->index; i < graph->nodes.count; i++)
@@ -235,17 +275,22 @@ static enum status destroy_node(const void *handle)
     return STATUS_OK;
 }
 
+/* Adds or removes an edge from each node of `from` to the matching node of `to`. */
 static enum status change_edges(bool adds, const void *handle, void *const *from, void *const *to, const uint64_t *data,
                                 size_t count)
 {
     struct graph *graph = NULL;
     struct node *first = NULL, *second = NULL;
     enum status status = graph_find(handle, &graph) ?: require(!count || (from && to));
-    /* A node may have another's address because it follows that one's free. */
+    /* An allocation node may have reused a block because it follows that block's free, so such edges must stay. */
     if (status == STATUS_OK && !adds && count)
         status = require(!graph->has_memory_nodes);
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
-        status = member_of(graph, from[i], &first) ?: member_of(graph, to[i], &second) ?: require(first != second && !edge_between(first, second) == adds);
+        status = member_of(graph, from[i], &first);
+        if (status == STATUS_OK)
+            status = member_of(graph, to[i], &second);
+        if (status == STATUS_OK)
+            status = require(first != second && !edge_between(first, second) == adds);
         if (status == STATUS_OK && adds)
             status = connect_nodes(first, second, data ? data[i] : 0);
         else if (status == STATUS_OK)
@@ -254,22 +299,24 @@ static enum status change_edges(bool adds, const void *handle, void *const *from
     return status;
 }
 
-/* An answer that is a list. With no arrays it is only counted; what they have no entry for is zeroed. */
+/* The program's arrays for an answer that is a list of nodes or of edges. `*count` is their length, and gets that of
+ * the answer. With no arrays the answer is only counted. Entries beyond the answer are zeroed. */
 struct listing {
     void **first, **second;
     uint64_t *data;
     size_t *count, found;
-    bool is_lossy;
+    bool is_lossy; /* an edge has data, but the program gave no array for that */
 };
 
+/* Adds a node, or an edge between two, to an answer. */
 static void list(struct listing *listing, struct node *first, struct node *second, uint64_t data)
 {
     size_t at = listing->found++;
     if (!listing->first || at >= *listing->count)
         return;
-    listing->first[at] = node_handle(first);
+    listing->first[at] = handle_of_node(first);
     if (listing->second)
-        listing->second[at] = node_handle(second);
+        listing->second[at] = handle_of_node(second);
     if (listing->data)
         listing->data[at] = data;
     listing->is_lossy |= data && !listing->data;
@@ -291,9 +338,8 @@ enum listed { ALL_NODES, ROOT_NODES, ALL_EDGES };
 static enum status list_graph(const void *handle, enum listed wanted, struct listing listing)
 {
     struct graph *graph = NULL;
-    enum status status = require(listing.count) ?: graph_find(handle, &graph);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(require(listing.count));
+    RETURN_IF_ERROR(graph_find(handle, &graph));
     FOR_EACH_ITEM(node, &graph->nodes) {
         if (wanted == ALL_NODES || (wanted == ROOT_NODES && !(*node)->dependencies.count))
             list(&listing, *node, NULL, 0);
@@ -303,12 +349,12 @@ static enum status list_graph(const void *handle, enum listed wanted, struct lis
     return end_listing(&listing);
 }
 
+/* Lists the nodes that a node waits for if `earlier`, and otherwise those that wait for it. */
 static enum status list_neighbours(const void *handle, bool earlier, struct listing listing)
 {
     struct node *node = NULL;
-    enum status status = require(listing.count) ?: node_find(handle, &node);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(require(listing.count));
+    RETURN_IF_ERROR(node_find(handle, &node));
     if (earlier) {
         FOR_EACH_ITEM(edge, &node->dependencies)
             list(&listing, edge->node, NULL, edge->data);
@@ -319,23 +365,33 @@ static enum status list_neighbours(const void *handle, bool earlier, struct list
     return end_listing(&listing);
 }
 
+/* Clones a graph, and gives the program the clone's handle. */
 static enum status clone_for_program(void **handle, const struct graph *original)
 {
+    if (!handle)
+        return STATUS_INVALID_VALUE;
     struct graph *clone = NULL;
-    return require(handle) ?: graph_clone(original, &clone) ?: (*handle = graph_handle(clone)) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    RETURN_IF_ERROR(graph_clone(original, &clone));
+    *handle = handle_of_graph(clone);
+    return require_memory(*handle);
 }
 
 static enum status clone_named(void **handle, const void *original)
 {
     struct graph *graph = NULL;
-    return graph_find(original, &graph) ?: graph_check_may_be_copied(graph, "clone") ?: clone_for_program(handle, graph);
+    RETURN_IF_ERROR(graph_find(original, &graph));
+    RETURN_IF_ERROR(graph_check_may_be_copied(graph, "clone"));
+    return clone_for_program(handle, graph);
 }
 
 static enum status find_in_clone(void **handle, const void *original, const void *clone)
 {
     struct graph *graph = NULL;
     struct node *node = NULL;
-    return require(original) ?: graph_find(clone, &graph) ?: graph_find_clone(graph, original, &node) ?: GIVE(handle, node_handle(node));
+    RETURN_IF_ERROR(require(original));
+    RETURN_IF_ERROR(graph_find(clone, &graph));
+    RETURN_IF_ERROR(graph_find_clone(graph, original, &node));
+    return SET_OUTPUT(handle, handle_of_node(node));
 }
 
 static enum status destroy_named(const void *handle)
@@ -347,17 +403,20 @@ static enum status destroy_named(const void *handle)
     return status;
 }
 
+#undef ENTERED
+#define ENTERED(body) (need_driver() ?: LOCKED(body))
+
 ENTRY(cuGraphCreate, (void **graph, unsigned flags), require(!flags) ?: clone_for_program(graph, &(struct graph){0}))
 ENTRY(cuGraphClone, (void **clone, void *original), clone_named(clone, original))
 ENTRY(cuGraphNodeFindInClone, (void **node, void *original, void *clone), find_in_clone(node, original, clone))
 ENTRY(cuGraphDestroy, (void *graph), destroy_named(graph))
 ENTRY(cuGraphDestroyNode, (void *node), destroy_node(node))
 ENTRY(cuGraphGetNodes, (void *graph, void **nodes, size_t *count),
-      list_graph(graph, ALL_NODES, (struct listing){nodes, .count = count}))
+      list_graph(graph, ALL_NODES, (struct listing){.first = nodes, .count = count}))
 ENTRY(cuGraphGetRootNodes, (void *graph, void **nodes, size_t *count),
-      list_graph(graph, ROOT_NODES, (struct listing){nodes, .count = count}))
+      list_graph(graph, ROOT_NODES, (struct listing){.first = nodes, .count = count}))
 
-/* These have an older form without the edges' data. */
+/* Defines an entry point whose _v2 has one more parameter, for the edges' data, and its older form without that. */
 #define WITH_EDGE_DATA(name, before, data_parameter, after, body)         \
     ENTRY(name##_v2, (UNPACK before, data_parameter, UNPACK after), body) \
     EXPORT enum status name(UNPACK before, UNPACK after)                  \
@@ -373,8 +432,11 @@ WITH_EDGE_DATA(cuGraphAddDependencies, (void *graph, void *const *from, void *co
 WITH_EDGE_DATA(cuGraphRemoveDependencies, (void *graph, void *const *from, void *const *to), const uint64_t *data,
                (size_t count), change_edges(false, graph, from, to, data, count))
 WITH_EDGE_DATA(cuGraphGetEdges, (void *graph, void **from, void **to), uint64_t *data, (size_t * count),
-               list_graph(graph, ALL_EDGES, (struct listing){from, to, data, count}))
+               list_graph(graph, ALL_EDGES,
+                          (struct listing){.first = from, .second = to, .data = data, .count = count}))
 WITH_EDGE_DATA(cuGraphNodeGetDependencies, (void *node, void **nodes), uint64_t *data, (size_t * count),
-               list_neighbours(node, true, (struct listing){nodes, NULL, data, count}))
+               list_neighbours(node, true,
+                               (struct listing){.first = nodes, .second = NULL, .data = data, .count = count}))
 WITH_EDGE_DATA(cuGraphNodeGetDependentNodes, (void *node, void **nodes), uint64_t *data, (size_t * count),
-               list_neighbours(node, false, (struct listing){nodes, NULL, data, count}))
+               list_neighbours(node, false,
+                               (struct listing){.first = nodes, .second = NULL, .data = data, .count = count}))

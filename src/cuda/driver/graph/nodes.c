@@ -1,5 +1,14 @@
-/* What a node does. */
-#include "cuda/driver/graph/graph.h"
+#include "cuda/driver/graph/nodes.h"
+
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/copy/copy.h"
+#include "cuda/driver/graph/memory.h"
+#include "cuda/driver/launch/launch.h"
+#include "cuda/driver/memory/memory.h"
+#include "cuda/driver/modules/modules.h"
+#include "cuda/driver/streams/events.h"
+#include "cuda/driver/streams/streams.h"
 
 #include <string.h>
 
@@ -15,15 +24,15 @@ void node_clear(struct node *node)
         free(node->request.conditional.bodies);
     memset(&node->bodies, 0, sizeof node->bodies);
     node->call = (struct kernel_call){0};
-    node->request = (struct node_request){NODE_EMPTY};
+    node->request = (struct node_request){.type = NODE_EMPTY};
 }
 
+/* Makes a node a kernel node, with its own copy of the arguments, and an array of pointers to them for the program to
+ * read. */
 static enum status keep_call(struct node *node, struct kernel_call call)
 {
     struct function *function = NULL;
-    enum status status = function_find(call.function, &function);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(function_find(call.function, &function));
     const struct kernel_description *description = function->description;
     size_t array_offset = round_up(call.parameter_bytes + 1, sizeof(void *));
     uint8_t *kept = malloc(array_offset + description->parameter_count * sizeof(void *));
@@ -35,9 +44,12 @@ static enum status keep_call(struct node *node, struct kernel_call call)
         arguments[i] = kept + description->parameters[i].offset;
     node_clear(node);
     node->call = call;
-    node->request =
-        (struct node_request){NODE_KERNEL, .kernel = {call.function, call.shape.grid, call.shape.block,
-                                                      (unsigned)call.shape.dynamic_shared_bytes, arguments}};
+    node->request = (struct node_request){.type = NODE_KERNEL,
+                                          .kernel = {.function = call.function,
+                                                     .grid = call.shape.grid,
+                                                     .block = call.shape.block,
+                                                     .shared_bytes = (unsigned)call.shape.dynamic_shared_bytes,
+                                                     .arguments = arguments}};
     return STATUS_OK;
 }
 
@@ -46,7 +58,7 @@ enum status node_set_call(struct node *node, const struct kernel_call *call)
     return kernel_call_check(call) ?: keep_call(node, *call);
 }
 
-/* The node's attributes stay as they were. */
+/* Gives a node a kernel and its arguments. Launch attributes that the node already has stay as they were. */
 static enum status set_kernel(struct node *node, const struct node_request *request)
 {
     uint8_t parameters[MAX_PARAMETER_BYTES];
@@ -63,6 +75,7 @@ static enum status set_kernel(struct node *node, const struct node_request *requ
     return status ?: node_set_call(node, &call);
 }
 
+/* Makes a graph a node's next body. The node owns it from here on, even on failure. */
 static enum status adopt(struct node *node, struct graph *body)
 {
     body->is_body = true;
@@ -78,6 +91,7 @@ static enum status adopt_clone(struct node *node, const struct graph *original)
     return graph_clone(original, &body) ?: adopt(node, body);
 }
 
+/* Makes a node run a child graph: a clone of the program's, or that graph itself if the program gives it away. */
 static enum status set_child(struct node *node, const struct node_request *request)
 {
     struct graph *child = NULL;
@@ -91,36 +105,53 @@ static enum status set_child(struct node *node, const struct node_request *reque
     if (status != STATUS_OK)
         return status;
     node_clear(node);
-    node->request = (struct node_request){NODE_GRAPH};
+    node->request = (struct node_request){.type = NODE_GRAPH};
     return adopt(node, child);
 }
 
+/* The most bodies that a type of conditional node may have. */
+static unsigned most_bodies(unsigned type)
+{
+    switch (type) {
+    case CONDITION_IF: return 2;
+    case CONDITION_WHILE: return 1;
+    case CONDITION_SWITCH: return MAX_BODIES;
+    default: return 0;
+    }
+}
+
+/* Makes a new node conditional, with empty bodies, and gives the program their handles in the request. */
 static enum status set_conditional(struct node *node, struct condition_request *request)
 {
-    unsigned most = request->type == CONDITION_IF ? 2 : request->type == CONDITION_WHILE ? 1 : MAX_BODIES;
-    void **handles = NULL;
-    enum status status = require(request->type <= CONDITION_SWITCH && request->body_count - 1 < most)
-                         ?: check_range(request->condition, sizeof(uint32_t), MEMORY_DEVICE)
-                         ?: (handles = calloc(request->body_count, sizeof *handles)) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
-    request->bodies = handles;
-    node->request = (struct node_request){NODE_CONDITIONAL, .conditional = *request};
-    for (unsigned i = 0; i < request->body_count && status == STATUS_OK; i++)
-        status = adopt_clone(node, &(struct graph){0}) ?: GIVE(&handles[i], graph_handle(node->bodies.items[i]));
-    return status;
+    request->bodies = NULL;
+    RETURN_IF_ERROR(require(request->body_count >= 1 && request->body_count <= most_bodies(request->type)));
+    RETURN_IF_ERROR(check_allocated(request->condition, sizeof(uint32_t), MEMORY_DEVICE));
+    request->bodies = calloc(request->body_count, sizeof *request->bodies);
+    if (!request->bodies)
+        return STATUS_OUT_OF_MEMORY;
+    node->request = (struct node_request){.type = NODE_CONDITIONAL, .conditional = *request};
+    for (unsigned i = 0; i < request->body_count; i++) {
+        RETURN_IF_ERROR(adopt_clone(node, &(struct graph){0}));
+        request->bodies[i] = handle_of_graph(node->bodies.items[i]);
+    }
+    return STATUS_OK;
 }
 
 static enum status check_copy(const struct copy_request *request)
 {
     struct copy copy;
-    return copy_resolve(request, &copy) ?: require(copy.size.x) ?: copy_check(&copy);
+    RETURN_IF_ERROR(copy_resolve(request, &copy));
+    RETURN_IF_ERROR(require(copy.size.x));
+    return copy_check(&copy);
 }
 
 static enum status check_fill(const struct fill_request *request)
 {
     struct command command;
     const struct copy_command *fill = &command.copy;
-    return require(request->width && request->rows) ?: fill_command(request, &command)
-           ?: check_reach((char *)(uintptr_t)fill->to, (fill->rows - 1) * fill->to_pitch + fill->row_bytes);
+    RETURN_IF_ERROR(require(request->width && request->rows));
+    RETURN_IF_ERROR(fill_command(request, &command));
+    return check_addressable((char *)(uintptr_t)fill->to, (fill->rows - 1) * fill->to_pitch + fill->row_bytes);
 }
 
 enum status node_set(struct node *node, struct node_request *request)
@@ -163,8 +194,8 @@ enum status node_copy(struct node *to, const struct node *from)
 
 enum status node_change(struct node *node, struct node_request *request)
 {
-    return require(request && request->type == node->request.type && request->type < NODE_ALLOCATE)
-               ?: node_set(node, request);
+    RETURN_IF_ERROR(require(request && request->type == node->request.type && request->type < NODE_ALLOCATE));
+    return node_set(node, request);
 }
 
 static enum status change_named(const void *handle, struct node_request *request)
@@ -173,6 +204,7 @@ static enum status change_named(const void *handle, struct node_request *request
     return node_find(handle, &node) ?: node_change(node, request);
 }
 
+/* Finds the node that a handle names, and fails unless it has this type. */
 static enum status find_typed(const void *handle, enum node_type type, struct node **node)
 {
     return node_find(handle, node) ?: require((*node)->request.type == type);
@@ -182,33 +214,35 @@ static enum status find_typed(const void *handle, enum node_type type, struct no
 static enum status read_request(const void *handle, enum node_type type, size_t offset, void *out, size_t bytes)
 {
     struct node *node = NULL;
-    return find_typed(handle, type, &node) ?: require(out && mempcpy(out, (char *)&node->request + offset, bytes));
+    RETURN_IF_ERROR(find_typed(handle, type, &node));
+    if (!out)
+        return STATUS_INVALID_VALUE;
+    memcpy(out, (char *)&node->request + offset, bytes);
+    return STATUS_OK;
 }
 
 static enum status get_type(const void *handle, enum node_type *type)
 {
     struct node *node = NULL;
-    return node_find(handle, &node) ?: GIVE(type, node->request.type);
+    return node_find(handle, &node) ?: SET_OUTPUT(type, node->request.type);
 }
 
 static enum status get_child(const void *handle, void **graph)
 {
     struct node *node = NULL;
-    return find_typed(handle, NODE_GRAPH, &node) ?: GIVE(graph, graph_handle(node->bodies.items[0]));
+    return find_typed(handle, NODE_GRAPH, &node) ?: SET_OUTPUT(graph, handle_of_graph(node->bodies.items[0]));
 }
 
 static enum status get_attribute(const void *handle, unsigned id, union attribute_value *value)
 {
     struct node *node = NULL;
-    enum status status = find_typed(handle, NODE_KERNEL, &node);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(find_typed(handle, NODE_KERNEL, &node));
     const struct launch_command *shape = &node->call.shape;
     switch (id) {
-    case LAUNCH_COOPERATIVE: return GIVE(value, (union attribute_value){(int)shape->is_cooperative});
-    case LAUNCH_PRIORITY: return GIVE(value, (union attribute_value){shape->priority});
-    case LAUNCH_CARVE_OUT: return GIVE(value, (union attribute_value){shape->carve_out_percent});
-    case LAUNCH_CLUSTER: return GIVE(value, (union attribute_value){.cluster = shape->cluster});
+    case LAUNCH_COOPERATIVE: return SET_OUTPUT(value, (union attribute_value){(int)shape->is_cooperative});
+    case LAUNCH_PRIORITY: return SET_OUTPUT(value, (union attribute_value){shape->priority});
+    case LAUNCH_CARVE_OUT: return SET_OUTPUT(value, (union attribute_value){shape->carve_out_percent});
+    case LAUNCH_CLUSTER: return SET_OUTPUT(value, (union attribute_value){.cluster = shape->cluster});
     default: return unsupported("reading back a node's hints");
     }
 }
@@ -216,20 +250,26 @@ static enum status get_attribute(const void *handle, unsigned id, union attribut
 static enum status set_attribute(const void *handle, unsigned id, const union attribute_value *value)
 {
     struct node *node = NULL;
-    return find_typed(handle, NODE_KERNEL, &node) ?: require(value) ?: launch_apply(&node->call.shape, &(struct launch_attribute){id, *value}, 1);
+    RETURN_IF_ERROR(find_typed(handle, NODE_KERNEL, &node));
+    RETURN_IF_ERROR(require(value));
+    return apply_launch_attributes(&node->call.shape, &(struct launch_attribute){.id = id, .value = *value}, 1);
 }
 
 static enum status copy_attributes(const void *to, const void *from)
 {
     static const unsigned ids[] = {LAUNCH_COOPERATIVE, LAUNCH_PRIORITY, LAUNCH_CLUSTER, LAUNCH_CARVE_OUT};
-    enum status status = STATUS_OK;
-    union attribute_value value;
-    for (size_t i = 0; i < COUNT_OF(ids) && status == STATUS_OK; i++)
-        status = get_attribute(from, ids[i], &value)
-                     ?: value.number < 0 && ids[i] == LAUNCH_CARVE_OUT ? STATUS_OK
-                                                                       : set_attribute(to, ids[i], &value);
-    return status;
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        union attribute_value value;
+        RETURN_IF_ERROR(get_attribute(from, ids[i], &value));
+        bool is_unset = ids[i] == LAUNCH_CARVE_OUT && value.number < 0;
+        if (!is_unset)
+            RETURN_IF_ERROR(set_attribute(to, ids[i], &value));
+    }
+    return STATUS_OK;
 }
+
+#undef ENTERED
+#define ENTERED(body) (need_driver() ?: LOCKED(body))
 
 ENTRY(cuGraphNodeSetParams, (void *node, struct node_request *request), change_named(node, request))
 ENTRY(cuGraphNodeGetType, (void *node, enum node_type *type), get_type(node, type))
@@ -240,29 +280,39 @@ ENTRY(cuGraphKernelNodeSetAttribute, (void *node, unsigned id, const union attri
       set_attribute(node, id, value))
 ENTRY(cuGraphKernelNodeCopyAttributes, (void *to, void *from), copy_attributes(to, from))
 
-/* The calls for each type of node. A context that follows their parameters is always the one device's. */
+/* The entry points for each type of node. Some take a context as their last parameter, which is not needed here. */
 
+/* The parameters with which every cuGraphAdd...Node starts. */
 #define WHERE void **node, void *graph, void *const *dependencies, size_t count
 #define ADD(request) cuGraphAddNode_v2(node, graph, dependencies, NULL, count, request)
+
+/* Defines the entry point that reads one member of a node's request. */
 #define GETTER(name, type, member, parameters) \
     ENTRY(name, (void *node, parameters *out), \
           read_request(node, type, offsetof(struct node_request, member), out, sizeof *out))
+
+/* Defines the entry points that add a node, change it, and change its clone in an executable graph. */
 #define ADDER_AND_SETTERS(add, set, set_executable, parameter, check, request)         \
     ENTRY(add, (WHERE, parameter), require(check) ?: ADD(request))                     \
     ENTRY(set, (void *node, parameter), require(check) ?: change_named(node, request)) \
     ENTRY(set_executable, (void *executable, void *node, parameter),                   \
           require(check) ?: cuGraphExecNodeSetParams(executable, node, request))
 #define REQUEST(...) (&(struct node_request){__VA_ARGS__})
+
+/* Defines all four entry points for a type of node whose parameters are a struct. */
 #define NODE_CALLS(Kind, version, type, member, parameters, ...)                                 \
     ADDER_AND_SETTERS(cuGraphAdd##Kind##Node##version, cuGraph##Kind##NodeSetParams##version,    \
                       cuGraphExec##Kind##NodeSetParams##version, const parameters *given, given, \
                       REQUEST(type, __VA_ARGS__))                                                \
     GETTER(cuGraph##Kind##NodeGetParams##version, type, member, parameters)
+
+/* Defines all four entry points for a type of node whose parameter is an event. */
 #define EVENT_CALLS(Kind, type)                                                                             \
     ADDER_AND_SETTERS(cuGraphAdd##Kind##Node, cuGraph##Kind##NodeSetEvent, cuGraphExec##Kind##NodeSetEvent, \
                       void *event, true, REQUEST(type, .object = event))                                    \
     GETTER(cuGraph##Kind##NodeGetEvent, type, object, void *)
 
+/* CUDA_KERNEL_NODE_PARAMS_v2 */
 struct library_kernel_request {
     struct kernel_request kernel;
     void *library_kernel, *context;
@@ -284,4 +334,5 @@ ENTRY(cuGraphAddChildGraphNode, (WHERE, void *child), ADD(REQUEST(NODE_GRAPH, .o
 ENTRY(cuGraphExecChildGraphNodeSetParams, (void *executable, void *node, void *child),
       cuGraphExecNodeSetParams(executable, node, REQUEST(NODE_GRAPH, .object = child)))
 ENTRY(cuGraphAddMemAllocNode, (WHERE, struct allocation_request *given),
-      require(given) ?: ADD(REQUEST(NODE_ALLOCATE, .allocation = *given)) ?: cuGraphMemAllocNodeGetParams(*node, given))
+      given ? ADD(REQUEST(NODE_ALLOCATE, .allocation = *given)) ?: cuGraphMemAllocNodeGetParams(*node, given)
+            : STATUS_INVALID_VALUE)

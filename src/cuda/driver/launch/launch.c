@@ -1,10 +1,21 @@
+#include "cuda/driver/launch/launch.h"
+
 #include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/launch/nvtx.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/modules/modules.h"
+#include "cuda/driver/streams/capture.h"
+#include "cuda/driver/streams/streams.h"
 #include "cuda/refusals.h"
 
 #include <string.h>
 
+/* The keys in cuLaunchKernel's `extra`: CU_LAUNCH_PARAM_END, _BUFFER_POINTER and _BUFFER_SIZE. */
 enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE };
 
+/* Takes a call's arguments from `extra`, in which the program has packed them itself. */
 static enum status copy_buffer(void *const *extra, struct kernel_call *call)
 {
     const void *buffer = NULL;
@@ -12,7 +23,10 @@ static enum status copy_buffer(void *const *extra, struct kernel_call *call)
     for (; (uintptr_t)extra[0] != EXTRA_END; extra += 2) {
         if ((uintptr_t)extra[0] > EXTRA_SIZE)
             return STATUS_INVALID_VALUE;
-        *((uintptr_t)extra[0] == EXTRA_BUFFER ? &buffer : (const void **)&size) = extra[1];
+        if ((uintptr_t)extra[0] == EXTRA_BUFFER)
+            buffer = extra[1];
+        else
+            size = extra[1];
     }
     /* A structure of the parameters may be padded beyond the last. */
     if (call->parameter_bytes && (!buffer || !size || *size < call->parameter_bytes))
@@ -25,14 +39,16 @@ static enum status copy_buffer(void *const *extra, struct kernel_call *call)
 enum status kernel_call_prepare(const struct kernel_request *request, struct kernel_call *call)
 {
     struct function *function = NULL;
-    enum status status = function_find(request->function, &function) ?: require(!request->arguments || !request->extra);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(function_find(request->function, &function));
+    RETURN_IF_ERROR(require(!request->arguments || !request->extra));
     const struct kernel_description *description = function->description;
-    *call = (struct kernel_call){request->function,
-                                 {request->grid, request->block, request->shared_bytes, .carve_out_percent = -1},
-                                 call->parameters,
-                                 description->parameter_bytes};
+    *call = (struct kernel_call){.function = request->function,
+                                 .shape = {.grid = request->grid,
+                                           .block = request->block,
+                                           .dynamic_shared_bytes = request->shared_bytes,
+                                           .carve_out_percent = -1},
+                                 .parameters = call->parameters,
+                                 .parameter_bytes = description->parameter_bytes};
     if (request->extra)
         return copy_buffer(request->extra, call);
     memset(call->parameters, 0, call->parameter_bytes);
@@ -49,12 +65,10 @@ enum status kernel_call_command(const struct kernel_call *call, enum command_kin
 {
     struct function *function = NULL;
     uint32_t on_device = 0;
-    enum status status = function_find_on_device(call->function, &function, &on_device);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(function_find_on_device(call->function, &function, &on_device));
     const struct kernel_attributes *settings = &function->attributes;
-    *command =
-        (struct command){kind, .payload_bytes = call->parameter_bytes, .handle = on_device, .launch = call->shape};
+    *command = (struct command){
+        .kind = kind, .payload_bytes = call->parameter_bytes, .handle = on_device, .launch = call->shape};
     struct launch_command *shape = &command->launch;
     shape->dynamic_shared_limit = (uint32_t)settings->max_dynamic_shared_bytes;
     if (shape->carve_out_percent < 0)
@@ -68,17 +82,18 @@ enum status kernel_call_command(const struct kernel_call *call, enum command_kin
     return STATUS_INVALID_CLUSTER;
 }
 
-/* The driver has no error of its own for an impossible shape. */
-static enum status as_drivers(enum status status)
+/* Turns the status of a launch into the driver API's, which has no error of its own for an impossible shape. */
+static enum status driver_status(enum status status)
 {
     return status == STATUS_INVALID_CONFIGURATION ? STATUS_INVALID_VALUE : status;
 }
 
+/* Checks a launch as the device will. */
 static enum status check_command(const struct kernel_call *call, const struct command *command, struct error *error)
 {
     const struct function *function = object_find(call->function, OBJECT_KERNEL);
     struct launch_command shape = launch_in_ctas(function->description, command->launch);
-    return as_drivers(launch_check(function->description, &shape, error));
+    return driver_status(launch_check(function->description, &shape, error));
 }
 
 enum status kernel_call_check(const struct kernel_call *call)
@@ -86,77 +101,43 @@ enum status kernel_call_check(const struct kernel_call *call)
     struct command command;
     struct error error;
     enum status status = kernel_call_command(call, COMMAND_LAUNCH, &command);
-    if (status == STATUS_OK && (status = check_command(call, &command, &error)) != STATUS_OK)
+    if (status != STATUS_OK)
+        return heddle_note_launch(status);
+    status = check_command(call, &command, &error);
+    if (status != STATUS_OK)
         complain("kernel %s cannot be put in a graph: %s",
                  ((struct function *)object_find(call->function, OBJECT_KERNEL))->name, error.message);
     return heddle_note_launch(status);
 }
 
-enum status launch_apply(struct launch_command *shape, const struct launch_attribute *attributes, unsigned count)
-{
-    static _Atomic bool was_said;
-    enum status status = require(attributes || !count);
-    for (unsigned i = 0; i < count && status == STATUS_OK; i++) {
-        const union attribute_value *value = &attributes[i].value;
-        switch (attributes[i].id) {
-        case LAUNCH_COOPERATIVE: shape->is_cooperative = value->number != 0; break;
-        case LAUNCH_CLUSTER: shape->cluster = value->cluster; break;
-        case LAUNCH_PRIORITY: shape->priority = clamp_priority(value->number); break;
-        case LAUNCH_CARVE_OUT:
-            status = require(value->number >= 0 && (shape->carve_out_percent = value->number) <= 100);
-            break;
-        case LAUNCH_WINDOW:
-            status = value->words[1] ? note_unmodelled("an access policy window", &was_said) : STATUS_OK;
-            break;
-        /* These give leave, or state a preference, and a GPU need not follow them. */
-        case LAUNCH_IGNORED:
-        case LAUNCH_WAIT_POLICY:
-        case LAUNCH_CLUSTER_POLICY:
-        case LAUNCH_MAY_START_EARLY:
-        case LAUNCH_DOMAIN_MAP:
-        case LAUNCH_DOMAIN:
-        case LAUNCH_PREFERRED_CLUSTER:
-        case LAUNCH_LINK_POLICY:
-        /* These need the stream. */
-        case LAUNCH_TRIGGERED_EVENT:
-        case LAUNCH_STARTED_EVENT: break;
-        case LAUNCH_UPDATABLE:
-            status = value->number ? unsupported("a node that kernels can update") : STATUS_OK;
-            break;
-        default: status = STATUS_INVALID_VALUE;
-        }
-    }
-    return status;
-}
-
-enum status launch_block(uint32_t stream)
+enum status launch_wait_if_blocking(uint32_t stream)
 {
     static _Atomic enum { UNREAD, RETURNS, BLOCKS } setting;
     if (setting == UNREAD) {
         const char *value = getenv("CUDA_LAUNCH_BLOCKING");
         setting = value && strtol(value, NULL, 10) != 0 ? BLOCKS : RETURNS;
     }
-    struct command wait = {COMMAND_WAIT_STREAM, COMMAND_CONTINUES, .stream = stream};
+    struct command wait = {.kind = COMMAND_WAIT_STREAM, .flags = COMMAND_CONTINUES, .stream = stream};
     return setting == BLOCKS ? device_call(wait, NULL, NULL) : STATUS_OK;
 }
 
+/* Sends a launch to the device, and waits for a reply only if the launch might be refused. */
 static enum status send(const struct kernel_call *call, uint32_t stream)
 {
     struct command command;
     struct error ignored;
-    enum status status = kernel_call_command(call, COMMAND_LAUNCH, &command);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(kernel_call_command(call, COMMAND_LAUNCH, &command));
     command.stream = stream;
-    command.ranges = open_ranges();
+    command.ranges = nvtx_current_ranges();
     /* A launch that will be refused is still sent, so that the device tells the user why. Only it knows what fits. */
     if (!command.launch.is_cooperative && !command.launch.cluster.x &&
         check_command(call, &command, &ignored) == STATUS_OK)
         return device_post(command, call->parameters);
-    return as_drivers(device_call(command, call->parameters, NULL));
+    return driver_status(device_call(command, call->parameters, NULL));
 }
 
-/* An event that a kernel may trigger early is recorded when the kernel ends, which CUDA allows. */
+/* Records the events that a launch's attributes name. An event that a kernel may trigger early is recorded when the
+ * kernel ends, which CUDA allows. */
 static enum status record_events(const struct launch_request *request, void *stream)
 {
     enum status status = STATUS_OK;
@@ -166,47 +147,69 @@ static enum status record_events(const struct launch_request *request, void *str
     return status;
 }
 
-static enum status launch_in(struct stream *stream, const struct launch_request *request,
-                             const struct kernel_request *wanted)
+/* Packs a launch, and sends it or, if the stream is being captured, adds a node for it. */
+static enum status launch_in_stream(struct stream *stream, const struct launch_request *request,
+                                    const struct kernel_request *wanted)
 {
     uint8_t parameters[MAX_PARAMETER_BYTES];
     struct kernel_call call = {.parameters = parameters};
-    enum status status = kernel_call_prepare(wanted, &call);
-    status = status ?: function_check_context(wanted->function);
-    status = status ?: launch_apply(&call.shape, request->attributes, request->attribute_count);
-    if (status != STATUS_OK)
-        return status;
-    return stream->capture ? capture_kernel(stream, &call) : send(&call, stream->handle);
+    RETURN_IF_ERROR(kernel_call_prepare(wanted, &call));
+    RETURN_IF_ERROR(function_check_context(wanted->function));
+    RETURN_IF_ERROR(apply_launch_attributes(&call.shape, request->attributes, request->attribute_count));
+    if (!stream->capture)
+        return send(&call, stream->handle);
+    /* A node has no stream, so it keeps the priority of the one that it was captured from. */
+    call.shape.priority = MIN(call.shape.priority, stream->priority);
+    return capture_kernel(stream, &call);
 }
 
-/* The kernel runs in its stream's context, with that context's copy of its library. */
-static enum status launch(const struct launch_request *request, void *stream_name, void *function, void **arguments,
+/* Does the work of every entry point that launches a kernel. The kernel runs in its stream's context, with that
+ * context's copy of its library. */
+static enum status launch(const struct launch_request *request, void *stream_handle, void *function, void **arguments,
                           void **extra)
 {
-    struct kernel_request wanted = {function, request->grid, request->block, request->shared_bytes, arguments, extra};
+    struct kernel_request wanted = {.function = function,
+                                    .grid = request->grid,
+                                    .block = request->block,
+                                    .shared_bytes = request->shared_bytes,
+                                    .arguments = arguments,
+                                    .extra = extra};
     struct stream *stream = NULL;
-    enum status status = stream_for_work(stream_name, &stream) ?: context_enter(stream->context);
+    enum status status = stream_for_work(stream_handle, &stream) ?: context_enter(stream->context);
     if (status == STATUS_OK)
-        status = context_leave(launch_in(stream, request, &wanted));
-    status = heddle_note_launch(status) ?: record_events(request, stream_name);
-    return status != STATUS_OK || stream->capture ? status : launch_block(stream->handle);
+        status = context_leave(launch_in_stream(stream, request, &wanted));
+    status = heddle_note_launch(status) ?: record_events(request, stream_handle);
+    return status != STATUS_OK || stream->capture ? status : launch_wait_if_blocking(stream->handle);
 }
 
-static const struct launch_attribute cooperative = {LAUNCH_COOPERATIVE, {true}};
+static const struct launch_attribute cooperative = {.id = LAUNCH_COOPERATIVE, .value = {.number = true}};
 
 #define LAUNCH_PARAMETERS                                                                                  \
     void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
         unsigned block_z, unsigned shared_bytes, void *stream, void **arguments
-#define REQUEST(is_cooperative)                                                                                 \
-    &(struct launch_request)                                                                                    \
-    {                                                                                                           \
-        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, NULL, &cooperative, is_cooperative \
+
+/* The request that LAUNCH_PARAMETERS describe. It has the attribute `cooperative`, or no attributes. */
+#define REQUEST(is_cooperative)                                                                               \
+    &(struct launch_request)                                                                                  \
+    {                                                                                                         \
+        .grid = {grid_x, grid_y, grid_z}, .block = {block_x, block_y, block_z}, .shared_bytes = shared_bytes, \
+        .stream = NULL, .attributes = &cooperative, .attribute_count = is_cooperative                         \
     }
 
-ENTRY_WITH_TWIN(cuLaunchKernel, _ptsz, (LAUNCH_PARAMETERS, void **extra),
-                launch(REQUEST(false), STREAM(stream), function, arguments, extra))
-ENTRY_WITH_TWIN(cuLaunchCooperativeKernel, _ptsz, (LAUNCH_PARAMETERS),
-                launch(REQUEST(true), STREAM(stream), function, arguments, NULL))
-ENTRY_WITH_TWIN(cuLaunchKernelEx, _ptsz,
-                (const struct launch_request *request, void *function, void **arguments, void **extra),
-                request ? launch(request, STREAM(request->stream), function, arguments, extra) : STATUS_INVALID_VALUE)
+ENTRY_WITH_PER_THREAD(cuLaunchKernel, _ptsz, (LAUNCH_PARAMETERS, void **extra),
+                      launch(REQUEST(false), STREAM(stream), function, arguments, extra))
+ENTRY_WITH_PER_THREAD(cuLaunchCooperativeKernel, _ptsz, (LAUNCH_PARAMETERS),
+                      launch(REQUEST(true), STREAM(stream), function, arguments, NULL))
+ENTRY_WITH_PER_THREAD(cuLaunchKernelEx, _ptsz,
+                      (const struct launch_request *request, void *function, void **arguments, void **extra),
+                      request ? launch(request, STREAM(request->stream), function, arguments, extra)
+                              : STATUS_INVALID_VALUE)
+
+EXPORT enum status heddle_note_launch(enum status status)
+{
+    if (status == STATUS_OK || status == STATUS_UNLOADING || !connection_is_open())
+        return status;
+    struct command command = {.kind = COMMAND_CONTROL, .control = {.action = CONTROL_LAUNCH_FAILED, .value = status}};
+    device_call_after_failure(command, &(struct reply){0});
+    return status;
+}

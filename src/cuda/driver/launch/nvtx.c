@@ -1,7 +1,10 @@
-/* NVTX ranges. NVTX loads the library that NVTX_INJECTION64_PATH names, and lets it fill in the calls that it wants. A
- * launch is in the ranges that its thread has pushed, and in those that any thread has started. The device hears of
- * them only with a launch. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/launch/nvtx.h"
+
+#include "base/list.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/modules/modules.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,50 +19,57 @@ struct event_attributes {
     const void *message;
 };
 
-struct open_range {
+struct nvtx_range {
     const void *domain;
     uint64_t id;
     char name[MAX_NAME_BYTES];
 };
 
-typedef LIST(struct open_range) range_list;
+typedef LIST(struct nvtx_range) range_list;
 
+/* The ranges that any thread has started, under the driver's lock; how often that list has changed; and this thread's
+ * stack. */
 static range_list started;
 static _Atomic uint64_t changes_of_started;
 static _Thread_local range_list pushed;
 
-/* What the device calls this thread's ranges. */
+/* The handle that the device last gave for this thread's ranges, and what tells whether it still stands for them. */
 static _Thread_local struct {
     bool is_known;
     uint64_t changes_of_started;
     uint32_t generation, handle;
 } named;
 
-/* A name in the locale's encoding would depend on the program's locale, so other characters become escapes. */
-static struct open_range wide_range(const wchar_t *name)
+/* Makes a range with a wide name. Characters beyond ASCII become escapes, so that the name does not depend on the
+ * program's locale. */
+static struct nvtx_range wide_range(const wchar_t *name)
 {
-    struct open_range range = {0};
+    struct nvtx_range range = {0};
     for (size_t length = 0; name && *name && length + sizeof "\\U00000000" < sizeof range.name; name++)
         length += (size_t)sprintf(range.name + length, *name > 0 && *name < 0x80 ? "%c" : "\\U%08x", (unsigned)*name);
     return range;
 }
 
-static struct open_range plain_range(const char *name)
+static struct nvtx_range plain_range(const char *name)
 {
-    struct open_range range = {0};
+    struct nvtx_range range = {0};
     snprintf(range.name, sizeof range.name, "%s", name ? name : "");
     return range;
 }
 
-static struct open_range described_range(const void *domain, const struct event_attributes *attributes)
+/* Makes a range from NVTX's attributes. A registered string's handle is its text, so it reads as a plain one. */
+static struct nvtx_range described_range(const void *domain, const struct event_attributes *attributes)
 {
-    struct open_range range = !attributes || !attributes->message_type   ? plain_range(NULL)
-                              : attributes->message_type == MESSAGE_WIDE ? wide_range(attributes->message)
-                                                                         : plain_range(attributes->message);
+    struct nvtx_range range = {0};
+    if (attributes && attributes->message_type == MESSAGE_WIDE)
+        range = wide_range(attributes->message);
+    else if (attributes && attributes->message_type)
+        range = plain_range(attributes->message);
     range.domain = domain;
     return range;
 }
 
+/* How many of this thread's pushed ranges are in a domain. */
 static int depth_in(const void *domain)
 {
     int depth = 0;
@@ -68,13 +78,14 @@ static int depth_in(const void *domain)
     return depth;
 }
 
-/* Both give the range's depth in its domain, or -1. */
-static int push(struct open_range range)
+/* Pushes a range, and returns its depth in its domain, counted from 0; or -1 on failure. */
+static int push(struct nvtx_range range)
 {
     named.is_known = false;
     return LIST_APPEND(&pushed, range) ? depth_in(range.domain) - 1 : -1;
 }
 
+/* Pops this thread's innermost range in a domain, and returns the depth that it had; or -1 if there is none. */
 static int pop_in_domain(const void *domain)
 {
     size_t after = pushed.count;
@@ -91,7 +102,8 @@ static int pop_in_domain(const void *domain)
     return depth_in(domain);
 }
 
-static uint64_t start(struct open_range range)
+/* Starts a range that any thread may end, and returns its id; or 0 on failure. */
+static uint64_t start(struct nvtx_range range)
 {
     driver_lock();
     range.id = ++changes_of_started;
@@ -110,6 +122,7 @@ static void end(uint64_t id)
     driver_unlock(STATUS_OK);
 }
 
+/* Appends the names of some ranges, each with its NUL, to the `length` bytes of a payload. Returns the new length. */
 static size_t add_names(char *names, size_t length, const range_list *ranges)
 {
     FOR_EACH_ITEM(range, ranges)
@@ -118,7 +131,7 @@ static size_t add_names(char *names, size_t length, const range_list *ranges)
     return length;
 }
 
-uint32_t open_ranges(void)
+uint32_t nvtx_current_ranges(void)
 {
     if (named.is_known && named.changes_of_started == changes_of_started && named.generation == connection_generation())
         return named.handle;
@@ -128,12 +141,14 @@ uint32_t open_ranges(void)
     named.changes_of_started = changes_of_started;
     uint32_t length = (uint32_t)add_names(names, add_names(names, 0, &started), &pushed);
     driver_unlock(STATUS_OK);
-    named.is_known = !length || device_call((struct command){COMMAND_NAME_RANGES, .payload_bytes = length}, names,
-                                            &reply) == STATUS_OK;
+    named.is_known = !length || device_call((struct command){.kind = COMMAND_NAME_RANGES, .payload_bytes = length},
+                                            names, &reply) == STATUS_OK;
     named.generation = connection_generation();
-    return named.handle = (uint32_t)reply.values[0];
+    named.handle = (uint32_t)reply.values[0];
+    return named.handle;
 }
 
+/* Defines one of the functions that NVTX calls. */
 #define CALL(result, name, parameters, body) \
     static result name parameters            \
     {                                        \
@@ -158,24 +173,28 @@ static void end_in_domain(const void *domain, uint64_t id)
     end(id);
 }
 
-/* The handle of a domain or of a registered string is a lasting copy of its name. */
-static const char *keep(struct open_range range)
+/* Returns a lasting copy of a name, the same for equal names. It serves as the handle of a domain or of a registered
+ * string. */
+static const char *intern(struct nvtx_range range)
 {
     static LIST(char *) kept;
     char *copy = NULL;
     driver_lock();
     FOR_EACH_ITEM(name, &kept)
         copy = strcmp(*name, range.name) == 0 ? *name : copy;
-    if (!copy && (copy = strdup(range.name)) && !LIST_APPEND(&kept, copy)) {
-        free(copy);
-        copy = NULL;
+    if (!copy) {
+        copy = strdup(range.name);
+        if (copy && !LIST_APPEND(&kept, copy)) {
+            free(copy);
+            copy = NULL;
+        }
     }
     driver_unlock(STATUS_OK);
     return copy;
 }
 
-CALL(const char *, create_domain, (const char *name), keep(plain_range(name)))
-CALL(const char *, create_wide_domain, (const wchar_t *name), keep(wide_range(name)))
+CALL(const char *, create_domain, (const char *name), intern(plain_range(name)))
+CALL(const char *, create_wide_domain, (const wchar_t *name), intern(wide_range(name)))
 CALL(const char *, register_plain, (const void *domain, const char *name), ((void)domain, create_domain(name)))
 CALL(const char *, register_wide, (const void *domain, const wchar_t *name), ((void)domain, create_wide_domain(name)))
 
@@ -185,6 +204,7 @@ struct callback_tables {
     int (*get)(int module, void ****slots, unsigned *last);
 };
 
+/* NVTX calls this at its first use. It puts this file's functions in NVTX's tables, at NVTX's numbers for them. */
 EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id))
 {
     enum { CALLBACK_TABLES = 1, CORE = 1, CORE_WITH_DOMAINS = 5 };

@@ -1,4 +1,4 @@
-/* Through a ring in memory that is shared with `heddle run`. */
+/* The link to `heddle run`: a ring in shared memory, and a socket that is its doorbell (protocol/ring.h). */
 #include "base/host/socket.h"
 #include "cuda/driver/link/link.h"
 #include "cuda/driver/link/shared_pages.h"
@@ -15,57 +15,61 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-static struct {
-    pthread_mutex_t lock; /* over the writing end of the ring */
-    int socket;
-    struct ring *ring;
-    _Atomic bool has_lent_memory;
-} local = {PTHREAD_MUTEX_INITIALIZER, -1, MAP_FAILED};
+/* The descriptors that come with the greeting. */
+enum { RING_FILE, MEMORY_FILE, GREETING_FILES };
 
-static bool device_is_gone(int timeout_ms)
+/* Whether the simulator has closed the socket, or does so within the timeout. */
+static bool device_is_gone(const struct link *link, int timeout_ms)
 {
-    return poll(&(struct pollfd){local.socket, POLLRDHUP, 0}, 1, timeout_ms) > 0;
+    return poll(&(struct pollfd){link->file, POLLRDHUP, 0}, 1, timeout_ms) > 0;
 }
 
-/* Returns with the lock held, unless the device has gone. */
-static bool nap(void)
+/* Sleeps briefly without the ring's lock, while the device makes room. Returns true with the lock held again, or false
+ * without it if the device has gone. */
+static bool nap(struct link *link)
 {
-    pthread_mutex_unlock(&local.lock);
+    pthread_mutex_unlock(&link->ring_lock);
     usleep(100);
-    if (device_is_gone(0))
+    if (device_is_gone(link, 0))
         return false;
-    pthread_mutex_lock(&local.lock);
+    pthread_mutex_lock(&link->ring_lock);
     return true;
 }
 
-static uint32_t claim_slot(bool is_urgent)
+/* Takes a free reply slot, or returns 0. Slot 1 is kept for urgent commands, so that waiting threads cannot starve
+ * them. */
+static uint32_t claim_slot(struct link *link, bool is_urgent)
 {
     for (uint32_t slot = is_urgent ? 1 : 2; slot < REPLY_SLOTS; slot++)
-        if (local.ring->slots[slot].state == SLOT_FREE) {
-            local.ring->slots[slot].state = SLOT_AWAITED;
+        if (link->ring->slots[slot].state == SLOT_FREE) {
+            link->ring->slots[slot].state = SLOT_AWAITED;
             return slot;
         }
     return 0;
 }
 
-static bool send_command(struct command command, const void *payload, struct reply *reply, void *reply_payload,
-                         bool is_urgent)
+static bool send_command(struct link *link, struct command command, const void *payload, struct reply *reply,
+                         void *reply_payload, bool is_urgent)
 {
-    pthread_mutex_lock(&local.lock);
-    while (reply && !(command.reply_slot = claim_slot(is_urgent)))
-        if (!nap())
+    pthread_mutex_lock(&link->ring_lock);
+    while (reply) {
+        command.reply_slot = claim_slot(link, is_urgent);
+        if (command.reply_slot)
+            break;
+        if (!nap(link))
             return false;
-    while (!ring_write(local.ring, &command, payload))
-        if (!nap())
+    }
+    while (!ring_write(link->ring, &command, payload))
+        if (!nap(link))
             return false;
-    if (local.ring->device_sleeps && atomic_exchange(&local.ring->device_sleeps, 0))
-        send(local.socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    pthread_mutex_unlock(&local.lock);
+    if (link->ring->device_sleeps && atomic_exchange(&link->ring->device_sleeps, 0))
+        send(link->file, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_unlock(&link->ring_lock);
     if (!reply)
         return true;
-    struct reply_slot *slot = &local.ring->slots[command.reply_slot];
+    struct reply_slot *slot = &link->ring->slots[command.reply_slot];
     while (!ring_await_answer(slot))
-        if (device_is_gone(0))
+        if (device_is_gone(link, 0))
             return false;
     *reply = slot->reply;
     if (reply_payload)
@@ -74,85 +78,93 @@ static bool send_command(struct command command, const void *payload, struct rep
     return true;
 }
 
-static bool receive_greeting(struct greeting *greeting, int descriptors[2])
+/* Receives the server's greeting and its descriptors. On failure errno says why. */
+static bool receive_greeting(const struct link *link, struct greeting *greeting, int descriptors[GREETING_FILES])
 {
     union descriptor_message control;
     struct iovec data = {greeting, sizeof *greeting};
     struct msghdr message = {
         .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-    ssize_t received = TEMP_FAILURE_RETRY(recvmsg(local.socket, &message, MSG_CMSG_CLOEXEC | MSG_WAITALL));
+    ssize_t received = TEMP_FAILURE_RETRY(recvmsg(link->file, &message, MSG_CMSG_CLOEXEC | MSG_WAITALL));
     const struct cmsghdr *header = received == sizeof *greeting ? CMSG_FIRSTHDR(&message) : NULL;
-    if (!header || header->cmsg_len != CMSG_LEN(2 * sizeof(int))) {
+    if (!header || header->cmsg_len != CMSG_LEN(GREETING_FILES * sizeof(int))) {
         errno = received > 0 && message.msg_flags & MSG_CTRUNC ? EMFILE : ECONNRESET;
         return false;
     }
-    memcpy(descriptors, CMSG_DATA(header), 2 * sizeof(int));
+    memcpy(descriptors, CMSG_DATA(header), GREETING_FILES * sizeof(int));
     errno = EPROTO;
     return greeting->version == PROTOCOL_VERSION;
 }
 
 /* Moves the context's addresses if this process cannot have the usual ones. */
-static void choose_addresses(struct greeting *greeting)
+static void choose_addresses(struct link *link, struct greeting *greeting)
 {
-    uint64_t wanted = addresses_wanted(), distance = wanted - greeting->host_visible_base;
-    struct command command = {COMMAND_RELOCATE, .memory.address = wanted};
+    uint64_t wanted = shared_pages_wanted_base(), distance = wanted - greeting->host_visible_base;
+    struct command command = {.kind = COMMAND_RELOCATE, .memory.address = wanted};
     struct reply reply;
-    if (!wanted || !send_command(command, NULL, &reply, NULL, false) || reply.status != STATUS_OK)
+    if (!wanted || !send_command(link, command, NULL, &reply, NULL, false) || reply.status != STATUS_OK)
         return;
     greeting->device_base += distance;
     greeting->host_visible_base += distance;
     greeting->end += distance;
 }
 
-static int open_link(struct greeting *greeting)
+static int open_link(struct link *link, struct greeting *greeting)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", getenv(SOCKET_VARIABLE));
-    int descriptors[2] = {-1, -1};
-    local.socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (TEMP_FAILURE_RETRY(connect(local.socket, (struct sockaddr *)&address, sizeof address)) == 0 &&
-        receive_greeting(greeting, descriptors))
-        local.ring = mmap(NULL, sizeof *local.ring, PROT_READ | PROT_WRITE, MAP_SHARED, descriptors[0], 0);
-    for (int i = 0; i < (local.ring == MAP_FAILED ? 2 : 1) && descriptors[i] >= 0; i++)
-        close(descriptors[i]);
-    if (local.ring == MAP_FAILED)
+    link->file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (TEMP_FAILURE_RETRY(connect(link->file, (struct sockaddr *)&address, sizeof address)) != 0)
         return -1;
-    local.has_lent_memory = false;
-    choose_addresses(greeting);
-    return descriptors[1];
+    int descriptors[GREETING_FILES] = {-1, -1};
+    void *ring = MAP_FAILED;
+    if (receive_greeting(link, greeting, descriptors))
+        ring = mmap(NULL, sizeof *link->ring, PROT_READ | PROT_WRITE, MAP_SHARED, descriptors[RING_FILE], 0);
+    if (descriptors[RING_FILE] < 0)
+        return -1;
+    close(descriptors[RING_FILE]);
+    if (ring == MAP_FAILED) {
+        close(descriptors[MEMORY_FILE]);
+        return -1;
+    }
+    link->ring = ring;
+    link->has_lent_memory = false;
+    choose_addresses(link, greeting);
+    return descriptors[MEMORY_FILE];
 }
 
-static void forget(void)
+static void forget(struct link *link)
 {
-    close(local.socket);
-    if (local.ring != MAP_FAILED)
-        munmap(local.ring, sizeof *local.ring);
-    local.ring = MAP_FAILED;
+    close(link->file);
+    if (link->ring)
+        munmap(link->ring, sizeof *link->ring);
+    link->ring = NULL;
+    link->file = -1;
 }
 
-static void await_end(void)
+static void await_end(struct link *link)
 {
-    while (!device_is_gone(-1)) {
+    while (!device_is_gone(link, -1)) {
     }
 }
 
-static void close_link(void)
+static void close_link(struct link *link)
 {
-    if (shutdown(local.socket, SHUT_WR) == 0)
-        await_end();
-    forget();
+    if (shutdown(link->file, SHUT_WR) == 0)
+        await_end(link);
+    forget(link);
 }
 
-/* A process may always open its own memory, and whoever has the descriptor may use it, even where ptrace is forbidden.
- */
-static enum status lend_memory(void)
+/* Sends the device a descriptor of this process's memory. A process may always open its own memory, and whoever has the
+ * descriptor may use it, even where ptrace is forbidden. */
+static enum status lend_memory(struct link *link)
 {
-    if (local.has_lent_memory)
+    if (link->has_lent_memory)
         return STATUS_OK;
     int file = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-    bool is_lent = file >= 0 && socket_send(local.socket, "", 1, &file, 1);
+    bool is_lent = file >= 0 && socket_send(link->file, "", 1, &file, 1);
     if (is_lent)
-        local.has_lent_memory = true;
+        link->has_lent_memory = true;
     else
         complain("cannot register memory, since /proc/self/mem cannot be passed to the simulator: %m");
     if (file >= 0)
@@ -160,23 +172,23 @@ static enum status lend_memory(void)
     return is_lent ? STATUS_OK : STATUS_OPERATING_SYSTEM;
 }
 
-/* Through that descriptor the device finds pages wherever they are. */
-static enum status pin(const void *start, size_t bytes, bool writes)
+/* Nothing needs pinning, since through that descriptor the device finds pages wherever they are. */
+static enum status pin(struct link *link, const void *start, size_t bytes, bool writes)
 {
-    (void)start, (void)bytes, (void)writes;
+    (void)link, (void)start, (void)bytes, (void)writes;
     return STATUS_OK;
 }
 
-static void unpin(const void *start)
+static void unpin(struct link *link, const void *start)
 {
-    (void)start;
+    (void)link, (void)start;
 }
 
-const struct link local_link = {.open = open_link,
-                                .send = send_command,
-                                .close = close_link,
-                                .forget = forget,
-                                .await_end = await_end,
-                                .lend_memory = lend_memory,
-                                .pin = pin,
-                                .unpin = unpin};
+const struct link_ops local_link = {.open = open_link,
+                                    .send = send_command,
+                                    .close = close_link,
+                                    .forget = forget,
+                                    .await_end = await_end,
+                                    .lend_memory = lend_memory,
+                                    .pin = pin,
+                                    .unpin = unpin};

@@ -11,15 +11,8 @@
 /* ThreadSanitizer keeps most addresses for itself, but leaves these, just below the program's code. */
 #define SANITIZED_BASE UINT64_C(0x550000000000)
 
-static struct {
-    pthread_mutex_t lock;
-    int file;
-    uint64_t base, page_count;
-    uint64_t *mapped; /* a bit for each page; null until one is */
-} shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};
-
 /* It asks Linux itself, since a sanitizer's mmap would change the address. */
-uint64_t addresses_wanted(void)
+uint64_t shared_pages_wanted_base(void)
 {
     long probe =
         syscall(SYS_mmap, USUAL_DEVICE_BASE, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -29,83 +22,89 @@ uint64_t addresses_wanted(void)
     return 0;
 }
 
-void addresses_open(int file, const struct greeting *greeting)
+void shared_pages_open(struct shared_pages *pages, int file, const struct greeting *greeting)
 {
-    shared.file = file;
-    shared.base = greeting->host_visible_base;
-    shared.page_count = (greeting->end - greeting->host_visible_base) / MAPPING_GRANULE;
+    pages->file = file;
+    pages->base = greeting->host_visible_base;
+    pages->page_count = (greeting->end - greeting->host_visible_base) / MAPPING_GRANULE;
 }
 
-static void *page_address(uint64_t page)
+static void *page_address(struct shared_pages *pages, uint64_t page)
 {
-    return (void *)(uintptr_t)(shared.base + page * MAPPING_GRANULE);
+    return (void *)(uintptr_t)(pages->base + page * MAPPING_GRANULE);
 }
 
 /* The end of the run of pages, from `page` on, that are all mapped or all not. */
-static uint64_t end_of_run(uint64_t page, uint64_t end)
+static uint64_t end_of_run(struct shared_pages *pages, uint64_t page, uint64_t end)
 {
-    bool is_mapped = bitset_has(shared.mapped, page);
-    while (page < end && bitset_has(shared.mapped, page) == is_mapped)
+    bool is_mapped = bitset_has(pages->mapped, page);
+    while (page < end && bitset_has(pages->mapped, page) == is_mapped)
         page++;
     return page;
 }
 
-static void unmap_pages(uint64_t first, uint64_t end)
+/* Unmaps those of the pages from `first` to before `end` that are mapped. */
+static void unmap_pages(struct shared_pages *pages, uint64_t first, uint64_t end)
 {
-    for (uint64_t page = first; shared.mapped && page < end;) {
-        uint64_t run_end = end_of_run(page, end);
-        if (bitset_has(shared.mapped, page))
-            munmap(page_address(page), (run_end - page) * MAPPING_GRANULE);
+    for (uint64_t page = first; pages->mapped && page < end;) {
+        uint64_t run_end = end_of_run(pages, page, end);
+        if (bitset_has(pages->mapped, page))
+            munmap(page_address(pages, page), (run_end - page) * MAPPING_GRANULE);
         while (page < run_end)
-            bitset_remove(shared.mapped, page++);
+            bitset_remove(pages->mapped, page++);
     }
 }
 
-static bool map_run(uint64_t first, uint64_t end)
+/* Maps pages of which none is mapped yet. */
+static bool map_run(struct shared_pages *pages, uint64_t first, uint64_t end)
 {
     size_t bytes = (end - first) * MAPPING_GRANULE;
-    void *mapped = mmap(page_address(first), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_NORESERVE,
-                        shared.file, (off_t)(first * MAPPING_GRANULE));
+    void *mapped = mmap(page_address(pages, first), bytes, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_FIXED | MAP_NORESERVE, pages->file, (off_t)(first * MAPPING_GRANULE));
     if (mapped == MAP_FAILED)
         return false;
     madvise(mapped, bytes, MADV_DONTDUMP);
     for (uint64_t page = first; page < end; page++)
-        bitset_add(shared.mapped, page);
+        bitset_add(pages->mapped, page);
     return true;
 }
 
-static bool map_pages(uint64_t first, uint64_t end)
+/* Maps those of the pages from `first` to before `end` that are not mapped. */
+static bool map_pages(struct shared_pages *pages, uint64_t first, uint64_t end)
 {
-    if (!shared.mapped && !(shared.mapped = calloc(bitset_words(shared.page_count), sizeof *shared.mapped)))
+    if (!pages->mapped)
+        pages->mapped = calloc(bitset_words(pages->page_count), sizeof *pages->mapped);
+    if (!pages->mapped)
         return false;
     for (uint64_t page = first, run_end = 0; page < end; page = run_end) {
-        run_end = end_of_run(page, end);
-        if (!bitset_has(shared.mapped, page) && !map_run(page, run_end))
+        run_end = end_of_run(pages, page, end);
+        if (!bitset_has(pages->mapped, page) && !map_run(pages, page, run_end))
             return false;
     }
     return true;
 }
 
-void addresses_close(bool keeps_pages)
+void shared_pages_close(struct shared_pages *pages, bool keeps_pages)
 {
     if (!keeps_pages)
-        unmap_pages(0, shared.page_count);
-    free(shared.mapped);
-    shared.mapped = NULL;
-    if (shared.file >= 0)
-        close(shared.file);
-    shared.file = -1;
+        unmap_pages(pages, 0, pages->page_count);
+    free(pages->mapped);
+    pages->mapped = NULL;
+    if (pages->file >= 0)
+        close(pages->file);
+    pages->file = -1;
 }
 
-enum status addresses_follow_reply(const struct command *command, const struct reply *reply)
+enum status shared_pages_map_reply(struct shared_pages *pages, const struct command *command, const struct reply *reply)
 {
     uint64_t start = reply->values[REPLY_ALLOCATION_START], end = reply->values[REPLY_ALLOCATION_END];
-    if ((command->kind != COMMAND_ALLOCATE && command->kind != COMMAND_FIND_VARIABLE) || start < shared.base)
+    if ((command->kind != COMMAND_ALLOCATE && command->kind != COMMAND_FIND_VARIABLE) || start < pages->base)
         return STATUS_OK;
-    pthread_mutex_lock(&shared.lock);
-    bool is_mapped = map_pages((start - shared.base) / MAPPING_GRANULE, ceil_div(end - shared.base, MAPPING_GRANULE));
+    pthread_mutex_lock(&pages->lock);
+    bool is_mapped =
+        map_pages(pages, (start - pages->base) / MAPPING_GRANULE, ceil_div(end - pages->base, MAPPING_GRANULE));
     int cause = errno;
-    pthread_mutex_unlock(&shared.lock);
+    pthread_mutex_unlock(&pages->lock);
     if (is_mapped)
         return STATUS_OK;
     complain("this process cannot map %zu bytes of pinned or managed memory: %s%s", (size_t)(end - start),
@@ -113,12 +112,12 @@ enum status addresses_follow_reply(const struct command *command, const struct r
     return STATUS_OUT_OF_MEMORY;
 }
 
-void addresses_give_up(const void *start, size_t bytes)
+void shared_pages_unmap(struct shared_pages *pages, const void *start, size_t bytes)
 {
-    uint64_t offset = (uintptr_t)start - shared.base;
-    if (offset >= shared.page_count * MAPPING_GRANULE)
+    uint64_t offset = (uintptr_t)start - pages->base;
+    if (offset >= pages->page_count * MAPPING_GRANULE)
         return;
-    pthread_mutex_lock(&shared.lock);
-    unmap_pages(ceil_div(offset, MAPPING_GRANULE), (offset + bytes) / MAPPING_GRANULE);
-    pthread_mutex_unlock(&shared.lock);
+    pthread_mutex_lock(&pages->lock);
+    unmap_pages(pages, ceil_div(offset, MAPPING_GRANULE), (offset + bytes) / MAPPING_GRANULE);
+    pthread_mutex_unlock(&pages->lock);
 }

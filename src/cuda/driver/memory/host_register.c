@@ -1,9 +1,8 @@
-/* Registered memory. The program's pages are left alone: the device reaches into the process for them, at the program's
- * own addresses. So this file only checks them and keeps a list. */
 #include "cuda/driver/memory/host_register.h"
 
+#include "cuda/driver/contexts/context.h"
 #include "cuda/driver/contexts/ownership.h"
-#include "cuda/driver/link/link.h"
+#include "cuda/driver/link/connection.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -17,17 +16,17 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *tree; /* of struct registered */
 static _Atomic size_t count;
 
-/* Those that overlap compare equal. */
+/* Orders registrations by address. Those that overlap compare equal, so that any byte of one finds it. */
 static int compare(const void *left, const void *right)
 {
-    const struct registered *a = left, *b = right;
+    const struct registration *a = left, *b = right;
     return (a->start >= b->start + b->bytes) - (a->start + a->bytes <= b->start);
 }
 
-/* The lock must be held. */
-static struct registered *registered_at(const void *pointer)
+/* The registration that a pointer points into, or null. The lock must be held. */
+static struct registration *registered_at(const void *pointer)
 {
-    struct registered **found = tfind(&(struct registered){(char *)pointer, 1}, &tree, compare);
+    struct registration **found = tfind(&(struct registration){.start = (char *)pointer, .bytes = 1}, &tree, compare);
     return found ? *found : NULL;
 }
 
@@ -36,12 +35,12 @@ bool registrations_exist(void)
     return count;
 }
 
-bool registration_find(const void *pointer, struct registered *found)
+bool registration_find(const void *pointer, struct registration *found)
 {
     if (!count)
         return false;
     pthread_mutex_lock(&lock);
-    const struct registered *registered = registered_at(pointer);
+    const struct registration *registered = registered_at(pointer);
     if (registered)
         *found = *registered;
     pthread_mutex_unlock(&lock);
@@ -88,14 +87,10 @@ static enum status check_mapped(uintptr_t start, uintptr_t end, bool writes)
     return populate(start, end, writes) ? STATUS_OK : check_in_maps(start, end, writes);
 }
 
-static const struct link *present_link(void)
+/* Adds a registration to this process's tree. */
+static enum status remember(const struct registration *wanted)
 {
-    return link_is_in_guest() ? &guest_link : &local_link;
-}
-
-static enum status remember(const struct registered *wanted)
-{
-    struct registered *kept = malloc(sizeof *kept);
+    struct registration *kept = malloc(sizeof *kept);
     if (!kept)
         return STATUS_OUT_OF_MEMORY;
     *kept = *wanted;
@@ -105,14 +100,14 @@ static enum status remember(const struct registered *wanted)
     pthread_mutex_unlock(&lock);
     if (!is_kept)
         free(kept);
-    return is_kept ? STATUS_OK : STATUS_OUT_OF_MEMORY; // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
+    return require_memory(is_kept); // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
 }
 
-/* Returns whether a registration started there. */
+/* Takes the registration that starts at an address out of the tree. Returns whether there was one. */
 static bool forget(const void *start)
 {
     pthread_mutex_lock(&lock);
-    struct registered *registered = registered_at(start);
+    struct registration *registered = registered_at(start);
     bool is_found = registered && registered->start == start;
     if (is_found) {
         tdelete(registered, &tree, compare);
@@ -123,7 +118,6 @@ static bool forget(const void *start)
     return is_found;
 }
 
-/* The device's side goes with its context. */
 void registrations_end(void)
 {
     pthread_mutex_lock(&lock);
@@ -133,26 +127,32 @@ void registrations_end(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* Ends a registration on the device. */
 static void withdraw(const void *start)
 {
-    present_link()->unpin(start);
-    device_call_regardless((struct command){COMMAND_UNREGISTER, .memory.address = (uintptr_t)start},
-                           &(struct reply){0});
+    connection_unpin(start);
+    device_call_after_failure((struct command){.kind = COMMAND_UNREGISTER, .memory.address = (uintptr_t)start},
+                              &(struct reply){0});
 }
 
-/* The device refuses one that overlaps another. */
-static enum status add(struct registered wanted)
+/* Registers memory with the device, which refuses any that overlaps another registration, and remembers it. */
+static enum status add(struct registration wanted)
 {
-    const struct link *link = present_link();
+
     bool writes = !(wanted.flags & REGISTER_READ_ONLY);
     uintptr_t start = (uintptr_t)wanted.start;
-    struct command command = {COMMAND_REGISTER, .memory = {.address = start, .bytes = wanted.bytes, .flags = !writes}};
+    struct command command = {.kind = COMMAND_REGISTER,
+                              .memory = {.address = start, .bytes = wanted.bytes, .flags = !writes}};
     struct reply reply = {0};
-    enum status status = check_mapped(start, start + wanted.bytes, writes) ?: link->lend_memory() ?: device_call(command, NULL, &reply);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(check_mapped(start, start + wanted.bytes, writes));
+    RETURN_IF_ERROR(connection_lend_memory());
+    RETURN_IF_ERROR(device_call(command, NULL, &reply));
     wanted.serial = reply.values[0];
-    status = link->pin(wanted.start, wanted.bytes, writes) ?: remember(&wanted) ?: own(OWNS_REGISTRATION, start);
+    enum status status = connection_pin(wanted.start, wanted.bytes, writes);
+    if (status == STATUS_OK)
+        status = remember(&wanted);
+    if (status == STATUS_OK)
+        status = ownership_add(OWNS_REGISTRATION, start);
     if (status != STATUS_OK) {
         forget(wanted.start);
         withdraw(wanted.start);
@@ -162,24 +162,27 @@ static enum status add(struct registered wanted)
 
 EXPORT enum status cuMemHostRegister(void *start, size_t bytes, unsigned flags)
 {
-    enum status status = need_context() ?: require(start && bytes && bytes <= UINTPTR_MAX - (uintptr_t)start && flags <= REGISTER_FLAGS)
-        ?: require(connection_classify(start) == ADDRESS_PAGEABLE);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(need_context());
+    RETURN_IF_ERROR(require(start && bytes && bytes <= UINTPTR_MAX - (uintptr_t)start && flags <= REGISTER_FLAGS));
+    RETURN_IF_ERROR(require(connection_classify(start) == ADDRESS_PAGEABLE));
     if (flags & REGISTER_IO)
         return unsupported("registering another device's memory");
-    return add((struct registered){.start = start, .bytes = bytes, .flags = flags});
+    return add((struct registration){.start = start, .bytes = bytes, .flags = flags});
 }
 
 /* It takes effect even if a kernel has failed. */
 EXPORT enum status cuMemHostUnregister(void *start)
 {
-    enum status status = need_context() ?: require(start && connection_classify(start) == ADDRESS_PAGEABLE) ?: wait_for_context();
+    enum status status = need_context();
+    if (status == STATUS_OK)
+        status = require(start && connection_classify(start) == ADDRESS_PAGEABLE);
+    if (status == STATUS_OK)
+        status = contexts_wait();
     if (!connection_is_open() || status == STATUS_NOT_PERMITTED)
         return status;
     if (!forget(start))
         return status ?: STATUS_NOT_REGISTERED;
-    disown(OWNS_REGISTRATION, (uintptr_t)start);
+    ownership_remove(OWNS_REGISTRATION, (uintptr_t)start);
     withdraw(start);
     return status;
 }

@@ -1,8 +1,13 @@
-/* Questions about pointers. */
 #include "cuda/driver/memory/pointers.h"
 
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/contexts/ownership.h"
+#include "cuda/driver/link/connection.h"
 #include "cuda/driver/memory/host_register.h"
 #include "cuda/driver/memory/memory.h"
+#include "cuda/driver/memory/pools.h"
+#include "cuda/driver/memory/virtual_memory.h"
 
 #include <search.h>
 #include <string.h>
@@ -36,6 +41,7 @@ static int compare_serials(const void *left, const void *right)
     return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
 }
 
+/* Whether the allocation with a serial number has CU_POINTER_ATTRIBUTE_SYNC_MEMOPS set. */
 static bool is_synchronous(uint64_t serial)
 {
     driver_lock();
@@ -44,7 +50,7 @@ static bool is_synchronous(uint64_t serial)
     return is_found;
 }
 
-/* The lock must be held. */
+/* Sets or clears that attribute. The driver's lock must be held. */
 static enum status set_synchronous(uint64_t serial, bool is_wanted)
 {
     void *key = (void *)(uintptr_t)serial;
@@ -61,6 +67,7 @@ static enum status set_synchronous(uint64_t serial, bool is_wanted)
     return STATUS_OK;
 }
 
+/* Finds all that is known of a pointer but its serial number. An unknown pointer has the type TYPE_UNREGISTERED. */
 static enum status find_pointee(const void *pointer, struct pointee *pointee)
 {
     *pointee = (struct pointee){.type = TYPE_UNREGISTERED};
@@ -82,10 +89,11 @@ static enum status find_pointee(const void *pointer, struct pointee *pointee)
     return STATUS_OK;
 }
 
+/* Fills in a pointee's serial number, which may take a call on the device. */
 static enum status find_serial(struct pointee *pointee)
 {
     const void *start = pointee->mapping.backing_start;
-    struct registered registered;
+    struct registration registered;
     if (pointee->serial || !start)
         return STATUS_OK;
     if (registration_find(start, &registered)) {
@@ -94,24 +102,28 @@ static enum status find_serial(struct pointee *pointee)
     }
     struct reply reply;
     enum status status =
-        device_call((struct command){COMMAND_FIND_SERIAL, .memory.address = (uintptr_t)start}, NULL, &reply);
+        device_call((struct command){.kind = COMMAND_FIND_SERIAL, .memory.address = (uintptr_t)start}, NULL, &reply);
     pointee->serial = reply.values[0];
     return status;
 }
 
-/* Memory from pools and mappings belongs to no context, and counts as the current one's. */
+/* The handle of the context that an allocation belongs to. Memory from pools and mappings belongs to no context, and
+ * counts as the current one's. */
 static void *context_of_allocation(const struct allocation *allocation)
 {
-    return owner_of(possession_of(allocation->kind), (uintptr_t)allocation->start) ?: current_context() ?: PRIMARY_CONTEXT;
+    void *owner = ownership_find(owned_kind_of(allocation->kind), (uintptr_t)allocation->start);
+    if (owner)
+        return owner;
+    return context_current_handle() ?: PRIMARY_CONTEXT;
 }
 
+/* Writes one attribute to the program's `value`, in the size that CUDA gives that attribute. */
 static enum status give_attribute(void *value, unsigned attribute, struct pointee *pointee)
 {
     bool needs_serial =
         attribute == POINTER_BUFFER_ID || attribute == POINTER_BLOCK_ID || attribute == POINTER_SYNCS_COPIES;
-    enum status status = needs_serial ? find_serial(pointee) : STATUS_OK;
-    if (status != STATUS_OK)
-        return status;
+    if (needs_serial)
+        RETURN_IF_ERROR(find_serial(pointee));
     const struct allocation *allocation = &pointee->allocation;
     bool known = pointee->type != TYPE_UNREGISTERED;
     const struct {
@@ -151,13 +163,17 @@ EXPORT enum status cuPointerGetAttributes(unsigned count, const enum pointer_att
                                           const void *pointer)
 {
     struct pointee pointee;
-    enum status status = need_driver() ?: require(attributes && values) ?: find_pointee(pointer, &pointee);
+    enum status status = need_driver();
+    if (status == STATUS_OK)
+        status = require(attributes && values);
+    if (status == STATUS_OK)
+        status = find_pointee(pointer, &pointee);
     for (unsigned i = 0; i < count && status == STATUS_OK; i++)
         status = give_attribute(values[i], attributes[i], &pointee);
     return status;
 }
 
-/* Reserved addresses with nothing mapped have only their bounds. */
+/* Whether an attribute has a value for a pointer. Reserved addresses with nothing mapped have only their bounds. */
 static bool has_attribute(const struct pointee *pointee, enum pointer_attribute attribute)
 {
     if (attribute == POINTER_START || attribute == POINTER_SIZE || attribute == POINTER_IS_MAPPED)
@@ -165,34 +181,43 @@ static bool has_attribute(const struct pointee *pointee, enum pointer_attribute 
     return attribute == POINTER_ON_HOST ? pointee->on_host != NULL : pointee->type != TYPE_UNREGISTERED;
 }
 
-/* Unlike the call for several, this one fails where there is no answer. */
+/* Unlike cuPointerGetAttributes, this call fails where there is no answer. */
 EXPORT enum status cuPointerGetAttribute(void *value, enum pointer_attribute attribute, const void *pointer)
 {
     struct pointee pointee;
-    return need_driver() ?: require(value) ?: find_pointee(pointer, &pointee) ?: require(has_attribute(&pointee, attribute)) ?: give_attribute(value, attribute, &pointee);
+    RETURN_IF_ERROR(need_driver());
+    RETURN_IF_ERROR(require(value));
+    RETURN_IF_ERROR(find_pointee(pointer, &pointee));
+    RETURN_IF_ERROR(require(has_attribute(&pointee, attribute)));
+    return give_attribute(value, attribute, &pointee);
 }
 
 static enum status find_bounds(void **start, size_t *bytes, const void *pointer)
 {
     struct pointee pointee;
-    enum status status = find_pointee(pointer, &pointee);
-    if (status != STATUS_OK || pointee.type == TYPE_UNREGISTERED)
-        return status ?: STATUS_NOT_FOUND;
-    return OFFER(start, pointee.mapping.start) ?: OFFER(bytes, pointee.mapping.bytes);
+    RETURN_IF_ERROR(find_pointee(pointer, &pointee));
+    if (pointee.type == TYPE_UNREGISTERED)
+        return STATUS_NOT_FOUND;
+    return SET_OPTIONAL(start, pointee.mapping.start) ?: SET_OPTIONAL(bytes, pointee.mapping.bytes);
 }
 
 /* With unified addressing all pinned memory is mapped, whether or not that was asked for. */
 static enum status find_host_flags(unsigned *flags, const void *pointer)
 {
     struct allocation found;
-    return find_allocation(pointer, &found) ?: require(found.kind & MEMORY_PINNED) ?: GIVE(flags, (allocation_is_pooled(&found) ? 0 : (unsigned)found.tag) | HOST_MAPPED);
+    RETURN_IF_ERROR(find_allocation(pointer, &found));
+    RETURN_IF_ERROR(require(found.kind & MEMORY_PINNED));
+    return SET_OUTPUT(flags, (allocation_is_pooled(&found) ? 0 : (unsigned)found.tag) | HOST_MAPPED);
 }
 
 static enum status set_attribute(const void *value, enum pointer_attribute attribute, const void *pointer)
 {
     struct pointee pointee;
-    return require(value && attribute == POINTER_SYNCS_COPIES) ?: find_pointee(pointer, &pointee) ?: find_serial(&pointee) ?: require(pointee.serial)
-        ?: LOCKED(set_synchronous(pointee.serial, *(const uint8_t *)value));
+    RETURN_IF_ERROR(require(value && attribute == POINTER_SYNCS_COPIES));
+    RETURN_IF_ERROR(find_pointee(pointer, &pointee));
+    RETURN_IF_ERROR(find_serial(&pointee));
+    RETURN_IF_ERROR(require(pointee.serial));
+    return LOCKED(set_synchronous(pointee.serial, *(const uint8_t *)value));
 }
 
 ENTRY(cuMemGetAddressRange_v2, (void **start, size_t *bytes, const void *pointer), find_bounds(start, bytes, pointer))

@@ -1,19 +1,8 @@
-/* What pointers.c needs of the other files, and they of it. */
+/* The attributes of pointers: cuPointerGetAttribute and its relatives. */
 #pragma once
 
-#include "cuda/driver/driver.h"
+#include <stdbool.h>
 
-/* Memory that cuMemMap has put at reserved addresses. */
-struct mapped_memory {
-    char *start;
-    size_t bytes;
-    unsigned rights;
-    const void *backing_start;
-    uint64_t handle_types;
-};
-
-/* Returns whether the pointer is in such memory (virtual_memory.c). */
-bool mapping_find(const void *pointer, struct mapped_memory *found);
-
-/* Whether the program has asked, for any memory, that blocking copies and fills always wait. */
+/* Whether the program has set CU_POINTER_ATTRIBUTE_SYNC_MEMOPS on any memory. Blocking copies and fills then always
+ * wait, even within device memory. */
 bool blocking_calls_always_wait(void);

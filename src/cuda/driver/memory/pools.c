@@ -1,8 +1,12 @@
-/* Stream-ordered memory. Memory that is there early serves as well as memory that comes in the stream's order, so a
- * pool holds nothing back, and only keeps count. */
-#include "cuda/driver/memory/host_register.h"
-#include "cuda/driver/memory/memory.h"
+#include "cuda/driver/memory/pools.h"
 
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/contexts/stream_state.h"
+#include "cuda/driver/streams/capture.h"
+#include "cuda/driver/streams/streams.h"
+
+/* CUmemPool_attribute */
 enum pool_attribute {
     POOL_FOLLOWS_EVENTS = 1,
     POOL_REUSES_FINISHED,
@@ -15,41 +19,44 @@ enum pool_attribute {
     POOL_ATTRIBUTES
 };
 
+/* CUmemAllocationType */
 enum { PINNED = 1, MANAGED = 2 };
 
 struct pool {
     enum memory_kind kind;
-    uint64_t most_bytes;
+    uint64_t most_bytes; /* that it may have in use */
     uint64_t attributes[POOL_ATTRIBUTES];
     bool device_has_access; /* as the program has set it, for a pool in the host's memory */
 };
 
+/* The handles of the device's default pool, and of the pool that cuDeviceSetMemPool chose instead. */
 static void *default_pool, *chosen_pool;
 
-enum status check_location(struct location location)
+/* The kind of memory that a pool with these properties allocates. */
+static enum memory_kind kind_for(const struct pool_properties *properties)
 {
-    return location.type == LOCATION_DEVICE
-               ? check_device(location.id)
-               : require(location.type >= LOCATION_HOST && location.type <= LOCATION_HOST_NODE);
+    if (properties->allocation_type == MANAGED)
+        return MEMORY_MANAGED;
+    return properties->location.type == LOCATION_DEVICE ? MEMORY_DEVICE : MEMORY_PINNED;
 }
 
 static enum status create(void **handle, const struct pool_properties *wanted)
 {
-    enum status status = require(handle && wanted && wanted->allocation_type - PINNED <= MANAGED - PINNED)
-                             ?: check_location(wanted->location);
-    if (status != STATUS_OK || wanted->handle_types)
-        return status ?: unsupported("a pool that processes share");
-    struct pool pool = {wanted->allocation_type == MANAGED         ? MEMORY_MANAGED
-                        : wanted->location.type == LOCATION_DEVICE ? MEMORY_DEVICE
-                                                                   : MEMORY_PINNED,
-                        wanted->most_bytes ?: UINT64_MAX,
-                        {[POOL_FOLLOWS_EVENTS] = true, true, true}};
-    return object_create(handle, OBJECT_POOL, &pool, sizeof pool) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    RETURN_IF_ERROR(require(handle && wanted && wanted->allocation_type - PINNED <= MANAGED - PINNED));
+    RETURN_IF_ERROR(check_location(wanted->location));
+    if (wanted->handle_types)
+        return unsupported("a pool that processes share");
+    struct pool pool = {
+        .kind = kind_for(wanted),
+        .most_bytes = wanted->most_bytes ?: UINT64_MAX,
+        .attributes = {[POOL_FOLLOWS_EVENTS] = true, [POOL_REUSES_FINISHED] = true, [POOL_ADDS_DEPENDENCIES] = true}};
+    return require_memory(object_create(handle, OBJECT_POOL, &pool, sizeof pool));
 }
 
 static enum status find(const void *handle, struct pool **pool)
 {
-    return require((*pool = object_find(handle, OBJECT_POOL)));
+    *pool = object_find(handle, OBJECT_POOL);
+    return require(*pool);
 }
 
 static enum status check_pool(const void *handle)
@@ -57,22 +64,27 @@ static enum status check_pool(const void *handle)
     return find(handle, &(struct pool *){NULL});
 }
 
+/* Gives the device's default pool, which is created at its first use, and again after a reset. */
 static enum status get_default(void **handle)
 {
-    struct pool_properties properties = {PINNED, .location.type = LOCATION_DEVICE};
-    return (check_pool(default_pool) == STATUS_OK ? STATUS_OK : create(&default_pool, &properties))
-               ?: GIVE(handle, default_pool);
+    struct pool_properties properties = {.allocation_type = PINNED, .location.type = LOCATION_DEVICE};
+    if (check_pool(default_pool) != STATUS_OK)
+        RETURN_IF_ERROR(create(&default_pool, &properties));
+    return SET_OUTPUT(handle, default_pool);
 }
 
+/* Gives the pool that cuMemAllocAsync uses. */
 static enum status get_chosen(void **handle)
 {
-    return check_pool(chosen_pool) == STATUS_OK ? GIVE(handle, chosen_pool) : get_default(handle);
+    return check_pool(chosen_pool) == STATUS_OK ? SET_OUTPUT(handle, chosen_pool) : get_default(handle);
 }
 
+/* Adds to the bytes that a pool has in use, or with a negated number subtracts. Needs the driver's lock. */
 static enum status count_use(struct pool *pool, uint64_t bytes)
 {
     uint64_t *counts = pool->attributes;
-    counts[POOL_RESERVED] = counts[POOL_USED] += bytes;
+    counts[POOL_USED] += bytes;
+    counts[POOL_RESERVED] = counts[POOL_USED];
     counts[POOL_MOST_RESERVED] = MAX(counts[POOL_MOST_RESERVED], counts[POOL_USED]);
     counts[POOL_MOST_USED] = MAX(counts[POOL_MOST_USED], counts[POOL_USED]);
     return STATUS_OK;
@@ -87,22 +99,27 @@ void pool_note_free(const struct allocation *allocation)
     driver_unlock(STATUS_OK);
 }
 
-static enum status allocate_from(void **address, size_t bytes, void *handle, const void *stream_name)
+/* Allocates from a pool in a stream's order or, if the stream is being captured, adds an allocation node. */
+static enum status allocate_from(void **address, size_t bytes, void *handle, const void *stream_handle)
 {
     struct pool *pool = NULL;
     struct stream *stream = NULL;
-    enum status status = find(handle, &pool) ?: stream_for_work(stream_name, &stream) ?: GIVE(address, NULL);
-    if (status != STATUS_OK || !bytes)
-        return status;
+    RETURN_IF_ERROR(find(handle, &pool));
+    RETURN_IF_ERROR(stream_for_work(stream_handle, &stream));
+    RETURN_IF_ERROR(SET_OUTPUT(address, NULL));
+    if (!bytes)
+        return STATUS_OK;
     if (stream->capture) {
-        struct node_request request = {NODE_ALLOCATE,
-                                       .allocation = {{PINNED, .location.type = LOCATION_DEVICE}, .bytes = bytes}};
-        return capture_request(stream, &request) ?: GIVE(address, request.allocation.address);
+        struct node_request request = {
+            .type = NODE_ALLOCATE,
+            .allocation = {.properties = {.allocation_type = PINNED, .location.type = LOCATION_DEVICE},
+                           .bytes = bytes}};
+        return capture_request(stream, &request) ?: SET_OUTPUT(address, request.allocation.address);
     }
-    status = bytes > pool->most_bytes - pool->attributes[POOL_USED]
-                 ? STATUS_OUT_OF_MEMORY
-                 : allocate_in_stream(address, bytes, pool->kind, (uintptr_t)handle, stream->handle);
-    return status ?: LOCKED(count_use(pool, bytes));
+    if (bytes > pool->most_bytes - pool->attributes[POOL_USED])
+        return STATUS_OUT_OF_MEMORY;
+    RETURN_IF_ERROR(memory_allocate_in_stream(address, bytes, pool->kind, (uintptr_t)handle, stream->handle));
+    return LOCKED(count_use(pool, bytes));
 }
 
 static enum status allocate_in_order(void **address, size_t bytes, const void *stream)
@@ -111,31 +128,13 @@ static enum status allocate_in_order(void **address, size_t bytes, const void *s
     return LOCKED(get_chosen(&pool)) ?: allocate_from(address, bytes, pool, stream);
 }
 
-static enum status release_in_order(void *address, const void *stream_name)
-{
-    struct stream *stream = NULL;
-    struct allocation found;
-    enum status status = stream_for_work(stream_name, &stream);
-    if (status != STATUS_OK || !address)
-        return status;
-    if (stream->capture)
-        return capture_request(stream, &(struct node_request){NODE_FREE, .object = address});
-    status = find_allocation(address, &found) ?: require(found.start == address);
-    if (status != STATUS_OK || (status = graph_memory_free(&found)) != STATUS_NOT_FOUND)
-        return status;
-    if (!(found.kind & MEMORY_REGISTERED))
-        disown(possession_of(found.kind), (uintptr_t)address);
-    status = release_in_stream(address, stream->handle);
-    if (status == STATUS_OK)
-        pool_note_free(&found);
-    return status;
-}
-
 static enum status get_attribute(const void *handle, enum pool_attribute attribute, void *value)
 {
     struct pool *pool = NULL;
-    return find(handle, &pool) ?: require(attribute > 0 && attribute < POOL_ATTRIBUTES)
-           ?: attribute < POOL_THRESHOLD ? GIVE((int *)value, (int)pool->attributes[attribute]) : GIVE((uint64_t *)value, pool->attributes[attribute]);
+    RETURN_IF_ERROR(find(handle, &pool));
+    RETURN_IF_ERROR(require(attribute > 0 && attribute < POOL_ATTRIBUTES));
+    return attribute < POOL_THRESHOLD ? SET_OUTPUT((int *)value, (int)pool->attributes[attribute])
+                                      : SET_OUTPUT((uint64_t *)value, pool->attributes[attribute]);
 }
 
 /* A high-water mark can only be reset. */
@@ -143,14 +142,18 @@ static enum status set_attribute(const void *handle, enum pool_attribute attribu
 {
     struct pool *pool = NULL;
     bool is_mark = attribute == POOL_MOST_RESERVED || attribute == POOL_MOST_USED;
-    enum status status =
-        find(handle, &pool)
-            ?: require(value && (is_mark ? !*(const uint64_t *)value : attribute > 0 && attribute <= POOL_THRESHOLD));
-    if (status == STATUS_OK)
-        pool->attributes[attribute] = is_mark                       ? pool->attributes[POOL_USED]
-                                      : attribute == POOL_THRESHOLD ? *(const uint64_t *)value
-                                                                    : *(const int *)value != 0;
-    return status;
+    RETURN_IF_ERROR(find(handle, &pool));
+    if (!value)
+        return STATUS_INVALID_VALUE;
+    if (is_mark && *(const uint64_t *)value == 0)
+        pool->attributes[attribute] = pool->attributes[POOL_USED];
+    else if (attribute == POOL_THRESHOLD)
+        pool->attributes[attribute] = *(const uint64_t *)value;
+    else if (attribute > 0 && attribute < POOL_THRESHOLD)
+        pool->attributes[attribute] = *(const int *)value != 0;
+    else
+        return STATUS_INVALID_VALUE;
+    return STATUS_OK;
 }
 
 static enum status destroy(void *handle)
@@ -161,17 +164,25 @@ static enum status destroy(void *handle)
     return status;
 }
 
-/* Whoever a pool's memory lies with always has access to it. */
+/* Whether a pool's memory lies at a location, which then always has access to it. */
 static bool is_at_home(const struct pool *pool, struct location location)
 {
     return pool->kind == MEMORY_MANAGED || (pool->kind == MEMORY_DEVICE) == (location.type == LOCATION_DEVICE);
 }
 
+/* Makes a pool the one that cuMemAllocAsync uses. */
+static enum status choose(void *handle)
+{
+    RETURN_IF_ERROR(check_pool(handle));
+    chosen_pool = handle;
+    return STATUS_OK;
+}
+
 static enum status set_access(struct pool *pool, struct access access)
 {
-    enum status status = check_location(access.location);
-    if (status != STATUS_OK || is_at_home(pool, access.location))
-        return status ?: require(access.rights == ACCESS_READ_WRITE);
+    RETURN_IF_ERROR(check_location(access.location));
+    if (is_at_home(pool, access.location))
+        return require(access.rights == ACCESS_READ_WRITE);
     if (access.location.type != LOCATION_DEVICE)
         return require(access.rights == ACCESS_NONE);
     if (access.rights == ACCESS_READ)
@@ -194,17 +205,16 @@ static enum status set_accesses(const void *handle, const struct access *accesse
 static enum status get_access(unsigned *rights, const void *handle, const struct location *location)
 {
     struct pool *pool = NULL;
-    enum status status = find(handle, &pool) ?: require(location) ?: check_location(*location);
-    if (status != STATUS_OK)
-        return status;
-    return GIVE(rights, is_at_home(pool, *location) || pool->device_has_access ? ACCESS_READ_WRITE : ACCESS_NONE);
+    RETURN_IF_ERROR(find(handle, &pool));
+    RETURN_IF_ERROR(require(location));
+    RETURN_IF_ERROR(check_location(*location));
+    return SET_OUTPUT(rights, is_at_home(pool, *location) || pool->device_has_access ? ACCESS_READ_WRITE : ACCESS_NONE);
 }
 
-ENTRY_WITH_TWIN(cuMemAllocAsync, _ptsz, (void **address, size_t bytes, void *stream),
-                allocate_in_order(address, bytes, STREAM(stream)))
-ENTRY_WITH_TWIN(cuMemAllocFromPoolAsync, _ptsz, (void **address, size_t bytes, void *pool, void *stream),
-                allocate_from(address, bytes, pool, STREAM(stream)))
-ENTRY_WITH_TWIN(cuMemFreeAsync, _ptsz, (void *address, void *stream), release_in_order(address, STREAM(stream)))
+ENTRY_WITH_PER_THREAD(cuMemAllocAsync, _ptsz, (void **address, size_t bytes, void *stream),
+                      allocate_in_order(address, bytes, STREAM(stream)))
+ENTRY_WITH_PER_THREAD(cuMemAllocFromPoolAsync, _ptsz, (void **address, size_t bytes, void *pool, void *stream),
+                      allocate_from(address, bytes, pool, STREAM(stream)))
 
 #undef ENTERED
 #define ENTERED(body) (check_device(0) ?: LOCKED(body))
@@ -222,4 +232,9 @@ ENTRY(cuMemPoolGetAccess, (unsigned *rights, void *pool, const struct location *
       get_access(rights, pool, location))
 ENTRY(cuDeviceGetDefaultMemPool, (void **pool, int device), check_device(device) ?: get_default(pool))
 ENTRY(cuDeviceGetMemPool, (void **pool, int device), check_device(device) ?: get_chosen(pool))
-ENTRY(cuDeviceSetMemPool, (int device, void *pool), check_device(device) ?: check_pool(pool) ?: (chosen_pool = pool, STATUS_OK))
+ENTRY(cuDeviceSetMemPool, (int device, void *pool), check_device(device) ?: choose(pool))
+
+bool allocation_is_pooled(const struct allocation *allocation)
+{
+    return object_find((void *)(uintptr_t)allocation->tag, OBJECT_POOL);
+}

@@ -1,6 +1,9 @@
-/* Virtual memory management: addresses and the memory behind them, got separately. An allocation's pages move to the
- * first mapping that is given access, and back when the last loses it. Further mappings are aliases of those. */
-#include "cuda/driver/memory/pointers.h"
+#include "cuda/driver/memory/virtual_memory.h"
+
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/memory/memory.h"
 
 #include <search.h>
 #include <unistd.h>
@@ -15,6 +18,7 @@ struct backing_properties {
     uint8_t compresses, has_rdma, rest[6];
 };
 
+/* The physical memory that cuMemCreate makes. Its pages are at `start` while no mapping has access. */
 struct backing {
     struct backing_properties properties;
     char *start;
@@ -23,6 +27,7 @@ struct backing {
     struct mapping *first_mapping;
 };
 
+/* Reserved addresses that cuMemMap has tied to a backing, whose handle is `backing`. */
 struct mapping {
     char *start;
     size_t bytes;
@@ -33,7 +38,7 @@ struct mapping {
 
 static void *mappings; /* a search tree */
 
-/* Those that overlap compare equal. */
+/* Orders mappings by address. Those that overlap compare equal, so that any byte of one finds it. */
 static int compare(const void *left, const void *right)
 {
     const struct mapping *a = left, *b = right;
@@ -51,13 +56,19 @@ static void discard(struct mapping *mapping)
     free(mapping);
 }
 
-/* Those from before a reset have lost their backing, and go when they are next met. */
+/* Returns a mapping that overlaps some bytes, or null. Mappings from before a reset have lost their backing, and are
+ * discarded when they are met here. */
 static struct mapping *mapping_within(const char *start, size_t bytes)
 {
-    struct mapping key = {(char *)start, bytes}, **found = NULL;
-    while ((found = tfind(&key, &mappings, compare)) && !backing_of(*found))
+    struct mapping key = {.start = (char *)start, .bytes = bytes};
+    for (;;) {
+        struct mapping **found = tfind(&key, &mappings, compare);
+        if (!found)
+            return NULL;
+        if (backing_of(*found))
+            return *found;
         discard(*found);
-    return found ? *found : NULL;
+    }
 }
 
 bool mapping_find(const void *pointer, struct mapped_memory *found)
@@ -74,67 +85,83 @@ bool mapping_find(const void *pointer, struct mapped_memory *found)
     return mapping;
 }
 
-/* Succeeds if mappings cover the bytes, and end with them. */
+/* Succeeds if some bytes are exactly a series of whole mappings. */
 static enum status check_mapped(const char *start, size_t bytes)
 {
-    const struct mapping *mapping = NULL;
     size_t covered = 0;
-    while (covered < bytes && (mapping = mapping_within(start + covered, 1)) && mapping->start == start + covered)
+    while (covered < bytes) {
+        const struct mapping *mapping = mapping_within(start + covered, 1);
+        if (!mapping || mapping->start != start + covered)
+            break;
         covered += mapping->bytes;
+    }
     return require(bytes && covered == bytes);
 }
 
-/* The address that a program would like is only a hint. */
-static enum status reserve(void **address, size_t bytes, size_t alignment, uintptr_t liked)
+/* Reserves addresses. The address that the program would like is only a hint, and is ignored. */
+static enum status reserve(void **address, size_t bytes, size_t alignment, uintptr_t preferred)
 {
-    struct command command = {COMMAND_ALLOCATE,
-                              .memory = {alignment, round_up(bytes, MAPPING_GRANULE), MEMORY_RESERVED}};
+    struct command command = {
+        .kind = COMMAND_ALLOCATE,
+        .memory = {.address = alignment, .bytes = round_up(bytes, MAPPING_GRANULE), .kind = MEMORY_RESERVED}};
     struct reply reply;
-    return require(address && (bytes | liked) % (size_t)getpagesize() == 0) ?: device_call(command, NULL, &reply) ?: GIVE(address, (void *)(uintptr_t)reply.values[0]);
+    RETURN_IF_ERROR(require(address && (bytes | preferred) % (size_t)getpagesize() == 0));
+    RETURN_IF_ERROR(device_call(command, NULL, &reply));
+    return SET_OUTPUT(address, (void *)(uintptr_t)reply.values[0]);
 }
 
 static enum status free_addresses(char *start, size_t bytes)
 {
     struct allocation found;
-    return find_allocation(start, &found) ?: require(found.start == start && found.bytes == round_up(bytes, MAPPING_GRANULE)) ?: require(!mapping_within(start, found.bytes)) ?: release(start, MEMORY_RESERVED);
+    RETURN_IF_ERROR(find_allocation(start, &found));
+    RETURN_IF_ERROR(require(found.start == start && found.bytes == round_up(bytes, MAPPING_GRANULE)));
+    RETURN_IF_ERROR(require(!mapping_within(start, found.bytes)));
+    return memory_free(start, MEMORY_RESERVED);
 }
 
 static enum status check_properties(const struct backing_properties *properties)
 {
-    return require(properties && properties->type == PINNED) ?: check_location(properties->location)
-           ?: properties->location.type != LOCATION_DEVICE ? unsupported("mapping the host's memory with cuMemCreate") : STATUS_OK;
+    RETURN_IF_ERROR(require(properties && properties->type == PINNED));
+    RETURN_IF_ERROR(check_location(properties->location));
+    return properties->location.type != LOCATION_DEVICE ? unsupported("mapping the host's memory with cuMemCreate")
+                                                        : STATUS_OK;
 }
 
 static enum status create(void **handle, size_t bytes, const struct backing_properties *properties)
 {
     static _Atomic bool was_said;
     void *start = NULL;
-    enum status status = require(handle) ?: check_properties(properties) ?: allocate(&start, bytes, MEMORY_BACKING, 0);
-    if (status != STATUS_OK)
-        return status;
-    if (!object_create(handle, OBJECT_BACKING, &(struct backing){*properties, start, bytes, 1}, sizeof(struct backing)))
+    RETURN_IF_ERROR(require(handle));
+    RETURN_IF_ERROR(check_properties(properties));
+    RETURN_IF_ERROR(memory_allocate(&start, bytes, MEMORY_BACKING, 0));
+    if (!object_create(handle, OBJECT_BACKING,
+                       &(struct backing){.properties = *properties, .start = start, .bytes = bytes, .users = 1},
+                       sizeof(struct backing)))
         return STATUS_OUT_OF_MEMORY;
     return properties->compresses ? note_unmodelled("compressible memory", &was_said) : STATUS_OK;
 }
 
-static enum status let_go(void *handle)
+/* Drops one reference to a backing, and frees it after the last. */
+static enum status release_backing(void *handle)
 {
     struct backing *backing = object_find(handle, OBJECT_BACKING);
-    if (!backing || --backing->users)
-        return require(backing);
-    enum status status = release(backing->start, MEMORY_BACKING);
+    if (!backing)
+        return STATUS_INVALID_VALUE;
+    backing->users--;
+    if (backing->users)
+        return STATUS_OK;
+    enum status status = memory_free(backing->start, MEMORY_BACKING);
     object_destroy(handle);
     return status;
 }
 
+/* Maps the start of a backing at reserved addresses. No pages arrive until the mapping is given access. */
 static enum status map(char *start, size_t bytes, void *handle)
 {
     struct backing *backing = object_find(handle, OBJECT_BACKING);
-    enum status status = require(backing && bytes && bytes <= backing->bytes &&
-                                 ((uintptr_t)start | bytes) % MAPPING_GRANULE == 0 && !mapping_within(start, bytes))
-                             ?: check_range(start, bytes, MEMORY_RESERVED);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(require(backing && bytes && bytes <= backing->bytes &&
+                            ((uintptr_t)start | bytes) % MAPPING_GRANULE == 0 && !mapping_within(start, bytes)));
+    RETURN_IF_ERROR(check_allocated(start, bytes, MEMORY_RESERVED));
     struct mapping *mapping = malloc(sizeof *mapping);
     if (mapping)
         *mapping = (struct mapping){.start = start, .bytes = bytes, .backing = handle, .next = backing->first_mapping};
@@ -147,8 +174,9 @@ static enum status map(char *start, size_t bytes, void *handle)
     return STATUS_OK;
 }
 
-/* Every mapping starts at its backing's start, so the longest other one with access has all the pages that any has. It
- * is cut to the length of this one, and is empty if there is none. */
+/* Returns the mapping from which this one can alias pages. Every mapping starts at its backing's start, so the longest
+ * other one with access has all the pages that any has. It is cut to the length of this one, and is empty if there is
+ * none. */
 static struct mapping find_sharer(const struct mapping *mapping)
 {
     struct mapping longest = {0};
@@ -159,41 +187,42 @@ static struct mapping find_sharer(const struct mapping *mapping)
     return longest;
 }
 
+/* Moves or aliases pages on the device, as `kind` says. */
 static enum status map_pages(enum command_kind kind, const char *to, const char *from, size_t bytes)
 {
-    struct command command = {kind, .copy = {.to = (uintptr_t)to, .from = (uintptr_t)from, .row_bytes = bytes}};
+    struct command command = {.kind = kind, .copy = {.to = (uintptr_t)to, .from = (uintptr_t)from, .row_bytes = bytes}};
     return bytes ? device_call(command, NULL, NULL) : STATUS_OK;
 }
 
 static enum status drop_alias(const char *start, size_t bytes)
 {
-    struct command command = {COMMAND_DROP_ALIAS, .memory = {(uintptr_t)start, bytes}};
+    struct command command = {.kind = COMMAND_DROP_ALIAS, .memory = {.address = (uintptr_t)start, .bytes = bytes}};
     return bytes ? device_call(command, NULL, NULL) : STATUS_OK;
 }
 
+/* Gives a mapping its pages: aliases of those that another mapping has, and the rest from its backing. */
 static enum status bring_pages(const struct mapping *mapping)
 {
     struct mapping sharer = find_sharer(mapping);
     size_t shared = sharer.bytes;
-    enum status status = map_pages(COMMAND_ALIAS_PAGES, mapping->start, sharer.start, shared);
-    if (status != STATUS_OK)
-        return status;
-    status = map_pages(COMMAND_MOVE_PAGES, mapping->start + shared, backing_of(mapping)->start + shared,
-                       mapping->bytes - shared);
+    RETURN_IF_ERROR(map_pages(COMMAND_ALIAS_PAGES, mapping->start, sharer.start, shared));
+    enum status status = map_pages(COMMAND_MOVE_PAGES, mapping->start + shared, backing_of(mapping)->start + shared,
+                                   mapping->bytes - shared);
     if (status != STATUS_OK)
         drop_alias(mapping->start, shared);
     return status;
 }
 
+/* Undoes bring_pages: returns to the backing the pages that no other mapping has, and drops the aliases. */
 static enum status take_pages_away(const struct mapping *mapping)
 {
     size_t shared = find_sharer(mapping).bytes;
-    return map_pages(COMMAND_MOVE_PAGES, backing_of(mapping)->start + shared, mapping->start + shared,
-                     mapping->bytes - shared)
-               ?: drop_alias(mapping->start, shared);
+    RETURN_IF_ERROR(map_pages(COMMAND_MOVE_PAGES, backing_of(mapping)->start + shared, mapping->start + shared,
+                              mapping->bytes - shared));
+    return drop_alias(mapping->start, shared);
 }
 
-/* Pages are writable when they arrive. */
+/* Changes one mapping's access, and brings or removes its pages to suit. Pages are writable when they arrive. */
 static enum status set_rights(struct mapping *mapping, unsigned rights)
 {
     enum status status = STATUS_OK;
@@ -203,7 +232,7 @@ static enum status set_rights(struct mapping *mapping, unsigned rights)
         status = bring_pages(mapping);
     if (status == STATUS_OK && rights != ACCESS_NONE && (rights == ACCESS_READ) != (mapping->rights == ACCESS_READ)) {
         struct command command = {
-            COMMAND_PROTECT,
+            .kind = COMMAND_PROTECT,
             .memory = {.address = (uintptr_t)mapping->start, .bytes = mapping->bytes, .flags = rights == ACCESS_READ}};
         status = device_call(command, NULL, NULL);
     }
@@ -217,8 +246,11 @@ static enum status check_accesses(const struct access *accesses, size_t count)
     enum status status = require(accesses && count);
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
         unsigned rights = accesses[i].rights;
-        status = check_location(accesses[i].location) ?: require(accesses[i].location.type == LOCATION_DEVICE)
-            ?: require(rights == ACCESS_NONE || rights == ACCESS_READ || rights == ACCESS_READ_WRITE);
+        status = check_location(accesses[i].location);
+        if (status == STATUS_OK)
+            status = require(accesses[i].location.type == LOCATION_DEVICE);
+        if (status == STATUS_OK)
+            status = require(rights == ACCESS_NONE || rights == ACCESS_READ || rights == ACCESS_READ_WRITE);
     }
     return status;
 }
@@ -234,29 +266,27 @@ static enum status set_access(char *start, size_t bytes, unsigned rights)
 static enum status unmap_one(struct mapping *mapping)
 {
     void *handle = mapping->backing;
-    enum status status = set_rights(mapping, ACCESS_NONE);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(set_rights(mapping, ACCESS_NONE));
     struct mapping **link = &backing_of(mapping)->first_mapping;
     while (*link != mapping)
         link = &(*link)->next;
     *link = mapping->next;
     discard(mapping);
-    return let_go(handle);
+    return release_backing(handle);
 }
 
 static enum status unmap(char *start, size_t bytes)
 {
     enum status status = check_mapped(start, bytes);
-    for (struct mapping *mapping = NULL; status == STATUS_OK && (mapping = mapping_within(start, bytes));)
-        status = unmap_one(mapping);
+    while (status == STATUS_OK && mapping_within(start, bytes))
+        status = unmap_one(mapping_within(start, bytes));
     return status;
 }
 
 static enum status retain(void **handle, const char *address)
 {
     const struct mapping *mapping = mapping_within(address, 1);
-    enum status status = mapping ? GIVE(handle, mapping->backing) : STATUS_INVALID_VALUE;
+    enum status status = mapping ? SET_OUTPUT(handle, mapping->backing) : STATUS_INVALID_VALUE;
     if (status == STATUS_OK)
         backing_of(mapping)->users++;
     return status;
@@ -265,27 +295,27 @@ static enum status retain(void **handle, const char *address)
 static enum status get_properties(struct backing_properties *properties, const void *handle)
 {
     const struct backing *backing = object_find(handle, OBJECT_BACKING);
-    return backing ? GIVE(properties, backing->properties) : STATUS_INVALID_VALUE;
+    return backing ? SET_OUTPUT(properties, backing->properties) : STATUS_INVALID_VALUE;
 }
 
 static enum status get_access(uint64_t *rights, struct location location, const char *address)
 {
     const struct mapping *mapping = mapping_within(address, 1);
-    return mapping ? GIVE(rights, location.type == LOCATION_DEVICE ? mapping->rights : ACCESS_NONE)
+    return mapping ? SET_OUTPUT(rights, location.type == LOCATION_DEVICE ? mapping->rights : ACCESS_NONE)
                    : STATUS_INVALID_VALUE;
 }
 
 #undef ENTERED
 #define ENTERED(body) (check_device(0) ?: LOCKED(body))
 
-ENTRY(cuMemAddressReserve, (void **address, size_t bytes, size_t alignment, uintptr_t liked, uint64_t flags),
-      require(!flags) ?: reserve(address, bytes, alignment, liked))
+ENTRY(cuMemAddressReserve, (void **address, size_t bytes, size_t alignment, uintptr_t preferred, uint64_t flags),
+      require(!flags) ?: reserve(address, bytes, alignment, preferred))
 ENTRY(cuMemAddressFree, (char *start, size_t bytes), free_addresses(start, bytes))
 ENTRY(cuMemGetAllocationGranularity, (size_t * bytes, const struct backing_properties *properties),
-      check_properties(properties) ?: GIVE(bytes, MAPPING_GRANULE))
+      check_properties(properties) ?: SET_OUTPUT(bytes, MAPPING_GRANULE))
 ENTRY(cuMemCreate, (void **backing, size_t bytes, const struct backing_properties *properties, uint64_t flags),
       require(!flags) ?: create(backing, bytes, properties))
-ENTRY(cuMemRelease, (void *backing), let_go(backing))
+ENTRY(cuMemRelease, (void *backing), release_backing(backing))
 ENTRY(cuMemRetainAllocationHandle, (void **backing, const char *address), retain(backing, address))
 ENTRY(cuMemGetAllocationPropertiesFromHandle, (struct backing_properties * properties, void *backing),
       get_properties(properties, backing))
@@ -297,17 +327,20 @@ ENTRY(cuMemGetAccess, (uint64_t *rights, const struct location *location, const 
 /* There is one device, so the last entry decides. Work that is queued keeps the rights that it was given. */
 EXPORT enum status cuMemSetAccess(char *start, size_t bytes, const struct access *accesses, size_t count)
 {
-    enum status status = check_device(0) ?: check_accesses(accesses, count);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(check_device(0));
+    RETURN_IF_ERROR(check_accesses(accesses, count));
     unsigned rights = accesses[count - 1].rights;
     struct mapped_memory old = {0};
     for (char *at = start; at < start + bytes && old.rights <= rights && mapping_find(at, &old);)
         at = old.start + old.bytes;
-    return (old.rights > rights ? wait_for_context() : STATUS_OK) ?: LOCKED(set_access(start, bytes, rights));
+    if (old.rights > rights)
+        RETURN_IF_ERROR(contexts_wait());
+    return LOCKED(set_access(start, bytes, rights));
 }
 
 EXPORT enum status cuMemUnmap(char *start, size_t bytes)
 {
-    return check_device(0) ?: wait_for_context() ?: LOCKED(unmap(start, bytes));
+    RETURN_IF_ERROR(check_device(0));
+    RETURN_IF_ERROR(contexts_wait());
+    return LOCKED(unmap(start, bytes));
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Of CUjit_option. The rest only tune machine code, or concern link-time optimisation. */
+/* The values of CUjit_option that matter here. The rest only tune machine code, or concern link-time optimisation. */
 enum jit_option {
     JIT_MAX_REGISTERS = 0,
     JIT_WALL_TIME = 2,
@@ -24,7 +24,7 @@ enum jit_option {
 
 enum jit_cache_mode { JIT_CACHE_DEFAULT, JIT_CACHE_L2_ONLY, JIT_CACHE_L1 };
 
-/* Most options are numbers in the place of a pointer. */
+/* The value of an option that is a number, which CUDA passes in the place of a pointer. */
 static unsigned number_in(const void *value)
 {
     return (unsigned)(uintptr_t)value;
@@ -39,6 +39,7 @@ PRINTF_LIKE(2) static void add_ptxas_option(struct jit_settings *settings, const
     va_end(arguments);
 }
 
+/* Adds ptxas's form of an option to the settings, if it is one that changes the code. */
 static void take_code_option(struct jit_settings *settings, enum jit_option option, unsigned value)
 {
     if (option == JIT_MAX_REGISTERS)
@@ -55,6 +56,7 @@ static void take_code_option(struct jit_settings *settings, enum jit_option opti
         add_ptxas_option(settings, " -dlcm %s", value == JIT_CACHE_L2_ONLY ? "cg" : "ca");
 }
 
+/* Puts as much of a message as fits in the program's log, and reports its length. */
 static void write_log(struct jit_log log, struct text message)
 {
     size_t length = log.text && log.capacity ? MIN(message.length, log.capacity - 1) : 0;
@@ -105,13 +107,14 @@ struct jit_settings jit_settings_for(const struct jit *jit, bool is_fat_binary)
     return settings;
 }
 
+/* Sends an image without putting settings before it. */
 static enum status send_as_it_is(const struct jit *jit, struct command command, const char *name, struct image image,
                                  struct reply *reply)
 {
     char *reason = NULL;
     command.kind = COMMAND_LOAD_MODULE;
     command.payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES);
-    enum status status = fetch_in_memory(command, name, image.bytes, image.size, reply, (void **)&reason);
+    enum status status = send_with_buffer(command, name, image.bytes, image.size, reply, (void **)&reason);
     if (status != STATUS_OK && reason)
         write_log(jit->log, (struct text){reason, reply->payload_bytes});
     free(reason);
@@ -125,7 +128,7 @@ enum status jit_send(const struct jit *jit, struct command command, const char *
         jit_settings_for(jit, image.size >= sizeof(uint32_t) && image_is_fat_binary(image.bytes));
     if (!settings.forces_ptx && !settings.options[0])
         return send_as_it_is(jit, command, name, image, reply);
-    struct image whole = {malloc(sizeof settings + image.size), sizeof settings + image.size};
+    struct image whole = {.bytes = malloc(sizeof settings + image.size), .size = sizeof settings + image.size};
     if (!whole.bytes)
         return STATUS_OUT_OF_MEMORY;
     memcpy(mempcpy(whole.bytes, &settings, sizeof settings), image.bytes, image.size);

@@ -1,6 +1,10 @@
-/* Texture and surface objects. Each is a descriptor in device memory, whose allocation is tagged with what the program
- * asked for. */
-#include "cuda/driver/driver.h"
+#include "cuda/driver/textures/textures.h"
+
+#include "cuda/driver/contexts/context.h"
+#include "cuda/driver/contexts/objects.h"
+#include "cuda/driver/link/connection.h"
+#include "cuda/driver/memory/memory.h"
+#include "cuda/driver/textures/arrays.h"
 #include "protocol/texture.h"
 
 #include <string.h>
@@ -12,6 +16,7 @@ struct view {
     unsigned first_level, last_level, first_layer, last_layer;
 };
 
+/* What the program asked for, kept so that it can be read back. `magic` tells a texture from a surface. */
 struct texture {
     uint32_t magic;
     struct resource resource;
@@ -33,6 +38,7 @@ static void set_element(struct texture_descriptor *descriptor, struct element el
     descriptor->channels = (uint8_t)element.channels;
 }
 
+/* Adds an array to a descriptor, as its next level. */
 static enum status add_array(struct texture_descriptor *descriptor, const void *handle)
 {
     const struct array *array = object_find(handle, OBJECT_ARRAY);
@@ -41,17 +47,18 @@ static enum status add_array(struct texture_descriptor *descriptor, const void *
     set_element(descriptor, array->shape.element);
     descriptor->flags |= (array->shape.flags & ARRAY_LAYERED ? TEXTURE_IS_LAYERED : 0) |
                          (array->shape.flags & ARRAY_CUBE ? TEXTURE_IS_CUBE : 0);
-    descriptor->levels[descriptor->level_count++] =
-        (struct texture_level){(uintptr_t)array->start, (uint32_t)array->pitch, (uint32_t)array->shape.size.x,
-                               (uint32_t)array->rows, (uint32_t)array->slices};
+    descriptor->levels[descriptor->level_count++] = (struct texture_level){.address = (uintptr_t)array->start,
+                                                                           .row_pitch = (uint32_t)array->pitch,
+                                                                           .width = (uint32_t)array->shape.size.x,
+                                                                           .height = (uint32_t)array->rows,
+                                                                           .slices = (uint32_t)array->slices};
     return STATUS_OK;
 }
 
+/* Makes linear or pitched memory a descriptor's one level. */
 static enum status add_memory(struct texture_descriptor *descriptor, const struct resource *resource)
 {
-    enum status status = check_element(resource->element);
-    if (status != STATUS_OK)
-        return status;
+    RETURN_IF_ERROR(check_element(resource->element));
     bool is_row = resource->kind == RESOURCE_ROW;
     size_t bytes = element_bytes(resource->element), width = is_row ? resource->width / bytes : resource->width;
     size_t height = is_row ? 1 : resource->height, pitch = is_row ? width * bytes : resource->pitch;
@@ -60,16 +67,22 @@ static enum status add_memory(struct texture_descriptor *descriptor, const struc
                                  pitch >= width * bytes && pitch % TEXTURE_PITCH_ALIGNMENT == 0 && pitch <= INT32_MAX;
     set_element(descriptor, resource->element);
     descriptor->flags |= is_row ? TEXTURE_IS_BUFFER : 0;
-    descriptor->levels[descriptor->level_count++] =
-        (struct texture_level){(uintptr_t)resource->object, (uint32_t)pitch, (uint32_t)width, (uint32_t)height, 1};
-    return require(possible && (uintptr_t)resource->object % TEXTURE_PITCH_ALIGNMENT == 0)
-               ?: check_range(resource->object, 1, ANY_MEMORY);
+    descriptor->levels[descriptor->level_count++] = (struct texture_level){.address = (uintptr_t)resource->object,
+                                                                           .row_pitch = (uint32_t)pitch,
+                                                                           .width = (uint32_t)width,
+                                                                           .height = (uint32_t)height,
+                                                                           .slices = 1};
+    RETURN_IF_ERROR(require(possible && (uintptr_t)resource->object % TEXTURE_PITCH_ALIGNMENT == 0));
+    return check_allocated(resource->object, 1, ANY_MEMORY);
 }
 
+/* Gives a descriptor the levels of any kind of resource. */
 static enum status add_resource(struct texture_descriptor *descriptor, const struct resource *resource)
 {
+    if (resource->kind == RESOURCE_ARRAY)
+        return add_array(descriptor, resource->object);
     if (resource->kind != RESOURCE_MIPMAP)
-        return resource->kind == RESOURCE_ARRAY ? add_array(descriptor, resource->object) : require(resource->kind <= RESOURCE_ROWS) ?: add_memory(descriptor, resource);
+        return require(resource->kind <= RESOURCE_ROWS) ?: add_memory(descriptor, resource);
     const struct mipmap *mipmap = object_find(resource->object, OBJECT_MIPMAP);
     if (!mipmap)
         return STATUS_INVALID_HANDLE;
@@ -78,15 +91,16 @@ static enum status add_resource(struct texture_descriptor *descriptor, const str
     return STATUS_OK;
 }
 
-/* A view's formats count through 1, 2 and 4 channels of each of these. */
+/* Narrows a descriptor to a view's format, levels and layers. */
 static enum status apply_view(struct texture_descriptor *descriptor, const struct view *view)
 {
+    /* CUresourceViewFormat counts, from 1, through 1, 2 and 4 channels of each of these. */
     static const enum array_format formats[] = {FORMAT_U8,  FORMAT_S8,  FORMAT_U16,  FORMAT_S16,
                                                 FORMAT_U32, FORMAT_S32, FORMAT_HALF, FORMAT_FLOAT};
     if (view->format > 3 * COUNT_OF(formats))
         return unsupported("a view of compressed texels");
     if (view->format) {
-        struct element element = {formats[(view->format - 1) / 3], 1U << (view->format - 1) % 3};
+        struct element element = {.format = formats[(view->format - 1) / 3], .channels = 1U << (view->format - 1) % 3};
         if (element_bytes(element) != (size_t)descriptor->channels * descriptor->channel_bytes)
             return STATUS_INVALID_VALUE;
         set_element(descriptor, element);
@@ -107,12 +121,13 @@ static enum status apply_view(struct texture_descriptor *descriptor, const struc
     return STATUS_OK;
 }
 
+/* Gives a texture's descriptor its filters, address modes and border. */
 static enum status apply_sampling(struct texture_descriptor *descriptor, const struct sampling *sampling)
 {
     bool normalizes =
         descriptor->kind != TEXEL_FLOAT && descriptor->channel_bytes < 4 && !(sampling->flags & READS_INTEGERS);
-    bool gives_floats = normalizes || descriptor->kind == TEXEL_FLOAT,
-         is_buffer = descriptor->flags & TEXTURE_IS_BUFFER;
+    bool gives_floats = normalizes || descriptor->kind == TEXEL_FLOAT;
+    bool is_buffer = descriptor->flags & TEXTURE_IS_BUFFER;
     descriptor->flags |=
         (normalizes ? TEXTURE_NORMALIZES_INTEGERS : 0) | (sampling->flags & CONVERTS_SRGB ? TEXTURE_SRGB : 0);
     if (is_buffer)
@@ -138,26 +153,32 @@ static enum status apply_sampling(struct texture_descriptor *descriptor, const s
     return require(sampling->filters <= 1 && sampling->filters_levels <= 1);
 }
 
+/* Builds a descriptor and writes it to the device. Gives its address, which is the program's handle. */
 static enum status create(void **address, struct texture texture)
 {
-    struct texture_descriptor descriptor = {texture.magic};
+    struct texture_descriptor descriptor = {.magic = texture.magic};
+    RETURN_IF_ERROR(require(address));
+    RETURN_IF_ERROR(add_resource(&descriptor, &texture.resource));
+    if (texture.has_view)
+        RETURN_IF_ERROR(require(texture.resource.kind <= RESOURCE_MIPMAP) ?: apply_view(&descriptor, &texture.view));
+    if (texture.magic == TEXTURE_MAGIC)
+        RETURN_IF_ERROR(apply_sampling(&descriptor, &texture.sampling));
     void *handle = NULL;
-    enum status status = require(address) ?: add_resource(&descriptor, &texture.resource)
-                         ?: (texture.has_view ? require(texture.resource.kind <= RESOURCE_MIPMAP) ?: apply_view(&descriptor, &texture.view) : STATUS_OK)
-                         ?: (texture.magic == TEXTURE_MAGIC ? apply_sampling(&descriptor, &texture.sampling) : STATUS_OK);
-    struct texture *kept = NULL;
-    if (status != STATUS_OK || !(kept = object_create(&handle, OBJECT_TEXTURE, &texture, sizeof texture)))
-        return status ?: STATUS_OUT_OF_MEMORY;
-    if ((status = allocate(address, sizeof descriptor, MEMORY_DEVICE, (uintptr_t)handle)) != STATUS_OK) {
+    struct texture *kept = object_create(&handle, OBJECT_TEXTURE, &texture, sizeof texture);
+    if (!kept)
+        return STATUS_OUT_OF_MEMORY;
+    enum status status = memory_allocate(address, sizeof descriptor, MEMORY_DEVICE, (uintptr_t)handle);
+    if (status != STATUS_OK) {
         object_destroy(handle);
         return status;
     }
     kept->descriptor = *address;
-    return device_post(
-        (struct command){COMMAND_WRITE, .payload_bytes = sizeof descriptor, .memory.address = (uintptr_t)*address},
-        &descriptor);
+    struct command write = {
+        .kind = COMMAND_WRITE, .payload_bytes = sizeof descriptor, .memory.address = (uintptr_t)*address};
+    return device_post(write, &descriptor);
 }
 
+/* Finds the texture or the surface whose descriptor is at an address, and its handle in the table of objects. */
 static enum status find(const void *address, uint32_t magic, struct texture *texture, void **handle)
 {
     struct allocation found;
@@ -166,14 +187,13 @@ static enum status find(const void *address, uint32_t magic, struct texture *tex
     if (status != STATUS_OK || !kept || kept->magic != magic || found.start != address)
         return status ?: STATUS_INVALID_VALUE;
     *texture = *kept;
-    return OFFER(handle, (void *)(uintptr_t)found.tag);
+    return SET_OPTIONAL(handle, (void *)(uintptr_t)found.tag);
 }
 
-/* Programs destroy one right after the launch that uses it, so its descriptor must outlast what is queued. */
 void texture_destroy_object(void *handle)
 {
     const struct texture *texture = object_find(handle, OBJECT_TEXTURE);
-    retire(texture->descriptor);
+    memory_free_deferred(texture->descriptor);
     object_destroy(handle);
 }
 
@@ -188,21 +208,29 @@ static enum status destroy(void *address, uint32_t magic)
 
 enum part { PART_RESOURCE, PART_SAMPLING, PART_VIEW };
 
+/* Copies out one part of what the program gave when it created a texture or a surface. */
 static enum status describe(void *out, enum part part, const void *address, uint32_t magic)
 {
     struct texture texture;
-    return find(address, magic, &texture, NULL) ?: part == PART_RESOURCE ? GIVE((struct resource *)out, texture.resource)
-           : part == PART_SAMPLING ? GIVE((struct sampling *)out, texture.sampling) : require(texture.has_view) ?: GIVE((struct view *)out, texture.view);
+    RETURN_IF_ERROR(find(address, magic, &texture, NULL));
+    if (part == PART_RESOURCE)
+        return SET_OUTPUT((struct resource *)out, texture.resource);
+    if (part == PART_SAMPLING)
+        return SET_OUTPUT((struct sampling *)out, texture.sampling);
+    return require(texture.has_view) ?: SET_OUTPUT((struct view *)out, texture.view);
 }
 
 ENTRY(cuTexObjectCreate,
       (void **texture, const struct resource *resource, const struct sampling *sampling, const void *view),
-      require(resource &&sampling)
-          ?: create(texture, (struct texture){TEXTURE_MAGIC, *resource, *sampling,
-                                              view ? *(const struct view *)view : (struct view){0}, view}))
+      require(resource != NULL && sampling != NULL)
+          ?: create(texture, (struct texture){.magic = TEXTURE_MAGIC,
+                                              .resource = *resource,
+                                              .sampling = *sampling,
+                                              .view = view ? *(const struct view *)view : (struct view){0},
+                                              .has_view = view}))
 ENTRY(cuSurfObjectCreate, (void **surface, const struct resource *resource),
       require(resource && resource->kind == RESOURCE_ARRAY)
-          ?: create(surface, (struct texture){SURFACE_MAGIC, *resource}))
+          ?: create(surface, (struct texture){.magic = SURFACE_MAGIC, .resource = *resource}))
 ENTRY(cuTexObjectDestroy, (void *texture), destroy(texture, TEXTURE_MAGIC))
 ENTRY(cuSurfObjectDestroy, (void *surface), destroy(surface, SURFACE_MAGIC))
 ENTRY(cuTexObjectGetResourceDesc, (struct resource * resource, void *texture),

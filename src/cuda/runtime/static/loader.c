@@ -16,6 +16,7 @@ EXPORT void __gmon_start__(void); // NOLINT(bugprone-reserved-identifier)
 /* How many objects the loader had ever loaded when this last looked. The loader's lock protects it. */
 static unsigned long long objects_seen;
 
+/* Redirects the static runtime of one loaded program or library, if it has one. */
 static void replace_runtime_in(const struct link_map *object)
 {
     /* This library has all the marks of a static runtime. */
@@ -38,8 +39,9 @@ static int note_objects_loaded(struct dl_phdr_info *first, size_t size, void *co
     return true;
 }
 
-/* The loader maps a library, and all that it needs, before it starts any of them. They are the last of its list.
- * The count also has those of a dlopen that failed, so an object can come here twice. */
+/* Does that for the objects that have just been loaded. The loader maps a library, and all that it needs, before it
+ * starts any of them. They are the last of its list. The count also has those of a dlopen that failed, so an object can
+ * come here twice. */
 static void replace_runtime_in_last_objects(unsigned long long count)
 {
     const struct link_map *object = _r_debug.r_map;
@@ -49,8 +51,8 @@ static void replace_runtime_in_last_objects(unsigned long long count)
         replace_runtime_in(object);
 }
 
-/* A program built with -pg has the profiler's __gmon_start__. Its libraries call that one, and may have started by the
- * time that this library calls its own. */
+/* Whether the program defines __gmon_start__ itself. A program built with -pg has the profiler's __gmon_start__. Its
+ * libraries call that one, and may have started by the time that this library calls its own. */
 static bool program_has_taken_hook(void)
 {
     void *program = dlopen(NULL, RTLD_LAZY);

@@ -70,8 +70,9 @@ static int by_address(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A file may have functions of its own with such names, for instance in place of one that its release has dropped. But
- * a name that every release has, and that the file has only once, must be the runtime's. */
+/* Whether a function is certainly the runtime's. A file may have functions of its own with such names, for instance in
+ * place of one that its release has dropped. But a name that every release has, and that the file has only once, must
+ * be the runtime's. */
 static bool is_surely_of_runtime(const struct public_functions *functions, const struct public_function *function)
 {
     FOR_EACH_ITEM(other, &functions->list)
@@ -80,7 +81,8 @@ static bool is_surely_of_runtime(const struct public_functions *functions, const
     return find_in_runtime(function->name, RELEASE_12) && find_in_runtime(function->name, RELEASE_13);
 }
 
-/* The runtime is one block of code. Functions before and after it are the file's own, whatever they are called. */
+/* Drops the file's own functions from the list. The runtime is one block of code. Functions before and after it are the
+ * file's own, whatever they are called. */
 static void keep_runtime_only(struct public_functions *functions)
 {
     qsort(functions->list.items, functions->list.count, sizeof *functions->list.items, by_address);
@@ -90,7 +92,7 @@ static void keep_runtime_only(struct public_functions *functions)
         functions->list.count--;
 }
 
-/* All of the longest function is spare, but for its own stub. */
+/* Finds dead code in which to put stubs and names. All of the longest function is spare, but for its own stub. */
 static void find_spare_code(struct replacement *replacement, const struct public_functions *functions)
 {
     FOR_EACH_ITEM(function, &functions->list) {
@@ -101,7 +103,8 @@ static void find_spare_code(struct replacement *replacement, const struct public
     }
 }
 
-/* A function with no room even for a near jump does nothing but return, and stays. */
+/* Puts code at the start of a function or, if that is too short, a jump to a copy in the spare code. A function with no
+ * room even for a near jump does nothing but return, and stays. */
 static void overwrite(struct replacement *replacement, const struct public_function *function, const void *code,
                       size_t bytes)
 {
@@ -119,6 +122,7 @@ static void overwrite(struct replacement *replacement, const struct public_funct
     replacement->spare_bytes -= bytes;
 }
 
+/* Makes the stub that notes which copy is calling, and jumps to `target`. */
 static struct stub stub_to(const struct replacement *replacement, uintptr_t target)
 {
     return (struct stub){.store_copy = {0x64, 0xc7, 0x04, 0x25},
@@ -140,6 +144,7 @@ static const char *keep_name(struct replacement *replacement, const char *name)
     return memcpy(replacement->spare + replacement->spare_bytes, name, bytes);
 }
 
+/* Sends a function to Heddle's of the same name, or else to the one that refuses it by name. */
 static void redirect_function(struct replacement *replacement, const struct public_function *function)
 {
     const void *target = find_in_runtime(function->name, replacement->symbol_version);
@@ -154,7 +159,8 @@ static void redirect_function(struct replacement *replacement, const struct publ
     overwrite(replacement, function, &stub, sizeof stub);
 }
 
-/* The pages stay executable throughout, since they may also hold code that this calls, such as the program's malloc. */
+/* Makes the runtime's code writable, or read-only again. The pages stay executable throughout, since they may also hold
+ * code that this calls, such as the program's malloc. */
 static bool allow_writes(const struct public_functions *functions, bool is_allowed)
 {
     const struct public_function *first = &functions->list.items[0];
@@ -164,6 +170,7 @@ static bool allow_writes(const struct public_functions *functions, bool is_allow
     return mprotect(start, bytes, PROT_READ | PROT_EXEC | (is_allowed ? PROT_WRITE : 0)) == 0;
 }
 
+/* Whether a runtime's functions have been overwritten already. */
 static bool is_redirected(const struct public_functions *functions)
 {
     const struct public_function *function = public_functions_find(functions, "__cudaRegisterFatBinary");

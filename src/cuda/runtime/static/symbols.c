@@ -11,6 +11,7 @@
 /* The static runtime loads the driver with this call, which little else uses. */
 #define TELLTALE_IMPORT "dlvsym"
 
+/* An open ELF file, and its section headers. */
 struct elf_file {
     int descriptor;
     uint64_t bytes;
@@ -79,7 +80,8 @@ static void close_view(struct view view)
         munmap(view.mapping, view.mapping_bytes);
 }
 
-/* The names of a large library's symbols take hundreds of megabytes, and its imports are few. */
+/* Whether a file imports what a static runtime does. This is asked first because its imports are few, whereas the names
+ * of a large library's symbols take hundreds of megabytes. */
 static bool may_hold_runtime(const struct elf_file *file)
 {
     const Elf64_Shdr *dynamic_symbols = find_section(file, SHT_DYNSYM);
@@ -91,7 +93,8 @@ static bool may_hold_runtime(const struct elf_file *file)
     return has_import;
 }
 
-/* Such as cudaMalloc or __cudaLaunchKernel, but not the part that a compiler has split off as cudaMalloc.cold. */
+/* Whether a name is like cudaMalloc or __cudaLaunchKernel, and not a part that a compiler has split off, like
+ * cudaMalloc.cold. */
 static bool is_public_name(const char *name)
 {
     if (name[0] == '_' && name[1] == '_')
@@ -108,6 +111,7 @@ static bool is_defined_function(const struct elf_file *file, const Elf64_Sym *sy
     return code->sh_flags & SHF_EXECINSTR && offset < code->sh_size && symbol->st_size <= code->sh_size - offset;
 }
 
+/* Lists the functions of a symbol table that have such names. */
 static void list_functions(struct public_functions *functions, const struct elf_file *file, const Elf64_Shdr *table,
                            uintptr_t load_address)
 {
@@ -132,6 +136,7 @@ static void list_functions(struct public_functions *functions, const struct elf_
     close_view(symbols);
 }
 
+/* Whether a file is the one from which an object was loaded, as far as the address of its dynamic section shows. */
 static bool is_file_of(const struct elf_file *file, const struct link_map *object)
 {
     const Elf64_Shdr *dynamic = find_section(file, SHT_DYNAMIC);
