@@ -1,5 +1,10 @@
 #include "study/sweep/sweep.h"
 #include "cli/cli.h"
+#include "study/sweep/fingerprint.h"
+#include "study/sweep/local.h"
+#include "study/sweep/plan.h"
+#include "study/sweep/programs.h"
+#include "study/sweep/slurm.h"
 
 #include <omp.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 
 #include "number.cuh"
 
+// C = alpha A + beta B, for GEAM, AXPY and SCAL.
 template <class T> DEVICE void sum(const blas_sum &sum)
 {
     T alpha = value_of<T>(sum.alpha), beta = value_of<T>(sum.beta);
@@ -24,6 +25,7 @@ template <class Word> DEVICE void move_word(uint64_t x, uint64_t y, bool exchang
     at<Word>(y) = word;
 }
 
+// Copies x to y, or exchanges them, a word at a time.
 DEVICE void move(const blas_move &move)
 {
 #pragma unroll 1
@@ -39,6 +41,7 @@ DEVICE void move(const blas_move &move)
         }
 }
 
+// Applies the rotation of ROT or ROTM to two vectors.
 DEVICE void rot(const blas_rotation &rotation)
 {
     const blas_scalar *h = rotation.h;

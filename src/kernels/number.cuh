@@ -31,12 +31,13 @@ DEVICE Complex multiply_add(Complex a, Complex b, Complex sum)
             fma(a.real, b.imaginary, fma(a.imaginary, b.real, sum.imaginary))};
 }
 
+// Multiplies a value by a factor.
 template <class T> DEVICE T scale(T factor, T value)
 {
     return factor * value;
 }
 
-// A real factor must not turn an infinite half into a NaN in the other.
+// A real factor is applied to each half alone, so that an infinite half does not make the other a NaN.
 DEVICE Complex scale(Complex factor, Complex value)
 {
     return factor.imaginary == 0 ? Complex{factor.real * value.real, factor.real * value.imaginary}
@@ -53,11 +54,13 @@ DEVICE bool is_zero(Complex value)
     return value.real == 0 && value.imaginary == 0;
 }
 
+// The object at an address in global memory.
 template <class T> DEVICE T &at(uint64_t address)
 {
     return *(T *)__cvta_global_to_generic(address);
 }
 
+// Widens an f16 or a bf16.
 DEVICE float from_16_bits(uint16_t bits, uint32_t format)
 {
     float half;
@@ -72,13 +75,14 @@ DEVICE uint16_t to_half(float value)
     return bits;
 }
 
-// To nearest even, by hand, since the instruction needs sm_80.
+// Rounds to a bf16, to nearest even. It is done by hand, since the instruction needs sm_80.
 DEVICE uint16_t to_bfloat(float value)
 {
     uint32_t bits = __float_as_uint(value);
     return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+// Reads a number of any format that a float holds exactly.
 DEVICE float read_float(uint64_t address, uint32_t format)
 {
     if (format == FORMAT_F32)
@@ -96,7 +100,7 @@ DEVICE void write_float(uint64_t address, uint32_t format, float value)
         at<uint16_t>(address) = format == FORMAT_F16 ? to_half(value) : to_bfloat(value);
 }
 
-// The rarer formats cost a call, which keeps their code out of every loop.
+// Reads a real number of any format. It is not inlined, which keeps the rarer formats' code out of every loop.
 extern "C" __device__ __noinline__ double read_any(uint64_t address, uint32_t format)
 {
     return format == FORMAT_F64   ? at<double>(address)
@@ -104,6 +108,7 @@ extern "C" __device__ __noinline__ double read_any(uint64_t address, uint32_t fo
                                   : read_float(address, format);
 }
 
+// Writes a real number in any format.
 extern "C" __device__ __noinline__ void write_any(uint64_t address, uint32_t format, double value)
 {
     if (format == FORMAT_F64)
@@ -116,6 +121,7 @@ extern "C" __device__ __noinline__ void write_any(uint64_t address, uint32_t for
         write_float(address, format, (float)value);
 }
 
+// Reads one element of a matrix as a T, and conjugates it if the matrix says so.
 template <class T> DEVICE T read(uint64_t address, const blas_matrix &matrix);
 
 template <> DEVICE float read(uint64_t address, const blas_matrix &matrix)
@@ -160,6 +166,7 @@ DEVICE void write(uint64_t address, blas_type type, Complex value)
         write(address + type.imaginary_offset, type, value.imaginary);
 }
 
+// A scalar argument's value, from device memory or from the argument itself.
 template <class T> DEVICE T value_of(const blas_scalar &scalar)
 {
     return (T)(scalar.address ? read_any(scalar.address, scalar.type.format) : scalar.real);
@@ -172,6 +179,7 @@ template <> DEVICE Complex value_of(const blas_scalar &scalar)
             scalar.address && offset ? read_any(scalar.address + offset, scalar.type.format) : scalar.imaginary};
 }
 
+// Writes a result to a scalar in device memory.
 DEVICE void assign(const blas_scalar &scalar, double value)
 {
     write_any(scalar.address, scalar.type.format, value);
@@ -189,13 +197,15 @@ DEVICE uint64_t address_of(const blas_matrix &matrix, int64_t row, int64_t colum
     return matrix.address + row * matrix.row_step + column * matrix.column_step;
 }
 
+// The address of an element of one matrix of a batch.
 DEVICE uint64_t address_in_batch(const blas_matrix &matrix, uint32_t batch, int64_t row, int64_t column)
 {
     return address_of(matrix, row, column) +
            (matrix.pointers ? at<uint64_t>(matrix.pointers + batch * sizeof(uint64_t)) : batch * matrix.batch_step);
 }
 
-// Neighbouring threads take neighbouring elements, and then move on by the grid's width.
+// A grid-stride loop along one axis: neighbouring threads take neighbouring elements, and then move on by the grid's
+// width.
 #define FOR_EACH_ITEM(index, count, axis)                                                                              \
     _Pragma("unroll 1") for (int64_t index = (int64_t)blockIdx.axis * blockDim.axis + threadIdx.axis; index < (count); \
                              index += gridDim.axis * blockDim.axis)

@@ -21,6 +21,7 @@ template <class T> struct Tile {
         depth = is_zero(alpha) ? 0 : product.k;
     }
 
+    // Writes alpha × sum + beta × C to one element of C.
     DEVICE void update(const blas_matrix &c, uint64_t address, T sum) const
     {
         T value = scale(alpha, sum);
@@ -38,7 +39,8 @@ DEVICE int at_most(int64_t count, int limit)
 // A slice of A or B in shared memory has one line for each k. The padding spreads a column over the banks.
 constexpr int PADDING = 4, PITCH = GEMM_TILE_ROWS + PADDING;
 
-// Loads that are in flight together wait for memory once. False for the formats that are too rare to earn this.
+// Reads several values with loads that are in flight together, and so wait for memory once. Returns false, having read
+// nothing, for the formats that are too rare to be worth that.
 template <class T, int COUNT>
 DEVICE bool read_together(T (&values)[COUNT], uint64_t from, int64_t step, uint32_t format)
 {
@@ -88,8 +90,9 @@ DEVICE void stage(T *slice, const blas_matrix &matrix, uint64_t corner, int rows
     }
 }
 
-// Each warp has half the tile's columns, and each lane two rows of those. So every read of shared memory is either
-// consecutive or the same for all lanes, the two shapes that are quickest to simulate.
+// The engine of GEMM that uses ordinary arithmetic. Each warp has half the tile's columns, and each lane two rows of
+// those. So every read of shared memory is either consecutive or the same for all lanes, the two shapes that are
+// quickest to simulate.
 template <class T, int TILE_COLUMNS> struct Scalar {
     using Number = T;
     static constexpr int COLUMNS = TILE_COLUMNS, OWN = COLUMNS / 2, DEPTH = sizeof(T) == sizeof(float) ? 32 : 16;
@@ -129,7 +132,8 @@ template <class T, int TILE_COLUMNS> struct Scalar {
     }
 };
 
-// Tensor cores, from sm_80 on. TF32 holds every f16, bf16 and int8 exactly, so one kernel serves them too.
+// The engine of GEMM that uses tensor cores, from sm_80 on. TF32 holds every f16, bf16 and int8 exactly, so one kernel
+// serves them too.
 struct Tensor {
     using Number = float;
     static constexpr int COLUMNS = GEMM_F32_TILE_COLUMNS, DEPTH = 32;
@@ -178,7 +182,8 @@ struct Tensor {
     }
 };
 
-// An engine keeps the tile's sums in registers. They leave through shared memory, so that one loop writes them all.
+// Computes one tile of a GEMM. An engine keeps the tile's sums in registers: `narrow` prepares an input, `accumulate`
+// adds the products of two slices, and `deposit` puts the sums in shared memory, so that one loop writes them all.
 template <class Engine> DEVICE void gemm(const blas_product &product)
 {
     using T = typename Engine::Number;
@@ -208,7 +213,8 @@ template <class Engine> DEVICE void gemm(const blas_product &product)
         tile.update(product.c, to, lines[column * PITCH + threadIdx.x]);
 }
 
-// Several threads share each row's sum. The lanes of a warp have 32 rows, or one row if that is how A lies.
+// Computes some rows of a GEMV. Several threads share each row's sum. The lanes of a warp have 32 rows, or one row if
+// that is how A lies.
 template <class T> DEVICE void gemv(const blas_product &product)
 {
     __shared__ T shares[GEMV_THREADS];

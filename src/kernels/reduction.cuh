@@ -3,6 +3,8 @@
 
 #include "number.cuh"
 
+// What the reductions that are sums have in common. A reduction has `add`, which takes in one element, `merge`, which
+// joins two partial results, and `finish`, which gives the answer.
 struct Additive {
     static DEVICE void merge(blas_partial &partial, const blas_partial &other)
     {
@@ -35,7 +37,7 @@ template <class T> struct Dot : Additive {
     }
 };
 
-// The BLAS measure a complex number by the sum of its halves.
+// The size of an element, which for a complex number the BLAS take as the sum of its halves' sizes.
 DEVICE double magnitude(const blas_matrix &x, int64_t i)
 {
     Complex value = read<Complex>(address_of(x, i), x);
@@ -81,7 +83,8 @@ struct Nrm2 : Additive {
     }
 };
 
-// The first position, from 1, of the highest rank. A NaN ranks lowest, and position 0 means that there is none yet.
+// AMAX and AMIN: the first position, counted from 1, with the highest rank. A NaN ranks lowest, and position 0 means
+// that there is none yet.
 struct Extreme {
     enum { RANK, POSITION };
 
@@ -105,6 +108,7 @@ struct Extreme {
     }
 };
 
+// Reduces a CTA's share of the elements, or of an earlier launch's partial results, by a tree in shared memory.
 template <class Reduction> DEVICE void reduce(const blas_reduction &reduction)
 {
     __shared__ blas_partial shares[BLAS_THREADS];

@@ -1,8 +1,6 @@
 /* NVRTC and nvJitLink give a cubin, which holds its PTX only if it was built with -lineinfo. The functions here are
  * found before those libraries' own, add that option, and call the real ones. */
 #include "base/list.h"
-#include "cuda/driver/contexts/stream_state.h"
-#include "cuda/driver/modules/modules.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -7,8 +7,8 @@
  * address. */
 static enum memory_type type_of(enum direction direction, bool is_target)
 {
-    return direction == DEVICE_TO_DEVICE || direction == (is_target ? HOST_TO_DEVICE : DEVICE_TO_HOST) ? TYPE_DEVICE
-                                                                                                       : TYPE_UNIFIED;
+    enum direction with_this_on_device = is_target ? HOST_TO_DEVICE : DEVICE_TO_HOST;
+    return direction == DEVICE_TO_DEVICE || direction == with_this_on_device ? TYPE_DEVICE : TYPE_UNIFIED;
 }
 
 /* Makes one side of the driver's request, and checks it against the direction. */
@@ -118,10 +118,11 @@ enum status describe_symbol_copy(const void *symbol, size_t offset, bool to_symb
     size_t size = 0;
     RETURN_IF_ERROR(find_variable(symbol, &address, &size));
     RETURN_IF_ERROR(require(offset <= size && bytes <= size - offset));
-    return direction != INFERRED && type_of(direction, to_symbol) != TYPE_DEVICE
-               ? STATUS_INVALID_DIRECTION
-               : describe_row_copy(to_symbol ? address + offset : (void *)other, to_symbol ? other : address + offset,
-                                   bytes, direction, request);
+    if (direction != INFERRED && type_of(direction, to_symbol) != TYPE_DEVICE)
+        return STATUS_INVALID_DIRECTION;
+    if (to_symbol)
+        return describe_row_copy(address + offset, other, bytes, direction, request);
+    return describe_row_copy((void *)other, address + offset, bytes, direction, request);
 }
 
 /* Hands a copy to the driver. For a blocking copy, `stream` is null or PER_THREAD_STREAM. */

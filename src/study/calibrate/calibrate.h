@@ -1,19 +1,26 @@
-/* Hardware that stands for the host's GPU. docs/native.md has the method. */
+/* Makes a description of hardware that behaves like the host's real GPU, for `heddle calibrate`. The driver gives the
+ * sizes and the clocks. Probes then measure latencies on the real GPU, and parameters are moved until the model gives
+ * the same figures. docs/guides/native.md has the method. */
 #pragma once
 
 #include "study/calibrate/probes.h"
 
+/* One calibration. The caller owns the GPU and the hardware, and calls the functions below in their order. From
+ * measure_card on, the hardware must pass its checks, and it goes on doing so. */
 struct calibration {
     struct card *card;
     struct hardware *hardware;
-    double on_card[PROBE_COUNT], on_model[PROBE_COUNT];
+    double on_card[PROBE_COUNT], on_model[PROBE_COUNT]; /* each probe's figure */
 };
 
-/* properties.c: gives the hardware what the driver says of the card. */
+/* Sets the hardware's sizes, counts and clocks to what the driver says of the real GPU. */
 bool take_properties(struct card *card, struct hardware *hardware, struct error *error);
 
-/* fit.c: these three go in this order. The hardware must have passed its checks, and still does. */
+/* Runs every probe on the real GPU, and keeps its figures. */
 bool measure_card(struct calibration *calibration, struct error *error);
+
+/* Decides from those figures whether the L2 is in partitions. */
 void infer_partitions(struct calibration *calibration);
-/* Also gives the model's figure. */
+
+/* Moves a probe's parameter, if it has one, until the model agrees with the real GPU. Keeps the model's figure. */
 bool fit_probe(struct calibration *calibration, size_t index, struct error *error);

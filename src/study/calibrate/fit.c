@@ -6,7 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A real card is quick and noisy. One that is itself simulated is neither. */
+/* How long a probe is repeated for. A real GPU is quick and noisy, so it gets many runs; one that is itself simulated
+ * is neither. */
 #define REPEAT_SECONDS 0.1
 
 enum { MOST_REPEATS = 15, MOST_TRIES = 6, LEAST_CROSSING_CYCLES = 20 };
@@ -16,6 +17,7 @@ static int by_size(const void *left, const void *right)
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
+/* Runs a probe several times, and returns its median figure. */
 static double median_figure(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     double figures[MOST_REPEATS], end_seconds = host_seconds() + REPEAT_SECONDS;
@@ -27,6 +29,7 @@ static double median_figure(const struct probe *probe, struct machine *machine, 
     return figures[count / 2];
 }
 
+/* Closes a machine, and returns whether all its calls succeeded. */
 static bool close_machine(struct machine *machine, struct error *error)
 {
     bool is_good = !machine->has_failed;
@@ -37,7 +40,7 @@ static bool close_machine(struct machine *machine, struct error *error)
 
 bool measure_card(struct calibration *calibration, struct error *error)
 {
-    struct machine *machine = card_machine_open(calibration->card, probes_memory_bytes(calibration->hardware), error);
+    struct machine *machine = real_machine_open(calibration->card, probes_memory_bytes(calibration->hardware), error);
     if (!machine)
         return false;
     for (size_t i = 0; i < PROBE_COUNT; i++)
@@ -59,6 +62,7 @@ void infer_partitions(struct calibration *calibration)
     l2->crossing_cycles = crosses ? l2->crossing_cycles : 0;
 }
 
+/* Runs a probe once, on a new model of the hardware. */
 static bool measure_model(const struct probe *probe, struct hardware *hardware, double *figure, struct error *error)
 {
     struct machine *machine = simulator_check_hardware(hardware, error)
@@ -70,13 +74,14 @@ static bool measure_model(const struct probe *probe, struct hardware *hardware, 
     return close_machine(machine, error);
 }
 
-/* The L1 must go on holding the card's shared memory. */
+/* The least value that a fit may give a parameter. The only size that is fitted is the L1's, which must go on holding
+ * the largest carve-out of shared memory. */
 static uint64_t least_value(const struct parameter *parameter, const struct hardware *hardware)
 {
     return parameter->kind == KIND_SIZE ? hardware_max_carve_out(&hardware->sm) : parameter->least;
 }
 
-/* By the secant method, keeping the best value that it meets. */
+/* The search is by the secant method, and keeps the best value that it meets. */
 bool fit_probe(struct calibration *calibration, size_t index, struct error *error)
 {
     const struct probe *probe = &probes[index];

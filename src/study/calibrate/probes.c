@@ -15,7 +15,8 @@ uint64_t probes_memory_bytes(const struct hardware *hardware)
     return MIN(hardware->dram.size_bytes / 2, GIB);
 }
 
-/* Each gets other addresses than those before it, which a cache may still hold. */
+/* Returns the address of some of the machine's memory. It avoids what was taken lately, which a cache may still
+ * hold. */
 static uint64_t take_memory(struct machine *machine, uint64_t bytes)
 {
     bytes = round_up(bytes, 4 * KIB);
@@ -27,21 +28,30 @@ static uint64_t take_memory(struct machine *machine, uint64_t bytes)
 
 /* Latencies */
 
+/* Runs a kernel on one thread, and returns the count that it writes, divided by its steps. `first` and `second` are the
+ * kernel's first two parameters. */
 static double result_per_step(struct machine *machine, const char *kernel, uint64_t first, uint64_t second,
                               uint64_t steps)
 {
     uint64_t result = take_memory(machine, sizeof result);
-    machine->run(machine, &(struct probe_launch){kernel, 1, 1, 0, {first, second, steps, result}}, 1);
+    machine->run(machine,
+                 &(struct probe_launch){.kernel = kernel,
+                                        .ctas = 1,
+                                        .threads = 1,
+                                        .carve_out_percent = 0,
+                                        .parameters = {first, second, steps, result}},
+                 1);
     return (double)machine->read_word(machine, result) / (double)steps;
 }
 
+/* Measures the cycles of one instruction in a chain of dependent ones. */
 static double chain(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     (void)hardware;
     return result_per_step(machine, probe->kernel, 0, 1, STEPS);
 }
 
-/* Writes at `place` a ring through all the lines from `ring` on, in a seeded order. */
+/* Writes at `place` a ring of pointers through all the lines from `ring` on, in a seeded order. */
 static void write_ring(struct machine *machine, uint64_t place, uint64_t ring, uint64_t bytes)
 {
     enum { LINE_WORDS = LINE_BYTES / sizeof(uint64_t) };
@@ -58,6 +68,7 @@ static void write_ring(struct machine *machine, uint64_t place, uint64_t ring, u
     free(links);
 }
 
+/* The cycles of a load in a ring of this size, after a first lap has warmed the caches. */
 static double warm_latency(struct machine *machine, const char *kernel, uint64_t bytes)
 {
     uint64_t ring = take_memory(machine, bytes), lines = bytes / LINE_BYTES;
@@ -65,6 +76,7 @@ static double warm_latency(struct machine *machine, const char *kernel, uint64_t
     return result_per_step(machine, kernel, ring, lines, MAX(lines, STEPS));
 }
 
+/* The size of a ring that fits the L2 easily. */
 static uint64_t small_in_l2(const struct hardware *hardware)
 {
     return round_up(MIN(hardware->l2.size_bytes / 8, STEPS * LINE_BYTES), STREAM_THREADS * sizeof(double));
@@ -81,6 +93,7 @@ static double l2_latency(const struct probe *probe, struct machine *machine, con
     return warm_latency(machine, probe->kernel, small_in_l2(hardware));
 }
 
+/* Measures the L1's size in KiB, by counting the lines that hit when many are read again backwards. */
 static double l1_capacity(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     enum { LINES = 8192, BYTES = LINES * LINE_BYTES };
@@ -91,21 +104,23 @@ static double l1_capacity(const struct probe *probe, struct machine *machine, co
     return result_per_step(machine, probe->kernel, lines, (uint64_t)(hit + 7 * miss) / 8, LINES) * BYTES / KIB;
 }
 
-/* Lines that have only been written lie where they belong, which for some is another partition. */
+/* Measures the L2's latency for lines that have only been written. Those lie in their home slices, some of which are in
+ * another partition. */
 static double first_touch_latency(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     uint64_t bytes = small_in_l2(hardware), source = take_memory(machine, bytes), ring = take_memory(machine, bytes);
     write_ring(machine, source, ring, bytes);
-    struct probe_launch copy = {"copy",
-                                (uint32_t)(bytes / sizeof(double) / STREAM_THREADS),
-                                STREAM_THREADS,
-                                NO_CARVE_OUT_PREFERENCE,
-                                {ring, source}};
+    struct probe_launch copy = {.kernel = "copy",
+                                .ctas = (uint32_t)(bytes / sizeof(double) / STREAM_THREADS),
+                                .threads = STREAM_THREADS,
+                                .carve_out_percent = NO_CARVE_OUT_PREFERENCE,
+                                .parameters = {ring, source}};
     machine->run(machine, &copy, 1);
     return result_per_step(machine, probe->kernel, ring, 0, bytes / LINE_BYTES);
 }
 
-/* The ring is far larger than the DRAM's open rows, and small enough for the TLB. A fill pushes it out of the L2. */
+/* Measures DRAM's latency. The ring is far larger than the DRAM's open rows, and small enough for the TLB. A fill
+ * pushes it out of the L2. */
 static double dram_latency(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     uint64_t bytes = MIN(32 * MIB, machine->memory_bytes / 4), ring = take_memory(machine, bytes);
@@ -119,21 +134,23 @@ static double dram_latency(const struct probe *probe, struct machine *machine, c
 
 enum { SHORT = 1, LONG = 3 };
 
+/* The rate at which a long run moved the bytes that it has more than a short one. */
 static double gigabytes_a_second(uint64_t bytes_of_short, double short_seconds, double long_seconds)
 {
     return (double)((LONG - SHORT) * bytes_of_short) / (long_seconds - short_seconds) / 1e9;
 }
 
+/* Measures the rate at which all SMs read an array of this size again and again. */
 static double cache_rate(const struct probe *probe, struct machine *machine, const struct hardware *hardware,
                          uint64_t bytes)
 {
     enum { THREADS = 512, BYTES_A_ROUND = THREADS * 16 * sizeof(float), ROUNDS = 8 };
     uint64_t values = take_memory(machine, bytes + BYTES_A_ROUND);
-    struct probe_launch launch = {probe->kernel,
-                                  (uint32_t)(2 * hardware->sm.count),
-                                  THREADS,
-                                  0,
-                                  {values, bytes / sizeof(float) - 1, ROUNDS, values}};
+    struct probe_launch launch = {.kernel = probe->kernel,
+                                  .ctas = (uint32_t)(2 * hardware->sm.count),
+                                  .threads = THREADS,
+                                  .carve_out_percent = 0,
+                                  .parameters = {values, bytes / sizeof(float) - 1, ROUNDS, values}};
     machine->clear(machine, values, bytes + BYTES_A_ROUND);
     machine->run(machine, &launch, 1);
     double short_seconds = machine->run(machine, &launch, 1);
@@ -155,15 +172,20 @@ static double l2_rate(const struct probe *probe, struct machine *machine, const 
     return cache_rate(probe, machine, hardware, bytes);
 }
 
+/* Runs a streaming kernel over `count` doubles, and returns its seconds. */
 static double stream(struct machine *machine, const char *kernel, uint64_t count)
 {
     uint64_t to = take_memory(machine, count * sizeof(double)), from = take_memory(machine, count * sizeof(double));
-    struct probe_launch launch = {
-        kernel, (uint32_t)ceil_div(count, STREAM_THREADS), STREAM_THREADS, NO_CARVE_OUT_PREFERENCE, {to, from, count}};
+    struct probe_launch launch = {.kernel = kernel,
+                                  .ctas = (uint32_t)ceil_div(count, STREAM_THREADS),
+                                  .threads = STREAM_THREADS,
+                                  .carve_out_percent = NO_CARVE_OUT_PREFERENCE,
+                                  .parameters = {to, from, count}};
     return machine->run(machine, &launch, 1);
 }
 
-/* Where it writes, a first launch fills the L2, so that each later write pushes another out. */
+/* Measures DRAM's bandwidth. For a kernel that writes, a first launch fills the L2, so that each later write pushes
+ * another out. */
 static double dram_rate(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     bool reads = !strstr(probe->kernel, "write"), writes = !strstr(probe->kernel, "read");
@@ -176,12 +198,17 @@ static double dram_rate(const struct probe *probe, struct machine *machine, cons
                               stream(machine, probe->kernel, LONG * count));
 }
 
+/* Measures the time of one small launch in a series. */
 static double launch_microseconds(const struct probe *probe, struct machine *machine, const struct hardware *hardware)
 {
     enum { LAUNCHES = 50, CTAS = 16, COUNT = CTAS * STREAM_THREADS };
     (void)hardware;
     uint64_t to = take_memory(machine, COUNT * sizeof(double)), from = take_memory(machine, COUNT * sizeof(double));
-    struct probe_launch launch = {probe->kernel, CTAS, STREAM_THREADS, NO_CARVE_OUT_PREFERENCE, {to, from, COUNT}};
+    struct probe_launch launch = {.kernel = probe->kernel,
+                                  .ctas = CTAS,
+                                  .threads = STREAM_THREADS,
+                                  .carve_out_percent = NO_CARVE_OUT_PREFERENCE,
+                                  .parameters = {to, from, COUNT}};
     machine->run(machine, &launch, LAUNCHES);
     double short_seconds = machine->run(machine, &launch, SHORT * LAUNCHES);
     return 1e6 * (machine->run(machine, &launch, LONG * LAUNCHES) - short_seconds) / ((LONG - SHORT) * LAUNCHES);
@@ -193,7 +220,7 @@ const struct probe probes[PROBE_COUNT] = {
     {"FP64 latency", "cycles", chain, "chain_fp64", "sm.fp64.latency", 1, 1},
     {"special-function latency", "cycles", chain, "chain_sfu", "sm.sfu.latency", 1, 1},
     {"shared latency", "cycles", chain, "chain_shared", "sm.shared.latency", 1, 1},
-    {"L1 capacity", "KiB", l1_capacity, "count_hits", "sm.l1.size", L1_GRAIN_KIB *KIB, L1_GRAIN_KIB},
+    {"L1 capacity", "KiB", l1_capacity, "count_hits", "sm.l1.size", (L1_GRAIN_KIB * KIB), L1_GRAIN_KIB},
     [PROBE_L1_LATENCY] = {"L1 latency", "cycles", l1_latency, "chase", "sm.l1.latency", 1, 1},
     [PROBE_L2_LATENCY] = {"L2 latency", "cycles", l2_latency, "chase_past_l1", "l2.latency", 1, 1},
     [PROBE_CROSSING] = {"L2 latency at first touch", "cycles", first_touch_latency, "chase_past_l1",

@@ -1,7 +1,8 @@
-#include "config/effects.h"
+/* Takes from the driver what it says of the real GPU. */
+#include "config/rules.h"
 #include "study/calibrate/calibrate.h"
 
-/* CUDA's numbers. */
+/* The numbers of CUdevice_attribute. */
 enum {
     SM_KHZ = 13,
     MEMORY_KHZ = 36,
@@ -19,6 +20,7 @@ static uint64_t attribute(struct card *card, int which)
     return (uint64_t)card_attribute(card, which);
 }
 
+/* Makes the real GPU's shared memory the largest carve-out, and drops any larger ones. */
 static void take_shared_memory(struct card *card, struct sm_config *sm)
 {
     struct size_list *sizes = &sm->shared.carve_outs;
@@ -33,8 +35,8 @@ static void take_shared_memory(struct card *card, struct sm_config *sm)
     sm->l1.size_bytes = MAX(sm->l1.size_bytes, most);
 }
 
-/* For GDDR, the driver gives the data clock, which is some power of two times the command clock. Slices go with
- * channels, as each memory controller has its own. */
+/* Sets DRAM's clock and channels, and the L2's size and slices. For GDDR, the driver gives the data clock, which is
+ * some power of two times the command clock. Slices go with channels, as each memory controller has its own. */
 static void take_memory(struct card *card, struct hardware *hardware)
 {
     const uint64_t fastest_command_hertz = 4000000000;
@@ -64,9 +66,9 @@ bool take_properties(struct card *card, struct hardware *hardware, struct error 
     take_memory(card, hardware);
     if (!parameter_assign(hardware, parameter_find(text_of("name")), text_of(card->name), "the driver", error))
         return false;
-    /* The card's figures are no choices of the user's, to be refused if they go unused. */
+    /* The user did not choose these values, so they must not be refused if they go unused. */
     hardware_flatten(hardware);
-    /* Those have gone round the checks of a file's values. */
+    /* They were stored directly, so each is assigned again, to pass the checks that a file's values get. */
     for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
          parameter++) {
         char value[VALUE_BYTES];

@@ -1,4 +1,4 @@
-/* Finds the runs among folders and sweeps. */
+
 #include "study/report/gather.h"
 
 #include "base/host/file.h"
@@ -6,13 +6,16 @@
 #include "results/energy.h"
 #include "results/files/members.h"
 #include "study/report/report.h"
+#include "study/report/run.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* About 20 MB, which a browser opens in a second or two. */
-enum { SWEEP_FORMAT = 1, MOST_DETAIL = 400000 };
+enum { SWEEP_FORMAT = 1 };
+
+/* The most launches and instructions that a page lists: about 20 MB, which a browser opens in a second or two. */
+enum { MOST_DETAIL = 400000 };
 
 json_t *share(struct gathering *gathering, json_t *value)
 {
@@ -52,7 +55,7 @@ json_t *packed_rows_finish(struct packed_rows *rows)
     return text;
 }
 
-/* Negative if it is not there. */
+/* When a folder's file was last written, in seconds; or a negative number if it is not there. */
 static double written_at(const char *folder, const char *name)
 {
     char path[PATH_MAX + NAME_MAX];
@@ -88,6 +91,7 @@ static json_t *new_run(const char *folder)
     return json_pack("{s:o, s:[]}", "folder", text_json(text_of(folder)), "lacks");
 }
 
+/* Writes some text to the page's data, and then a value. */
 static bool write_value(struct gathering *gathering, const char *before, const json_t *value, struct error *error)
 {
     fputs(before, gathering->stream);
@@ -103,7 +107,8 @@ static bool write_run(struct gathering *gathering, const json_t *run, struct err
     return write_value(gathering, separator, run, error);
 }
 
-/* A point may have ended since its sweep last saved, as on Slurm while nothing waits for it. */
+/* A point's status as it is now. A point may have ended since its sweep last saved, as on Slurm while nothing waits for
+ * it. */
 static const char *present_status(const json_t *point, const char *folder)
 {
     const char *saved = json_string_value(json_object_get(point, "status"));
@@ -120,7 +125,7 @@ static const char *present_status(const json_t *point, const char *folder)
     return status;
 }
 
-/* A point that cannot be read is one more that failed. */
+/* Adds one point of a sweep. One that cannot be read counts as failed, and does not stop the report. */
 static bool gather_point(struct gathering *gathering, const char *sweep_folder, const json_t *point,
                          struct error *error)
 {
@@ -161,6 +166,7 @@ static bool gather_sweep(struct gathering *gathering, const char *folder, struct
     return true;
 }
 
+/* Adds the run or the sweep that a folder holds. */
 static bool gather_folder(struct gathering *gathering, const char *folder, struct error *error)
 {
     /* Runs and sweeps have the same default folder, so it may hold both. */

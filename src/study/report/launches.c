@@ -1,13 +1,14 @@
-/* A page cannot hold every key of every launch, so it gets sums. */
+#include "study/report/launches.h"
+
 #include "device/engine/occupancy.h"
 #include "results/energy.h"
-#include "study/report/gather.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_SHAPES = 64 };
 
+/* Adds an amount to the sum at a key, which starts at 0. */
 static void add_to(json_t *sums, const char *key, double amount)
 {
     json_t *sum = json_object_get(sums, key);
@@ -17,6 +18,7 @@ static void add_to(json_t *sums, const char *key, double amount)
         json_object_set_new(sums, key, json_real(amount));
 }
 
+/* Adds a launch's number at a key, if it has one, to the sum at the same key. */
 static void add_key(json_t *sums, const json_t *launch, const char *key)
 {
     const json_t *value = json_object_get(launch, key);
@@ -24,6 +26,7 @@ static void add_key(json_t *sums, const json_t *launch, const char *key)
         add_to(sums, key, json_number_value(value));
 }
 
+/* Adds all of a launch's counters to its kernel's sums. */
 static void add_launch(json_t *sums, const json_t *launch)
 {
     add_to(sums, "kernels", 1);
@@ -36,8 +39,8 @@ static void add_launch(json_t *sums, const json_t *launch)
         add_key(sums, launch, energy_parts[part].name);
 }
 
-/* A total's counts of launches and instructions include those that were not timed. Those under its key
- * "timed" do not, so that ratios with cycles can use them. */
+/* Adds a timed launch to the sums under a total's key "timed". The total's own counts include launches that were not
+ * timed, so ratios with cycles must use these. */
 static void add_timed_launch(json_t *total, const json_t *launch)
 {
     static const char *const keys[] = {"cycles", "ctas", "warp_instructions", "thread_instructions"};
@@ -52,6 +55,7 @@ static void add_timed_launch(json_t *total, const json_t *launch)
         add_key(timed, launch, keys[i]);
 }
 
+/* The product of the three sides of a launch's "grid" or "block". */
 static uint64_t volume_at(const json_t *launch, const char *key)
 {
     uint64_t volume = 1;
@@ -60,7 +64,8 @@ static uint64_t volume_at(const json_t *launch, const char *key)
     return volume;
 }
 
-/* Launches have one shape if their CTAs are alike, whatever their grids. */
+/* Counts a launch under its shape, with what limits that shape's occupancy. Launches have one shape if their CTAs are
+ * alike, whatever their grids. */
 static void add_shape(json_t *shapes, const json_t *launch, const struct sm_config *sm)
 {
     json_int_t threads = (json_int_t)MIN(MAX(volume_at(launch, "block"), 1), MAX_CTA_THREADS);
@@ -89,11 +94,6 @@ static const char *name_of(const json_t *launch)
     return json_string_value(json_object_get(launch, "name")) ?: "";
 }
 
-struct span {
-    json_t *sums; /* of its kernel */
-    json_int_t start, end;
-};
-
 static int by_kernel_and_start(const void *left, const void *right)
 {
     const struct span *a = left, *b = right;
@@ -101,7 +101,7 @@ static int by_kernel_and_start(const void *left, const void *right)
     return (a_kernel > b_kernel) - (a_kernel < b_kernel) ?: (a->start > b->start) - (a->start < b->start);
 }
 
-/* The cycles that a kernel's sum has more than once. */
+/* Gives each kernel its "overlap_cycles": those that its sum counts more than once, because its launches overlapped. */
 static void add_overlaps(struct span *spans, size_t count)
 {
     if (!count)
@@ -114,20 +114,7 @@ static void add_overlaps(struct span *spans, size_t count)
         }
 }
 
-static void add_span(struct launch_reader *reader, struct span span)
-{
-    if (reader->span_count == reader->span_capacity) {
-        size_t capacity = MAX(2 * reader->span_capacity, 256);
-        struct span *larger = reallocarray(reader->spans, capacity, sizeof *larger);
-        reader->is_out_of_memory |= !larger;
-        if (!larger)
-            return;
-        reader->spans = larger;
-        reader->span_capacity = capacity;
-    }
-    reader->spans[reader->span_count++] = span;
-}
-
+/* Returns the entry of a launch's kernel, which is made at its first launch. */
 static json_t *need_kernel(struct launch_reader *reader, const json_t *launch)
 {
     const char *name = name_of(launch);
@@ -143,6 +130,7 @@ static json_t *need_kernel(struct launch_reader *reader, const json_t *launch)
     return json_object_get(reader->kernels, name);
 }
 
+/* A launch's row of the timeline, as page/data.js describes it. */
 static json_t *timeline_row(const json_t *launch, const json_t *kernel)
 {
     enum { TIMED, PROJECTED, UNTIMED } mode = json_object_get(launch, "cycles") ? TIMED : UNTIMED;
@@ -173,16 +161,18 @@ void take_launch(void *launch_reader, json_t *launch)
     const json_t *names = json_object_get(launch, "ranges");
     for (size_t i = 0; i < json_array_size(names); i++)
         add_timed_launch(json_object_get(reader->ranges, json_string_value(json_array_get(names, i))), launch);
-    if (!json_is_true(json_object_get(launch, "projected")))
-        add_span(reader, (struct span){.sums = sums,
-                                       .start = integer_at(launch, "start_cycle"),
-                                       .end = integer_at(launch, "end_cycle")});
+    if (json_is_true(json_object_get(launch, "projected")))
+        return;
+    struct span span = {
+        .sums = sums, .start = integer_at(launch, "start_cycle"), .end = integer_at(launch, "end_cycle")};
+    if (!LIST_APPEND(&reader->spans, span))
+        reader->is_out_of_memory = true;
 }
 
 bool finish_launches(struct launch_reader *reader, json_t *run)
 {
-    add_overlaps(reader->spans, reader->span_count);
-    free(reader->spans);
+    add_overlaps(reader->spans.items, reader->spans.count);
+    free(reader->spans.items);
     json_object_set_new(run, "kernels", reader->kernels ?: json_object());
     json_t *timeline = packed_rows_finish(&reader->timeline);
     return json_object_set_new(run, "timeline", timeline) == 0 && !reader->is_out_of_memory;

@@ -1,5 +1,5 @@
-/* Makes one file of page/report.html, by putting in place of each line that names a style sheet or a script its text.
- */
+/* Makes the page from page/report.html, by replacing each line that names a style sheet or a script with that file's
+ * text. */
 #include "base/host/file.h"
 #include "base/text.h"
 #include "config.h"
@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-/* "<" occurs only in JSON's strings. With it escaped, no name or path can end the element that holds the data. */
+/* Writes the data with each "<" escaped, so that no name or path can end the element that holds it. That character
+ * occurs only within JSON's strings. */
 static void write_escaped(FILE *stream, const char *json)
 {
     for (; *json; json++)
@@ -18,6 +19,7 @@ static void write_escaped(FILE *stream, const char *json)
             fputc_unlocked(*json, stream);
 }
 
+/* Reads one of the page's files, or the system's Chart.js. */
 static bool read_part(const char *name, char **text, struct error *error)
 {
     char folder[PATH_MAX], path[PATH_MAX + NAME_MAX + 2];
@@ -33,6 +35,7 @@ static bool read_part(const char *name, char **text, struct error *error)
     return file_read(path, text, &size, error);
 }
 
+/* Writes one line of report.html, or what it stands for. */
 static bool expand_line(FILE *stream, struct text line, const char *json, struct error *error)
 {
     char name[NAME_MAX + 1], *text = NULL;

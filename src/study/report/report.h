@@ -1,5 +1,5 @@
-/* One HTML page that explains and compares results folders. This side reads the folders and sums their launches; the
- * scripts of page/ work out and draw all else. */
+/* The report: one HTML page that explains and compares results folders. The C code reads the folders and sums their
+ * launches, and the scripts in page/ work out and draw all else. */
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +9,7 @@ struct report_data {
     size_t runs, failed_runs;
 };
 
-/* Each folder holds a run or a sweep, and a null ends them. */
+/* Reads some folders, each of a run or of a sweep, and makes the page's data. A null ends `folders`. */
 bool report_gather(char *const *folders, struct report_data *data, struct error *error);
 
 /* Writes the page with its styles, its scripts and the data inside it. */

@@ -1,4 +1,5 @@
-/* Reads one results folder. Only stats.json and config.xml must be there, since earlier releases wrote no more. */
+#include "study/report/run.h"
+
 #include "config/parameter.h"
 #include "config/plugin.h"
 #include "noc/network.h"
@@ -6,19 +7,21 @@
 #include "results/files/network_file.h"
 #include "results/files/profile_file.h"
 #include "results/files/result_files.h"
-#include "study/report/gather.h"
+#include "study/report/launches.h"
 #include "system/paths.h"
 
 #include <stdlib.h>
 
-/* A program may give each of its steps a range of its own. */
+/* The most NVTX ranges that the page lists, since a program may give each of its steps its own. */
 enum { MOST_RANGES = 2000 };
 
+/* Notes something that the page cannot show of a run, so that it can say why. */
 static void note_lack(json_t *run, const char *what)
 {
     json_array_append_new(json_object_get(run, "lacks"), json_string(what));
 }
 
+/* Whether the page can hold this many more launches or instructions. If so, they are counted. */
 static bool has_room_for(struct gathering *gathering, json_t *run, size_t items)
 {
     bool has_room = items <= gathering->detail_left;
@@ -29,7 +32,7 @@ static bool has_room_for(struct gathering *gathering, json_t *run, size_t items)
     return has_room;
 }
 
-/* Their code is not loaded: it may be gone, or a stranger's. */
+/* The plug-ins' files and parameters, by path. Their code is not loaded: it may be gone, or a stranger's. */
 static json_t *plugin_settings(const struct hardware *hardware)
 {
     json_t *settings = json_object();
@@ -45,6 +48,7 @@ static json_t *plugin_settings(const struct hardware *hardware)
     return settings;
 }
 
+/* Reads a run's config.xml, and gives `run` its "hardware" and "plugins". */
 static bool gather_hardware(struct gathering *gathering, const char *folder, json_t *run, struct error *error)
 {
     char path[PATH_MAX + NAME_MAX], bundled[PATH_MAX], value[VALUE_BYTES];
@@ -65,6 +69,7 @@ static bool gather_hardware(struct gathering *gathering, const char *folder, jso
     return true;
 }
 
+/* An instruction's row of a profile, as page/data.js describes it. */
 static json_t *instruction_row(struct gathering *gathering, const json_t *instruction)
 {
     json_t *row =
@@ -82,6 +87,7 @@ struct profile_reader {
     json_t *run;
 };
 
+/* Adds one kernel's profile from instructions.json. It is the `take` of a streamed_array. */
 static void take_profile(void *profile_reader, json_t *profile)
 {
     struct gathering *gathering = ((struct profile_reader *)profile_reader)->gathering;
@@ -129,7 +135,7 @@ static json_t *extra_cycles_of(const struct hardware *hardware)
     return cycles;
 }
 
-/* What network.json would have held, but for the flits. */
+/* What network.json would hold for some hardware, without the flits, for a run that has no such file. */
 static json_t *bare_network(const struct hardware *hardware, struct error *error)
 {
     struct network_plan plan;
@@ -137,7 +143,7 @@ static json_t *bare_network(const struct hardware *hardware, struct error *error
     size_t size = 0;
     FILE *stream = network_plan(hardware, true, &plan, error) ? open_memstream(&text, &size) : NULL;
     if (stream) {
-        write_network(stream, (struct network_loads){hardware, &plan.graph});
+        write_network(stream, (struct network_loads){.hardware = hardware, .graph = &plan.graph});
         fclose(stream);
     }
     json_t *network = text ? json_loadb(text, size, 0, NULL) : NULL;
@@ -146,7 +152,8 @@ static json_t *bare_network(const struct hardware *hardware, struct error *error
     return network;
 }
 
-/* Takes two counts out of each item, which leaves the shape that other runs may share. */
+/* Takes two counts of flits out of each item, and returns them as pairs. What is left is the network's shape, which
+ * other runs may share. */
 static json_t *take_flits(const json_t *items, const char *first, const char *second)
 {
     json_t *flits = json_array();

@@ -1,12 +1,15 @@
-/* Short stand-ins for contents, by which a sweep notices an edit or a rebuild. They guard against accidents only. */
+#include "study/sweep/fingerprint.h"
+
 #include "config/parameter.h"
-#include "study/sweep/internal.h"
+#include "study/sweep/programs.h"
+#include "study/sweep/used_files.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
-/* Closes the stream. */
+/* Hashes a stream, which may be null, and closes it. Returns null unless all of it could be read. */
 static json_t *fingerprint_of_stream(FILE *stream)
 {
     if (!stream)
@@ -30,7 +33,7 @@ json_t *fingerprint_of_text(const char *text)
     return fingerprint_of_stream(fmemopen((void *)text, strlen(text), "r"));
 }
 
-/* Reading a pipe would take the program's input. */
+/* Only regular files are read, since reading a pipe would take the program's input. */
 json_t *fingerprint_of_file(const char *path)
 {
     struct stat status;
@@ -61,13 +64,14 @@ static json_t *fingerprint_of_program(const char *name)
     return find_program(name, path) ? fingerprint_of_file(path) : NULL;
 }
 
-static void note(json_t *known, const char *name, json_t *fingerprint_of(const char *))
+/* Puts a name's fingerprint in `known`, unless it is there already. */
+static void note_fingerprint(json_t *known, const char *name, json_t *fingerprint_of(const char *))
 {
     if (!json_object_get(known, name))
         json_object_set_new(known, name, fingerprint_of(name));
 }
 
-/* One that is not set has a fingerprint too. */
+/* The fingerprint of an environment variable. One that is unset or empty has the empty string. */
 static json_t *fingerprint_of_variable(const char *name)
 {
     const char *value = getenv(name);
@@ -82,7 +86,7 @@ static void note_variables(json_t *known, const char *word)
         at += at[1] == '{' ? 2 : 1;
         json_auto_t *name = json_stringn(at, strspn(at, letters));
         if (json_string_length(name))
-            note(known, json_string_value(name), fingerprint_of_variable);
+            note_fingerprint(known, json_string_value(name), fingerprint_of_variable);
     }
 }
 
@@ -92,14 +96,14 @@ void fingerprint_files(struct sweep *sweep, const json_t *programs)
     static const char *const search_paths[] = {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH"};
     json_t *executables = json_object(), *arguments = json_object(), *variables = json_object();
     for (size_t i = 0; i < COUNT_OF(search_paths); i++)
-        note(variables, search_paths[i], fingerprint_of_variable);
+        note_fingerprint(variables, search_paths[i], fingerprint_of_variable);
     for (size_t i = 0; i < json_array_size(programs); i++) {
         const json_t *words = json_array_get(programs, i);
-        note(executables, word_at(words, 0), fingerprint_of_program);
+        note_fingerprint(executables, word_at(words, 0), fingerprint_of_program);
         for (size_t j = 1; j < json_array_size(words); j++) {
             const char *word = word_at(words, j), *equals = strchr(word, '=');
-            note(arguments, word, fingerprint_of_file);
-            note(arguments, equals ? equals + 1 : word, fingerprint_of_file);
+            note_fingerprint(arguments, word, fingerprint_of_file);
+            note_fingerprint(arguments, equals ? equals + 1 : word, fingerprint_of_file);
             note_variables(variables, word);
         }
     }
@@ -108,6 +112,7 @@ void fingerprint_files(struct sweep *sweep, const json_t *programs)
                                   executables, "arguments", arguments, "variables", variables));
 }
 
+/* Fails unless every name in `known` still has the fingerprint that it has there. */
 static bool all_match(json_t *known, json_t *fingerprint_of(const char *), struct error *error)
 {
     const char *name;

@@ -1,5 +1,9 @@
-/* Points as child processes, a few at a time. A task of Slurm's runs its one point here too. */
-#include "study/sweep/internal.h"
+#include "study/sweep/local.h"
+
+#include "study/sweep/points.h"
+#include "study/sweep/process.h"
+#include "study/sweep/programs.h"
+#include "study/sweep/used_files.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -8,20 +12,22 @@
 
 enum { SIGNAL_STATUS = 128 };
 
+/* A point that is running. */
 struct job {
     pid_t process;
     size_t point;
     int lock; /* on the point, so that no other process runs it meanwhile */
 };
 
-/* Paths need not be UTF-8. */
+/* Appends a null-terminated array of words. They are not checked, since paths need not be UTF-8. */
 static void add_words(json_t *words, const char *const *more)
 {
     for (; *more; more++)
         json_array_append_new(words, json_string_nocheck(*more));
 }
 
-/* One thread unless the user asks for more: the points fill the cores, and atomics then keep their order. */
+/* The `heddle` command that runs a point. It has one thread unless the user asks for more: the points fill the cores,
+ * and atomics then keep their order. */
 static json_t *command_of(const struct sweep *sweep, size_t index)
 {
     json_t *words = json_array(), *program = json_object_get(json_array_get(sweep->points, index), "command");
@@ -34,6 +40,7 @@ static json_t *command_of(const struct sweep *sweep, size_t index)
     return words;
 }
 
+/* Clears a point's folder of an earlier run, and starts its process. Returns the process id, or -1. */
 static pid_t start_point(struct sweep *sweep, size_t index, struct error *error)
 {
     /* What an unfinished or failed run has left must not pass for this one's. */
@@ -75,13 +82,15 @@ static bool start_job(struct sweep *sweep, size_t index, struct job *job, struct
     return child >= 0;
 }
 
-/* A point that was told to stop has not failed, even if the signal reached it before it reached the sweep. */
+/* Whether a point's exit was due to a request to stop. A point that was told to stop has not failed, even if the signal
+ * reached it before it reached the sweep. */
 static bool was_stopped(const struct sweep *sweep, int exit_status)
 {
     int signal = exit_status - SIGNAL_STATUS;
     return (exit_status && sweep->interruption) || signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
 }
 
+/* Records the end of a point's process, unless it was stopped, and reports it. */
 static bool end_job(struct sweep *sweep, const struct job *job, int wait_status, struct error *error)
 {
     int status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : SIGNAL_STATUS + WTERMSIG(wait_status);

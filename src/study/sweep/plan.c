@@ -1,10 +1,14 @@
-/* From the --vary lists and the programs to the points. */
-#include "study/sweep/internal.h"
+#include "study/sweep/plan.h"
+
+#include "base/text.h"
+#include "study/sweep/fingerprint.h"
+#include "study/sweep/programs.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* `seen` has the values so far as its keys. */
+/* Adds one value to an axis. `seen` has the values so far as its keys, to find repeats. */
 static bool add_value(json_t *values, json_t *seen, struct text text, struct error *error)
 {
     json_auto_t *value = json_stringn(text.start, text.length);
@@ -18,7 +22,7 @@ static bool add_value(json_t *values, json_t *seen, struct text text, struct err
     return json_array_append(values, value) == 0 || error_set(error, "out of memory");
 }
 
-/* "\," is a comma within a value, which a list of carve-outs needs. */
+/* Adds the values of a list with commas between. "\," is a comma within a value, which a list of carve-outs needs. */
 static bool add_values(json_t *values, const char *list, struct error *error)
 {
     json_auto_t *seen = json_object();
@@ -63,7 +67,7 @@ void describe_settings(json_t *settings, struct error *message)
     }
 }
 
-/* Stops counting once there are too many. */
+/* The number of combinations of the axes' values, or MAX_POINTS + 1 if there are too many. */
 static size_t count_combinations(json_t *axes)
 {
     size_t count = 1;
@@ -76,7 +80,7 @@ static size_t count_combinations(json_t *axes)
     return count;
 }
 
-/* The last axis varies fastest. */
+/* The settings of the combination with this index. The last axis varies fastest. */
 static json_t *combination(json_t *axes, size_t index)
 {
     json_t *settings = json_object(), *values;

@@ -1,11 +1,14 @@
-/* A point's folder. The point has ended once that holds its exit status, which is written last. */
+#include "study/sweep/points.h"
+
+#include "base/host/file.h"
 #include "base/json_stream.h"
 #include "results/run_status.h"
-#include "study/sweep/internal.h"
+#include "study/sweep/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -32,7 +35,7 @@ struct file_path point_file(const struct sweep *sweep, size_t index, const char 
     return path;
 }
 
-/* A new file, since the program of a killed sweep may still be writing to the old. */
+/* The old file is removed and not emptied, since the program of a killed sweep may still be writing to it. */
 int point_create_log(const struct sweep *sweep, size_t index, const char *name, struct error *error)
 {
     struct file_path path = point_file(sweep, index, name);
@@ -43,7 +46,7 @@ int point_create_log(const struct sweep *sweep, size_t index, const char *name, 
     return file;
 }
 
-/* Some cluster file systems have no locks, and a sweep must still run on them. */
+/* Where locking is unsupported, as on some cluster file systems, this succeeds, since a sweep must still run there. */
 int take_lock(const char *path, struct error *error)
 {
     int lock = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -62,6 +65,7 @@ static bool is_run_status(const char *word, enum run_status status)
     return strcmp(word, run_status_name(status)) == 0;
 }
 
+/* The kind of status that a word in the plan stands for. */
 static enum point_status status_of_word(const char *word)
 {
     if (!word || strcmp(word, PENDING) == 0)
@@ -78,6 +82,7 @@ enum point_status point_status(const struct sweep *sweep, size_t index)
     return status_of_word(string_at(json_array_get(sweep->points, index), "status"));
 }
 
+/* Gives a point a status in the plan, and keeps the counts right. */
 static void set_status(struct sweep *sweep, size_t index, const char *word)
 {
     sweep->counts[point_status(sweep, index)]--;
@@ -115,7 +120,7 @@ void point_forget(struct sweep *sweep, size_t index)
     point_mark_pending(sweep, index);
 }
 
-/* Only this proves that a file is not there. One that cannot be read now may be read later, and must be kept. */
+/* Whether a file surely does not exist. One that only cannot be read now may be read later, and must be kept. */
 static bool is_absent(const char *path)
 {
     return access(path, F_OK) != 0 && errno == ENOENT;
@@ -133,7 +138,7 @@ static bool read_exit_status(const char *path, long *exit_status, struct error *
     return is_number || error_set(error, "%s: it holds no number", path);
 }
 
-/* stats.json without its launches and ranges. */
+/* Reads stats.json without its launches and ranges. Null on failure. */
 static json_t *read_summary(const char *path, struct error *error)
 {
     static const struct streamed_array skipped[] = {{.key = "kernels"}, {.key = "ranges"}, {0}};
@@ -145,7 +150,7 @@ static json_t *read_summary(const char *path, struct error *error)
     return NULL;
 }
 
-/* The first release wrote no status. */
+/* The status that a run's stats.json gives. The first release wrote none, so for its files one is inferred. */
 static const char *run_status_in(const json_t *stats)
 {
     const json_t *total = json_object_get(stats, "total"), *cycles = json_object_get(total, "cycles");
@@ -155,7 +160,7 @@ static const char *run_status_in(const json_t *stats)
     return run_status_name(timed_none ? RUN_NOTHING_TIMED : RUN_COMPLETE);
 }
 
-/* The status of a point whose run ended by itself. */
+/* The status word of a point that ended by itself, given its exit status and its run's own status. */
 static const char *word_for(long exit_status, const char *run_status)
 {
     bool was_cut_short = is_run_status(run_status, RUN_UNFINISHED) || is_run_status(run_status, RUN_INTERRUPTED);
@@ -173,6 +178,7 @@ static void set_unreadable(struct sweep *sweep, size_t index, const struct error
     set_status(sweep, index, UNREADABLE);
 }
 
+/* Sets the status and the totals of a point that has an exit status, from its stats.json. */
 static void read_results(struct sweep *sweep, size_t index, long exit_status)
 {
     json_t *point = json_array_get(sweep->points, index);

@@ -1,11 +1,13 @@
-/* Child processes and signals. No shell is involved, so a word is never more than a word. */
+#include "study/sweep/process.h"
+
 #include "attach/process/server.h"
-#include "study/sweep/internal.h"
+#include "study/sweep/sweep.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -28,7 +30,8 @@ int wait_for_news(double seconds)
     return number < 0 || number == SIGCHLD ? 0 : number;
 }
 
-static void become(const json_t *words, const char *directory, int out, int err, pid_t parent)
+/* Runs in a new child, and replaces it with the command. It returns only on failure. */
+static void exec_in_child(const json_t *words, const char *directory, int out, int err, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -55,7 +58,7 @@ pid_t process_start(const json_t *words, const char *directory, int out, int err
 {
     pid_t parent = getpid(), child = fork();
     if (child == 0) {
-        become(words, directory, out, err, parent);
+        exec_in_child(words, directory, out, err, parent);
         _exit(STATUS_CANNOT_START);
     }
     if (child < 0)
@@ -63,6 +66,7 @@ pid_t process_start(const json_t *words, const char *directory, int out, int err
     return child;
 }
 
+/* Reads the start of a file as a string, without a last newline, and closes the file. */
 static void take_text(int file, char *text, size_t size)
 {
     ssize_t got = pread(file, text, size - 1, 0), length = MAX(got, 0);

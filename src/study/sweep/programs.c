@@ -1,8 +1,12 @@
-/* Commands as words: from the command line or a file of programs, and back to text. */
-#include "study/sweep/internal.h"
+#include "study/sweep/programs.h"
+
+#include "base/host/file.h"
+#include "base/text.h"
+#include "study/sweep/sweep.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +16,7 @@ bool is_capture(const char *program)
     return extension && strcmp(extension, ".capture") == 0;
 }
 
+/* Whether a path is that of a regular file, with the access R_OK or X_OK. */
 static bool is_usable(const char *path, int use)
 {
     struct stat status;
@@ -43,8 +48,12 @@ void write_word(FILE *stream, const char *word)
         return;
     }
     fputc('\'', stream);
-    for (; *word; word++)
-        *word == '\'' ? fputs("'\\''", stream) : fputc(*word, stream);
+    for (; *word; word++) {
+        if (*word == '\'')
+            fputs("'\\''", stream);
+        else
+            fputc(*word, stream);
+    }
     fputc('\'', stream);
 }
 
@@ -70,6 +79,7 @@ static bool add_word(json_t *words, const char *word, size_t length, struct erro
     return json_array_append_new(words, json_stringn(word, length)) == 0 || error_set(error, "a command must be UTF-8");
 }
 
+/* Adds a command, after checking that its program exists. */
 static bool add_program(json_t *programs, json_t *words, struct error *error)
 {
     char path[PATH_MAX];
@@ -118,6 +128,7 @@ static bool take_word(char **at, const char *end, json_t *words, struct error *e
     return quote ? error_set(error, "a %c is not closed", quote) : add_word(words, word, (size_t)(out - word), error);
 }
 
+/* Adds the command on one line of a file of programs, if it has one. The line's text is changed. */
 static bool read_line(json_t *programs, struct text line, struct error *error)
 {
     json_auto_t *words = json_array();

@@ -1,9 +1,14 @@
-/* Points as the tasks of Slurm job arrays. The jobs are named after the sweep's folder, so a later process finds them
- * again with nothing stored, however the one that submitted them ended. */
+#include "study/sweep/slurm.h"
+
+#include "base/host/file.h"
 #include "base/host/host_clock.h"
-#include "study/sweep/internal.h"
+#include "study/sweep/fingerprint.h"
+#include "study/sweep/points.h"
+#include "study/sweep/process.h"
+#include "study/sweep/programs.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LOG "slurm.log"
@@ -13,12 +18,14 @@
 /* Slurm's default MaxArraySize allows no index above 1000. */
 enum { ARRAY_TASKS = 1000, MAX_FAILED_QUERIES = 5, ANSWER_BYTES = 64 };
 
+/* An option, such as --name, with the name of this sweep's jobs as its value. */
 static json_t *job_name(const struct sweep *sweep, const char *option)
 {
     json_auto_t *fingerprint = fingerprint_of_text(sweep->folder);
     return json_sprintf("%s=heddle-%s", option, json_string_value(fingerprint));
 }
 
+/* Asks squeue whether Slurm has a job of this sweep. Returns whether it could ask. */
 static bool is_queued(const struct sweep *sweep, bool *queued, struct error *error)
 {
     /* These would hide jobs from the question. */
@@ -47,7 +54,7 @@ static void append_way_to_cancel(const struct sweep *sweep, struct error *messag
     error_append(message, "; --slurm waits for it, and \"scancel %s\" ends it", json_string_value(name));
 }
 
-/* A machine that cannot ask Slurm has a copy of the folder, or no Slurm to run the job. */
+/* It succeeds if Slurm cannot be asked: such a machine has only a copy of the folder, or no Slurm to run the job. */
 bool sweep_is_off_slurm(const struct sweep *sweep, struct error *error)
 {
     bool queued = false;
@@ -58,7 +65,7 @@ bool sweep_is_off_slurm(const struct sweep *sweep, struct error *error)
     return false;
 }
 
-/* Programs and values are not in it: the task reads them from sweep.json. */
+/* Writes the job script. Programs and settings are not in it, since each task reads them from sweep.json. */
 static void write_script(FILE *stream, const void *subject)
 {
     const struct sweep *sweep = subject;
@@ -69,7 +76,7 @@ static void write_script(FILE *stream, const void *subject)
     fputs(" --point \"$(($1 + SLURM_ARRAY_TASK_ID))\"\n", stream);
 }
 
-/* The pending points among those from `first` on, as sbatch's "0-3,7". */
+/* Lists the pending points of the array that starts at `first`, in sbatch's form "0-3,7". */
 static void list_tasks(const struct sweep *sweep, size_t first, char *list, size_t size)
 {
     size_t count = MIN(json_array_size(sweep->points) - first, ARRAY_TASKS), length = 0;
@@ -82,7 +89,8 @@ static void list_tasks(const struct sweep *sweep, size_t first, char *list, size
     list[length] = '\0';
 }
 
-/* Slurm expands % in this path, unless it holds a backslash; and then it takes backslashes for escapes. */
+/* The log's path, escaped for sbatch. Slurm expands % in it, unless it holds a backslash; and then it takes backslashes
+ * for escapes. */
 static json_t *log_pattern(const struct sweep *sweep)
 {
     struct file_path log = sweep_file(sweep, LOG);
@@ -93,7 +101,8 @@ static json_t *log_pattern(const struct sweep *sweep)
     return json_stringn_nocheck(pattern, (size_t)(out - pattern));
 }
 
-/* `job` has the number of the array that was submitted before this one, if any was, and is given this one's. */
+/* Submits the pending points among the ARRAY_TASKS from `first` on. `job` has the number of the array that was
+ * submitted before this one, if any was, and is given this one's. */
 static bool submit_array(struct sweep *sweep, size_t first, const struct slurm_options *options, char job[ANSWER_BYTES],
                          struct error *error)
 {
@@ -141,7 +150,8 @@ static void report_points(struct sweep *sweep)
         point_report(sweep, i);
 }
 
-/* Asks ever less often, since the controller is shared, and outlasts its short absences. */
+/* Reports points as they end, until Slurm has no job of the sweep left. It asks Slurm ever less often, since the
+ * controller is shared, and puts up with a few failures to answer. */
 static bool follow(struct sweep *sweep, struct error *error)
 {
     double pause = FIRST_PAUSE_SECONDS, next_query = host_seconds() + pause;
@@ -155,8 +165,10 @@ static bool follow(struct sweep *sweep, struct error *error)
         }
         size_t pending = sweep->counts[POINT_PENDING];
         report_points(sweep);
-        if (pending && !sweep->counts[POINT_PENDING])
-            next_query = host_seconds() + (pause = FIRST_PAUSE_SECONDS);
+        if (pending && !sweep->counts[POINT_PENDING]) {
+            pause = FIRST_PAUSE_SECONDS;
+            next_query = host_seconds() + pause;
+        }
         if (failures == MAX_FAILED_QUERIES || !sweep_save_news(sweep, error))
             return false;
     }

@@ -1,6 +1,9 @@
-/* A sweep: programs, each run on every combination of some hardware settings. Its folder holds all of its state, so any
- * process that sees the folder can run a point, and a killed sweep loses only the points that were running. Plans,
- * axes and programs are JSON values, which the caller owns; docs/sweep.md describes a plan, as sweep.json. */
+/* A sweep runs some programs on every combination of some hardware settings. Each such run is a "point".
+ *
+ * A sweep's folder holds all of its state, so any process that sees the folder can run a point, and a killed sweep
+ * loses only the points that were running. Its plan is a JSON value, saved as sweep.json, which docs/guides/sweep.md
+ * describes. This module starts a sweep in a folder, takes one up again, and refuses to mix two. local.h and slurm.h
+ * then run the points. */
 #pragma once
 
 #include "config/hardware.h"
@@ -10,27 +13,18 @@
 
 enum { SWEEP_FORMAT = 1, MAX_POINTS = 10000 };
 
-/* The axis whose values are whole GPUs. */
-#define GPU_AXIS "gpu"
-
-/* programs.c: `programs` is an array of arrays of words. */
-bool programs_add(json_t *programs, char *const *words, struct error *error);
-bool programs_read(json_t *programs, const char *path, struct error *error);
-
-/* plan.c: `axes` maps each varied path to the array of its values. */
-bool axes_add(json_t *axes, const char *list, struct error *error);
-
+/* What the user has asked for. The caller owns the JSON values. */
 struct sweep_request {
-    json_t *programs, *axes;
-    json_t *options; /* the words that every point's `heddle run` gets */
+    json_t *programs; /* an array of commands, each an array of words (programs.h) */
+    json_t *axes;     /* each varied parameter's path, with the array of its values (plan.h) */
+    json_t *options;  /* the words that every point's `heddle run` gets */
     /* Gives checked hardware for a point's `settings`. */
     bool (*load_hardware)(const void *context, json_t *settings, struct hardware *hardware, struct error *error);
     const void *context;
-    bool retries, ignores_changes, uses_slurm;
+    bool retries;         /* failed points are run again */
+    bool ignores_changes; /* finished points are kept even if their files have changed */
+    bool uses_slurm;
 };
-
-/* Appends a point's settings to a message, as " PATH=VALUE" each. */
-void describe_settings(json_t *settings, struct error *message);
 
 enum point_status {
     POINT_PENDING,
@@ -41,41 +35,46 @@ enum point_status {
     POINT_STATUSES
 };
 
-/* Zero it, and set the last member. */
+/* An open sweep. Before opening one, zero it and set `report`. */
 struct sweep {
-    char folder[PATH_MAX], heddle[PATH_MAX];
-    json_t *plan, *points;
-    json_t *totals;       /* of each point that is ok, by its folder */
-    json_t *hashed_files; /* [size and date, fingerprint] of each file that points have used, by its path */
-    size_t counts[POINT_STATUSES];
+    char folder[PATH_MAX];
+    char heddle[PATH_MAX]; /* the path of this program, which runs the points */
+    json_t *plan;
+    json_t *points;                /* the plan's array of them */
+    json_t *totals;                /* of each point that is ok, by its folder */
+    json_t *hashed_files;          /* [size and date, fingerprint] of each file that points have used, by its path */
+    size_t counts[POINT_STATUSES]; /* how many points have each status */
     int lock;
-    bool owns_folder, has_news;
+    bool owns_folder; /* it holds `lock`, and so may write sweep.json and results.csv */
+    bool has_news;    /* a point has ended since those were written */
     double next_save_seconds;
-    int interruption; /* the signal that stopped it */
-    void (*report)(const char *message);
+    int interruption;                    /* the signal that stopped it, or 0 */
+    void (*report)(const char *message); /* tells the user of progress */
 };
 
-/* folder.c. Checks every point, and then starts the sweep in `folder` or takes up the same sweep there. */
+/* Checks every point of a request, and then starts the sweep in `folder`, or takes up the same sweep there. */
 bool sweep_open(struct sweep *sweep, const char *folder, const struct sweep_request *request, struct error *error);
-/* Reads a sweep that another process has opened. */
+
+/* Reads a sweep that another process has opened, as a Slurm task does to run its point. */
 bool sweep_join(struct sweep *sweep, const char *folder, struct error *error);
-/* Writes sweep.json and results.csv. */
+
+/* Writes sweep.json and results.csv, if this process owns the folder. */
 bool sweep_save(struct sweep *sweep, struct error *error);
+
+/* Saves if points have ended and the last save was long enough ago. It is called often while points run. */
+bool sweep_save_news(struct sweep *sweep, struct error *error);
+
+/* Unlocks the folder, and frees what the sweep holds. It is needed after a failure to open too. */
 void sweep_close(struct sweep *sweep);
 
-/* fingerprint.c: false, with its name, if a file or a variable differs from what the sweep's points had. */
-bool sweep_files_are_unchanged(struct sweep *sweep, struct error *error);
+/* The string that an object has at a key, or null. */
+static inline const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
 
-/* These run the pending points, and return when they have ended or a signal has come. A point's failure is not theirs.
- */
-bool sweep_run_locally(struct sweep *sweep, size_t first, size_t count, unsigned jobs, struct error *error);
-
-struct slurm_options {
-    unsigned jobs; /* 0 for no limit */
-    unsigned cpus;
-    json_t *sbatch_options;
-};
-
-bool sweep_run_on_slurm(struct sweep *sweep, const struct slurm_options *options, struct error *error);
-/* False, with what to do about it, while Slurm has a job of this sweep. */
-bool sweep_is_off_slurm(const struct sweep *sweep, struct error *error);
+/* The string that an array has at an index, or null. */
+static inline const char *word_at(const json_t *words, size_t index)
+{
+    return json_string_value(json_array_get(words, index));
+}

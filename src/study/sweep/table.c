@@ -1,17 +1,23 @@
-/* results.csv. Nothing in it depends on where, when or in what order the points ran. */
-#include "study/sweep/internal.h"
+#include "study/sweep/table.h"
+
+#include "study/sweep/sweep.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A spreadsheet takes a cell that starts with one of these for a formula, even in quotes, unless ' comes first. */
 #define FORMULA_STARTS "=+-@\t\r"
 
+/* Writes a cell of text, quoted if need be, and so that no spreadsheet takes it for a formula. */
 static void write_text(FILE *stream, const char *text)
 {
     const char *quote = strpbrk(text, ",;\"\t\r\n") ? "\"" : "";
     fprintf(stream, "%s%s", quote, strspn(text, FORMULA_STARTS) ? "'" : "");
-    for (; *text; text++)
-        *text == '"' ? fputs("\"\"", stream) : fputc(*text, stream);
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', stream);
+        fputc(*text, stream);
+    }
     fputs(quote, stream);
 }
 
@@ -38,6 +44,7 @@ static void add_numbers(json_t *row, const char *prefix, json_t *from)
     }
 }
 
+/* A point's cells, by the names of their columns. */
 static json_t *row_of(const struct sweep *sweep, const json_t *point)
 {
     json_t *row = json_pack("{sO}", "program", json_object_get(point, "program"));
@@ -58,13 +65,17 @@ static json_t *row_of(const struct sweep *sweep, const json_t *point)
     return row;
 }
 
+/* Writes a row's cells in the order of `columns`; or, if `row` is null, the columns' names. */
 static void write_row(FILE *stream, json_t *columns, const json_t *row, const char *folder)
 {
     const char *name;
     json_t *unused;
     json_object_foreach(columns, name, unused)
     {
-        row ? write_value(stream, json_object_get(row, name)) : write_text(stream, name);
+        if (row)
+            write_value(stream, json_object_get(row, name));
+        else
+            write_text(stream, name);
         fputc(',', stream);
     }
     write_text(stream, folder);

@@ -1,14 +1,14 @@
-/* The files that each point's processes used, by which a sweep notices a rebuilt program or library, or an edited
- * script or input, that its commands do not name.
- *
- * The recorder logs them while the point runs. When it has ended, the log becomes a list in the point's folder, with a
- * line "FINGERPRINT PATH" for each file. */
-#include "study/sweep/internal.h"
+#include "study/sweep/used_files.h"
+
+#include "base/host/file.h"
+#include "study/sweep/fingerprint.h"
+#include "study/sweep/points.h"
 #include "study/sweep/recorder/log.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LOG_FILE ".used-files.log"
@@ -43,6 +43,7 @@ static bool is_inside_any(const char *path, const char *const *folders, size_t c
     return false;
 }
 
+/* Whether a change to a file should count as a change to the sweep. */
 static bool is_watched(const struct sweep *sweep, const char *path)
 {
     if (is_inside_any(path, system_folders, COUNT_OF(system_folders)) &&
@@ -71,9 +72,10 @@ static json_t *present_fingerprint(struct sweep *sweep, const char *path)
     return json_is_string(fingerprint) ? json_incref(fingerprint) : NULL;
 }
 
-/* Shows each line of a file, without its end, until `visit` says to stop. A file that is not there has none. */
+/* Is given one line of a file, without its newline. It returns false, with an error, to stop. */
 typedef bool line_visitor(void *visitor, char *line, struct error *error);
 
+/* Passes each line of a file to `visit`. A file that does not exist has no lines. */
 static bool visit_lines(const char *path, line_visitor *visit, void *visitor, struct error *error)
 {
     FILE *stream = fopen(path, "re");
@@ -99,7 +101,8 @@ struct file_table {
     json_t *files;
 };
 
-/* Python reads DIR/__pycache__/NAME.TAG.pyc in place of DIR/NAME.py, and makes it again only at the next import. */
+/* Finds the source of a compiled Python file, which is what the user edits. Python reads DIR/__pycache__/NAME.TAG.pyc
+ * in place of DIR/NAME.py, and makes it again only at the next import. */
 static bool find_python_source(const char *path, char source[PATH_MAX])
 {
     const char *cache = strstr(path, "/__pycache__/");
@@ -110,6 +113,7 @@ static bool find_python_source(const char *path, char source[PATH_MAX])
     return true;
 }
 
+/* Notes a file that a point read, when it had this size and time. */
 static void add_read_file(struct file_table *table, const char *path, uint64_t bytes, uint64_t modified)
 {
     char source[PATH_MAX];
@@ -128,6 +132,7 @@ static void add_read_file(struct file_table *table, const char *path, uint64_t b
         json_object_set_new_nocheck(table->files, path, present_fingerprint(table->sweep, path));
 }
 
+/* Notes the use on one line of the recorder's log. It is a line_visitor. */
 static bool add_logged_use(void *visitor, char *line, struct error *error)
 {
     (void)error;
@@ -177,6 +182,7 @@ bool used_files_end(struct sweep *sweep, size_t index, struct error *error)
     return true;
 }
 
+/* Notes the file on one line of a point's list, if the point wrote it. It is a line_visitor. */
 static bool add_if_written(void *visitor, char *line, struct error *error)
 {
     (void)error;
@@ -186,8 +192,8 @@ static bool add_if_written(void *visitor, char *line, struct error *error)
     return true;
 }
 
-/* A file that any point wrote is the sweep's own output. One that has gone, such as a node's scratch file, was not
- * rebuilt. */
+/* Checks the file on one line of a point's list. It is a line_visitor. A file that any point wrote is the sweep's own
+ * output. One that has gone, such as a node's scratch file, was not rebuilt. */
 static bool is_unchanged(void *visitor, char *line, struct error *error)
 {
     struct file_table *written = visitor;

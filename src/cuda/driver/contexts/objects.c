@@ -2,9 +2,7 @@
 
 #include "base/list.h"
 #include "cuda/driver/contexts/context.h"
-#include "cuda/driver/contexts/stream_state.h"
 #include "cuda/driver/link/connection.h"
-#include "cuda/driver/modules/modules.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -7,7 +7,6 @@
 #include "cuda/driver/contexts/stream_state.h"
 #include "cuda/driver/graph/graph.h"
 #include "cuda/driver/launch/launch.h"
-#include "cuda/driver/modules/modules.h"
 #include "cuda/driver/streams/streams.h"
 
 /* CUstreamCaptureStatus */

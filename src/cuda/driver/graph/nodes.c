@@ -328,11 +328,19 @@ EVENT_CALLS(EventRecord, NODE_RECORD)
 EVENT_CALLS(EventWait, NODE_WAIT)
 GETTER(cuGraphMemAllocNodeGetParams, NODE_ALLOCATE, allocation, struct allocation_request)
 GETTER(cuGraphMemFreeNodeGetParams, NODE_FREE, object, void *)
-ENTRY(cuGraphAddEmptyNode, (WHERE), ADD(REQUEST(NODE_EMPTY)))
-ENTRY(cuGraphAddMemFreeNode, (WHERE, void *address), ADD(REQUEST(NODE_FREE, .object = address)))
-ENTRY(cuGraphAddChildGraphNode, (WHERE, void *child), ADD(REQUEST(NODE_GRAPH, .object = child)))
+ENTRY(cuGraphAddEmptyNode, (WHERE), ADD(REQUEST(.type = NODE_EMPTY)))
+ENTRY(cuGraphAddMemFreeNode, (WHERE, void *address), ADD(REQUEST(.type = NODE_FREE, .object = address)))
+ENTRY(cuGraphAddChildGraphNode, (WHERE, void *child), ADD(REQUEST(.type = NODE_GRAPH, .object = child)))
 ENTRY(cuGraphExecChildGraphNodeSetParams, (void *executable, void *node, void *child),
-      cuGraphExecNodeSetParams(executable, node, REQUEST(NODE_GRAPH, .object = child)))
+      cuGraphExecNodeSetParams(executable, node, REQUEST(.type = NODE_GRAPH, .object = child)))
+
+/* Adds an allocation node, and gives the program its address in `given`. */
+static enum status add_allocation(WHERE, struct allocation_request *given)
+{
+    RETURN_IF_ERROR(require(given));
+    RETURN_IF_ERROR(ADD(REQUEST(.type = NODE_ALLOCATE, .allocation = *given)));
+    return cuGraphMemAllocNodeGetParams(*node, given);
+}
+
 ENTRY(cuGraphAddMemAllocNode, (WHERE, struct allocation_request *given),
-      given ? ADD(REQUEST(NODE_ALLOCATE, .allocation = *given)) ?: cuGraphMemAllocNodeGetParams(*node, given)
-            : STATUS_INVALID_VALUE)
+      add_allocation(node, graph, dependencies, count, given))

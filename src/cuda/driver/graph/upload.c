@@ -7,7 +7,6 @@
 #include "cuda/driver/launch/launch.h"
 #include "cuda/driver/link/connection.h"
 #include "cuda/driver/memory/memory.h"
-#include "cuda/driver/modules/modules.h"
 #include "cuda/driver/streams/callbacks.h"
 #include "cuda/driver/streams/events.h"
 

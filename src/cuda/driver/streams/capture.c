@@ -1,7 +1,6 @@
 #include "cuda/driver/streams/capture.h"
 
 #include "cuda/driver/contexts/objects.h"
-#include "cuda/driver/launch/launch.h"
 #include "cuda/driver/streams/events.h"
 
 static struct stream_capture *_Atomic captures; /* the list of those under way */

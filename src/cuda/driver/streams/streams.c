@@ -4,7 +4,6 @@
 #include "cuda/driver/contexts/context.h"
 #include "cuda/driver/contexts/objects.h"
 #include "cuda/driver/link/connection.h"
-#include "cuda/driver/modules/modules.h"
 #include "cuda/driver/streams/capture.h"
 
 #include <pthread.h>

@@ -67,6 +67,14 @@ static enum status destroy(void *handle, bool is_level)
     return status;
 }
 
+/* Creates an array for the program. */
+static enum status create_array(void **handle, const struct array_shape *shape)
+{
+    RETURN_IF_ERROR(require(handle));
+    RETURN_IF_ERROR(check_shape(shape));
+    return create(handle, *shape, false);
+}
+
 static enum status describe(struct array_shape *shape, const void *handle)
 {
     const struct array *array = object_find(handle, OBJECT_ARRAY);
@@ -107,8 +115,11 @@ static uint64_t halve(uint64_t size)
 }
 
 /* Creates a mipmap with this many levels, or as many as its size allows. */
-static enum status create_mipmap(void **handle, struct array_shape shape, unsigned levels)
+static enum status create_mipmap(void **handle, const struct array_shape *largest, unsigned levels)
 {
+    RETURN_IF_ERROR(require(handle));
+    RETURN_IF_ERROR(check_shape(largest));
+    struct array_shape shape = *largest;
     struct mipmap *mipmap = object_create(handle, OBJECT_MIPMAP, &(struct mipmap){0}, sizeof *mipmap);
     enum status status = mipmap ? STATUS_OK : STATUS_OUT_OF_MEMORY;
     for (bool more = true; more && status == STATUS_OK;) {
@@ -134,8 +145,7 @@ static enum status get_level(void **array, const void *handle, unsigned level)
     return require(level < mipmap->levels.count) ?: SET_OUTPUT(array, mipmap->levels.items[level]);
 }
 
-ENTRY(cuArray3DCreate_v2, (void **array, const struct array_shape *shape),
-      array ? check_shape(shape) ?: create(array, *shape, false) : STATUS_INVALID_VALUE)
+ENTRY(cuArray3DCreate_v2, (void **array, const struct array_shape *shape), create_array(array, shape))
 ENTRY(cuArrayCreate_v2, (void **array, const struct flat_shape *flat),
       require(flat)
           ?: cuArray3DCreate_v2(array,
@@ -144,6 +154,6 @@ ENTRY(cuArray3DGetDescriptor_v2, (struct array_shape * shape, const void *array)
 ENTRY(cuArrayGetDescriptor_v2, (struct flat_shape * flat, const void *array), describe_flat(flat, array))
 ENTRY(cuArrayDestroy, (void *array), array ? destroy(array, false) : STATUS_OK)
 ENTRY(cuMipmappedArrayCreate, (void **mipmap, const struct array_shape *shape, unsigned levels),
-      require(mipmap) ?: check_shape(shape) ?: create_mipmap(mipmap, *shape, levels))
+      create_mipmap(mipmap, shape, levels))
 ENTRY(cuMipmappedArrayGetLevel, (void **array, const void *mipmap, unsigned level), get_level(array, mipmap, level))
 ENTRY(cuMipmappedArrayDestroy, (void *mipmap), mipmap ? destroy_mipmap(mipmap) : STATUS_OK)

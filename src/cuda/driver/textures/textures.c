@@ -28,7 +28,9 @@ struct texture {
 
 static enum texel_kind kind_of(enum array_format format)
 {
-    return format >= FORMAT_HALF ? TEXEL_FLOAT : format >= FORMAT_S8 ? TEXEL_SIGNED : TEXEL_UNSIGNED;
+    if (format >= FORMAT_HALF)
+        return TEXEL_FLOAT;
+    return format >= FORMAT_S8 ? TEXEL_SIGNED : TEXEL_UNSIGNED;
 }
 
 static void set_element(struct texture_descriptor *descriptor, struct element element)

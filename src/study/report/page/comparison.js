@@ -6,6 +6,7 @@ const MOST_EFFECTS = 12,
   MOST_SERIES = 10,
   MOST_CHARTS = 8;
 
+// An effect's speedup in words, or why it counts as none.
 function speedupText({speedup, certainty, isProjected}) {
   if (certainty === 'none') return tag('span', {}, 'no change');
   if (certainty === 'error') return tag('span', {}, 'within the error');
@@ -18,9 +19,11 @@ function speedupText({speedup, certainty, isProjected}) {
   );
 }
 
+// The column that names the program, if there are several programs.
 const programColumns = ({programs}) =>
   programs.length > 1 ? [{title: 'program', kind: 'name', value: row => row.program, show: row => row.program}] : [];
 
+// The table of what each change of a setting does, and why.
 function effectTable(study) {
   const all = study.programs.flatMap(({name, runs, baseline}) =>
     effectsOf(runs, baseline, study.factors)
@@ -79,11 +82,13 @@ function effectTable(study) {
   ];
 }
 
+// An axis with one value for each run, which can stand in for a factor.
 const EACH_RUN = {name: 'run', of: run => run.folder};
 const settingsLabel = (factors, run) => factors.map(factor => factor.of(run)).join(', ');
 const runLabel = (study, run) => (run.settings && settingsLabel(study.factors, run)) || run.folder;
 
-// A line for each combination of the other factors, or where those are too many, for each value of the next one.
+// A chart of a metric against one factor. It has a line for each combination of the other factors or, where those are
+// too many, of only the first few.
 function responseChart(study, runs, metric, across) {
   const others = across === EACH_RUN ? [] : study.factors.filter(factor => factor !== across);
   const values = across.values ?? runs.map(across.of);
@@ -130,7 +135,7 @@ function responseChart(study, runs, metric, across) {
   ];
 }
 
-// Of many runs, it shows the slowest and the fastest.
+// A chart of what the issue slots did in each run. Of many runs, it shows the slowest and the fastest.
 function slotChart(study, runs) {
   const sorted = descending(runs, run => study.workOf(run).seconds),
     isCut = runs.length > MOST_BARS;
@@ -172,6 +177,7 @@ function chartSection(study) {
   );
 }
 
+// The table with a row for each run.
 function runTable(study) {
   const rows = study.programs
     .flatMap(({name, runs, baseline}) =>
@@ -217,7 +223,7 @@ function runTable(study) {
   );
 }
 
-// A few runs that are not of a sweep get a column each.
+// The table of the parameters that differ. If there are only a few runs, and not of a sweep, each gets a column.
 function settingsTable({factors, baseline}) {
   const meanings = new Map(DATA.parameters),
     paths = factors.flatMap(factor => factor.paths);
@@ -241,6 +247,7 @@ function settingsTable({factors, baseline}) {
       );
 }
 
+// The list of a sweep's points that left no results.
 function failureSection() {
   const failed = ALL_RUNS.filter(run => run.failure !== undefined);
   return (
@@ -259,6 +266,7 @@ function failureSection() {
   );
 }
 
+// The whole view. Each program's baseline is its run that is most like the one which the reader chose.
 function comparisonView() {
   const factors = factorsOf(RUNS),
     chosen = RUNS.find(run => run.index === choice('baseline')) ?? RUNS.find(run => run.isComplete) ?? RUNS[0];

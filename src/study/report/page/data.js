@@ -1,4 +1,4 @@
-// What src/report gathered, and the figures that follow from it.
+// What src/study/report gathered, and the figures that follow from it.
 //
 //   parameters  [path, meaning] for each hardware parameter
 //   meanings    of each statistic
@@ -29,6 +29,7 @@ const largest = (items, value) => items.reduce((best, item) => (value(item) > va
 const descending = (items, value) => [...items].sort((a, b) => (value(b) || 0) - (value(a) || 0));
 const distinct = items => [...new Set(items)];
 
+// A Map from each key to the items that have it, in the order of their first appearance.
 function groupBy(items, key) {
   const groups = new Map();
   for (const item of items)
@@ -39,7 +40,7 @@ function groupBy(items, key) {
   return groups;
 }
 
-// In the order of the `slots.` counters.
+// What can become of an issue slot, in the order of the `slots.` counters. `doing` and `cause` are for sentences.
 const REASONS = [
   ['issued', '#3a9d6a', 'issuing', 'instruction issue'],
   ['dependency', '#8cc6a0', 'waiting for arithmetic', 'dependent arithmetic'],
@@ -82,7 +83,8 @@ const PALETTE = [
 ];
 const colourAt = index => PALETTE[index % PALETTE.length];
 
-// The counters of a whole run, or of one kernel's launches. Those that the results lack make NaN.
+// The counters of a whole run, of one kernel's launches, or of an NVTX range. A counter that the results lack gives
+// NaN.
 class Work {
   constructor(run, sums) {
     Object.assign(this, {
@@ -94,10 +96,11 @@ class Work {
     });
   }
 
+  // The sum of some counters.
   of(...keys) {
     return sum(keys, key => this.sums[key] ?? NaN);
   }
-  // Of the launches that have cycles. A ratio with cycles or slots must count no others.
+  // A count of only the launches that have cycles, as a ratio with cycles or slots needs.
   timed(key) {
     return this.sums.timed?.[key] ?? NaN;
   }
@@ -107,6 +110,7 @@ class Work {
   get slots() {
     return this.of(...REASONS.map(reason => reason.key));
   }
+  // The share of all issue slots that had this reason.
   share(reason) {
     return this.of(`slots.${reason}`) / this.slots;
   }
@@ -131,17 +135,18 @@ class Work {
   get hops() {
     return this.of('noc.hops') / this.of('noc.packets');
   }
+  // The mean share of a warp's lanes that were active.
   get laneShare() {
     return this.timed('thread_instructions') / WARP_SIZE / this.timed('warp_instructions');
   }
 
-  // A figure that rests on projected launches carries this mark.
+  // A figure's text, with ≈ before it if it rests on projected launches.
   marked(text) {
     return this.isProjected && text !== '–' ? `≈ ${text}` : text;
   }
 }
 
-// As in the total, a cycle in which several launches of a kernel ran counts once.
+// A kernel's sums, corrected so that a cycle in which several of its launches ran counts once, as in the total.
 function withoutOverlap(run, sums) {
   if (!sums.overlap_cycles) return sums;
   const saved = (sums['energy.static'] * sums.overlap_cycles) / sums.cycles,
@@ -156,6 +161,7 @@ function withoutOverlap(run, sums) {
   };
 }
 
+// One results folder, or one point of a sweep.
 class Run {
   constructor(raw, index) {
     Object.assign(this, raw, {index});
@@ -180,12 +186,15 @@ class Run {
     return this.total.of('kernels') - (this.total.timed('kernels') || 0);
   }
 
+  // A hardware parameter's value, as the user would write it.
   text(path) {
     return this.values.get(path)[0];
   }
+  // A hardware parameter's value, as a number.
   number(path) {
     return this.values.get(path)[1];
   }
+  // The text of any setting: a parameter, a plug-in's, or one of a sweep's.
   setting(path) {
     return this.values.has(path) ? this.text(path) : String(this.plugins[path] ?? this.settings?.[path] ?? '');
   }
@@ -203,10 +212,13 @@ class Run {
     ));
   }
 
+  // The share of the network's flits that belong to launches which were timed, and not projected.
   get timedShare() {
     return sum(this.endpoint_flits ?? [], ([sent]) => sent) / this.total.of('noc.flits');
   }
 }
 
 const ALL_RUNS = DATA.runs.map((raw, index) => new Run(raw, index));
+
+// The runs that have results.
 const RUNS = ALL_RUNS.filter(run => run.failure === undefined);

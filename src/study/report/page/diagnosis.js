@@ -1,17 +1,17 @@
-// How busy each resource was, and from that the bottleneck. docs/report.md states these rules.
+// How busy each resource was, and from that the bottleneck. docs/guides/report.md states these rules.
 'use strict';
 
-// A resource that is so busy while the CTAs run is at its limit. The memory system's come nearer to their peaks than an
-// SM's, since queues keep them fed.
+// The share of its peak at which a resource is saturated. The memory system's resources come nearer to their peaks than
+// an SM's, since queues keep them fed.
 const SATURATED = 0.7,
   MEMORY_SATURATED = 0.8;
 // Under this load a resource holds nothing up.
 const RELAXED = 0.55;
 // The share of its peak that the next busiest resource could be expected to reach.
 const ATTAINABLE = 0.85;
-// A limit is named only if lifting it alone could make the work so many times as fast.
+// A limit is named only if lifting it alone could give at least this speedup.
 const LEAST_GAIN = 1.12;
-// Requests queue, or jam, at a place if they take so many times as long there as they would alone.
+// The slowdowns, against a request that is alone, at which requests count as queued and as jammed.
 const QUEUED = 2,
   JAMMED = 5;
 const MOSTLY = 0.5;
@@ -80,9 +80,11 @@ function channelFigures(run) {
   };
 }
 
+// A run's channelFigures, worked out once.
 const channelsOf = run => (run.channelFigures ??= channelFigures(run));
 
-// Results of the first release do not count the cycles, and so miss those of atomics that collide.
+// The cycles for which the L2's slices were busy. The first release did not count them, so for its results they are
+// estimated, without those of atomics that collide.
 function l2BusyCycles(work) {
   const width = work.run.number('l2.width'),
     writeWidth = work.run.number('l2.write-width') || width;
@@ -96,7 +98,7 @@ function activateCycles(run) {
   return Math.max(timing('rrd'), timing('faw') / 4, (timing('ras') + timing('rp')) / run.number('dram.banks'));
 }
 
-// Each is a share of the resource's peak, over the cycles that follow the set-up of the launches.
+// How busy each resource was, as a share of its peak, over the cycles that follow the set-up of the launches.
 function busyShares(work) {
   const {run} = work,
     peak = peaks(run);
@@ -145,6 +147,7 @@ const RESOURCES = {
   dram: 'DRAM bandwidth',
 };
 
+// The clause of a diagnosis that gives hit rates and the network's latency.
 function memoryEvidence(work) {
   const rates = ['l1', 'l2'].filter(cache => work.hitRate(cache) >= 0);
   const facts = rates.map(cache => `${percent(work.hitRate(cache))} of reads hit the ${cache.toUpperCase()}`);
@@ -152,6 +155,7 @@ function memoryEvidence(work) {
   return facts.length ? `; ${listed(facts)}` : '';
 }
 
+// The clause of a diagnosis that explains the commonest stall, if the counters can.
 function stallEvidence(work, stall) {
   const conflicts = work.of('shared.bank_conflicts') / work.of('shared.accesses');
   const sectors = work.l1Bytes / SECTOR_BYTES / work.of('l1.accesses');
@@ -188,13 +192,15 @@ function factsOf(work) {
   };
 }
 
-// An SM takes every reply, so only the network can hold those up. Requests may wait for what lies beyond it.
+// The load from which the network counts as saturated. An SM takes every reply, so only the network can hold those up.
+// Requests may wait for what lies beyond it.
 function leastNetworkLoad(slow) {
   if (slow.replies >= QUEUED) return RELAXED;
   return slow.network >= JAMMED ? SATURATED : MEMORY_SATURATED;
 }
 
-// A busy network or DRAM must also keep requests waiting, where the results count that.
+// Whether a resource is at its limit. A busy network or DRAM must also keep requests waiting, where the results count
+// that.
 function isSaturated({work, busy, slow}, name) {
   if (name === 'noc') return slow.network >= QUEUED && busy.noc >= leastNetworkLoad(slow);
   if (name === 'l2') return busy.l2 >= MEMORY_SATURATED;
@@ -206,7 +212,8 @@ function isSaturated({work, busy, slow}, name) {
 
 const loadText = ({busy}, name) => `${RESOURCES[name]} at ${percent(busy[name])}`;
 
-// Each rule gives a diagnosis, or nothing if it does not hold.
+// The rule for launches that are mostly set-up. Like every rule below, it returns a diagnosis, or nothing if it does
+// not apply.
 function launchOverheadRule({running}) {
   if (running <= MOSTLY)
     return {cause: 'launch overhead', evidence: `the set-up of its launches takes ${percent(1 - running)} of the time`};
@@ -221,7 +228,8 @@ function resourceDetail({work, slow}, name) {
   return '';
 }
 
-// Once a resource is raised, the next busiest sets the pace. More sub-cores bring their own arithmetic units.
+// The rule for a saturated resource. Once a resource is raised, the next busiest sets the pace. More sub-cores bring
+// their own arithmetic units.
 function resourceRule(facts) {
   const {work, busy, resources, running, stall, stalled} = facts;
   const first = resources.find(name => isSaturated(facts, name));
@@ -238,7 +246,8 @@ function resourceRule(facts) {
   };
 }
 
-// Requests jam before the L2, though neither the network nor DRAM is behind, and the L2 does at least one slice's work.
+// The rule for a hot spot: requests jam before the L2, though neither the network nor DRAM is behind, and the L2 does
+// at least one slice's work.
 function hotSliceRule({work, busy, slow}) {
   const slices = busy.l2 * work.run.number('l2.slices');
   const waitsForDram = slow.dram >= QUEUED && work.of('dram.read_requests') > 0.05 * work.of('noc.packets');
@@ -250,13 +259,14 @@ function hotSliceRule({work, busy, slow}) {
     };
 }
 
-// The commonest wait is the limit only if it is most of the time, and is no queue before some busy resource.
+// Whether the commonest stall is the limit: it takes most of the time, and is not a queue before some busy resource.
 function isLatencyBound({busy, resources, slow, running, stall, stallShare}) {
   const isQueued = ['memory', 'fence'].includes(stall.name) && (slow.network >= JAMMED || slow.dram >= QUEUED);
   const isMost = stallShare >= MOSTLY && stallShare * running >= 1 / 3;
   return !SYMPTOMS.includes(stall.name) && isMost && !isQueued && !(busy[resources[0]] >= RELAXED);
 }
 
+// The rule for launches with too few CTAs to fill the GPU.
 function fewCtasRule(facts) {
   const {work, running, stall, stalled} = facts;
   const ctas = work.timed('ctas') / work.timed('kernels'),
@@ -269,6 +279,7 @@ function fewCtasRule(facts) {
     };
 }
 
+// The last rule, which always applies: it names the commonest stall, as a cause only if that is the limit.
 function stallRule(facts) {
   const {work, busy, resources, stall, stalled} = facts;
   if (!(work.slots > 0)) return {evidence: 'these results do not say what became of the slots'};
@@ -290,6 +301,7 @@ function diagnose(work) {
 
 const limitName = work => diagnose(work).cause ?? (work.isTimed ? NO_LIMIT : 'not timed');
 
+// The paragraph that says what limits some work.
 function verdict(work) {
   const {cause, evidence} = diagnose(work);
   const otherwise = work.isTimed ? 'No single limit stands out' : 'Not timed';

@@ -3,6 +3,7 @@
 
 const shareColumn = (work, value) => ({kind: 'number', show: row => work.marked(percent(value(row)))});
 
+// The table of what became of the issue slots that had warps.
 function stallTable(work) {
   const share = ({name}) => work.share(name) / (1 - work.share('idle'));
   return [
@@ -22,6 +23,7 @@ function stallTable(work) {
   ];
 }
 
+// The table of the five busiest resources.
 function busyTable(work) {
   const busy = busyShares(work);
   return table(
@@ -37,6 +39,7 @@ function busyTable(work) {
   );
 }
 
+// The table of the bytes that passed through each level of the memory system.
 function trafficTable(work) {
   const sectors = (...keys) => SECTOR_BYTES * work.of(...keys);
   const hits = cache => {
@@ -88,6 +91,7 @@ function trafficTable(work) {
   ];
 }
 
+// What limits the CTAs that an SM holds, for a kernel's costliest shape of launch.
 function occupancy(run, kernel) {
   const counted = kernel.work.isTimed ? kernel.shapes : {...kernel.shapes, ...kernel.untimed_shapes};
   const shapes = descending(Object.values(counted), each => each.cycles ?? each.kernels),

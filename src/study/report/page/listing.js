@@ -1,6 +1,7 @@
 // Source beside PTX, with each line's share of the slots. Choosing a line in one marks its lines in the other.
 'use strict';
 
+// Where a profile's row has its PTX file and line, its source file and line, and its counts of slots.
 const PTX = 0,
   SOURCE = 2,
   FIRST_SLOT = 4;
@@ -33,6 +34,7 @@ function linesOf(profiles, side, excerptsKey) {
     .sort((a, b) => a.file.localeCompare(b.file) || a.number - b.number);
 }
 
+// The pane of one side's lines. `pick` is called with a line that the reader clicks.
 function codePane(lines, total, pick) {
   const most = largest(lines, line => line.cost).cost;
   const element = line => {
@@ -63,6 +65,7 @@ function codePane(lines, total, pick) {
   );
 }
 
+// A kernel's source beside its PTX, with the costliest line chosen at first.
 function listing(kernel) {
   const ptx = linesOf(kernel.profiles, PTX, 'ptx'),
     source = linesOf(kernel.profiles, SOURCE, 'source');

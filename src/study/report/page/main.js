@@ -1,8 +1,10 @@
 // Shows the view that the address's fragment asks for.
 'use strict';
 
+// The run on show, or undefined for the comparison. While it stays the same, the page keeps its scroll position.
 let shownRun;
 
+// Draws the page anew, at its start and whenever the fragment changes.
 function show() {
   const main = document.querySelector('main'),
     focus = document.activeElement.id;

@@ -1,6 +1,7 @@
 // The network in the shape that its hardware file gives it, with each channel coloured by its load.
 'use strict';
 
+// The colours of loads, from none to the most.
 const HEAT = [
   [223, 227, 232],
   [111, 177, 221],
@@ -8,15 +9,19 @@ const HEAT = [
   [224, 116, 44],
   [150, 25, 35],
 ];
+
+// The distance between neighbouring routers in the drawing.
 const PITCH = 64;
 
+// The colour of a share of the heaviest load.
 function heat(share) {
   const place = (share || 0) * (HEAT.length - 1),
     low = Math.min(Math.floor(place), HEAT.length - 2);
   return `rgb(${HEAT[low].map((part, i) => Math.round(part + (HEAT[low + 1][i] - part) * (place - low)))})`;
 }
 
-// Further dimensions lie beside and below the first two, each a little askew so that its channels can be told apart.
+// Where a router of a mesh or a torus is drawn. Further dimensions lie beside and below the first two, each a little
+// askew so that its channels can be told apart.
 function gridPlace({radix, dimensions}, router) {
   const place = [0, 0];
   for (let d = 0, pitch = PITCH; d < dimensions; d++) {
@@ -30,7 +35,7 @@ function gridPlace({radix, dimensions}, router) {
 
 const polar = ([x, y], radius, angle) => [x + radius * Math.cos(angle), y + radius * Math.sin(angle)];
 
-// Gives where each router is, and where the i-th of the n endpoints that it has.
+// Returns two functions: one gives a router's position, and the other that of the i-th of a router's n endpoints.
 function networkLayout(network, topology) {
   const {routers, dimensions} = network;
   const around = (centre, i, n) => polar(centre, n > 8 ? 24 : 19, Math.PI / 4 + (2 * Math.PI * i) / n);
@@ -52,7 +57,7 @@ function networkLayout(network, topology) {
   };
 }
 
-// One router is a bar, with the SMs above it and the slices below.
+// The layout of a network with one router, which is drawn as a bar with the SMs above it and the slices below.
 function crossbarLayout(network) {
   const counts = [false, true].map(isSlice => network.endpoints.filter(each => 'slice' in each === isSlice).length);
   const width = Math.max(900, 10 * Math.max(...counts));
@@ -62,7 +67,8 @@ function crossbarLayout(network) {
   };
 }
 
-// Each way of a pair keeps to its own right. One that passes other routers of a grid bends round them.
+// A channel's SVG path. The two directions between a pair of routers each keep to their right, and a channel that
+// passes other routers of a grid bends round them.
 function channelPath([x1, y1], [x2, y2], isGrid) {
   const length = Math.hypot(x2 - x1, y2 - y1) || 1,
     nx = (y1 - y2) / length,
@@ -71,7 +77,8 @@ function channelPath([x1, y1], [x2, y2], isGrid) {
   return `M${x1 + 3 * nx},${y1 + 3 * ny} Q${(x1 + x2) / 2 + bend * nx},${(y1 + y2) / 2 + bend * ny} ${x2 + 3 * nx},${y2 + 3 * ny}`;
 }
 
-// `side` is 0 for the requests, which SMs send, and 1 for the replies.
+// The channels, endpoints and routers to draw, with their loads. `side` is 0 for the requests, which SMs send, and 1
+// for the replies.
 function networkParts(run, side) {
   const {network} = run,
     topology = run.text('noc.topology'),
@@ -110,6 +117,7 @@ function networkParts(run, side) {
   return {channels: [...channels, ...endpoints], endpoints, routers, routerWidth: crossbar ? crossbar.width : 13};
 }
 
+// The drawing of the requests' network, or of the replies'.
 function networkPanel(run, side) {
   const {channels, endpoints, routers, routerWidth} = networkParts(run, side),
     most = run.busiestFlits;

@@ -4,7 +4,8 @@
 // A tensor core's step is 16 × 8 × 8 products and as many sums.
 const FLOPS_PER_OPERATION = {fp32: 2 * WARP_SIZE, fp64: 2 * WARP_SIZE, tensor: 2 * 16 * 8 * 8};
 
-// FLOPs say little of a kernel that has few, so that one gets the roofline of instructions.
+// What a kernel's roofline counts, how many it did, and the units' ceilings. FLOPs say little of a kernel that has few,
+// so that one gets the roofline of instructions.
 function rooflineMeasure(work) {
   const peak = peaks(work.run);
   if (!(work.of('warp_flops') > 0.1 * work.of('slots.issued')))

@@ -1,6 +1,7 @@
 // The view of one run.
 'use strict';
 
+// What results of earlier releases may lack, in words, by the names in a run's `lacks`.
 const LACKS = {
   energy: 'energy, or counts of operations for a roofline of FLOPs',
   instructions: 'cost for each line',
@@ -8,6 +9,7 @@ const LACKS = {
   loads: 'loads on the network’s channels',
 };
 
+// The warnings about what a run's figures leave out or rest on.
 function runNotices(run) {
   const {total} = run,
     lacks = distinct([...(total.of('energy.total') >= 0 ? [] : ['energy']), ...run.lacks]).filter(
@@ -74,12 +76,15 @@ function runSummary(run) {
   );
 }
 
+// A column of figures of each row's `work`, marked where they are projected.
 const workColumn = (title, value, write) =>
   numberColumn(
     title,
     row => value(row.work),
     (figure, row) => row.work.marked(write(figure)),
   );
+
+// A bar of what the issue slots did, whose whole length is `scale`.
 const slotBar = (work, scale) => bar(REASONS.map(reason => ({...reason, share: scale * work.share(reason.name)})));
 
 function kernelTable(kernels, chosen) {
@@ -162,6 +167,7 @@ const rangeSection = run =>
     ),
   );
 
+// The folded tables of every statistic and every parameter.
 function referenceSection(run, kernel) {
   const folded = (title, columns, rows) =>
     tag('details', {}, tag('summary', {}, title), table(columns, rows, {most: Infinity}));

@@ -1,11 +1,12 @@
-// What differs among the runs, what each difference does, and why. docs/report.md states these rules.
+// What differs among the runs, what each difference does, and why. docs/guides/report.md states these rules.
 'use strict';
 
-// Any change of setting reorders requests, and so moves the time by chance. A move under the first of these is none.
-// One under the second counts only if something bears it out.
+// Any change of a setting reorders requests, and so moves the time by chance. A move under NO_CHANGE is ignored, and
+// one under NOISE counts only if other figures bear it out.
 const NO_CHANGE = 0.01,
   NOISE = 0.05;
-// By chance, so many pairs all move one way once in sixteen times.
+
+// This many pairs that all move the same way bear a change out, since chance does that only once in sixteen times.
 const AGREEING_PAIRS = 5;
 // These settings reach no kernel's cycles, unless by chance or by letting kernels overlap.
 const OUTSIDE_KERNELS = /^(name|launch-latency|host\..*)$|(energy|static-power)$/;
@@ -13,14 +14,15 @@ const OUTSIDE_KERNELS = /^(name|launch-latency|host\..*)$|(energy|static-power)$
 // What the view compares: a run's whole work, or one kernel's.
 const workOf = (run, name) => (name === undefined ? run.total : run.kernels.find(kernel => kernel.name === name)?.work);
 
-// Two times can be set against each other only if both runs are whole, and timed the same part of their launches.
+// Whether two times can be compared: both runs are complete, and they timed the same part of their launches.
 function areComparable(a, b) {
   if (![a, b].every(work => work?.isTimed && work.run.isComplete)) return false;
   const timedAll = a.run.untimedLaunches === 0 && b.run.untimedLaunches === 0;
   return timedAll || a.timed('kernels') === b.timed('kernels');
 }
 
-// A sweep names its programs. Other runs are of one program if they have the same kernels, unless no two have.
+// Groups runs by their program. A sweep names its programs. Other runs are of one program if they have the same
+// kernels, unless no two have.
 function programsOf(runs) {
   const kernels = run =>
     run.kernels
@@ -32,7 +34,8 @@ function programsOf(runs) {
   return groupBy(runs, run => run.program ?? (repeats ? shorten(kernels(run), 60) : 'all runs'));
 }
 
-// Parameters that always change together are one factor, and so is a sweep's setting with all that it decides, as `gpu` does.
+// The factors in which runs differ. Parameters that always change together are one factor, and so is a sweep's setting
+// with all that it decides, as `gpu` does.
 function factorsOf(runs) {
   const varied = distinct(runs.flatMap(run => Object.keys(run.settings ?? {})));
   const valueIn = path => run => run.setting(path);
@@ -51,8 +54,8 @@ function factorsOf(runs) {
   }));
 }
 
-// An effect is the pairs of runs that differ only in one factor: from the baseline's value to another. A run that is in no
-// such pair is set against the baseline itself.
+// The effects that some runs show. An effect is the pairs of runs that differ only in one factor: from the baseline's
+// value to another. A run that is in no such pair is set against the baseline itself.
 function effectsOf(runs, baseline, factors) {
   const effects = [],
     paired = new Set([baseline]);
@@ -89,8 +92,9 @@ function effectsOf(runs, baseline, factors) {
   return effects;
 }
 
-// `follows` matches the settings that should move it, so that it is reported even when it stays. A symptom is reported only
-// for those, and none while it is under its `least`.
+// The figures that a change can move. `follows` matches the settings that should move a metric, so that for those it is
+// reported even when it stays. A metric that `isSymptom` is reported only for those, and none is reported while it is
+// under its `least`.
 const METRICS = [
   {name: 'time in kernels', of: work => work.seconds, write: seconds, isSymptom: true},
   {name: 'energy', of: work => work.of('energy.total'), write: joules, isSymptom: true},
@@ -159,8 +163,9 @@ function movements(paths, pairs, hasTimeChanged) {
     );
 }
 
-// The time is the sum of the slots' uses, so its change is the sum of theirs. Schedulers that have nothing left to run only
-// wait for the others, so they are named only if the others do not explain it.
+// Says which stalls account for a change of time. The time is the sum of the slots' uses, so its change is the sum of
+// theirs. Schedulers that have nothing left to run only wait for the others, so they are named only if the others do
+// not explain it.
 function timeShifts(pairs, growth) {
   const all = REASONS.map(reason => {
     const [before, after] = [0, 1].map(i => mean(pairs, pair => pair[i].share(reason.name) * pair[i].seconds));
@@ -196,7 +201,7 @@ function isBorneOut(pairs, speedups, speedup) {
   return costs.some(cost => saving(cost) / Math.log(speedup) >= 0.5);
 }
 
-// One of 'none', 'error' (within that of sampling), 'noise' and 'clear'.
+// How sure a change of time is: 'none', 'error' (within that of sampling), 'noise' or 'clear'.
 function certaintyOf(paths, pairs, speedups) {
   const speedup = geometricMean(speedups),
     size = Math.abs(Math.log(speedup));
@@ -208,6 +213,7 @@ function certaintyOf(paths, pairs, speedups) {
   return reachesKernels && isBorneOut(pairs, speedups, speedup) ? 'clear' : 'noise';
 }
 
+// The sentence on how the bottleneck moves, if there is one.
 function limitChange(pairs) {
   const [before, after] = [0, 1].map(
     i => largest([...groupBy(pairs, pair => diagnose(pair[i]).cause)], ([, own]) => own.length)[0],
@@ -216,7 +222,7 @@ function limitChange(pairs) {
   return after && `Still limited by ${after}.`;
 }
 
-// Null if no pair can be compared.
+// Adds to an effect its speedup, its energy and its explanation. Returns null if none of its pairs can be compared.
 function judge(effect, kernelName) {
   const pairs = effect.pairs
     .map(pair => pair.map(run => workOf(run, kernelName)))

@@ -9,6 +9,7 @@ const MOST_STREAMS = 16,
   LABEL_PIXELS = 130,
   AXIS_PIXELS = 24;
 
+// Turns a run's rows into launches. A child is drawn under its parent's stream.
 function readLaunches(run) {
   const launches = [];
   for (const [number, context, stream, parent, ctas, start, queued, cycles, mode] of run.timeline) {
@@ -44,7 +45,8 @@ function arrangeBands(launches) {
       const ends = [];
       for (const launch of members.sort((a, b) => a.start - b.start)) {
         const free = ends.findIndex(end => end <= launch.start);
-        const row = free >= 0 ? free : ends.length < MOST_ROWS ? ends.length : ends.indexOf(Math.min(...ends));
+        const fallback = ends.length < MOST_ROWS ? ends.length : ends.indexOf(Math.min(...ends));
+        const row = free >= 0 ? free : fallback;
         ends[row] = Math.max(launch.end, ends[row] ?? 0);
         launch.row = rows + row;
       }
@@ -58,6 +60,7 @@ function arrangeBands(launches) {
   return {bands, rows};
 }
 
+// Draws the launches between the cycles `from` and `to`, with those in `marked` picked out.
 function drawTimeline(canvas, {launches, bands, rows, from, to, hertz, marked}) {
   const width = canvas.clientWidth,
     height = rows * ROW_PIXELS + AXIS_PIXELS,
@@ -86,11 +89,8 @@ function drawTimeline(canvas, {launches, bands, rows, from, to, hertz, marked}) 
       length = Math.max(x(launch.end) - left - 0.5, 1),
       top = launch.row * ROW_PIXELS;
     const thickness = launch.mode === 'timed' ? ROW_PIXELS - 1 : ROW_PIXELS / 2;
-    pen.fillStyle = marked.includes(launch)
-      ? '#1d2530'
-      : launch.mode === 'functional'
-        ? '#b5bdc7'
-        : colourAt(launch.kernel.number);
+    const colour = launch.mode === 'functional' ? '#b5bdc7' : colourAt(launch.kernel.number);
+    pen.fillStyle = marked.includes(launch) ? '#1d2530' : colour;
     pen.fillRect(left, top + ROW_PIXELS - 1 - thickness, length, thickness);
     if (length > 40 && launch.mode === 'timed') {
       pen.fillStyle = 'white';

@@ -1,6 +1,8 @@
 // The parts of which views are made. Strings enter the page only as text nodes and attribute values, never as markup.
 'use strict';
 
+// Gives an element its attributes and children. An attribute that is a function becomes a listener. Children may be
+// nested in arrays, and false ones are left out.
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === 'function') element.addEventListener(name, value);
@@ -10,7 +12,10 @@ function fill(element, attributes, children) {
   return element;
 }
 
+// Makes an HTML element.
 const tag = (name, attributes = {}, ...children) => fill(document.createElement(name), attributes, children);
+
+// Makes an SVG element.
 const shape = (name, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', name), attributes, children);
 
@@ -20,6 +25,8 @@ const panels = (...children) => tag('div', {class: 'panels'}, children);
 const stack = (...children) => tag('div', {class: 'stack'}, children);
 const note = (...children) => tag('p', {class: 'note'}, children);
 const notice = (...children) => tag('p', {class: 'notice'}, children);
+
+// A row of large figures, from [label, value] pairs.
 const tiles = pairs =>
   tag(
     'div',
@@ -35,7 +42,7 @@ const legend = parts =>
     ),
   );
 
-// Each part has a `share` of the whole width.
+// A horizontal bar in coloured parts, each of which has a `share` of the whole width.
 const bar = parts =>
   tag(
     'span',
@@ -47,16 +54,18 @@ const bar = parts =>
       ),
   );
 
-// The view is a function of the address's fragment, so that it can be linked to and the browser's Back works.
+// The reader's choices, which are kept in the address's fragment, so that a view can be linked to and Back works.
 const choices = () => new URLSearchParams(location.hash.slice(1));
 const choice = (name, fallback = 0) => Number(choices().get(name) ?? fallback);
 
+// Changes one choice, which draws the page anew.
 function choose(name, value) {
   const next = choices();
   next.set(name, value);
   location.hash = next;
 }
 
+// A drop-down list for one choice. `options` are [value, text] pairs.
 const chooser = (label, name, options, chosen) =>
   tag(
     'label',
@@ -69,7 +78,7 @@ const chooser = (label, name, options, chosen) =>
     ),
   );
 
-// A column has a `title` and a `show`, and sorts if it has a `value`. Long tables come a part at a time.
+// Makes a table. A column has a `title` and a `show`, and sorts if it has a `value`. Long tables come a part at a time.
 function table(columns, rows, {click, chosen, most = 25} = {}) {
   const holder = tag('div', {class: 'scroll'});
   let sorter = null;
@@ -135,9 +144,10 @@ function table(columns, rows, {click, chosen, most = 25} = {}) {
 
 const numberColumn = (title, value, write) => ({title, kind: 'number', value, show: row => write(value(row), row)});
 
-// Canvases can be sized only once they are in the page.
+// What to do once a view is in the page, since canvases can be sized only then.
 const afterLayout = [];
 
+// A Chart.js chart of this height.
 function chart(height, config) {
   const canvas = tag('canvas');
   afterLayout.push(() => new Chart(canvas, config));

@@ -13,6 +13,7 @@
 
 enum { USE_READ = 'r', USE_WRITE = 'w' };
 
+/* When a file was last changed, in nanoseconds. */
 static inline uint64_t modified_ns(const struct stat *status)
 {
     return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;

@@ -38,6 +38,7 @@ static char log_path[PATH_MAX];
 /* Hashes of recent uses, so that a file that is opened again and again is logged once. */
 static _Atomic uint64_t recent_uses[1024];
 
+/* Whether this use of a file has been logged lately. It remembers the use. */
 static bool is_repeat(char kind, const struct stat *status)
 {
     uint64_t file = scramble(status->st_ino) ^ status->st_dev;
@@ -55,7 +56,7 @@ static size_t write_folder(int folder, char *text, size_t size)
     return length > 0 && (size_t)length < size ? (size_t)length : 0;
 }
 
-/* One write appends the whole line, so that those of several processes do not mix. */
+/* Adds a use to the log. One write appends the whole line, so that those of several processes do not mix. */
 static void append_line(char kind, int folder, const char *path, const struct stat *status)
 {
     char line[PATH_MAX + 64];
@@ -80,6 +81,7 @@ static void append_line(char kind, int folder, const char *path, const struct st
     syscall(SYS_close, log);
 }
 
+/* Logs a use of a regular file, whose path may be relative to the descriptor `folder`. */
 static void note_use(char kind, int folder, const char *path)
 {
     int callers_errno = errno;
@@ -100,7 +102,7 @@ static void note_libraries(void)
 __attribute__((constructor)) static void begin(void)
 {
     snprintf(log_path, sizeof log_path, "%s", getenv(USED_FILES_VARIABLE) ?: "");
-    /* The first is the script, if the second is its interpreter. */
+    /* For a script, AT_EXECFN names the script, and /proc/self/exe its interpreter. */
     char executable[PATH_MAX] = "";
     note_use(USE_READ, AT_FDCWD, (const char *)getauxval(AT_EXECFN));
     if (readlink("/proc/self/exe", executable, sizeof executable - 1) > 0)
@@ -135,7 +137,7 @@ int change_directory(const char *path)
     return ORIGINAL(change_directory, chdir)(path);
 }
 
-/* These three pass on the result of the call that they note. */
+/* Logs a file that has been opened, and returns the descriptor unchanged. */
 static int note_open(int descriptor, int folder, const char *path, int flags)
 {
     if (descriptor >= 0 && !(flags & O_PATH))
@@ -143,6 +145,7 @@ static int note_open(int descriptor, int folder, const char *path, int flags)
     return descriptor;
 }
 
+/* Logs a file that has been opened as a stream, and returns the stream unchanged. */
 static FILE *note_fopen(FILE *stream, const char *path, const char *mode)
 {
     if (stream)
@@ -150,6 +153,7 @@ static FILE *note_fopen(FILE *stream, const char *path, const char *mode)
     return stream;
 }
 
+/* Logs a file's new name as written, and returns the call's result unchanged. */
 static int note_rename(int result, int folder, const char *path)
 {
     if (result == 0)

@@ -1,11 +1,18 @@
-/* The sweep's folder: starting a sweep in it, taking one up again, and refusing to mix two. */
+#include "study/sweep/sweep.h"
+
+#include "base/host/file.h"
 #include "base/host/host_clock.h"
 #include "config/parameter.h"
-#include "study/sweep/internal.h"
+#include "study/sweep/fingerprint.h"
+#include "study/sweep/plan.h"
+#include "study/sweep/points.h"
+#include "study/sweep/slurm.h"
+#include "study/sweep/table.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +23,7 @@
 #define SAVE_INTERVAL_SECONDS 5.0
 #define MOST_SAVING_SHARE 0.02
 
+/* Notes the absolute paths of the sweep's folder and of this program. */
 static bool locate(struct sweep *sweep, const char *folder, struct error *error)
 {
     if (!realpath(folder, sweep->folder))
@@ -23,6 +31,7 @@ static bool locate(struct sweep *sweep, const char *folder, struct error *error)
     return realpath("/proc/self/exe", sweep->heddle) || error_set(error, "cannot find heddle: %s", strerror(errno));
 }
 
+/* Takes the folder's lock, which only one sweep may hold. */
 static bool lock(struct sweep *sweep, struct error *error)
 {
     struct file_path path = sweep_file(sweep, ".lock");
@@ -33,6 +42,7 @@ static bool lock(struct sweep *sweep, struct error *error)
     return sweep->owns_folder;
 }
 
+/* Whether a value is an array of strings. */
 static bool are_words(const json_t *words)
 {
     for (size_t i = 0; i < json_array_size(words); i++)
@@ -41,6 +51,7 @@ static bool are_words(const json_t *words)
     return json_is_array(words);
 }
 
+/* Reads the folder's sweep.json, and checks that it has all that the other functions rely on. */
 static bool read_plan(struct sweep *sweep, struct error *error)
 {
     struct file_path path = sweep_file(sweep, PLAN_FILE);
@@ -66,6 +77,7 @@ static bool agree_on(const json_t *a, const json_t *b, const char *key)
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
+/* Fails, naming a difference, unless a new plan has the same points and options as the folder's. */
 static bool is_same_sweep(const struct sweep *sweep, const json_t *plan, struct error *error)
 {
     static const char *const keys[][2] = {{"command", "other programs"},
@@ -95,7 +107,8 @@ static bool is_current(struct sweep *sweep, const json_t *plan, struct error *er
     return false;
 }
 
-/* A point runs on its own copy of the hardware, so that editing a file cannot reach one that waits in a queue. */
+/* Makes a point's folder, and its config.xml. A point runs on its own copy of the hardware, so that editing a file
+ * cannot reach one that waits in a queue. */
 static bool prepare_point(struct sweep *sweep, size_t index, const struct sweep_request *request, struct error *error)
 {
     struct file_path folder = point_file(sweep, index, ""), file = point_file(sweep, index, "config.xml");
@@ -121,7 +134,7 @@ static bool is_script_start(const char *text)
     return strncmp(text, SLURM_SCRIPT_START, strlen(SLURM_SCRIPT_START)) == 0;
 }
 
-/* A sweep that resumes replaces a file of one of its names only if that starts as its own would. */
+/* Fails unless a file of the sweep's folder is absent, empty, or starts as the sweep's own file of that name would. */
 static bool may_replace(const struct sweep *sweep, const char *name, bool is_own(const char *text), struct error *error)
 {
     struct file_path path = sweep_file(sweep, name);
@@ -148,8 +161,9 @@ static bool holds_files(const char *folder)
     return entry;
 }
 
-/* A new sweep has written nothing yet, so whatever has one of its names is the user's, or another sweep's. */
-static bool has_room(const struct sweep *sweep, struct error *error)
+/* Fails if a new sweep would overwrite anything. A new sweep has written nothing yet, so whatever has one of its names
+ * is the user's, or another sweep's. */
+static bool overwrites_nothing(const struct sweep *sweep, struct error *error)
 {
     struct file_path table = sweep_file(sweep, TABLE_FILE);
     if (exists(table.text))
@@ -162,18 +176,20 @@ static bool has_room(const struct sweep *sweep, struct error *error)
     return may_replace(sweep, SLURM_SCRIPT, is_script_start, error);
 }
 
+/* Starts a new sweep with a plan. */
 static bool begin(struct sweep *sweep, json_t *plan, const struct sweep_request *request, struct error *error)
 {
     sweep->plan = json_incref(plan);
     sweep->points = json_object_get(plan, "points");
-    if (!sweep_is_off_slurm(sweep, error) || !has_room(sweep, error))
+    if (!sweep_is_off_slurm(sweep, error) || !overwrites_nothing(sweep, error))
         return false;
     fingerprint_files(sweep, request->programs);
     points_reset(sweep);
     return true;
 }
 
-/* It changes nothing in the folder until nothing can be refused any more. */
+/* Takes up the folder's sweep, if it is the same as the new plan. It changes nothing in the folder until all its checks
+ * have passed. */
 static bool resume(struct sweep *sweep, const json_t *plan, const struct sweep_request *request, struct error *error)
 {
     if (!read_plan(sweep, error) || !is_same_sweep(sweep, plan, error) ||
@@ -241,7 +257,7 @@ static void write_plan(FILE *stream, const void *text)
     fprintf(stream, "%s\n", (const char *)text);
 }
 
-/* The text is made first, so that a lack of memory cannot leave half a plan. */
+/* Writes sweep.json. The text is made first, so that a lack of memory cannot leave half a plan. */
 static bool save_plan(const struct sweep *sweep, struct error *error)
 {
     struct file_path path = sweep_file(sweep, PLAN_FILE);

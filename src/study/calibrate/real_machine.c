@@ -1,14 +1,16 @@
+/* The machine that is the host's real GPU, reached through NVIDIA's driver. */
 #include "study/calibrate/machine.h"
 
 #include <stdlib.h>
 
-struct card_machine {
+struct real_machine {
     struct machine machine;
     struct card *card;
     void *module;
 };
 
-static bool require(struct card_machine *self, bool has_succeeded)
+/* Marks the machine as failed unless a step has succeeded, and returns whether it has. */
+static bool require(struct real_machine *self, bool has_succeeded)
 {
     if (!has_succeeded && !self->machine.has_failed)
         error_write(&self->machine.error, "the host's GPU has failed: %s", self->card->failure.message);
@@ -16,29 +18,30 @@ static bool require(struct card_machine *self, bool has_succeeded)
     return has_succeeded;
 }
 
+/* Calls one of the driver's functions, unless the machine has failed. */
 #define CALL(self, ...) require(self, !(self)->machine.has_failed && CARD_CALL((self)->card, __VA_ARGS__))
 
 static void write_memory(struct machine *machine, uint64_t to, const void *from, size_t bytes)
 {
-    CALL((struct card_machine *)machine, cuMemcpyHtoD, to, from, bytes);
+    CALL((struct real_machine *)machine, cuMemcpyHtoD, to, from, bytes);
 }
 
 static void clear(struct machine *machine, uint64_t to, size_t bytes)
 {
-    CALL((struct card_machine *)machine, cuMemsetD8, to, 0, bytes);
+    CALL((struct real_machine *)machine, cuMemsetD8, to, 0, bytes);
 }
 
 static uint64_t read_word(struct machine *machine, uint64_t from)
 {
     uint64_t word = 0;
-    CALL((struct card_machine *)machine, cuMemcpyDtoH, &word, from, sizeof word);
+    CALL((struct real_machine *)machine, cuMemcpyDtoH, &word, from, sizeof word);
     return word;
 }
 
 static double run(struct machine *machine, const struct probe_launch *launch, unsigned times)
 {
-    struct card_machine *self = (struct card_machine *)machine;
-    struct card_launch shape = {{launch->ctas, 1, 1}, {launch->threads, 1, 1}};
+    struct real_machine *self = (struct real_machine *)machine;
+    struct card_launch shape = {.grid = {launch->ctas, 1, 1}, .block = {launch->threads, 1, 1}};
     void *function = NULL, *parameters[PROBE_PARAMETERS], **events = self->card->events;
     float milliseconds = 0;
     for (size_t i = 0; i < PROBE_PARAMETERS; i++)
@@ -56,7 +59,7 @@ static double run(struct machine *machine, const struct probe_launch *launch, un
 
 static void close_machine(struct machine *machine)
 {
-    struct card_machine *self = (struct card_machine *)machine;
+    struct real_machine *self = (struct real_machine *)machine;
     if (machine->memory && card_enter(self->card))
         self->card->cuMemFree(machine->memory);
     if (self->module && card_enter(self->card))
@@ -64,13 +67,20 @@ static void close_machine(struct machine *machine)
     free(self);
 }
 
-struct machine *card_machine_open(struct card *card, uint64_t memory_bytes, struct error *error)
+struct machine *real_machine_open(struct card *card, uint64_t memory_bytes, struct error *error)
 {
-    struct card_machine *self = malloc(sizeof *self);
+    struct real_machine *self = malloc(sizeof *self);
     error_write(error, "out of memory");
     if (!self)
         return NULL;
-    *self = (struct card_machine){{write_memory, clear, read_word, run, close_machine, 0, memory_bytes}, card};
+    *self = (struct real_machine){.machine = {.write = write_memory,
+                                              .clear = clear,
+                                              .read_word = read_word,
+                                              .run = run,
+                                              .close = close_machine,
+                                              .memory = 0,
+                                              .memory_bytes = memory_bytes},
+                                  .card = card};
     if (require(self, card_load(card, probes_ptx, &self->module)) &&
         CALL(self, cuMemAlloc, &self->machine.memory, memory_bytes))
         return &self->machine;
