@@ -1,6 +1,7 @@
 /* NVRTC and nvJitLink give a cubin, which holds its PTX only if it was built with -lineinfo. The functions here are
  * found before those libraries' own, add that option, and call the real ones. */
 #include "base/list.h"
+#include "cuda/entry.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -69,8 +69,7 @@ bool take_properties(struct card *card, struct hardware *hardware, struct error 
     /* The user did not choose these values, so they must not be refused if they go unused. */
     hardware_flatten(hardware);
     /* They were stored directly, so each is assigned again, to pass the checks that a file's values get. */
-    for (const struct parameter *parameter = parameter_table; parameter < parameter_table + PARAMETER_COUNT;
-         parameter++) {
+    FOR_EACH_PARAMETER(parameter) {
         char value[VALUE_BYTES];
         parameter_format(hardware, parameter, value);
         if (!parameter_assign(hardware, parameter, text_of(value), "the driver", error))

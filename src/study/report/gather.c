@@ -183,7 +183,7 @@ static bool gather_folder(struct gathering *gathering, const char *folder, struc
 static bool write_declarations(struct gathering *gathering, struct error *error)
 {
     json_auto_t *parameters = json_array(), *meanings = json_object();
-    for (const struct parameter *each = parameter_table; each < parameter_table + PARAMETER_COUNT; each++)
+    FOR_EACH_PARAMETER(each)
         json_array_append_new(parameters, json_pack("[ss]", each->path, each->description));
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
         json_object_set_new(meanings, info->name, json_string(info->description));

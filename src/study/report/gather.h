@@ -2,7 +2,7 @@
  * the runs among folders and sweeps, and writes each to the data as soon as it is whole. */
 #pragma once
 
-#include "base/json_stream.h"
+#include "base/formats/json_stream.h"
 #include "config/hardware.h"
 
 #include <stdio.h>

@@ -2,6 +2,7 @@
 
 #include "config/parameter.h"
 #include "config/plugin.h"
+#include "gpu/rules.h"
 #include "noc/network.h"
 #include "results/files/members.h"
 #include "results/files/network_file.h"
@@ -54,10 +55,11 @@ static bool gather_hardware(struct gathering *gathering, const char *folder, jso
     char path[PATH_MAX + NAME_MAX], bundled[PATH_MAX], value[VALUE_BYTES];
     snprintf(path, sizeof path, "%s/config.xml", folder);
     find_hardware_folder(bundled);
-    if (!hardware_load(&gathering->hardware, path, bundled, error) || !hardware_check(&gathering->hardware, error))
+    if (!hardware_load(&gathering->hardware, path, bundled, error) ||
+        !hardware_check_rules(&gathering->hardware, gpu_rules, error))
         return false;
     json_t *values = json_array();
-    for (const struct parameter *each = parameter_table; each < parameter_table + PARAMETER_COUNT; each++) {
+    FOR_EACH_PARAMETER(each) {
         bool is_number = each->kind != KIND_TEXT && each->kind != KIND_POLICY && each->kind != KIND_SIZES;
         const void *field = (const char *)&gathering->hardware + each->offset;
         parameter_format(&gathering->hardware, each, value);
@@ -77,8 +79,7 @@ static json_t *instruction_row(struct gathering *gathering, const json_t *instru
                   integer_at(instruction, "ptx_line"),
                   share(gathering, json_incref(json_object_get(instruction, "file"))), integer_at(instruction, "line"));
     for (int use = 0; use < SLOT_idle; use++)
-        json_array_append_new(
-            row, json_integer(integer_at(instruction, counter_table[COUNTER_COUNT - SLOT_USES + use].name)));
+        json_array_append_new(row, json_integer(integer_at(instruction, counter_of_slot_use(use)->name)));
     return row;
 }
 

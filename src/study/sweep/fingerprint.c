@@ -47,7 +47,7 @@ json_t *fingerprint_of_hardware(const struct hardware *hardware)
     FILE *stream = open_memstream(&text, &length);
     if (!stream)
         return NULL;
-    hardware_write(stream, hardware);
+    hardware_write_identity(stream, hardware);
     for (size_t i = 0; i < hardware->plugin_count; i++) {
         json_auto_t *code = fingerprint_of_file(hardware->plugins[i].file);
         fputs(json_string_value(code) ?: "", stream);

@@ -1,7 +1,7 @@
 #include "study/sweep/points.h"
 
+#include "base/formats/json_stream.h"
 #include "base/host/file.h"
-#include "base/json_stream.h"
 #include "results/run_status.h"
 #include "study/sweep/plan.h"
 

@@ -1,5 +1,5 @@
 /* The scanner here finds only where each value ends. Jansson parses the values. */
-#include "base/json_stream.h"
+#include "base/formats/json_stream.h"
 
 #include "base/list.h"
 

@@ -1,4 +1,4 @@
-#include "base/archive.h"
+#include "base/formats/archive.h"
 
 #include "base/host/page_map.h"
 
