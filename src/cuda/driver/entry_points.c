@@ -8,7 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PER_THREAD_FLAG = 2, NO_SUCH_SYMBOL = 1, FIRST_WIDE_VERSION = 3020 };
+/* CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, and CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND. */
+enum { PER_THREAD_FLAG = 2, NO_SUCH_SYMBOL = 1 };
+
+/* CUDA 3.2, which made sizes 64 bits wide, and so gave most functions their _v2. */
+enum { FIRST_WIDE_VERSION = 3020 };
 
 /* The releases that brought _v2, _v3 and _v4, where those changed the parameters after CUDA 3.2. */
 static const struct {

@@ -82,8 +82,10 @@ static enum status describe_array(struct channels *channels, struct triple *size
 {
     struct array_shape shape;
     RETURN_IF_ERROR(cuArray3DGetDescriptor_v2(&shape, array));
-    RETURN_IF_ERROR(SET_OPTIONAL(channels, channels_of(shape.element)));
-    RETURN_IF_ERROR(SET_OPTIONAL(size, shape.size));
+    if (channels)
+        *channels = channels_of(shape.element);
+    if (size)
+        *size = shape.size;
     return SET_OPTIONAL(flags, shape.flags);
 }
 

@@ -113,7 +113,8 @@ static enum status check_joined(const struct stream_capture *capture)
 static enum status end(const void *stream_handle, void **graph)
 {
     struct stream *stream = NULL;
-    RETURN_IF_ERROR(SET_OPTIONAL(graph, NULL));
+    if (graph)
+        *graph = NULL;
     RETURN_IF_ERROR(stream_find(stream_handle, &stream));
     if (!stream->capture)
         return STATUS_ILLEGAL_STATE;
@@ -168,9 +169,12 @@ static enum status describe(const void *stream_handle, unsigned *state, uint64_t
     RETURN_IF_ERROR(SET_OUTPUT(state, capture_state(stream)));
     if (*state != CAPTURING)
         return STATUS_OK;
-    RETURN_IF_ERROR(SET_OPTIONAL(id, stream->capture->id));
-    RETURN_IF_ERROR(SET_OPTIONAL(graph, handle_of_graph(graph_of(stream->capture))));
-    RETURN_IF_ERROR(SET_OPTIONAL(count, stream->dependencies.count));
+    if (id)
+        *id = stream->capture->id;
+    if (graph)
+        *graph = handle_of_graph(graph_of(stream->capture));
+    if (count)
+        *count = stream->dependencies.count;
     return nodes || data ? show_dependencies(stream, nodes, data) : STATUS_OK;
 }
 

@@ -2,7 +2,6 @@
 #include "cuda/driver/contexts/context.h"
 #include "cuda/driver/contexts/objects.h"
 #include "cuda/driver/contexts/stream_state.h"
-#include "cuda/driver/copy/copy.h"
 #include "cuda/driver/graph/graph.h"
 #include "cuda/driver/graph/memory.h"
 #include "cuda/driver/graph/nodes.h"
@@ -16,7 +15,10 @@
 #include "cuda/driver/streams/streams.h"
 #include "cuda/refusals.h"
 
+/* CUgraphInstantiate_flags, and the mask of them all. */
 enum { FREES_ON_LAUNCH = 1, UPLOADS = 2, FOR_DEVICE_LAUNCH = 4, INSTANTIATE_FLAGS = 15 };
+
+/* CUgraphExecUpdateResult */
 enum update_result { UPDATED, UPDATE_FAILED, SHAPE_CHANGED, TYPE_CHANGED, PARAMETERS_CHANGED = 5 };
 
 /* A CUgraphExec: a clone of the program's graph, and the device's copy of that. */
@@ -50,28 +52,39 @@ static void destroy_graph(void *graph)
     driver_unlock(STATUS_OK);
 }
 
-/* Frees an executable's graph. If a launch is under way and needs the graph's user objects, a host callback frees it
- * after that launch instead. */
-static void end_graph(struct executable *executable)
+/* Has a host callback free an executable's graph after its last launch, in a stream of its own. */
+static enum status destroy_graph_later(const struct executable *executable)
 {
-    struct reply stream;
-    struct command poll = {
-        .kind = COMMAND_WAIT_EVENT, .flags = COMMAND_POLLS | COMMAND_CONTINUES, .handle = executable->last_launch};
+    RETURN_IF_ERROR(callbacks_start());
+    struct reply reply;
+    struct command create = {.kind = COMMAND_CREATE_STREAM, .new_stream.is_independent = true};
+    RETURN_IF_ERROR(device_call(create, NULL, &reply));
+    uint32_t stream = (uint32_t)reply.values[0];
     struct command callback =
         host_callback_command((struct host_request){.function = destroy_graph, .data = executable->graph});
-    bool must_wait = executable->upload.has_user_objects && device_call(poll, NULL, NULL) == STATUS_NOT_READY &&
-                     callbacks_start() == STATUS_OK &&
-                     device_call((struct command){.kind = COMMAND_CREATE_STREAM, .new_stream.is_independent = true},
-                                 NULL, &stream) == STATUS_OK;
-    upload_end(&executable->upload);
-    if (!must_wait) {
-        graph_destroy(executable->graph);
-        return;
-    }
-    callback.stream = (uint32_t)stream.values[0];
-    post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, callback.stream);
+    callback.stream = stream;
+    post_event(COMMAND_AWAIT_EVENT, executable->last_launch, RECORD_BOTH, stream);
     device_post(callback, NULL);
-    device_post((struct command){.kind = COMMAND_DESTROY_STREAM, .stream = callback.stream}, NULL);
+    device_post((struct command){.kind = COMMAND_DESTROY_STREAM, .stream = stream}, NULL);
+    return STATUS_OK;
+}
+
+/* Whether an executable's last launch has yet to end. */
+static bool is_running(const struct executable *executable)
+{
+    struct command poll = {
+        .kind = COMMAND_WAIT_EVENT, .flags = COMMAND_POLLS | COMMAND_CONTINUES, .handle = executable->last_launch};
+    return device_call(poll, NULL, NULL) == STATUS_NOT_READY;
+}
+
+/* Frees an executable's graph: at once, unless a launch is under way that needs the graph's user objects. */
+static void end_graph(struct executable *executable)
+{
+    bool must_wait = executable->upload.has_user_objects && is_running(executable);
+    upload_end(&executable->upload);
+    if (must_wait && destroy_graph_later(executable) == STATUS_OK)
+        return;
+    graph_destroy(executable->graph);
 }
 
 /* Uploads an executable's graph again, if it has changed. */
@@ -130,17 +143,14 @@ static enum status instantiate(void **handle, const void *graph_handle, uint64_t
 /* Makes each event that a node records stand for that node, from this launch on. */
 static enum status record_node_events(const struct executable *executable, uint32_t stream)
 {
-    enum status status = STATUS_OK;
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
+        if ((*node)->type != NODE_RECORD)
+            continue;
         struct event *event = NULL;
-        if ((*node)->type == NODE_RECORD) {
-            if (status == STATUS_OK)
-                status = event_find((*node)->object, &event);
-            if (status == STATUS_OK)
-                status = post_event(COMMAND_RECORD_EVENT, event->handle, RECORD_ORDER, stream);
-        }
+        RETURN_IF_ERROR(event_find((*node)->object, &event));
+        RETURN_IF_ERROR(post_event(COMMAND_RECORD_EVENT, event->handle, RECORD_ORDER, stream));
     }
-    return status;
+    return STATUS_OK;
 }
 
 /* Fails if the program has destroyed an event that a node uses. */
@@ -155,7 +165,6 @@ static enum status check_events(const struct executable *executable)
 /* Queues the fills that give conditions their default values before a launch. */
 static enum status reset_conditions(const struct executable *executable, uint32_t stream)
 {
-    enum status status = STATUS_OK;
     FOR_EACH_ITEM(item, &executable->upload.conditions) {
         const struct condition *condition = *item;
         struct copy_command fill = {.to = (uintptr_t)condition->address,
@@ -163,36 +172,28 @@ static enum status reset_conditions(const struct executable *executable, uint32_
                                     .row_bytes = sizeof(uint32_t),
                                     .rows = 1,
                                     .value_bytes = sizeof(uint32_t)};
-        status = status
-                     ?: device_post(
-                            (struct command){
-                                .kind = COMMAND_FILL, .flags = COMMAND_CONTINUES, .stream = stream, .copy = fill},
-                            NULL);
+        struct command command = {.kind = COMMAND_FILL, .flags = COMMAND_CONTINUES, .stream = stream, .copy = fill};
+        RETURN_IF_ERROR(device_post(command, NULL));
     }
-    return status;
+    return STATUS_OK;
 }
 
 /* Accounts for a launch's memory nodes. Allocations and frees are counted in the order of their nodes, since one may
  * take the memory of another. */
 static enum status count_memory(const struct executable *executable)
 {
-    enum status status = STATUS_OK;
     graph_memory_begin_launch();
     /* What can fail comes first, so that a launch which is refused leaves nothing allocated. */
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes)
-        if ((*node)->type == NODE_ALLOCATE && status == STATUS_OK)
-            status = graph_memory_prepare((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH);
-    if (status != STATUS_OK)
-        return status;
+        if ((*node)->type == NODE_ALLOCATE)
+            RETURN_IF_ERROR(graph_memory_prepare((*node)->allocation.address, executable->flags & FREES_ON_LAUNCH));
     FOR_EACH_ITEM(node, &executable->upload.outside_nodes) {
         if ((*node)->type == NODE_ALLOCATE)
-            status = graph_memory_allocate((*node)->allocation.address);
+            RETURN_IF_ERROR(graph_memory_allocate((*node)->allocation.address));
         else if ((*node)->type == NODE_FREE)
-            status = graph_memory_release((*node)->object);
-        if (status != STATUS_OK)
-            break;
+            RETURN_IF_ERROR(graph_memory_release((*node)->object));
     }
-    return status;
+    return STATUS_OK;
 }
 
 /* Queues a launch after the executable's last one, with all that must come before and after it. */
@@ -214,7 +215,7 @@ static enum status queue_launch(const void *handle, uint32_t stream)
     return post_event(COMMAND_RECORD_EVENT, executable->last_launch, RECORD_BOTH, stream);
 }
 
-/* The driver's lock is not held while the launch blocks. */
+/* Launches an executable graph in a stream. The driver's lock is not held while the launch blocks. */
 static enum status launch(const void *handle, const void *stream_handle)
 {
     uint32_t stream = 0;
@@ -228,14 +229,11 @@ static enum status launch(const void *handle, const void *stream_handle)
 static enum status find_node(const void *handle, const void *original, bool changes, struct node **node)
 {
     struct executable *executable = NULL;
-    enum status status = find(handle, &executable);
-    if (status == STATUS_OK)
-        status = require(original);
-    if (status == STATUS_OK)
-        status = graph_find_clone(executable->graph, original, node);
-    if (status == STATUS_OK)
-        executable->has_changed |= changes;
-    return status;
+    RETURN_IF_ERROR(find(handle, &executable));
+    RETURN_IF_ERROR(require(original));
+    RETURN_IF_ERROR(graph_find_clone(executable->graph, original, node));
+    executable->has_changed |= changes;
+    return STATUS_OK;
 }
 
 static enum status change_node(const void *handle, const void *original, struct node_request *request)
@@ -323,8 +321,10 @@ static enum status update_plainly(const void *handle, const void *graph, void **
 {
     struct update_report report = {.result = UPDATE_FAILED};
     enum status status = update(handle, graph, &report);
-    RETURN_IF_ERROR(SET_OPTIONAL(node, report.node));
-    RETURN_IF_ERROR(SET_OPTIONAL(result, report.result));
+    if (node)
+        *node = report.node;
+    if (result)
+        *result = report.result;
     return status;
 }
 
@@ -335,6 +335,7 @@ struct instantiation {
     unsigned has_failed;
 };
 
+/* Does cuGraphInstantiateWithParams, which reports its outcome in its parameters. */
 static enum status instantiate_as(void **handle, const void *graph, struct instantiation *given, const void *stream)
 {
     enum status status = given->flags & UPLOADS ? stream_find(stream, &(struct stream *){NULL}) : STATUS_OK;

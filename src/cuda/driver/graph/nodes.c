@@ -12,7 +12,11 @@
 
 #include <string.h>
 
-enum { CONDITION_IF, CONDITION_WHILE, CONDITION_SWITCH, MAX_BODIES = MAX_PAYLOAD_BYTES / sizeof(uint32_t) };
+/* CUgraphConditionalNodeType */
+enum { CONDITION_IF, CONDITION_WHILE, CONDITION_SWITCH };
+
+/* The handles of a node's bodies must fit one payload. */
+enum { MAX_BODIES = MAX_PAYLOAD_BYTES / sizeof(uint32_t) };
 
 void node_clear(struct node *node)
 {

@@ -5,8 +5,10 @@
 #include "cuda/driver/link/connection.h"
 #include "cuda/driver/memory/memory.h"
 
+/* The one flag that each of cuUserObjectCreate, cuGraphRetainUserObject and cuGraphConditionalHandleCreate has. */
 enum { NO_DESTRUCTOR_SYNC = 1, MOVES_REFERENCES = 1, ASSIGNS_DEFAULT = 1 };
 
+/* A CUuserObject: something of the program's, with a function that destroys it. */
 struct user_object {
     struct graph_resource resource;
     struct host_request destructor;

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* CU_MEMHOSTREGISTER_IOMEMORY, and all the flags of cuMemHostRegister. */
 enum { REGISTER_IO = 4, REGISTER_FLAGS = 15 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -10,14 +10,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum {
-    PITCH_ALIGNMENT = 512,
-    HOST_ALLOC_FLAGS = 7,
-    ATTACH_GLOBAL = 1,
-    ATTACH_HOST = 2,
-    ATTACH_SINGLE = 4,
-    LAST_ADVICE = 6
-};
+enum { PITCH_ALIGNMENT = 512 };
+
+/* All the flags of cuMemHostAlloc, and the last value of CUmem_advise. */
+enum { HOST_ALLOC_FLAGS = 7, LAST_ADVICE = 6 };
+
+/* CUmemAttach_flags */
+enum { ATTACH_GLOBAL = 1, ATTACH_HOST = 2, ATTACH_SINGLE = 4 };
 
 /* Whether the device may have frees queued, which would make room once the work before them is done. */
 static _Atomic bool has_queued_frees;
@@ -41,7 +40,9 @@ static enum status allocate_by(void **address, struct command command)
     /* The device has made it, but this process could not map it. */
     if (status != STATUS_OK && start)
         memory_free(start, command.memory.kind);
-    return SET_OPTIONAL(address, status == STATUS_OK ? start : NULL) ?: status;
+    if (address)
+        *address = status == STATUS_OK ? start : NULL;
+    return status;
 }
 
 static struct command allocation_command(size_t bytes, enum memory_kind kind, uintptr_t tag)
@@ -177,7 +178,8 @@ static enum status count_free(size_t *free_bytes, size_t *total_bytes)
 {
     struct reply reply;
     RETURN_IF_ERROR(device_call((struct command){.kind = COMMAND_MEMORY_INFO}, NULL, &reply));
-    RETURN_IF_ERROR(SET_OPTIONAL(free_bytes, reply.values[0]));
+    if (free_bytes)
+        *free_bytes = reply.values[0];
     return SET_OPTIONAL(total_bytes, reply.values[1]);
 }
 

@@ -122,7 +122,8 @@ static enum status complete(const void *handle, void **bytes, size_t *size)
     struct image linked = linker->linked;
     ((struct fat_binary_header *)linked.bytes)->entries_bytes = linked.size - sizeof(struct fat_binary_header);
     RETURN_IF_ERROR(try_inputs(&linker->jit, linked, sizeof(struct fat_binary_header), LOAD_CHECKS, "link"));
-    RETURN_IF_ERROR(SET_OPTIONAL(size, linked.size));
+    if (size)
+        *size = linked.size;
     return SET_OUTPUT(bytes, linked.bytes);
 }
 

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* CU_MODULE_LAZY_LOADING, and CU_LIBRARY_BINARY_IS_PRESERVED. */
 enum { LAZY_LOADING = 2, IMAGE_IS_PRESERVED = 1 };
 
 /* A CUmodule or a CUlibrary. */
@@ -267,7 +268,8 @@ static enum status get_variable(void **address, size_t *bytes, const void *modul
     RETURN_IF_ERROR(require(name));
     RETURN_IF_ERROR(find_loaded(module_handle, &module));
     RETURN_IF_ERROR(look_up_name(COMMAND_FIND_VARIABLE, 0, module, name, &reply, NULL));
-    RETURN_IF_ERROR(SET_OPTIONAL(address, (void *)(uintptr_t)reply.values[0]));
+    if (address)
+        *address = (void *)(uintptr_t)reply.values[0];
     return SET_OPTIONAL(bytes, reply.values[1]);
 }
 

@@ -58,10 +58,10 @@ static enum status wait_for_event(const void *handle, uint16_t flags)
 {
     struct event *event = NULL;
     RETURN_IF_ERROR(event_find(handle, &event));
-    return event->capture
-               ? STATUS_CAPTURED_EVENT
-               : device_call((struct command){.kind = COMMAND_WAIT_EVENT, .flags = flags, .handle = event->handle},
-                             NULL, NULL);
+    if (event->capture)
+        return STATUS_CAPTURED_EVENT;
+    return device_call((struct command){.kind = COMMAND_WAIT_EVENT, .flags = flags, .handle = event->handle}, NULL,
+                       NULL);
 }
 
 /* Gives the time at which an event happened. It polls first, so that a program that asks in a loop sees the event

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+/* The range of streams' priorities. */
 enum { LEAST_URGENT = 0, MOST_URGENT = -5 };
 
 /* A thread's own default streams: one for each context in which it has asked for one. They end with the thread. */
