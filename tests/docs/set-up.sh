@@ -19,7 +19,7 @@ apply_diff() {
 # Stands for "make install", for a tutorial that builds with pkg-config.
 install_libraries() {
     make -C "$BUILD" install-libLTLIBRARIES install-pkgincludeHEADERS install-pkgconfigDATA install-dist_pkgdataDATA \
-        prefix="$CHECKOUT/usr" DESTDIR= >/dev/null || exit
+        install-dist_defaultsDATA prefix="$CHECKOUT/usr" DESTDIR= >/dev/null || exit
     export PKG_CONFIG_PATH="$CHECKOUT/usr/lib/pkgconfig"
     sed -i "s|^prefix=.*|prefix=$CHECKOUT/usr|" "$PKG_CONFIG_PATH"/*.pc
 }
