@@ -2,11 +2,13 @@
 # heddle from that build's objects. Only the sources that the tutorial's diffs affect are compiled again.
 
 PATCHED := $(sort $(shell cat $(CHECKOUT)/build/patched))
+# A changed declaration of a parameter or a statistic changes the files that the build generates from it.
+CHANGED := $(PATCHED) $(if $(filter $(DECLARATIONS) src/declarations.am,$(PATCHED)),generated/)
 BUILT := $(heddle_OBJECTS) $(libsimulator_la_OBJECTS)
 
 # The compiler has listed each object's source and headers in a file of .deps.
-reads_a_patched_file = $(shell grep -lsF $(PATCHED:%=-e %) $(dir $1)$(DEPDIR)/$(basename $(notdir $1)).P*o)
-STALE := $(foreach object,$(BUILT),$(if $(call reads_a_patched_file,$(object)),$(basename $(object))))
+reads_a_changed_file = $(shell grep -lsF $(CHANGED:%=-e %) $(dir $1)$(DEPDIR)/$(basename $(notdir $1)).P*o)
+STALE := $(foreach object,$(BUILT),$(if $(call reads_a_changed_file,$(object)),$(basename $(object))))
 
 # A new source counts only if its folder's sources.am lists it, as in a real build.
 is_listed = $(shell grep -lF %D%/$(notdir $1) $(CHECKOUT)/$(dir $1)sources.am)
@@ -18,12 +20,16 @@ NAMING_XML := $(shell cd $(CHECKOUT) && grep -rl --include='*.c' SOURCE_HARDWARE
 FRESH := $(sort $(STALE) $(basename $(NEW) $(NAMING_XML)))
 FRESH_OBJECTS := $(FRESH:%=$(CHECKOUT)/%.fresh.o)
 
+scratch-declarations:
+	$(MAKE) -C $(CHECKOUT)/build -f ../src/declarations.am srcdir=.. VPATH=.. CC='$(CC)' AWK='$(AWK)' MKDIR_P='mkdir -p' declarations
+
+%.fresh.o: DEFAULT_INCLUDES = -I$(CHECKOUT)/build -I.
 %.fresh.o: srcdir = $(CHECKOUT)
 %.fresh.o: abs_srcdir = $(CHECKOUT)
-%.fresh.o: %.c always
-	$(COMPILE) -O1 -g0 -c -o $@ $<
-%.fresh.o: %.cpp always
-	$(CXXCOMPILE) -O1 -g0 -c -o $@ $<
+%.fresh.o: %.c scratch-declarations
+	$(COMPILE) -O0 -g0 -c -o $@ $<
+%.fresh.o: %.cpp scratch-declarations
+	$(CXXCOMPILE) -O0 -g0 -c -o $@ $<
 
 # The linker takes from the library only what the fresh objects do not define.
 rebuild: $(FRESH_OBJECTS)
@@ -31,5 +37,4 @@ rebuild: $(FRESH_OBJECTS)
 	$(LIBTOOL) --silent --tag=CXX --mode=link $(CXXLD) $(CXXFLAGS) $(heddle_LDFLAGS) $(LDFLAGS) -o $(CHECKOUT)/build/heddle \
 		$(FRESH_OBJECTS) $(filter-out $(FRESH:%=%.o),$(heddle_OBJECTS)) $(heddle_LDADD) $(LIBS)
 
-always:
-.PHONY: always rebuild
+.PHONY: scratch-declarations rebuild

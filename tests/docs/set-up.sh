@@ -5,9 +5,10 @@ unset MAKEFLAGS MAKELEVEL MFLAGS
 CHECKOUT=$PWD/checkout
 export SOURCE BUILD CHECKOUT
 rm -rf "$CHECKOUT" && mkdir -p "$CHECKOUT/build" && cd "$CHECKOUT" || exit
-cp -R "$SOURCE/src" "$SOURCE/include" "$SOURCE/xml" "$SOURCE/examples" . && chmod -R u+w . || exit
+cp -R "$SOURCE/src" "$SOURCE/include" "$SOURCE/xml" "$SOURCE/examples" "$SOURCE/build-tools" . && chmod -R u+w . || exit
 ln -s "$BUILD/heddle" "$BUILD/.libs" "$BUILD/programs" build || exit
-printf 'all heddle:\n\t@$(MAKE) -s -C "$(BUILD)" -f Makefile -f "$(SOURCE)/tests/docs/rebuild.mk" rebuild\n' >build/Makefile
+printf 'all heddle:\n\t@$(MAKE) -s -j%s -C "$(BUILD)" -f Makefile -f "$(SOURCE)/tests/docs/rebuild.mk" rebuild\n' \
+    "$(nproc)" >build/Makefile
 PATH=$CHECKOUT/build:${NVCC:+$(dirname "$NVCC"):}$PATH
 
 # Applies one of the page's diffs, and notes its files for rebuild.mk.
