@@ -5,7 +5,8 @@ TEST(library, serves_the_example_once_installed)
 {
     struct finished run =
         shell("make -C \"$2\" install-libLTLIBRARIES install-pkgincludeHEADERS install-pkgconfigDATA "
-              "install-dist_pkgdataDATA install-dist_aclocalDATA prefix=\"$1/usr\" DESTDIR= >/dev/null\n"
+              "install-dist_pkgdataDATA install-dist_defaultsDATA install-dist_aclocalDATA prefix=\"$1/usr\" DESTDIR= "
+              ">/dev/null\n"
               "export PKG_CONFIG_PATH=\"$1/usr/lib/pkgconfig\" PKG_CONFIG='pkg-config --define-prefix'\n"
               "printf '%%s\\n' 'AC_INIT([host], [1])' 'HEDDLE_CHECK([0.1])' 'AC_OUTPUT([flags])' >configure.ac\n"
               "echo '@HEDDLE_CFLAGS@ @HEDDLE_LIBS@' >flags.in\n"

@@ -32,7 +32,8 @@ static struct finished installed(const char *script)
     }
     return shell("ROOT='%s'; EXAMPLES=$ROOT/usr/share/doc/heddle/examples\n"
                  "[ -d \"$ROOT/usr\" ] || make -C \"$2\" install-libLTLIBRARIES install-pkgincludeHEADERS "
-                 "install-pkgconfigDATA install-dist_pkgdataDATA install-dist_aclocalDATA install-dist_examplesDATA "
+                 "install-pkgconfigDATA install-dist_pkgdataDATA install-dist_defaultsDATA install-dist_aclocalDATA "
+                 "install-dist_examplesDATA "
                  "install-dist_systemc_examplesDATA prefix=\"$ROOT/usr\" DESTDIR= >/dev/null || exit\n"
                  "export PKG_CONFIG_PATH=\"$ROOT/usr/lib/pkgconfig\" PKG_CONFIG='pkg-config --define-prefix'\n"
                  "export SYSTEMC_DISABLE_COPYRIGHT_MESSAGE=1; flags() { $PKG_CONFIG \"$@\" heddle-systemc; }\n%s",
