@@ -26,15 +26,17 @@ struct connection {
 
 static _Thread_local bool runs_host_callbacks;
 
-/* The connection that the calling thread's commands go to. A process has one. */
+/* A process has one connection. Only current_connection names it. */
+static struct connection only_connection = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                                            .generation = 1,
+                                            .link = {.file = -1, .ring_lock = PTHREAD_MUTEX_INITIALIZER},
+                                            .pages = {.lock = PTHREAD_MUTEX_INITIALIZER, .file = -1},
+                                            .output_lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* The connection that the calling thread's commands go to. */
 static struct connection *current_connection(void)
 {
-    static struct connection connection = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                                           .generation = 1,
-                                           .link = {.file = -1, .ring_lock = PTHREAD_MUTEX_INITIALIZER},
-                                           .pages = {.lock = PTHREAD_MUTEX_INITIALIZER, .file = -1},
-                                           .output_lock = PTHREAD_MUTEX_INITIALIZER};
-    return &connection;
+    return &only_connection;
 }
 
 void connection_mark_callback_thread(void)
