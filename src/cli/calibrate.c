@@ -51,9 +51,9 @@ static bool fit_and_print(struct calibration *calibration, struct error *error)
         const struct probe *probe = &probes[i];
         if (!fit_probe(calibration, i, error))
             return false;
-        double on_card = calibration->on_card[i], on_model = calibration->on_model[i];
-        double percent = on_model == on_card ? 0 : 100 * (on_model / on_card - 1);
-        printf("%-26s %-6s %9.1f %9.1f %+7.1f%%", probe->name, probe->unit, on_card, on_model, percent);
+        double on_real_gpu = calibration->on_real_gpu[i], on_model = calibration->on_model[i];
+        double percent = on_model == on_real_gpu ? 0 : 100 * (on_model / on_real_gpu - 1);
+        printf("%-26s %-6s %9.1f %9.1f %+7.1f%%", probe->name, probe->unit, on_real_gpu, on_model, percent);
         if (probe->fitted) {
             char value[VALUE_BYTES];
             parameter_format(calibration->hardware, parameter_find(text_of(probe->fitted)), value);
@@ -99,7 +99,7 @@ static int calibrate(struct card *card, struct arguments *arguments)
         return fail(EXIT_USAGE, "--out %s", error.message);
     complain("probing the host's %s; what the probes cannot find is taken from %s", card->name,
              arguments->hardware.gpu);
-    if (!measure_card(&calibration, &error))
+    if (!measure_real_gpu(&calibration, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
     infer_partitions(&calibration);
     if (!fit_and_print(&calibration, &error) || !keep_earlier_file(path, &error) ||

@@ -6,18 +6,18 @@
 #include "study/calibrate/probes.h"
 
 /* One calibration. The caller owns the GPU and the hardware, and calls the functions below in their order. From
- * measure_card on, the hardware must pass its checks, and it goes on doing so. */
+ * measure_real_gpu on, the hardware must pass its checks, and it goes on doing so. */
 struct calibration {
     struct card *card;
     struct hardware *hardware;
-    double on_card[PROBE_COUNT], on_model[PROBE_COUNT]; /* each probe's figure */
+    double on_real_gpu[PROBE_COUNT], on_model[PROBE_COUNT]; /* each probe's figure */
 };
 
 /* Sets the hardware's sizes, counts and clocks to what the driver says of the real GPU. */
 bool take_properties(struct card *card, struct hardware *hardware, struct error *error);
 
 /* Runs every probe on the real GPU, and keeps its figures. */
-bool measure_card(struct calibration *calibration, struct error *error);
+bool measure_real_gpu(struct calibration *calibration, struct error *error);
 
 /* Decides from those figures whether the L2 is in partitions. */
 void infer_partitions(struct calibration *calibration);

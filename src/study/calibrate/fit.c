@@ -38,16 +38,16 @@ static bool close_machine(struct machine *machine, struct error *error)
     return is_good;
 }
 
-bool measure_card(struct calibration *calibration, struct error *error)
+bool measure_real_gpu(struct calibration *calibration, struct error *error)
 {
     struct machine *machine = real_machine_open(calibration->card, probes_memory_bytes(calibration->hardware), error);
     if (!machine)
         return false;
     for (size_t i = 0; i < PROBE_COUNT; i++)
-        calibration->on_card[i] = median_figure(&probes[i], machine, calibration->hardware);
+        calibration->on_real_gpu[i] = median_figure(&probes[i], machine, calibration->hardware);
     if (!close_machine(machine, error))
         return false;
-    return calibration->on_card[PROBE_L2_LATENCY] > calibration->on_card[PROBE_L1_LATENCY] + 1 ||
+    return calibration->on_real_gpu[PROBE_L2_LATENCY] > calibration->on_real_gpu[PROBE_L1_LATENCY] + 1 ||
            error_set(error,
                      "the %s's clock shows no time for loads; a Heddle that stands for it must be in timing mode",
                      calibration->card->name);
@@ -57,7 +57,7 @@ void infer_partitions(struct calibration *calibration)
 {
     struct l2_config *l2 = &calibration->hardware->l2;
     bool crosses =
-        calibration->on_card[PROBE_CROSSING] > calibration->on_card[PROBE_L2_LATENCY] + LEAST_CROSSING_CYCLES;
+        calibration->on_real_gpu[PROBE_CROSSING] > calibration->on_real_gpu[PROBE_L2_LATENCY] + LEAST_CROSSING_CYCLES;
     l2->partitions = crosses ? MAX(l2->partitions, 2) : 1;
     l2->crossing_cycles = crosses ? l2->crossing_cycles : 0;
 }
@@ -86,7 +86,7 @@ bool fit_probe(struct calibration *calibration, size_t index, struct error *erro
 {
     const struct probe *probe = &probes[index];
     struct hardware *hardware = calibration->hardware;
-    double target = calibration->on_card[index], *best = &calibration->on_model[index];
+    double target = calibration->on_real_gpu[index], *best = &calibration->on_model[index];
     if (!measure_model(probe, hardware, best, error))
         return false;
     if (!probe->fitted || (index == PROBE_CROSSING && hardware->l2.partitions == 1))
