@@ -15,6 +15,14 @@ enum { USED_BYTES = 65536, MOST_FRAME_BYTES = 4096, MOST_STEPS = 100, CLUSTER_CT
 
 static _Alignas(64) uint8_t page[PAGE_BYTES];
 
+/* The fuzzer links no reader of hardware files. These limits let every pass of lowering work. */
+static const struct hardware hardware = {
+    .compute_capability = 90,
+    .sm = {.count = 1, .hertz = 1000000000, .registers = 65536, .max_warps = 64, .shared.granule_bytes = 128},
+    .ptxas = {.longest_predicated = 7,
+              .unroll = {.whole = 800, .whole_tile = 3000, .partial = 400, .body = 56},
+              .schedule = {.global_cycles = 200, .shared_cycles = 30, .guard_cycles = 13}}};
+
 /* The parameters point to a texture, a surface or a tensor map, as `choice` says. */
 static void prepare_page(size_t choice)
 {
@@ -62,7 +70,6 @@ static void run_cluster(struct cta *const *ctas)
 
 static void run_kernel(const struct kernel *kernel, size_t choice)
 {
-    static const struct hardware hardware = {.sm = {.count = 1, .hertz = 1000000000, .shared.granule_bytes = 128}};
     static _Alignas(16) uint64_t parameters[MAX_KERNEL_PARAM_BYTES / 8 + 1];
     for (size_t i = 0; i <= kernel->function->signature.bytes / 8; i++)
         parameters[i] = BASE;
@@ -111,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         initialise_variables(&module, &error);
         FOR_EACH_ITEM(function, &module.functions) {
             struct kernel *kernel =
-                (*function)->is_kernel ? kernel_compile(&module, *function, (struct compile_target){90}, &error) : NULL;
+                (*function)->is_kernel ? kernel_compile(&module, *function, compile_target_for(&hardware, SIMD_PORTABLE), &error) : NULL;
             if (kernel)
                 run_kernel(kernel, size);
             kernel_free(kernel);

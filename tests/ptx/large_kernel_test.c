@@ -1,5 +1,6 @@
 /* What the compiler finds out about a kernel's branches, and about kernels too large for its exact methods. */
 #include "ptx/compile/compile.h"
+#include "ptx/test_target.h"
 #include "support/rig.h"
 
 #include <stdio.h>
@@ -62,7 +63,7 @@ TEST(large_kernel, paths_join_at_the_nearest_block_that_all_of_them_pass)
         struct module module = {0};
         struct error error;
         CHECK(module_add_text(&module, "test.ptx", text_of(ptx), &error));
-        struct kernel *kernel = kernel_compile(&module, module.functions.items[0], (struct compile_target){80}, &error);
+        struct kernel *kernel = kernel_compile(&module, module.functions.items[0], test_target(80), &error);
         CHECK_THAT(kernel, "%s", error.message);
         /* Every block can fall through to the end, so the blocks that all paths pass are later ones, in order. */
         for (unsigned i = 0; i < BLOCKS; i++) {

@@ -3,6 +3,7 @@
 #include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
 #include "ptx/isa/form.h"
+#include "ptx/test_target.h"
 #include "support/rig.h"
 
 #include <lz4.h>
@@ -15,7 +16,7 @@ static unsigned try_image(struct text image, unsigned capability, struct error *
     bool usable = image_load(&module, "test.ptx", image, capability, error) && module.units.count;
     FOR_EACH_ITEM(function, &module.functions)
         if (usable && (*function)->is_kernel) {
-            struct kernel *kernel = kernel_compile(&module, *function, (struct compile_target){capability}, error);
+            struct kernel *kernel = kernel_compile(&module, *function, test_target(capability), error);
             usable = kernel;
             kernel_free(kernel);
         }

@@ -2,6 +2,7 @@
 #include "engines/native/rewrite.h"
 #include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
+#include "ptx/test_target.h"
 #include "support/shell.h"
 
 #include <libgen.h>
@@ -217,7 +218,7 @@ static void write_kernels(struct text image, size_t *count)
     FOR_EACH_ITEM(variable, &module.variables)
         (*variable)->address = (uint64_t)SOME_ADDRESS << 24;
     FOR_EACH_ITEM(function, &module.functions) {
-        struct compile_target target = {CAPABILITY, SIMD_PORTABLE, 65536, 32};
+        struct compile_target target = test_target(CAPABILITY);
         struct kernel *kernel = (*function)->is_kernel ? kernel_compile(&module, *function, target, &error) : NULL;
         struct rewriting rewriting = {&module, kernel, OLDER_VERSION, *count % 2 * ((uint64_t)SOME_ADDRESS << 24)};
         if (kernel && !kernel_obstacle(kernel) && rewrite_kernel(&rewriting, &error))

@@ -1,299 +1,189 @@
-/* Turns a function's instructions into operations on virtual registers. */
-#include "exec/memory/places.h"
-#include "ptx/compile/compiler.h"
-#include "ptx/compile/notes.h"
-#include "ptx/isa/special.h"
+/* Binds a function, instruction by instruction. */
+#include "ptx/compile/binder.h"
 
-static void give_operands(struct draft *draft, struct op *op, size_t out_count, const struct operand *out,
-                          size_t in_count, const struct operand *in)
-{
-    op->out = ARENA_NEW(&draft->compiler->kernel->arena, struct operand, out_count + in_count + 1);
-    op->in = op->out + out_count;
-    op->out_count = (uint8_t)out_count;
-    op->in_count = (uint8_t)in_count;
-    for (size_t i = 0; i < out_count + in_count; i++)
-        op->out[i] = i < out_count ? out[i] : in[i - out_count];
-}
+/* Labels */
 
-static struct op *add_op(struct draft *draft, size_t out_count, const struct operand *out, size_t in_count,
-                         const struct operand *in)
+/* The index of the instruction that follows a label. bind_function turns it into an operation's at its end. */
+static uint32_t label_instruction(struct binder *binder, const struct term *term)
 {
-    struct op *op = LIST_PUSH(&draft->compiler->scratch, &draft->compiler->kernel->ops);
-    *op = (struct op){.unit = draft->function->unit};
-    give_operands(draft, op, out_count, out, in_count, in);
-    op->mnemonic = draft->instruction->mnemonic.name.start;
-    op->ptx_line = draft->instruction->position.line;
-    op->source = draft->instruction->source;
-    op->keeps_loop_rolled = draft->instruction->keeps_loop_rolled || draft->function->ptx->keeps_loops_rolled ||
-                            draft->function->unit->ptx->keeps_loops_rolled;
-    return op;
-}
-
-static struct op *give_opcode(const struct draft *draft, struct op *op, const char *opcode_text)
-{
-    struct text rest = text_of(opcode_text), words[MAX_OPCODE_WORDS];
-    struct mnemonic opcode = {text_split(&rest, '.'), words};
-    while (rest.length)
-        words[opcode.word_count++] = text_split(&rest, '.');
-    op->mnemonic = opcode_text;
-    form_decode(form_next_match(&(struct form_cursor){0}, &opcode), &opcode, draft->compiler->target.simd, op);
-    return op;
-}
-
-struct op *emit(struct draft *draft, const char *opcode, const struct operand *out, size_t in_count,
-                const struct operand *in)
-{
-    return give_opcode(draft, add_op(draft, out != NULL, out, in_count, in), opcode);
-}
-
-void recast(struct draft *draft, struct op *op, const char *opcode, size_t out_count, const struct operand *out,
-            size_t in_count, const struct operand *in)
-{
-    *op = (struct op){.counted = op->counted,
-                      .is_folded = op->is_folded,
-                      .unit = op->unit,
-                      .source = op->source,
-                      .ptx_line = op->ptx_line};
-    give_operands(draft, op, out_count, out, in_count, in);
-    give_opcode(draft, op, opcode);
-}
-
-void apply_guard(struct draft *draft, struct op *op)
-{
-    const struct term *guard = draft->instruction->guard;
-    if (!guard)
-        return;
-    const struct variable *declared = find_register(draft, guard);
-    if (!declared || declared->type != TYPE_pred)
-        draft_fail(draft, guard->position, "\"%.*s\" is not a predicate register", TEXT_ARGUMENTS(guard->name));
-    op->guard = guard->negated ? GUARD_UNLESS : GUARD_IF;
-    op->in[op->in_count] = register_operand(draft, find_local(draft, guard), 0);
-}
-
-struct op *emit_instruction(struct draft *draft, const struct form *form, size_t out_count, const struct operand *out,
-                            size_t in_count, const struct operand *in)
-{
-    struct op *op = add_op(draft, out_count, out, in_count, in);
-    form_decode(form, &draft->instruction->mnemonic, draft->compiler->target.simd, op);
-    apply_guard(draft, op);
-    op->counted = 1;
-    draft->compiler->kernel->has_stack |= (form->flags & USES_STACK) != 0;
-    return op;
-}
-
-struct op *emit_special(struct draft *draft, const struct special_register *special, struct operand out)
-{
-    struct op *op = add_op(draft, 1, &out, 0, NULL);
-    form_decode(&special_register_form, &(struct mnemonic){0}, draft->compiler->target.simd, op);
-    op->detail = special;
-    draft->compiler->kernel->uses_reserved_shared |= special->uses_reserved_shared;
-    op->opcode = special->reads_time ? OP_read_clock : OP_read_special;
-    op->timing = special->reads_time ? TIMING_CLOCK : TIMING_MOVE;
-    return op;
-}
-
-/* An instruction's index, until `resolve_labels` makes it an operation's. */
-static uint32_t label_instruction(struct draft *draft, const struct term *term)
-{
-    const struct local *label = find_local(draft, term);
+    const struct local *label = find_local(binder, term);
     if (!label || label->kind != LOCAL_LABEL)
-        draft_fail(draft, term->position, "there is no label \"%.*s\"", TEXT_ARGUMENTS(term->name));
+        bind_fail(binder, term->position, "there is no label \"%.*s\"", TEXT_ARGUMENTS(term->name));
     return (uint32_t)label->instruction;
 }
 
-static struct jump_table *bind_jump_table(struct draft *draft, const struct term *term)
+static struct jump_table *bind_jump_table(struct binder *binder, const struct term *term)
 {
-    const struct local *list = find_local(draft, term);
+    const struct local *list = find_local(binder, term);
     if (!list || list->kind != LOCAL_TARGETS)
-        draft_fail(draft, term->position, "there are no .branchtargets \"%.*s\"", TEXT_ARGUMENTS(term->name));
-    size_t count = list->targets.items.count;
-    struct jump_table *table =
-        arena_array(&draft->compiler->kernel->arena, 1, sizeof *table + count * sizeof(uint32_t));
-    for (table->count = 0; table->count < count; table->count++)
-        table->targets[table->count] = label_instruction(draft, &list->targets.items.items[table->count]);
+        bind_fail(binder, term->position, "there are no .branchtargets \"%.*s\"", TEXT_ARGUMENTS(term->name));
+    size_t bytes = sizeof(struct jump_table) + list->targets.items.count * sizeof(uint32_t);
+    struct jump_table *table = arena_array(&binder->kernel->arena, 1, bytes);
+    FOR_EACH_ITEM(label, &list->targets.items)
+        table->targets[table->count++] = label_instruction(binder, label);
     return table;
 }
 
-/* Gives the accesses whose opcode does not say it their size and space. A copy's first input is its global address. */
-static void shape_access(struct draft *draft, struct op *op)
-{
-    if (op->form->flags & MOVES_MATRICES) {
-        op->vector = 8;
-        op->address_lanes = (uint32_t)low_bits(8 * (op->out_count + op->in_count - 1U));
-    }
-    if (op->timing == TIMING_ASYNC_COPY || op->timing == TIMING_BULK_COPY)
-        op->space = SPACE_GLOBAL;
-    if (op->timing != TIMING_ASYNC_COPY)
-        return;
-    uint64_t bytes = op->in[2].file == FILE_CONSTANTS ? draft->compiler->constants.items[op->in[2].index / 2] : 0;
-    if (bytes != 4 && bytes != 8 && bytes != 16)
-        draft_fail(draft, draft->instruction->position, "cp.async copies 4, 8 or 16 bytes");
-    op->vector = (uint8_t)(bytes / 4);
-}
+/* Instructions */
 
-/* Whether -dlcm or -flcm sends a load past the L1. ptxas leaves alone those that are read-only or name an eviction
- * policy, and -dlcm those that name a cache too. */
-static bool options_bypass_l1(const struct op *op)
-{
-    const struct ptxas_options *options = &op->unit->ptx->options;
-    if (options->default_load_cache != LOAD_CACHE_L2_ONLY && options->forced_load_cache != LOAD_CACHE_L2_ONLY)
-        return false;
-    if (!text_is(form_name(op->form), "ld") || op_has(op, MOD_nc) || opcode_says(op, ".L1::"))
-        return false;
-    if (options->forced_load_cache != LOAD_CACHE_UNSPECIFIED)
-        return options->forced_load_cache == LOAD_CACHE_L2_ONLY;
-    return !opcode_says(op, ".ca") && !opcode_says(op, ".cs") && !opcode_says(op, ".lu");
-}
-
-static void finish_access(struct draft *draft, struct op *op, struct address address)
-{
-    shape_access(draft, op);
-    if (op_access_bytes(op) > MAX_ACCESS_BYTES)
-        draft_fail(draft, draft->instruction->position, "an access moves at most %d bytes", MAX_ACCESS_BYTES);
-    /* A tensor map's address is generic, even where a parameter's name gives it. */
-    op->offset = address.offset + (int64_t)(op->timing == TIMING_BULK_COPY ? space_window(address.space) : 0);
-    if (op->space == SPACE_GENERIC)
-        op->space = address.space;
-    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC || op->timing == TIMING_BULK_COPY;
-    if (writes && op->space == SPACE_CONST)
-        draft_fail(draft, draft->instruction->position, "constant memory cannot be written");
-    op->acts_outside_sm |= op->reaches_cluster || (writes && (op->space == SPACE_GENERIC || op->space == SPACE_GLOBAL));
-    op->may_poll = op_has(op, MOD_volatile) || op_has(op, MOD_relaxed) || op_has(op, MOD_acquire) ||
-                   op_has(op, MOD_cv) || op_has(op, MOD_cg);
-    op->bypasses_l1 = op->may_poll || options_bypass_l1(op);
-}
-
-static struct operand carry_flag(struct draft *draft)
-{
-    if (!draft->carry)
-        draft->carry = new_register(draft, TYPE_pred).index;
-    return (struct operand){draft->carry, FILE_FRAME, 1};
-}
-
-static bool sets_carry(const struct mnemonic *opcode)
-{
-    for (size_t i = 0; i < opcode->word_count; i++)
-        if (text_is(opcode->words[i], "cc"))
-            return true;
-    return false;
-}
-
-static void bind_leaves(struct draft *draft, struct match *match)
-{
-    const struct video_selector *selectors = match->form->flags & HAS_SELECTORS ? bind_selectors(draft, match) : NULL;
+/* The operands of an instruction's own operation, as they are bound. */
+struct bound_operands {
     struct operand out[MAX_LEAVES], in[MAX_LEAVES];
-    size_t out_count = 0, in_count = 0;
-    struct address address = {0};
-    const struct term *label = NULL, *address_term = NULL;
-    for (const struct leaf *leaf = match->leaves; leaf < match->leaves + match->leaf_count; leaf++)
-        switch (leaf->role) {
-        case LEAF_OUTPUT: out[out_count++] = bind_output(draft, leaf->term, leaf->type, leaf->component); break;
-        case LEAF_INPUT: in[in_count++] = bind_input(draft, leaf->term, leaf->type, leaf->component); break;
-        case LEAF_UPDATE:
-            out[out_count] = bind_output(draft, leaf->term, leaf->type, leaf->component);
-            in[in_count++] = out[out_count++];
-            break;
-        case LEAF_LABEL: label = leaf->term; break;
-        case LEAF_ADDRESS_VALUE: in[in_count++] = address_value(draft, leaf->term); break;
-        case LEAF_IGNORED: break;
-        case LEAF_ADDRESS:
-            address_term = leaf->term;
-            address = bind_address(draft, address_term);
-            memmove(in + 1, in, in_count++ * sizeof in[0]);
-            in[0] = address.base;
-        }
-    if (match->form->flags & USES_CARRY)
-        in[in_count++] = carry_flag(draft);
-    if (match->form->flags & IMPLIES_MEMBERS) {
-        in[in_count] = new_register(draft, TYPE_b32);
-        emit(draft, "activemask.b32", &in[in_count++], 0, NULL);
-    }
-    if (sets_carry(&draft->instruction->mnemonic))
-        out[out_count++] = carry_flag(draft);
+    size_t out_count, in_count;
+    bool has_address;
+    struct address address;
+    const struct term *label; /* or null */
+};
 
-    struct op *op = emit_instruction(draft, match->form, out_count, out, in_count, in);
+static void bind_leaf(struct binder *binder, const struct leaf *leaf, struct bound_operands *bound)
+{
+    switch (leaf->role) {
+    case LEAF_INPUT: bound->in[bound->in_count++] = bind_input(binder, leaf->term, leaf->type, leaf->component); break;
+    case LEAF_OUTPUT:
+        bound->out[bound->out_count++] = bind_output(binder, leaf->term, leaf->type, leaf->component);
+        break;
+    case LEAF_UPDATE: {
+        struct operand updated = bind_output(binder, leaf->term, leaf->type, leaf->component);
+        bound->out[bound->out_count++] = updated;
+        bound->in[bound->in_count++] = updated;
+        break;
+    }
+    case LEAF_ADDRESS:
+        /* The address is the first input, wherever it is written. */
+        bound->has_address = true;
+        bound->address = bind_address(binder, leaf->term);
+        memmove(bound->in + 1, bound->in, bound->in_count * sizeof bound->in[0]);
+        bound->in[0] = bound->address.base;
+        bound->in_count++;
+        break;
+    case LEAF_ADDRESS_VALUE: bound->in[bound->in_count++] = address_value(binder, leaf->term); break;
+    case LEAF_LABEL: bound->label = leaf->term; break;
+    case LEAF_IGNORED: break;
+    }
+}
+
+static struct operand carry_flag(struct binder *binder)
+{
+    if (!binder->carry)
+        binder->carry = draft_new_register(binder->draft, TYPE_pred).index;
+    return (struct operand){.index = binder->carry, .file = FILE_FRAME, .slots = 1};
+}
+
+/* Adds the operands that PTX does not write: the carry flag, and the members of a collective that has no .sync. */
+static void bind_implied_operands(struct binder *binder, const struct match *match, struct bound_operands *bound)
+{
+    if (op_has_effect(&match->decoded, EFFECT_READS_CARRY))
+        bound->in[bound->in_count++] = carry_flag(binder);
+    if (match->form->flags & IMPLIES_MEMBERS) {
+        struct operand members = draft_new_register(binder->draft, TYPE_b32);
+        emit(binder, "activemask.b32", &members, 0, NULL);
+        bound->in[bound->in_count++] = members;
+    }
+    if (op_has(&match->decoded, MOD_cc))
+        bound->out[bound->out_count++] = carry_flag(binder);
+}
+
+/* Binds any instruction but a call, or a move from a special register. */
+static void bind_ordinary(struct binder *binder, struct match *match)
+{
+    const struct video_selector *selectors = match->form->flags & HAS_SELECTORS ? bind_selectors(binder, match) : NULL;
+    struct bound_operands bound = {0};
+    for (size_t i = 0; i < match->leaf_count; i++)
+        bind_leaf(binder, &match->leaves[i], &bound);
+    bind_implied_operands(binder, match, &bound);
+
+    struct op *op = emit_instruction(binder, match->form, bound.out_count, bound.out, bound.in_count, bound.in);
     if (selectors)
         op->detail = selectors;
-    if (address_term)
-        finish_access(draft, op, address);
-    if (label && op->flow == FLOW_TABLE)
-        op->detail = bind_jump_table(draft, label);
-    else if (label)
-        op->target = label_instruction(draft, label);
+    if (bound.has_address)
+        finish_access(binder, op, bound.address);
+    if (bound.label && op->flow == FLOW_TABLE)
+        op->detail = bind_jump_table(binder, bound.label);
+    else if (bound.label)
+        op->target = label_instruction(binder, bound.label);
 }
 
-static void bind_instruction(struct draft *draft)
+/* The special register that an instruction only moves to a register, or null. */
+static const struct special_register *moved_special(struct binder *binder, const struct match *match)
+{
+    if (match->decoded.opcode != OP_move || match->leaf_count != 2)
+        return NULL;
+    const struct special_register *special = find_special(binder, match->leaves[1].term);
+    return type_slots(match->leaves[0].type) <= 2 ? special : NULL;
+}
+
+static void bind_instruction(struct binder *binder)
 {
     struct match match;
-    match_instruction(draft, &match);
-    if (match.form->flow == FLOW_CALL) {
-        bind_call(draft, match.form);
+    match_instruction(binder, &match);
+    if (match.decoded.opcode == OP_call) {
+        bind_call(binder, match.form);
         return;
     }
-    const struct leaf *leaves = match.leaves;
-    bool is_plain_move = text_is(draft->instruction->mnemonic.name, "mov") && match.leaf_count == 2;
-    const struct special_register *special = is_plain_move ? find_special(draft, leaves[1].term) : NULL;
-    if (special && type_slots(leaves[0].type) <= 2) {
-        struct op *op = emit_special(draft, special, bind_output(draft, leaves[0].term, leaves[0].type, 0));
-        apply_guard(draft, op);
+    const struct special_register *special = moved_special(binder, &match);
+    if (special) {
+        struct operand result = bind_output(binder, match.leaves[0].term, match.leaves[0].type, 0);
+        struct op *op = emit_special(binder, special, result);
+        apply_guard(binder, op);
         op->counted = 1;
         return;
     }
-    if (match.form->flow == FLOW_RETURN)
-        bind_register_parameters(draft, true);
-    bind_leaves(draft, &match);
+    if (match.decoded.opcode == OP_return)
+        store_register_results(binder);
+    bind_ordinary(binder, &match);
 }
 
-static void resolve_labels(struct draft *draft, const uint32_t *first_ops)
-{
-    struct op *ops = draft->compiler->kernel->ops.items;
-    for (struct op *op = ops + draft->routine->entry; op < ops + draft->routine->end; op++) {
-        size_t count = 0;
-        for (uint32_t *targets = branch_targets(op, &count); count--;)
-            targets[count] = first_ops[targets[count]];
-    }
-}
+/* Functions */
 
-/* The body lives only as long as the compiler, so each source line that it names is copied to the kernel. */
-static void keep_source_lines(struct draft *draft)
+/* The body lives only as long as the compiler, so each source place that it names is copied to the kernel. */
+static void keep_source_places(struct binder *binder)
 {
-    const struct source_place *original = NULL, *copy = NULL;
-    FOR_EACH_ITEM(instruction, &draft->body.instructions) {
+    const struct source_place *original = NULL;
+    const struct source_place *copy = NULL;
+    FOR_EACH_ITEM(instruction, &binder->body.instructions) {
         if (instruction->source != original)
-            copy = arena_copy(&draft->compiler->kernel->arena, instruction->source, sizeof *copy);
+            copy = arena_copy(&binder->kernel->arena, instruction->source, sizeof *copy);
         original = instruction->source;
         instruction->source = copy;
     }
 }
 
-void bind_function(struct draft *draft)
+static void bind_body(struct binder *binder)
 {
-    struct compiler *compiler = draft->compiler;
-    const struct function *function = draft->function;
-    parse_body(&compiler->scratch, function, &draft->body);
-    keep_source_lines(draft);
-    for (int i = 0; i < LINKAGE_SLOTS; i++)
-        new_register(draft, TYPE_u32);
-    draft->routine->entry = (uint32_t)compiler->kernel->ops.count;
-    draft->routine->frame_bytes = function->is_kernel ? 0 : (uint32_t)function->signature.bytes;
-
-    struct instruction frame = {.position = function->position, .scope = draft->body.parameters};
-    size_t count = draft->body.instructions.count;
-    uint32_t *first_ops = ARENA_NEW(&compiler->scratch, uint32_t, count + 1);
-    draft->instruction = &frame;
-    bind_register_parameters(draft, false);
+    /* What is added at the function's start and end has the place of its name. */
+    const struct instruction heading = {.position = binder->function->position, .scope = binder->body.parameters};
+    size_t count = binder->body.instructions.count;
+    binder->first_ops = ARENA_NEW(binder->scratch, uint32_t, count + 1);
+    binder->instruction = &heading;
+    load_register_parameters(binder);
     for (size_t i = 0; i < count; i++) {
-        first_ops[i] = (uint32_t)compiler->kernel->ops.count;
-        draft->instruction = &draft->body.instructions.items[i];
-        bind_instruction(draft);
+        binder->first_ops[i] = draft_length(binder->draft);
+        binder->instruction = &binder->body.instructions.items[i];
+        bind_instruction(binder);
     }
     /* A function may run off its end. */
-    first_ops[count] = (uint32_t)compiler->kernel->ops.count;
-    draft->instruction = &frame;
-    bind_register_parameters(draft, true);
-    emit(draft, "ret", NULL, 0, NULL);
-    draft->instruction = NULL;
-    draft->routine->end = (uint32_t)compiler->kernel->ops.count;
-    resolve_labels(draft, first_ops);
-    take_notes(draft, first_ops);
+    binder->first_ops[count] = draft_length(binder->draft);
+    binder->instruction = &heading;
+    store_register_results(binder);
+    emit(binder, "ret", NULL, 0, NULL);
+    binder->instruction = NULL;
+}
+
+struct binder *bind_function(struct compiler *compiler, struct draft *draft)
+{
+    const struct function *function = draft->routine->function;
+    struct binder *binder = ARENA_NEW(draft->scratch, struct binder, 1);
+    *binder = (struct binder){.compiler = compiler,
+                              .draft = draft,
+                              .builder = draft->builder,
+                              .kernel = draft->builder->kernel,
+                              .function = function,
+                              .scratch = draft->scratch};
+    parse_body(binder->scratch, function, &binder->body);
+    keep_source_places(binder);
+    /* A device function's parameters and results start its frame. */
+    draft->routine->frame_bytes = function->is_kernel ? 0 : (uint32_t)function->signature.bytes;
+    bind_body(binder);
+    draft_renumber_targets(draft, binder->first_ops);
+    return binder;
 }

@@ -3,17 +3,8 @@
 #pragma once
 
 #include "ir/kernel.h"
+#include "ptx/lower/target.h"
 #include "ptx/parse/unit.h"
-
-/* The GPU and the host that a kernel is compiled for. */
-struct compile_target {
-    unsigned compute_capability;
-    enum simd_level simd;
-    uint32_t sm_registers;
-    uint32_t free_registers;             /* what each thread can have in a full SM */
-    const struct hardware *with_plugins; /* or null */
-    bool keeps_accesses;                 /* for the checker: each access stays as it was written, and in its place */
-};
 
 /* The target for a modelled GPU. The hardware must outlive the kernels that are compiled for it. */
 struct compile_target compile_target_for(const struct hardware *hardware, enum simd_level simd);

@@ -1,8 +1,8 @@
-/* Finds the errors for which a card refuses a whole module, and the kernels that a substitute's PTX has left empty. */
+/* Finds the errors for which a real GPU's driver refuses a whole module, and the kernels that a substitute's PTX has left empty. */
 #include "ptx/compile/compile.h"
 
 #include "protocol/command.h"
-#include "ptx/compile/compiler.h"
+#include "ptx/compile/binder.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,8 @@ struct validator {
     struct error *error;
     bool *is_listed;                /* by function index */
     const struct function **listed; /* in the order in which they are checked */
-    size_t count;
+    size_t count;   /* of those listed */
+    size_t checked; /* how many of them have passed */
 };
 
 static void list_function(struct validator *validator, const struct function *function)
@@ -23,53 +24,46 @@ static void list_function(struct validator *validator, const struct function *fu
     validator->listed[validator->count++] = function;
 }
 
-static bool try_bind(struct compiler *compiler, const struct function *function, struct error *error)
+static void bind_and_check(struct compiler *compiler)
 {
-    struct escape escape = {.error = error};
-    bool is_bound = false;
-    compiler->scratch.escape = compiler->kernel->arena.escape = &escape;
-    if (!setjmp(escape.target)) {
-        compiler_begin(compiler, function);
-        bind_function(compiler->drafts.items[0]);
-        check_ptxas_rules(compiler->drafts.items[0]);
-        is_bound = true;
-    }
-    compiler->scratch.escape = compiler->kernel->arena.escape = NULL;
-    return is_bound;
+    check_ptxas_rules(bind_function(compiler, compiler->builder.drafts.items[0]));
 }
 
 /* Decodes one function, and lists those that it calls. */
 static bool function_is_valid(struct validator *validator, const struct function *function, bool needs_definitions)
 {
-    struct kernel kernel = {.module = validator->module, .function = function};
-    struct compiler compiler = {
-        .kernel = &kernel, .module = validator->module, .target = validator->target, .only_binds = true};
-    bool is_bound = try_bind(&compiler, function, validator->error);
-    FOR_EACH_ITEM(draft, &compiler.drafts)
-        list_function(validator, (*draft)->function);
-    arena_free(&compiler.scratch);
+    struct kernel kernel = {.module = validator->module, .function = function, .simd = validator->target.simd};
+    struct compiler compiler = {.builder = {.kernel = &kernel}, .target = validator->target, .only_binds = true};
+    bool is_bound = compiler_try(&compiler, bind_and_check, validator->error);
+    FOR_EACH_ITEM(routine, &kernel.routines)
+        list_function(validator, (*routine)->function);
+    arena_free(&compiler.builder.scratch);
     arena_free(&kernel.arena);
     if (is_bound || compiler.failure == FAILURE_UNSUPPORTED)
         return true;
     return compiler.failure == FAILURE_UNDEFINED && !needs_definitions;
 }
 
+/* Checks the listed functions that have not been checked yet, and all that those call. */
+static bool listed_are_valid(struct validator *validator, bool needs_definitions)
+{
+    for (; validator->checked < validator->count; validator->checked++)
+        if (!function_is_valid(validator, validator->listed[validator->checked], needs_definitions))
+            return false;
+    return true;
+}
+
 /* A linker drops the functions that no kernel reaches, so those come last, and may use what is not defined. */
 static bool functions_are_valid(struct validator *validator, bool is_partial)
 {
-    size_t checked = 0;
     FOR_EACH_ITEM(function, &validator->module->functions)
         if ((*function)->is_kernel)
             list_function(validator, *function);
-    while (checked < validator->count)
-        if (!function_is_valid(validator, validator->listed[checked++], !is_partial))
-            return false;
+    if (!listed_are_valid(validator, !is_partial))
+        return false;
     FOR_EACH_ITEM(function, &validator->module->functions)
         list_function(validator, *function);
-    while (checked < validator->count)
-        if (!function_is_valid(validator, validator->listed[checked++], false))
-            return false;
-    return true;
+    return listed_are_valid(validator, false);
 }
 
 /* Each file's constants must fit the constant bank. A file's variables are together in the module's list. */
@@ -118,10 +112,9 @@ static bool has_effect(const struct op *op)
 {
     if (op->flow == FLOW_CALL)
         return !((const struct call_site *)op->detail)->callee;
-    if (op->flow == FLOW_TRAP || op->form->custom)
+    if (op->flow == FLOW_TRAP || op->opcode == OP_custom)
         return true;
-    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC || op->timing == TIMING_BULK_COPY;
-    return writes && op->acts_outside_sm;
+    return may_write_at_address(op) && op->acts_outside_sm;
 }
 
 bool kernel_validate(const struct kernel *kernel, struct error *error)

@@ -1,70 +1,116 @@
-/* The machine instructions that each operation stands for. The expansions are those of ptxas's fast paths. */
-#include "ptx/isa/shape.h"
-#include "ptx/lower/lower.h"
+/* Chooses what each operation costs. The costs of arithmetic are parameters (ptx/ptxas.def), whose defaults are those
+ * of ptxas's fast paths. Any other operation is one instruction. */
+#include "ir/shape.h"
+#include "ptx/lower/steps.h"
 
 #include <heddle/plugin.h>
 
 _Static_assert((int)HEDDLE_UNIT_TENSOR == UNIT_TENSOR && (int)HEDDLE_UNIT_SFU == UNIT_SFU,
                "plug-ins number the units alike");
 
-static const struct {
-    struct cost narrow, wide; /* for types of up to 32 bits, and for wider ones; no issues means the same */
-} costs[TIMING_CLASSES] = {
-    [TIMING_MOVE] = {{UNIT_FP32, 1, 1, 1}},
-    [TIMING_INTEGER] = {{UNIT_INT, 1, 1, 1}, {UNIT_INT, 2, 2, 2}},
-    [TIMING_MULTIPLY] = {{PIPE_MULTIPLY, 1, 1, 1}, {PIPE_MULTIPLY, 4, 3, 3}},
-    [TIMING_DIVIDE] = {{UNIT_INT, 20, 10, 28}, {UNIT_INT, 70, 35, 70}},
-    [TIMING_FLOAT] = {{UNIT_FP32, 1, 1, 1}, {UNIT_FP64, 1, 1, 1}},
-    [TIMING_FLOAT_DIVIDE] = {{UNIT_FP32, 10, 5, 14}, {UNIT_FP64, 16, 8, 14}},
-    [TIMING_SPECIAL] = {{UNIT_SFU, 1, 1, 1}},
-    [TIMING_CONVERT] = {{UNIT_SFU, 1, 1, 1}},
-    [TIMING_CLOCK] = {{UNIT_INT, 1, 1, 1}},
-    [TIMING_SHUFFLE] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_VOTE] = {{UNIT_INT, 1, 1, 1}},
-    [TIMING_LOAD] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_STORE] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_ATOMIC] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_ASYNC_COPY] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_BULK_COPY] = {{PIPE_LSU, 1, 1, 1}},
-    [TIMING_TENSOR] = {{UNIT_TENSOR, 1, 1, 1}, {UNIT_TENSOR, 1, 4, 1}},
-    [TIMING_ASYNC_TENSOR] = {{UNIT_TENSOR, 1, 1, 1}},
-    [TIMING_TEXTURE] = {{PIPE_LSU, 1, 1, 1}},
-};
-
-static bool is_half(enum ptx_type type)
+/* Whether a type is a float of fewer than 32 bits, or a pair of them. */
+static bool is_small_float(enum ptx_type type)
 {
     return type_is_float(type) && type_bits(ptx_types[type].element) < 32;
 }
 
-/* Only a thread's and a CTA's place need asking for; the rest lies in the constant bank. */
-static bool asks_for_special_register(const struct op *op)
+static bool compares_floats(const struct op *op)
 {
-    const struct special_register *special = op->detail;
-    return op->form == &special_register_form && !special->reads_time && strcmp(special->name, "%ntid") != 0 &&
-           strcmp(special->name, "%nctaid") != 0;
+    bool compares = op->opcode == OP_compare || op->opcode == OP_compare_to_value || op->opcode == OP_minimum ||
+                    op->opcode == OP_maximum;
+    return compares && type_is_float(op->last_type);
 }
 
-static struct cost cost_of(const struct op *op, unsigned capability)
+static const struct instruction_cost *cost_of_conversion(const struct op *op, const struct ptxas_config *ptxas)
 {
-    const struct heddle_instruction *custom = op->form->custom;
-    if (custom)
-        return (struct cost){(uint8_t)custom->unit, 1, (uint8_t)custom->steps, (uint8_t)custom->steps};
-    bool is_wide = type_bits(op->type) > 32 && op->type != TYPE_pred;
-    struct cost cost = is_wide && costs[op->timing].wide.issues ? costs[op->timing].wide : costs[op->timing].narrow;
-    bool compares = is_named(op, "setp") || is_named(op, "set") || is_named(op, "min") || is_named(op, "max");
-    if (compares && type_is_float(op->last_type))
-        return op->last_type == TYPE_f64 ? costs[TIMING_FLOAT].wide : costs[TIMING_INTEGER].narrow;
-    if (is_named(op, "cvt") && op->timing == TIMING_INTEGER)
-        return costs[TIMING_INTEGER].narrow;
-    if (op->timing == TIMING_CONVERT && op->type == TYPE_f32 && (is_half(op->last_type) || op_has(op, MOD_sat)))
-        return costs[TIMING_FLOAT].narrow;
-    if (op->timing == TIMING_CONVERT && is_half(op->type) && op->in_count == 2 && capability >= 80)
-        return (struct cost){UNIT_INT, 1, 2, 1};
-    if (op->timing == TIMING_SPECIAL && op->type == TYPE_f32 && !op_has(op, MOD_ftz) && !is_named(op, "tanh"))
-        return (struct cost){UNIT_SFU, is_named(op, "sin") || is_named(op, "cos") ? 2 : 4, 1, 2};
-    if (cost.pipe == UNIT_TENSOR)
-        cost.beats *= shape_tensor_steps(op);
-    return cost.issues ? cost : (struct cost){PIPE_CONTROL, 1, 1, 1};
+    /* The FP32 unit widens a half, and saturates. */
+    if (op->type == TYPE_f32 && (is_small_float(op->last_type) || op_has(op, MOD_sat)))
+        return &ptxas->floating;
+    return is_small_float(op->type) && op->in_count == 2 ? &ptxas->convert_pair : &ptxas->convert;
+}
+
+/* The special function unit flushes subnormal numbers, so without .ftz they are scaled before it and after it. */
+static const struct instruction_cost *cost_of_special_function(const struct op *op, const struct ptxas_config *ptxas)
+{
+    if (op->type != TYPE_f32 || op_has(op, MOD_ftz) || op->opcode == OP_tanh)
+        return &ptxas->special;
+    return op->opcode == OP_sine || op->opcode == OP_cosine ? &ptxas->sine_subnormal : &ptxas->special_subnormal;
+}
+
+/* The parameters that give an operation's cost, or null if none do. */
+static const struct instruction_cost *cost_parameters(const struct op *op, const struct ptxas_config *ptxas)
+{
+    /* Up to single precision, the integer unit compares floats. */
+    if (compares_floats(op))
+        return op->last_type == TYPE_f64 ? &ptxas->floating_64 : &ptxas->integer;
+    bool is_wide = type_bits(op->type) > 32;
+    switch (op->timing) {
+    case TIMING_MOVE: return &ptxas->move;
+    /* Extending an integer to 64 bits only has to make the high word. */
+    case TIMING_INTEGER: return is_wide && op->opcode != OP_convert ? &ptxas->integer_64 : &ptxas->integer;
+    case TIMING_MULTIPLY: return is_wide ? &ptxas->multiply_64 : &ptxas->multiply;
+    case TIMING_DIVIDE: return is_wide ? &ptxas->divide_64 : &ptxas->divide;
+    case TIMING_FLOAT: return is_wide ? &ptxas->floating_64 : &ptxas->floating;
+    case TIMING_FLOAT_DIVIDE: return is_wide ? &ptxas->float_divide_64 : &ptxas->float_divide;
+    case TIMING_SPECIAL: return cost_of_special_function(op, ptxas);
+    case TIMING_CONVERT: return cost_of_conversion(op, ptxas);
+    case TIMING_CLOCK: return &ptxas->clock;
+    case TIMING_VOTE: return &ptxas->vote;
+    default: return NULL;
+    }
+}
+
+/* The pipe of an operation whose cost is no parameter. */
+static uint8_t pipe_of(const struct op *op)
+{
+    switch (op->timing) {
+    case TIMING_SHUFFLE:
+    case TIMING_LOAD:
+    case TIMING_STORE:
+    case TIMING_ATOMIC:
+    case TIMING_ASYNC_COPY:
+    case TIMING_BULK_COPY:
+    case TIMING_TEXTURE: return PIPE_LSU;
+    case TIMING_TENSOR:
+    case TIMING_ASYNC_TENSOR: return UNIT_TENSOR;
+    default: return PIPE_CONTROL;
+    }
+}
+
+/* A tensor core takes four times as long over doubles as over as many bits of another type. */
+static uint8_t tensor_beats(const struct op *op)
+{
+    enum { DOUBLE_SLOWDOWN = 4 };
+    return (uint8_t)(shape_tensor_steps(op) * (op->type == TYPE_f64 ? DOUBLE_SLOWDOWN : 1));
+}
+
+static struct cost cost_of(const struct op *op, const struct ptxas_config *ptxas)
+{
+    if (op->opcode == OP_custom) {
+        const struct heddle_instruction *custom = ((const struct custom_op *)op->detail)->instruction;
+        uint8_t steps = (uint8_t)custom->steps;
+        return (struct cost){.pipe = (uint8_t)custom->unit, .issues = 1, .beats = steps, .chain = steps};
+    }
+    const struct instruction_cost *parameters = cost_parameters(op, ptxas);
+    if (parameters)
+        return cost_from(parameters);
+    uint8_t pipe = pipe_of(op);
+    return (struct cost){.pipe = pipe, .issues = 1, .beats = pipe == UNIT_TENSOR ? tensor_beats(op) : 1, .chain = 1};
+}
+
+/* The timing class of the instruction that ptxas makes of an operation. */
+static enum timing_class lowered_timing(const struct op *op)
+{
+    /* Hardware passes parameters in registers and in the constant bank, not through the L1. */
+    if (op->space == SPACE_PARAM)
+        return TIMING_MOVE;
+    if (op->space == SPACE_CONST && op->timing == TIMING_LOAD)
+        return TIMING_CONSTANT_LOAD;
+    if (op->opcode != OP_read_special)
+        return op->timing;
+    /* A launch's sizes lie in the constant bank too. */
+    enum special_kind kind = op_special_register(op)->kind;
+    return kind == SPECIAL_BLOCK_EXTENT || kind == SPECIAL_GRID_EXTENT ? TIMING_MOVE : TIMING_SPECIAL_REGISTER;
 }
 
 static bool reads_register(const struct op *op, uint32_t id)
@@ -75,7 +121,7 @@ static bool reads_register(const struct op *op, uint32_t id)
     return false;
 }
 
-/* An operand that the instruction before also read comes from the reuse cache. */
+/* The operands that come from the register file. One that the instruction before also read is in the reuse cache. */
 static uint8_t count_register_reads(const struct op *op, const struct op *before)
 {
     unsigned reads = 0;
@@ -84,21 +130,15 @@ static uint8_t count_register_reads(const struct op *op, const struct op *before
     return (uint8_t)reads;
 }
 
-void assign_costs(struct draft *draft)
+void assign_costs(struct draft *draft, const struct ptxas_config *ptxas)
 {
-    const struct op *before = NULL;
-    for (struct op *op = routine_ops(draft); op < routine_ops(draft) + routine_length(draft); op++) {
-        /* Hardware passes parameters in registers and in the constant bank, not through the L1. */
-        if (op->space == SPACE_PARAM)
-            op->timing = TIMING_MOVE;
-        else if (op->space == SPACE_CONST && op->timing == TIMING_LOAD)
-            op->timing = TIMING_CONSTANT_LOAD;
-        else if (asks_for_special_register(op))
-            op->timing = TIMING_SPECIAL_REGISTER;
-        op->cost = cost_of(op, draft->compiler->target.compute_capability);
+    const struct op *latest_float = NULL;
+    FOR_EACH_ITEM(op, &draft->ops) {
+        op->timing = lowered_timing(op);
+        op->cost = cost_of(op, ptxas);
         if (op->timing == TIMING_FLOAT && op->cost.pipe == UNIT_FP32) {
-            op->cost.register_reads = count_register_reads(op, before);
-            before = op;
+            op->cost.register_reads = count_register_reads(op, latest_float);
+            latest_float = op;
         }
     }
 }

@@ -1,25 +1,23 @@
 /* Unrolls counted loops of one block. The limits are read off ptxas 13.0's listings for loops of many sizes.
  *
- * Where the count is not known, the exit tests of the next turns are made first. If any lane would leave, the whole
- * warp goes on in the loop as it was written, so the same lanes execute the same instructions as without unrolling. */
-#include "ptx/lower/lower.h"
-
+ * Where the trip count is not known, the exit tests of the next iterations are made first. If any lane would leave, the
+ * whole warp goes on in the loop as it was written, so the same lanes execute the same instructions as without
+ * unrolling. */
 #include "exec/warp.h"
+#include "ptx/lower/steps.h"
 
 enum {
-    LARGEST_WHOLE = 800,          /* operations, when a loop disappears */
-    LARGEST_WHOLE_OF_TILE = 3000, /* the same for one that reads a tile of shared memory */
-    TILE_LOADS = 8,
-    LARGEST_PART = 400, /* operations, when it stays */
-    MOST_COPIES = 16,
-    LARGEST_UNCOUNTED_BODY = 56,
-    UNCOUNTED_COPIES = 4,
-    LARGEST_CONTROL = 4,
-    MOST_TURNS = 2048,
-    LARGEST_KERNEL = 1 << 16, /* operations, with those of all that it calls */
+    TILE_LOADS = 8,           /* a loop with this many loads from shared memory reads a tile */
+    MOST_COPIES = 16,         /* of the body, in a loop that stays */
+    LEAST_COPIES = 4,         /* which is also how many there are where the trip count is not known */
+    LARGEST_CONTROL = 4,      /* operations that decide a loop's branch */
+    MOST_ITERATIONS = 2048,   /* that are followed to find a trip count */
+    LARGEST_KERNEL = 1 << 16, /* operations, with those of all that it calls; no loop is unrolled beyond that */
 };
 
+/* A block that branches to itself. */
 struct loop {
+    uint32_t block;
     const struct op *first, *branch;
     const struct op *control[LARGEST_CONTROL]; /* the operations that decide the branch, in order */
     size_t control_count;
@@ -27,11 +25,15 @@ struct loop {
 
 struct unroller {
     struct draft *draft;
-    const uint32_t *entries;
-    op_list ops;
-    LIST(uint32_t) places; /* of the old operations, and then of the labels that are added */
-    uint32_t *names;       /* each old register's in the present copy, or 0 for its own */
+    const struct flow_graph *graph;
+    const struct ptxas_config *ptxas;
+    op_list ops; /* the draft's new operations */
+    /* Where in those each label is. The first labels are the old operations' indices, and the rest are added. */
+    LIST(uint32_t) places;
+    uint32_t *names; /* by old register: what it is called in the present copy, or 0 if it has its own name */
 };
+
+/* Finding loops */
 
 static bool writes(const struct op *op, uint32_t id)
 {
@@ -41,22 +43,33 @@ static bool writes(const struct op *op, uint32_t id)
     return false;
 }
 
-/* A test of a counter that goes up by a constant. */
+/* Whether an operation can be part of a test of a counter that goes up by a constant. */
+static bool can_control(const struct op *op)
+{
+    if (op->guard != GUARD_NONE || !op_can_evaluate(op))
+        return false;
+    bool steps = op->opcode == OP_add && op->in[1].file == FILE_CONSTANTS;
+    return steps || op_is_copy(op) || op->opcode == OP_compare;
+}
+
+/* Adds to a loop's control all of its operations that an operand depends on. False if they are not such a test. */
 static bool add_control(struct loop *loop, struct operand operand)
 {
-    for (const struct op *op = loop->first; operand.file == FILE_FRAME && op < loop->branch; op++) {
+    if (operand.file != FILE_FRAME)
+        return true;
+    for (const struct op *op = loop->first; op < loop->branch; op++) {
         size_t at = 0;
         while (at < loop->control_count && loop->control[at] < op)
             at++;
-        if (!writes(op, operand.index) || (at < loop->control_count && loop->control[at] == op))
+        bool is_listed = at < loop->control_count && loop->control[at] == op;
+        if (is_listed || !writes(op, operand.index))
             continue;
-        bool steps = is_named(op, "add") && op->in[1].file == FILE_CONSTANTS;
-        if (loop->control_count == LARGEST_CONTROL || op->guard != GUARD_NONE || !can_evaluate(op) ||
-            !(steps || is_copy(op) || is_named(op, "setp")))
+        if (loop->control_count == LARGEST_CONTROL || !can_control(op))
             return false;
-        for (size_t later = loop->control_count++; later > at; later--)
+        for (size_t later = loop->control_count; later > at; later--)
             loop->control[later] = loop->control[later - 1];
         loop->control[at] = op;
+        loop->control_count++;
         for (unsigned i = 0; i < op->in_count; i++)
             if (!add_control(loop, op->in[i]))
                 return false;
@@ -64,111 +77,154 @@ static bool add_control(struct loop *loop, struct operand operand)
     return true;
 }
 
-static bool find_loop(const struct unroller *unroller, uint32_t first, struct loop *loop)
+static bool can_repeat(const struct op *op)
 {
-    const struct op *ops = routine_ops(unroller->draft), *op = &ops[first];
-    if (!unroller->entries[first])
-        return false;
-    for (; op->flow == FLOW_NEXT; op++)
-        if (unroller->entries[op + 1 - ops] ||
-            !(is_pure(op) || is_plain_access(op) || op->timing == TIMING_TENSOR || op_has(op, MOD_cg)))
-            return false;
-    *loop = (struct loop){&ops[first], op};
-    return op->flow == FLOW_BRANCH && op->target == unroller->draft->routine->entry + first && !op->keeps_loop_rolled &&
-           op->guard != GUARD_NONE && add_control(loop, op->in[op->in_count]) && loop->control_count > 1;
+    return op_is_pure(op) || op_is_plain_access(op) || op->opcode == OP_mma || op_has(op, MOD_cg);
 }
 
+/* Whether a block is a loop that may be unrolled. If so, this describes it. */
+static bool find_loop(const struct flow_graph *graph, uint32_t number, struct loop *loop)
+{
+    const struct basic_block *block = &graph->blocks[number];
+    const struct op *branch = &graph->ops[block->end - 1];
+    if (branch->flow != FLOW_BRANCH || branch->target != block->first || branch->guard == GUARD_NONE ||
+        branch->keeps_loop_rolled)
+        return false;
+    *loop = (struct loop){.block = number, .first = &graph->ops[block->first], .branch = branch};
+    for (const struct op *op = loop->first; op < branch; op++)
+        if (!can_repeat(op))
+            return false;
+    bool is_counted = add_control(loop, branch->in[branch->in_count]);
+    return is_counted && loop->control_count > 1;
+}
+
+/* Trip counts, which are found by running a loop's control */
+
+struct known_value {
+    struct operand operand;
+    uint64_t bits;
+};
+
+/* The registers that a loop's control has named so far. */
 struct known_values {
-    struct {
-        struct operand operand;
-        uint64_t bits;
-    } items[LARGEST_CONTROL * (1 + MAX_EVALUATED_INPUTS)];
+    struct known_value items[LARGEST_CONTROL * (1 + MAX_EVALUATED_INPUTS)];
     size_t count;
 };
 
-static uint64_t *known_value(struct known_values *known, struct operand operand, bool adds)
+/* The entry for an operand's register, or null. It may be of another width than the operand. */
+static struct known_value *find_known(struct known_values *known, struct operand operand)
 {
     for (size_t i = 0; i < known->count; i++)
         if (known->items[i].operand.index == operand.index)
-            return known->items[i].operand.slots == operand.slots ? &known->items[i].bits : NULL;
-    known->items[known->count].operand = operand;
-    return adds ? &known->items[known->count++].bits : NULL;
+            return &known->items[i];
+    return NULL;
 }
 
-/* From the operations that fall into the loop. */
+/* Gives a register a value. False if it has been named with another width. */
+static bool set_known(struct known_values *known, struct operand operand, uint64_t bits)
+{
+    struct known_value *entry = find_known(known, operand);
+    if (entry && entry->operand.slots != operand.slots)
+        return false;
+    if (!entry)
+        entry = &known->items[known->count++];
+    *entry = (struct known_value){.operand = operand, .bits = bits};
+    return true;
+}
+
+/* Finds the constant that the block which falls into a loop gives a register. False if it gives none. */
 static bool find_first_value(const struct unroller *unroller, const struct loop *loop, struct operand operand,
                              uint64_t *bits)
 {
-    const struct op *ops = routine_ops(unroller->draft);
-    for (const struct op *op = loop->first; op-- > ops && op->flow == FLOW_NEXT;) {
+    if (loop->block == 0 || loop->first[-1].flow != FLOW_NEXT)
+        return false;
+    const struct basic_block *before = &unroller->graph->blocks[loop->block - 1];
+    for (uint32_t index = before->end; index-- > before->first;) {
+        const struct op *op = &unroller->graph->ops[index];
         if (writes(op, operand.index))
-            return is_copy(op) && op->guard == GUARD_NONE && op->out[0].slots == operand.slots &&
-                   constant_of(unroller->draft->compiler, op->in[0], bits);
-        if (unroller->entries[op - ops])
-            break;
+            return op_is_copy(op) && op->guard == GUARD_NONE && op->out[0].slots == operand.slots &&
+                   constant_of(unroller->draft->builder, op->in[0], bits);
     }
     return false;
 }
 
+/* Finds the value of an input of a loop's control. False if that is not known. */
+static bool read_known(const struct unroller *unroller, const struct loop *loop, struct known_values *known,
+                       struct operand operand, uint64_t *bits)
+{
+    if (operand.file == FILE_CONSTANTS)
+        return constant_of(unroller->draft->builder, operand, bits);
+    const struct known_value *entry = find_known(known, operand);
+    if (entry) {
+        *bits = entry->bits;
+        return entry->operand.slots == operand.slots;
+    }
+    if (!find_first_value(unroller, loop, operand, bits))
+        return false;
+    return set_known(known, operand, *bits);
+}
+
+/* Runs one operation of a loop's control. False if an input is not known. */
 static bool step_control(const struct unroller *unroller, const struct loop *loop, const struct op *op,
                          struct known_values *known)
 {
     uint64_t inputs[MAX_EVALUATED_INPUTS] = {0};
-    for (unsigned i = 0; i < op->in_count; i++) {
-        if (op->in[i].file == FILE_CONSTANTS && constant_of(unroller->draft->compiler, op->in[i], &inputs[i]))
-            continue;
-        bool is_new = !known_value(known, op->in[i], false);
-        uint64_t *bits = op->in[i].file == FILE_FRAME ? known_value(known, op->in[i], true) : NULL;
-        if (!bits || (is_new && !find_first_value(unroller, loop, op->in[i], bits)))
+    for (unsigned i = 0; i < op->in_count; i++)
+        if (!read_known(unroller, loop, known, op->in[i], &inputs[i]))
             return false;
-        inputs[i] = *bits;
-    }
-    uint64_t *result = known_value(known, op->out[0], true);
-    if (result)
-        *result = evaluate_op(op, inputs);
-    return result;
+    return set_known(known, op->out[0], evaluate_once(op, inputs));
 }
 
-/* 0 if it is not known. */
-static uint32_t count_turns(const struct unroller *unroller, const struct loop *loop)
+/* How many times a loop's body runs, or 0 if that is not known. */
+static uint32_t trip_count(const struct unroller *unroller, const struct loop *loop)
 {
+    /* Only the loop's own branch may lead to it. */
+    if (unroller->graph->blocks[loop->block].branches_in != 1)
+        return 0;
     struct known_values known = {0};
-    bool has_one_way_in = unroller->entries[loop->first - routine_ops(unroller->draft)] == 1;
-    for (uint32_t turns = 1; has_one_way_in && turns <= MOST_TURNS; turns++) {
+    struct operand guard = loop->branch->in[loop->branch->in_count];
+    for (uint32_t iterations = 1; iterations <= MOST_ITERATIONS; iterations++) {
         for (size_t i = 0; i < loop->control_count; i++)
             if (!step_control(unroller, loop, loop->control[i], &known))
                 return 0;
-        const uint64_t *predicate = known_value(&known, loop->branch->in[loop->branch->in_count], false);
-        if (!predicate || (*predicate != 0) != (loop->branch->guard == GUARD_IF))
-            return predicate ? turns : 0;
+        const struct known_value *predicate = find_known(&known, guard);
+        if (!predicate)
+            return 0;
+        bool repeats = (predicate->bits != 0) == (loop->branch->guard == GUARD_IF);
+        if (!repeats)
+            return iterations;
     }
     return 0;
 }
 
-/* The results of all but the last copy get registers of their own, so that the copies can overlap. */
+/* Copying */
+
+/* Adds a copy of an operation. If it `renames`, its results get registers of their own, so that copies can overlap. */
 static struct op *copy_op(struct unroller *unroller, const struct op *op, bool renames)
 {
     struct draft *draft = unroller->draft;
-    struct op *copy = LIST_PUSH(&draft->compiler->scratch, &unroller->ops);
+    struct op *copy = LIST_PUSH(draft->scratch, &unroller->ops);
     *copy = *op;
-    copy->out = arena_copy(&draft->compiler->kernel->arena, op->out,
-                           (op->out_count + op->in_count + 1U) * sizeof(struct operand));
-    copy->in = copy->out + op->out_count;
+    draft_give_operands(draft, copy, op->out_count, op->out, op->in_count, op->in);
+    copy->in[op->in_count] = op->in[op->in_count];
     for (struct operand *in = copy->in; in < copy->in + op_read_count(copy); in++)
         if (in->file == FILE_FRAME && unroller->names[in->index])
             in->index = unroller->names[in->index];
     for (struct operand *out = copy->out; out < copy->out + copy->out_count; out++) {
-        uint32_t *name = &unroller->names[out->index];
+        if (!renames) {
+            unroller->names[out->index] = 0;
+            continue;
+        }
         struct virtual_register kind = draft->registers.items[out->index];
-        *name = renames ? (uint32_t)draft->registers.count : 0;
-        if (renames)
-            *LIST_PUSH(&draft->compiler->scratch, &draft->registers) = kind;
-        out->index = *name ?: out->index;
+        uint32_t name = (uint32_t)draft->registers.count;
+        *LIST_PUSH(draft->scratch, &draft->registers) = kind;
+        unroller->names[out->index] = name;
+        out->index = name;
     }
     return copy;
 }
 
-/* A register that is written under a guard, or only in part, keeps some of its earlier value. */
+/* A register that is written under a guard, or only in part, keeps some of its earlier value, and so its name. */
 static bool can_rename(const struct unroller *unroller, const struct loop *loop)
 {
     for (const struct op *op = loop->first; op < loop->branch; op++)
@@ -178,113 +234,141 @@ static bool can_rename(const struct unroller *unroller, const struct loop *loop)
     return true;
 }
 
-static void copy_turns(struct unroller *unroller, const struct loop *loop, uint32_t turns)
+/* Adds copies of a loop's body, which count for its branches too. The last copy writes the loop's own registers. */
+static void copy_body(struct unroller *unroller, const struct loop *loop, uint32_t copies)
 {
     bool renames = can_rename(unroller, loop);
     size_t start = unroller->ops.count;
-    for (uint32_t turn = 1; turn <= turns; turn++)
+    for (uint32_t copy = 1; copy <= copies; copy++)
         for (const struct op *op = loop->first; op < loop->branch; op++)
-            copy_op(unroller, op, renames && turn < turns);
-    unroller->ops.items[start].counted += turns * loop->branch->counted;
+            copy_op(unroller, op, renames && copy < copies);
+    unroller->ops.items[start].counted += copies * loop->branch->counted;
 }
 
+/* Adds a copy of a loop's branch that goes to a label, and counts for nothing. */
 static struct op *copy_branch(struct unroller *unroller, const struct loop *loop, uint32_t label)
 {
     struct op *branch = copy_op(unroller, loop->branch, false);
     branch->counted = 0;
     branch->keeps_loop_rolled = true;
-    branch->target = unroller->draft->routine->entry + label;
+    branch->target = label;
     return branch;
 }
 
+/* The handler of a branch that all of a path's lanes take if any does. */
 static void branch_together(struct warp *warp, const struct op *op, uint32_t mask)
 {
     (void)mask;
     warp->next = &warp->code[op->target];
 }
 
-static void unroll_with_tests(struct unroller *unroller, const struct loop *loop, uint32_t head)
+/* Adds the exit tests of the coming iterations, each of which sends the whole warp to a label if a lane would leave. */
+static void copy_exit_tests(struct unroller *unroller, const struct loop *loop, uint32_t label)
 {
-    uint32_t rest = (uint32_t)unroller->places.count;
-    *LIST_PUSH(&unroller->draft->compiler->scratch, &unroller->places) = 0;
     size_t start = unroller->ops.count;
-    for (int turn = 1; turn < UNCOUNTED_COPIES; turn++) {
+    for (int iteration = 1; iteration < LEAST_COPIES; iteration++) {
         for (size_t i = 0; i < loop->control_count; i++)
             copy_op(unroller, loop->control[i], true);
-        struct op *leaves = copy_branch(unroller, loop, rest);
+        struct op *leaves = copy_branch(unroller, loop, label);
         leaves->run = branch_together;
         leaves->branches_together = true;
         leaves->guard = leaves->guard == GUARD_IF ? GUARD_UNLESS : GUARD_IF;
     }
     /* On hardware, the loop's one branch does for all of this. */
-    for (struct op *op = &unroller->ops.items[start]; op < unroller->ops.items + unroller->ops.count; op++) {
-        op->counted = 0;
-        op->is_folded = true;
+    for (size_t i = start; i < unroller->ops.count; i++) {
+        unroller->ops.items[i].counted = 0;
+        unroller->ops.items[i].is_folded = true;
     }
     for (size_t i = 0; i < loop->control_count; i++)
         unroller->names[loop->control[i]->out[0].index] = 0;
-    copy_turns(unroller, loop, UNCOUNTED_COPIES);
-    copy_branch(unroller, loop, head);
-    copy_branch(unroller, loop, (uint32_t)(loop->branch + 1 - routine_ops(unroller->draft)))->guard = GUARD_NONE;
-    unroller->places.items[rest] = (uint32_t)unroller->ops.count;
-    copy_turns(unroller, loop, 1);
-    copy_branch(unroller, loop, rest);
 }
 
-static bool unroll(struct unroller *unroller, const struct loop *loop, uint32_t head)
+/* Adds an unrolled loop, and after it the loop as it was written, for the iterations that remain. */
+static void unroll_with_remainder(struct unroller *unroller, const struct loop *loop)
 {
-    uint32_t size = (uint32_t)(loop->branch - loop->first), turns = count_turns(unroller, loop), shared_loads = 0;
+    const struct basic_block *block = &unroller->graph->blocks[loop->block];
+    uint32_t remainder = (uint32_t)unroller->places.count;
+    *LIST_PUSH(unroller->draft->scratch, &unroller->places) = 0;
+    copy_exit_tests(unroller, loop, remainder);
+    copy_body(unroller, loop, LEAST_COPIES);
+    copy_branch(unroller, loop, block->first);
+    struct op *skips_remainder = copy_branch(unroller, loop, block->end);
+    skips_remainder->guard = GUARD_NONE;
+
+    unroller->places.items[remainder] = (uint32_t)unroller->ops.count;
+    copy_body(unroller, loop, 1);
+    copy_branch(unroller, loop, remainder);
+}
+
+static bool reads_tile(const struct loop *loop)
+{
+    uint32_t shared_loads = 0;
     for (const struct op *op = loop->first; op < loop->branch; op++)
-        shared_loads += op->timing == TIMING_LOAD && op->space == SPACE_SHARED;
-    uint32_t work = size + 1 - (uint32_t)loop->control_count, copies = MOST_COPIES;
-    if (turns && turns * work <= (shared_loads >= TILE_LOADS ? LARGEST_WHOLE_OF_TILE : LARGEST_WHOLE)) {
-        copy_turns(unroller, loop, turns);
+        shared_loads += op->opcode == OP_load && op->space == SPACE_SHARED;
+    return shared_loads >= TILE_LOADS;
+}
+
+/* Adds a loop's operations, unrolled. False if it is too large for that, and so nothing has been added. */
+static bool unroll(struct unroller *unroller, const struct loop *loop)
+{
+    const struct ptxas_config *ptxas = unroller->ptxas;
+    uint32_t iterations = trip_count(unroller, loop);
+    uint64_t size = (uint64_t)(loop->branch - loop->first) + 1 - loop->control_count;
+    if (iterations && iterations * size <= (reads_tile(loop) ? ptxas->unroll.whole_tile : ptxas->unroll.whole)) {
+        copy_body(unroller, loop, iterations);
         return true;
     }
-    if (work > LARGEST_UNCOUNTED_BODY)
+    if (size > ptxas->unroll.body)
         return false;
-    while (copies >= UNCOUNTED_COPIES && (!turns || turns % copies || copies * work > LARGEST_PART))
-        copies--;
-    if (copies < UNCOUNTED_COPIES) {
-        unroll_with_tests(unroller, loop, head);
+    for (uint32_t copies = MOST_COPIES; iterations && copies >= LEAST_COPIES; copies--) {
+        if (iterations % copies || copies * size > ptxas->unroll.partial)
+            continue;
+        copy_body(unroller, loop, copies);
+        copy_branch(unroller, loop, loop->branch->target);
         return true;
     }
-    copy_turns(unroller, loop, copies);
-    copy_branch(unroller, loop, head);
+    unroll_with_remainder(unroller, loop);
     return true;
 }
 
-static bool has_loop(const struct unroller *unroller)
+static bool has_loop(const struct flow_graph *graph)
 {
     struct loop loop;
-    for (uint32_t i = 0; i < routine_length(unroller->draft); i++)
-        if (find_loop(unroller, i, &loop))
+    FOR_EACH_ITEM(each, &graph->loops)
+        if (find_loop(graph, each->last_block, &loop))
             return true;
     return false;
 }
 
-bool unroll_loops(struct draft *draft)
+/* Adds a block's operations, and returns whether it has unrolled them. */
+static bool add_block(struct unroller *unroller, uint32_t number)
 {
-    struct arena *arena = &draft->compiler->scratch;
-    struct unroller unroller = {draft, count_entries(draft)};
-    if (!has_loop(&unroller))
+    const struct basic_block *block = &unroller->graph->blocks[number];
+    unroller->places.items[block->first] = (uint32_t)unroller->ops.count;
+    bool has_room = unroller->draft->builder->placed_ops + unroller->ops.count < LARGEST_KERNEL;
+    struct loop loop;
+    if (has_room && find_loop(unroller->graph, number, &loop) && unroll(unroller, &loop))
+        return true;
+    for (uint32_t index = block->first; index < block->end; index++)
+        *LIST_PUSH(unroller->draft->scratch, &unroller->ops) = unroller->graph->ops[index];
+    return false;
+}
+
+bool unroll_loops(struct draft *draft, const struct ptxas_config *ptxas)
+{
+    const struct flow_graph *graph = draft_flow_graph(draft);
+    if (!has_loop(graph))
         return false;
-    uint32_t length = routine_length(draft);
-    unroller.names = ARENA_NEW(arena, uint32_t, draft->registers.count);
-    while (unroller.places.count < length)
-        *LIST_PUSH(arena, &unroller.places) = 0;
-    bool unrolled_any = false;
-    for (uint32_t i = 0; i < length; i++) {
-        struct loop loop;
-        unroller.places.items[i] = (uint32_t)unroller.ops.count;
-        if (draft->routine->entry + unroller.ops.count < LARGEST_KERNEL && find_loop(&unroller, i, &loop) &&
-            unroll(&unroller, &loop, i)) {
-            i += (uint32_t)(loop.branch - loop.first);
-            unrolled_any = true;
-        } else {
-            *LIST_PUSH(arena, &unroller.ops) = routine_ops(draft)[i];
-        }
-    }
-    replace_ops(draft, &unroller.ops, unroller.places.items);
-    return unrolled_any;
+    struct unroller unroller = {.draft = draft,
+                                .graph = graph,
+                                .ptxas = ptxas,
+                                .names = ARENA_NEW(draft->scratch, uint32_t, draft->registers.count)};
+    while (unroller.places.count < draft_length(draft))
+        *LIST_PUSH(draft->scratch, &unroller.places) = 0;
+    bool has_unrolled = false;
+    for (uint32_t block = 0; block < graph->block_count; block++)
+        has_unrolled |= add_block(&unroller, block);
+    draft->ops = unroller.ops;
+    draft_renumber_targets(draft, unroller.places.items);
+    return has_unrolled;
 }
