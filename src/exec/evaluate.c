@@ -17,3 +17,19 @@ void op_evaluate(const struct op *op, unsigned lanes, const uint64_t *inputs, ui
     for (unsigned i = 0; i < op->out_count * lanes; i++)
         results[i] = get_wide(slots[i / lanes], i % lanes) & low_bits(UINT64_C(32) * op->out[i / lanes].slots);
 }
+
+static bool is_integer(enum ptx_type type)
+{
+    return type_elements(type) == 1 && !type_is_float(type);
+}
+
+bool op_can_evaluate(const struct op *op)
+{
+    if (!op_is_pure(op) || op_has_effect(op, EFFECT_READS_CONTEXT) || op->space != SPACE_GENERIC)
+        return false;
+    if (op->out_count != 1 || op->out[0].slots > 2 || op->in_count > MAX_EVALUATED_INPUTS)
+        return false;
+    enum timing_class timing = op_own_timing(op);
+    bool is_cheap = timing == TIMING_MOVE || timing == TIMING_INTEGER || timing == TIMING_MULTIPLY;
+    return is_cheap && is_integer(op->type) && is_integer(op->last_type);
+}

@@ -5,6 +5,7 @@
 #include "ir/module.h"
 #include "ir/op.h"
 
+/* The host's vector instructions that handlers may use. These are levels: each includes the one before. */
 enum simd_level { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_LEVELS };
 
 /* The size of a machine instruction, on every GPU since Volta. */
@@ -41,9 +42,20 @@ struct kernel {
     void (*free_translations)(struct kernel *kernel);
 };
 
+/* The value of an operand in FILE_CONSTANTS. Of one that has more than two slots, it gives the first two. */
+static inline uint64_t kernel_constant(const struct kernel *kernel, struct operand operand)
+{
+    const uint32_t *words = kernel->constants + (size_t)operand.index * WARP_SIZE;
+    uint64_t high = operand.slots > 1 ? words[WARP_SIZE] : 0;
+    return high << 32 | words[0];
+}
+
 /* Frees a kernel that no launch uses any more. It does nothing with null. */
 void kernel_free(struct kernel *kernel);
 
-/* The widest vector code that this host runs, or the one that HEDDLE_SIMD names. */
-bool simd_level_choose(enum simd_level *level, struct error *error);
+/* The widest vector code that this host runs. */
 enum simd_level simd_level_widest(void);
+
+/* Chooses the vector code for a run: the one that HEDDLE_SIMD names, or else the widest. It fails if the host lacks
+ * that. */
+bool simd_level_choose(enum simd_level *level, struct error *error);

@@ -118,7 +118,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         initialise_variables(&module, &error);
         FOR_EACH_ITEM(function, &module.functions) {
             struct kernel *kernel =
-                (*function)->is_kernel ? kernel_compile(&module, *function, compile_target_for(&hardware, SIMD_PORTABLE), &error) : NULL;
+                (*function)->is_kernel
+                    ? kernel_compile(&module, *function, compile_target_for(&hardware, SIMD_PORTABLE), &error)
+                    : NULL;
             if (kernel)
                 run_kernel(kernel, size);
             kernel_free(kernel);

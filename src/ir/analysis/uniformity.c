@@ -49,9 +49,7 @@ static struct pattern pattern_of_input(const struct search *search, struct opera
 {
     if (in.file == FILE_FRAME)
         return pattern_narrow(pattern_in(search, in.index), in.slots);
-    const uint32_t *words = search->uniformity->kernel->constants + (size_t)in.index * WARP_SIZE;
-    uint64_t high = in.slots > 1 ? words[WARP_SIZE] : 0;
-    return pattern_of_number(high << 32 | words[0], in.slots);
+    return pattern_of_number(kernel_constant(search->uniformity->kernel, in), in.slots);
 }
 
 /* Keeps, of the patterns at a block's start, what is not scattered and, if `is_way_in`, also holds in this walk. */

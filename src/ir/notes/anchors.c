@@ -1,8 +1,8 @@
 /* Finds the array or the pointer that each access's address was computed from, so that the checker can tell an overrun
  * even where it lands in other valid memory.
  *
- * Each register gets one provenance, which holds for all that is ever written to it. Compilers write most registers once,
- * so that loses little. Where there is any doubt, an access gets no anchor. */
+ * Each register gets one provenance, which holds for all that is ever written to it. Compilers write most registers
+ * once, so that loses little. Where there is any doubt, an access gets no anchor. */
 #include "ir/notes/annotate.h"
 #include "ir/number_map.h"
 
@@ -27,7 +27,7 @@ static const struct provenance anything = {.kind = FROM_ANYTHING};
 struct search {
     struct draft *draft;
     struct provenance *registers; /* by virtual register */
-    struct provenance *named; /* by operation: the variable that its instruction names, if any */
+    struct provenance *named;     /* by operation: the variable that its instruction names, if any */
     struct worklist list;
     struct text_map fixed; /* anchors, by their kind and start */
     struct anchor *depot;  /* or null */
@@ -86,7 +86,8 @@ static void note_mention(struct search *search, const struct variable_mention *m
         search->named[mention->op] = is_move || is_access ? named : anything;
 }
 
-/* The provenance of a sum with the depot's start. nvcc takes an array's address with an unsigned addition to the depot's, and moves within the array by signed ones. */
+/* The provenance of a sum with the depot's start. nvcc takes an array's address with an unsigned addition to the
+ * depot's, and moves within the array by signed ones. */
 static struct provenance array_in_depot(struct search *search, const struct op *op)
 {
     uint64_t offset = 0;
@@ -292,7 +293,8 @@ static void note_access(const struct search *search, uint32_t index)
     if (!is_copy)
         return;
     /* A tensor's coordinates come before the source of a copy to global memory. */
-    struct provenance shared = provenance_of_input(search, op, op_has(op, MOD_bulk_group) ? 1 + op->shape.dimensions : 1);
+    struct provenance shared =
+        provenance_of_input(search, op, op_has(op, MOD_bulk_group) ? 1 + op->shape.dimensions : 1);
     need_notes(search->draft, op)->shared_address = use_anchor(search, shared);
 }
 

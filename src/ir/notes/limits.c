@@ -14,7 +14,7 @@ struct usage {
 struct survey {
     struct draft *draft;
     const struct flow_graph *graph;
-    struct usage *usages;            /* by register */
+    struct usage *usages; /* by register */
 };
 
 static const struct basic_block *block_of(const struct survey *survey, const struct op *op)

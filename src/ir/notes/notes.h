@@ -25,7 +25,7 @@ enum { MOST_LOADED_POINTERS = 4 };
 
 /* What becomes of a value that has been read. These are levels: each includes the one before. */
 enum value_use {
-    USE_DATA, /* it is only computed with */
+    USE_DATA,    /* it is only computed with */
     USE_DECIDES, /* it decides a branch */
     USE_POLLS,   /* it decides whether a loop goes on, or leaves the function, and so may do that unseen */
 };
@@ -41,5 +41,5 @@ struct op_notes {
 /* The notes on a kernel as a whole. */
 struct kernel_notes {
     LIST(const struct anchor *) arrays; /* the shared ones, and the local ones of the kernel's own frame */
-    uint32_t numbered_anchors; /* the highest `number` of an anchor */
+    uint32_t numbered_anchors;          /* the highest `number` of an anchor */
 };

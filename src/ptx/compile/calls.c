@@ -13,7 +13,8 @@ enum transfer_way { INTO_FRAME, OUT_OF_FRAME };
 /* The mnemonic that moves a type's bits that way. */
 static const char *frame_mnemonic(enum transfer_way way, enum ptx_type type)
 {
-    static const char *const stores[] = {"st.param.b8", "st.param.b16", "st.param.b32", "st.param.b64", "st.param.b128"};
+    static const char *const stores[] = {"st.param.b8", "st.param.b16", "st.param.b32", "st.param.b64",
+                                         "st.param.b128"};
     static const char *const loads[] = {"ld.param.b8", "ld.param.b16", "ld.param.b32", "ld.param.b64", "ld.param.b128"};
     unsigned size = lowest_bit(type_bytes(type));
     return way == INTO_FRAME ? stores[size] : loads[size];
@@ -106,11 +107,12 @@ static const struct signature *bind_direct(struct binder *binder, const struct t
         site->system = system_function_named(callee->name);
     if (!site->callee && (!site->system || site->system->parameter_count != callee->signature.parameters.count))
         bind_fail_as(binder, is_drivers_name(callee->name) ? FAILURE_UNSUPPORTED : FAILURE_UNDEFINED, term->position,
-                      "unsupported call to \"%.*s\", which the module does not define", TEXT_ARGUMENTS(term->name));
+                     "unsupported call to \"%.*s\", which the module does not define", TEXT_ARGUMENTS(term->name));
     return &callee->signature;
 }
 
-/* Returns the signature of a call through a register. A pointer may come from any kernel of the module, so every function that fits the call is compiled. */
+/* Returns the signature of a call through a register. A pointer may come from any kernel of the module, so every
+ * function that fits the call is compiled. */
 static const struct signature *bind_indirect(struct binder *binder, const struct call_terms *call)
 {
     const struct local *local = call->prototype ? find_local(binder, call->prototype) : NULL;
@@ -150,7 +152,7 @@ static struct transfer plan_transfer(struct binder *binder, const struct term *t
         bind_fail(binder, term->position, "an array must be passed in a .param variable");
     if (passed && formal->is_unsized && passed->variable->bytes > formal->bytes)
         bind_fail_as(binder, FAILURE_UNSUPPORTED, term->position, "a variadic function takes at most %u more bytes",
-                      (unsigned)formal->bytes);
+                     (unsigned)formal->bytes);
     struct transfer transfer = {.callee_offset = (uint32_t)formal->offset, .bytes = (uint32_t)formal->bytes};
     if (!passed) {
         transfer.caller_offset = reserve_in_frame(binder, formal->bytes, 16);
@@ -180,13 +182,14 @@ void bind_call(struct binder *binder, const struct form *form)
     struct call_terms call = split_terms(binder);
     struct call_site *site = ARENA_NEW(arena, struct call_site, 1);
     bool indirect = find_register(binder, call.callee);
-    const struct signature *signature = indirect ? bind_indirect(binder, &call) : bind_direct(binder, call.callee, site);
+    const struct signature *signature =
+        indirect ? bind_indirect(binder, &call) : bind_direct(binder, call.callee, site);
     size_t given = call.arguments->items.count;
     size_t wanted = signature->parameters.count;
     bool omits_rest = given + 1 == wanted && signature->parameters.items[given]->is_unsized;
     if ((given != wanted && !omits_rest) || call.results->items.count != signature->results.count)
         bind_fail(binder, call.callee->position, "the function takes %zu arguments and gives %zu results",
-                   signature->parameters.count, signature->results.count);
+                  signature->parameters.count, signature->results.count);
     site->caller = binder->draft->routine;
     site->signature_bytes = (uint32_t)signature->bytes;
 

@@ -141,7 +141,8 @@ static size_t vector_length(struct matcher *matcher, const struct term *term)
     return declared && !term->suffix.length ? declared->vector : 1;
 }
 
-/* Whether a term is a depth to compare with. Where a texel offset may stand, a lone float is that, since it would follow the offset. */
+/* Whether a term is a depth to compare with. Where a texel offset may stand, a lone float is that, since it would
+ * follow the offset. */
 static bool is_depth(struct matcher *matcher, const struct spec *spec, const struct term *term)
 {
     const struct variable *declared = find_register(matcher->binder, term);

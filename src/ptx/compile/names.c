@@ -27,7 +27,8 @@ struct operand register_operand(struct binder *binder, struct local *local, unsi
         for (unsigned i = 0; i < local->variable->vector; i++)
             draft_new_register(binder->draft, local->variable->type);
     }
-    return (struct operand){.index = local->place + component, .file = FILE_FRAME, .slots = type_slots(local->variable->type)};
+    return (struct operand){
+        .index = local->place + component, .file = FILE_FRAME, .slots = type_slots(local->variable->type)};
 }
 
 uint32_t reserve_in_frame(struct binder *binder, uint64_t bytes, uint64_t align)
@@ -36,7 +37,7 @@ uint32_t reserve_in_frame(struct binder *binder, uint64_t bytes, uint64_t align)
     uint64_t offset = round_up(binder->draft->routine->frame_bytes, align);
     if (offset + bytes > MAX_LOCAL_BYTES)
         bind_fail_as(binder, FAILURE_UNSUPPORTED, binder->instruction->position,
-                      "the function needs more than %d bytes of local memory", MAX_LOCAL_BYTES);
+                     "the function needs more than %d bytes of local memory", MAX_LOCAL_BYTES);
     binder->draft->routine->frame_bytes = (uint32_t)(offset + bytes);
     kernel->frame_align = (uint32_t)MAX(kernel->frame_align, align);
     return (uint32_t)offset;
@@ -55,7 +56,8 @@ uint32_t frame_offset(struct binder *binder, struct local *local)
 /* An address that is known when the kernel is compiled. */
 static struct address absolute(struct binder *binder, uint64_t address, enum space space)
 {
-    return (struct address){.base = constant_operand(binder->builder, 0, 2), .offset = (int64_t)address, .space = space};
+    return (struct address){
+        .base = constant_operand(binder->builder, 0, 2), .offset = (int64_t)address, .space = space};
 }
 
 struct address frame_address(struct binder *binder, uint64_t offset)
@@ -105,12 +107,13 @@ static const struct variable *defined_variable(struct binder *binder, const stru
 {
     const struct symbol *symbol =
         declared->is_extern ? module_resolve(binder->kernel->module, declared->unit, declared->name) : NULL;
-    const struct variable *variable = number_map_find(&declared->unit->ptx->inner_variables, (uintptr_t)declared->name.start);
+    const struct variable *variable =
+        number_map_find(&declared->unit->ptx->inner_variables, (uintptr_t)declared->name.start);
     if (symbol_is_definition(symbol))
         variable = symbol->variable;
     if (!variable)
         bind_fail_as(binder, FAILURE_UNDEFINED, declared->position, "\"%.*s\" is declared, but not defined",
-                      TEXT_ARGUMENTS(declared->name));
+                     TEXT_ARGUMENTS(declared->name));
     return variable;
 }
 
@@ -119,8 +122,8 @@ static void refuse_reference(struct binder *binder, const struct term *term, con
 {
     if (variable && variable->is_reference)
         bind_fail_as(binder, FAILURE_UNSUPPORTED, term->position,
-                      "\"%.*s\" has an unsupported type: CUDA 12 replaced references with objects",
-                      TEXT_ARGUMENTS(term->name));
+                     "\"%.*s\" has an unsupported type: CUDA 12 replaced references with objects",
+                     TEXT_ARGUMENTS(term->name));
 }
 
 static bool can_hold_address(const struct variable *declared)
@@ -170,15 +173,14 @@ static struct address module_address(struct binder *binder, const struct term *t
         return shared_address(binder, symbol->variable);
     if (!symbol_is_definition(symbol))
         bind_fail_as(binder, FAILURE_UNDEFINED, term->position, "\"%.*s\" is declared, but not defined",
-                      TEXT_ARGUMENTS(term->name));
+                     TEXT_ARGUMENTS(term->name));
     return absolute(binder, symbol->function ? symbol->function->address : symbol->variable->address, SPACE_GLOBAL);
 }
 
 /* The size of the elements of the array that an indexed term names. */
 static uint64_t element_bytes(struct binder *binder, const struct term *term, const struct local *local)
 {
-    const struct variable *variable =
-        local ? local->variable : find_symbol(binder, term)->variable;
+    const struct variable *variable = local ? local->variable : find_symbol(binder, term)->variable;
     if (!variable || !variable->is_array)
         bind_fail(binder, term->position, "\"%.*s\" is not an array", TEXT_ARGUMENTS(term->name));
     return (uint64_t)type_bytes(variable->type) * variable->vector;

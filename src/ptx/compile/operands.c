@@ -32,7 +32,8 @@ const struct special_register *find_special(struct binder *binder, const struct 
     return special;
 }
 
-const struct special_register *find_special_component(struct binder *binder, const struct term *term, unsigned component)
+const struct special_register *find_special_component(struct binder *binder, const struct term *term,
+                                                      unsigned component)
 {
     if (term->suffix.length)
         return NULL;
@@ -123,6 +124,6 @@ struct operand bind_output(struct binder *binder, const struct term *term, enum 
     if (!declared || term->negated || term->minus || term->constant.bits ||
         type_slots(declared->type) < type_slots(type))
         bind_fail(binder, term->position, "\"%.*s\" is not a declared register that can take a .%s",
-                   TEXT_ARGUMENTS(term->name), ptx_types[type].name);
+                  TEXT_ARGUMENTS(term->name), ptx_types[type].name);
     return named_register(binder, term, component);
 }

@@ -4,7 +4,8 @@
 #include "ptx/compile/binder.h"
 
 /* Fails with a message about an operation's line. */
-#define op_fail(binder, op, ...) bind_fail(binder, ((struct position){.line = (op)->code_line, .column = 1}), __VA_ARGS__)
+#define op_fail(binder, op, ...) \
+    bind_fail(binder, ((struct position){.line = (op)->code_line, .column = 1}), __VA_ARGS__)
 
 /* Operands in registers are checked when the barrier runs. */
 static void check_barrier(struct binder *binder, const struct op *op)
@@ -38,8 +39,8 @@ static void check_shared_size(struct binder *binder)
     uint64_t bytes = binder->compiler->named_shared_bytes;
     if (!has_suffix && bytes > DEFAULT_SHARED_LIMIT)
         bind_fail(binder, function->position,
-                   "the kernel has %u bytes of static shared memory, and only dynamic shared memory can exceed %d",
-                   (unsigned)bytes, DEFAULT_SHARED_LIMIT);
+                  "the kernel has %u bytes of static shared memory, and only dynamic shared memory can exceed %d",
+                  (unsigned)bytes, DEFAULT_SHARED_LIMIT);
 }
 
 static void check_clusters(struct binder *binder)

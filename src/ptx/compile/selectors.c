@@ -54,7 +54,7 @@ const struct video_selector *bind_selectors(struct binder *binder, struct match 
         bool is_allowed = read_selector(bare->suffix, i, pieces_at_once(name), &selectors[i]);
         if (!is_allowed)
             bind_fail(binder, bare->position, "%.*s takes no selector .%.*s here", TEXT_ARGUMENTS(name),
-                       TEXT_ARGUMENTS(bare->suffix));
+                      TEXT_ARGUMENTS(bare->suffix));
         bare->suffix.length = 0;
     }
     return selectors;

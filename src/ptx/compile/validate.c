@@ -1,4 +1,5 @@
-/* Finds the errors for which a real GPU's driver refuses a whole module, and the kernels that a substitute's PTX has left empty. */
+/* Finds the errors for which a real GPU's driver refuses a whole module, and the kernels that a substitute's PTX has
+ * left empty. */
 #include "ptx/compile/compile.h"
 
 #include "protocol/command.h"
@@ -12,8 +13,8 @@ struct validator {
     struct error *error;
     bool *is_listed;                /* by function index */
     const struct function **listed; /* in the order in which they are checked */
-    size_t count;   /* of those listed */
-    size_t checked; /* how many of them have passed */
+    size_t count;                   /* of those listed */
+    size_t checked;                 /* how many of them have passed */
 };
 
 static void list_function(struct validator *validator, const struct function *function)

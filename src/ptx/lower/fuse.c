@@ -15,7 +15,7 @@
 /* The result of one mul. */
 struct product {
     const struct op *mul;
-    uint32_t stretch; /* of the mul */
+    uint32_t stretch;          /* of the mul */
     uint32_t sums;             /* that use it */
     bool has_other_use;        /* so it must be rounded, and no further sum takes it */
     bool reaches_far;          /* it may be fused in any stretch */
@@ -36,11 +36,11 @@ struct product_value {
 
 struct register_state {
     struct product_value value;
-    uint32_t stretch;           /* of its latest write */
-    bool is_read_before_write;  /* in some stretch, so its value can come from another */
-    bool is_banked; /* it lies in the constant bank or in the instruction */
-    bool is_literal; /* it is banked, and the compiler knows its value */
-    uint64_t literal_bits;      /* where it is a literal */
+    uint32_t stretch;          /* of its latest write */
+    bool is_read_before_write; /* in some stretch, so its value can come from another */
+    bool is_banked;            /* it lies in the constant bank or in the instruction */
+    bool is_literal;           /* it is banked, and the compiler knows its value */
+    uint64_t literal_bits;     /* where it is a literal */
 };
 
 /* An add or a sub of which at least one term is a product. */
@@ -66,8 +66,8 @@ struct fuser {
 /* Whether an operation is floating-point arithmetic that names no rounding. */
 static bool may_fuse(const struct op *op)
 {
-    return op->timing == TIMING_FLOAT && !op_has(op, MOD_rn) && !op_has(op, MOD_rz) &&
-           !op_has(op, MOD_rm) && !op_has(op, MOD_rp);
+    return op->timing == TIMING_FLOAT && !op_has(op, MOD_rn) && !op_has(op, MOD_rz) && !op_has(op, MOD_rm) &&
+           !op_has(op, MOD_rp);
 }
 
 static bool is_fusible_mul(const struct op *op)
@@ -80,7 +80,8 @@ static bool is_fusible_sum(const struct op *op)
     return may_fuse(op) && (op->opcode == OP_add || op->opcode == OP_subtract);
 }
 
-/* Stretches: the runs of code that ptxas sees as straight. They are its blocks, which are not quite the flow graph's. */
+/* Stretches: the runs of code that ptxas sees as straight. They are its blocks, which are not quite the flow graph's.
+ */
 
 /* Whether ptxas expands a division or a root into code that has branches at first. Only an unsigned division of 32
  * bits has none. */
@@ -158,11 +159,14 @@ static bool folds_to_literal(const struct fuser *fuser, const struct op *op)
         return true;
     if (op->out_count != 1 || op->out[0].slots > 2)
         return false;
-    bool is_arithmetic = op->opcode == OP_add || op->opcode == OP_subtract || op->opcode == OP_multiply || op->opcode == OP_negate;
-    return op_is_copy(op) || op->opcode == OP_convert || (is_arithmetic && (op->type == TYPE_f32 || op->type == TYPE_f64));
+    bool is_arithmetic =
+        op->opcode == OP_add || op->opcode == OP_subtract || op->opcode == OP_multiply || op->opcode == OP_negate;
+    return op_is_copy(op) || op->opcode == OP_convert ||
+           (is_arithmetic && (op->type == TYPE_f32 || op->type == TYPE_f64));
 }
 
-/* The literal that an operation gives. It only shows which factors are 1 or -1, so the floating-point modes of this thread do not matter. */
+/* The literal that an operation gives. It only shows which factors are 1 or -1, so the floating-point modes of this
+ * thread do not matter. */
 static uint64_t folded_bits(const struct fuser *fuser, const struct op *op)
 {
     uint64_t inputs[MAX_EVALUATED_INPUTS] = {0};
@@ -174,7 +178,8 @@ static uint64_t folded_bits(const struct fuser *fuser, const struct op *op)
 /* Notes which of an operation's results are banked or literal. */
 static void survey_results(struct fuser *fuser, const struct op *op, uint32_t stretch)
 {
-    bool reads_bank = (op_is_copy(op) || (op->opcode == OP_load && op_reads_constant_bank(op))) && is_banked(fuser, op->in[0]);
+    bool reads_bank =
+        (op_is_copy(op) || (op->opcode == OP_load && op_reads_constant_bank(op))) && is_banked(fuser, op->in[0]);
     bool folds = folds_to_literal(fuser, op);
     for (const struct operand *out = op->out; out < op->out + op->out_count; out++) {
         struct register_state *state = &fuser->registers[out->index];
@@ -217,7 +222,8 @@ static void note_other_use(struct product_value value)
     note_other_use(value.packed[1]);
 }
 
-/* What an operand holds when a stretch reads it. Only a register with one write is known to hold the same value in other stretches. */
+/* What an operand holds when a stretch reads it. Only a register with one write is known to hold the same value in
+ * other stretches. */
 static struct product_value value_in(const struct fuser *fuser, struct operand operand, uint32_t stretch)
 {
     if (operand.file != FILE_FRAME)
@@ -288,8 +294,8 @@ static bool is_from_stretch(struct product_value value, uint32_t stretch)
     return !value.product || value.product->stretch == stretch;
 }
 
-/* What an operation may pass on from an input to its result. A copy in another stretch may be from an earlier iteration of
- * a loop than the factors are, so it is a use like any other. */
+/* What an operation may pass on from an input to its result. A copy in another stretch may be from an earlier iteration
+ * of a loop than the factors are, so it is a use like any other. */
 static struct product_value passed_on(const struct fuser *fuser, uint32_t index, unsigned input)
 {
     const struct op *op = &fuser->ops[index];
@@ -391,7 +397,8 @@ static struct product_value follow_inputs(struct fuser *fuser, uint32_t index)
     return (struct product_value){.product = is_fusible_mul(op) ? new_product(fuser, index) : NULL};
 }
 
-/* Notes what an operation's results hold. Reads in other stretches are seen only if the register has one write, and they come after it. */
+/* Notes what an operation's results hold. Reads in other stretches are seen only if the register has one write, and
+ * they come after it. */
 static void follow_outputs(struct fuser *fuser, uint32_t index, struct product_value result)
 {
     const struct op *op = &fuser->ops[index];

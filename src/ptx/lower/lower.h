@@ -14,8 +14,8 @@ void lower_rewrite(struct draft *draft, const struct compile_target *target);
  * thread needs for it on hardware. */
 uint32_t lower_arrange(struct draft *draft, const struct flow_graph *graph, const struct compile_target *target);
 
-/* Decodes a mnemonic such as "add.s32" into an operation that is blank but for its operands and its place in the source.
- * The text must outlive the kernel, since traces show it. */
+/* Decodes a mnemonic such as "add.s32" into an operation that is blank but for its operands and its place in the
+ * source. The text must outlive the kernel, since traces show it. */
 void op_decode_as(const struct draft *draft, struct op *op, const char *mnemonic);
 
 /* GOING: the rest of this file. */
@@ -23,7 +23,7 @@ void op_decode_as(const struct draft *draft, struct op *op, const char *mnemonic
 #include "ptx/isa/special.h"
 #define is_pure op_is_pure
 #define is_plain_access op_is_plain_access
-bool can_evaluate(const struct op *op);
+#define can_evaluate op_can_evaluate
 static inline bool is_named(const struct op *op, const char *name)
 {
     return text_is(form_name(op->form), name);

@@ -415,12 +415,12 @@ void schedule_blocks(struct draft *draft, const struct liveness *liveness, const
 {
     const struct flow_graph *graph = liveness->graph;
     struct register_pressure pressure = liveness_pressure(draft->scratch, liveness);
-    struct scheduler scheduler = {
-        .draft = draft,
-        .ptxas = ptxas,
-        .registers = ARENA_NEW(draft->scratch, struct tracked_register, draft->registers.count),
-        .nodes_before = WINDOW,
-        .budget = (int)budget};
+    struct scheduler scheduler = {.draft = draft,
+                                  .ptxas = ptxas,
+                                  .registers =
+                                      ARENA_NEW(draft->scratch, struct tracked_register, draft->registers.count),
+                                  .nodes_before = WINDOW,
+                                  .budget = (int)budget};
     struct op *sorted = ARENA_NEW(draft->scratch, struct op, draft_length(draft));
     for (uint32_t block = 0; block < graph->block_count; block++) {
         scheduler.block = &graph->blocks[block];

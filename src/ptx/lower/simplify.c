@@ -118,7 +118,8 @@ static struct value sum(struct numbering *numbering, struct value a, struct valu
         return (struct value){.base = b.base, .offset = offset};
     if (b.base == CONSTANT_BASE)
         return (struct value){.base = a.base, .offset = offset};
-    struct recipe recipe = {.kind = RECIPE_SUM, .inputs = {{.base = MIN(a.base, b.base)}, {.base = MAX(a.base, b.base)}}};
+    struct recipe recipe = {.kind = RECIPE_SUM,
+                            .inputs = {{.base = MIN(a.base, b.base)}, {.base = MAX(a.base, b.base)}}};
     return (struct value){.base = base_from(numbering, recipe), .offset = offset};
 }
 
@@ -201,7 +202,8 @@ static void forward_operand(struct numbering *numbering, struct operand *operand
         operand->index = holder->id;
 }
 
-/* Moves the constant part of an access's address into its offset. A 32-bit address wraps only in a space that has 32-bit addresses. */
+/* Moves the constant part of an access's address into its offset. A 32-bit address wraps only in a space that has
+ * 32-bit addresses. */
 static void forward_address(struct numbering *numbering, struct op *op)
 {
     struct operand *address = &op->in[0];
@@ -303,8 +305,10 @@ void drop_dead_ops(struct draft *draft)
 
 void simplify(struct draft *draft)
 {
-    struct numbering numbering = {.draft = draft, .uses = draft_count_uses(draft),
-        .registers = ARENA_NEW(draft->scratch, struct register_value, draft->registers.count)};
+    struct numbering numbering = {.draft = draft,
+                                  .uses = draft_count_uses(draft),
+                                  .registers =
+                                      ARENA_NEW(draft->scratch, struct register_value, draft->registers.count)};
     while (numbering.holders.count < FIRST_BASE)
         new_base(&numbering, 0);
     const struct flow_graph *graph = draft_flow_graph(draft);

@@ -41,14 +41,3 @@ uint64_t evaluate_once(const struct op *op, const uint64_t *inputs)
     op_evaluate(op, 1, inputs, &result);
     return result;
 }
-
-/* GOING */
-bool can_evaluate(const struct op *op)
-{
-    enum timing_class timing = op_own_timing(op);
-    return op_is_pure(op) && !op_has_effect(op, EFFECT_READS_CONTEXT) && op->out_count == 1 && op->out[0].slots <= 2 &&
-           op->in_count <= MAX_EVALUATED_INPUTS && op->space == SPACE_GENERIC &&
-           (timing == TIMING_MOVE || timing == TIMING_INTEGER || timing == TIMING_MULTIPLY) &&
-           type_elements(op->type) == 1 && !type_is_float(op->type) && type_elements(op->last_type) == 1 &&
-           !type_is_float(op->last_type);
-}

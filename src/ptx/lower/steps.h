@@ -4,8 +4,6 @@
 #include "exec/evaluate.h"
 #include "ptx/lower/lower.h"
 
-#define op_can_evaluate can_evaluate /* GOING */
-
 /* fuse.c: turns a mul and the adds that use it into fma. */
 void fuse_products(struct draft *draft);
 

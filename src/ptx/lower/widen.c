@@ -248,8 +248,11 @@ static void list_load(struct widener *widener, uint32_t index)
 {
     const struct op *op = &widener->draft->ops.items[index];
     uint64_t version = op->in[0].file == FILE_FRAME ? widener->after_write[op->in[0].index] : UINT32_MAX;
-    *LIST_PUSH(widener->draft->scratch, &widener->loads) = (struct load){.base = version << 32 | op->in[0].index,
-        .offset = op->offset, .index = index, .first_free = widener->after_use[op->out[0].index]};
+    *LIST_PUSH(widener->draft->scratch, &widener->loads) =
+        (struct load){.base = version << 32 | op->in[0].index,
+                      .offset = op->offset,
+                      .index = index,
+                      .first_free = widener->after_use[op->out[0].index]};
 }
 
 static void note_operands(struct widener *widener, uint32_t index)
