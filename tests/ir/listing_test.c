@@ -92,7 +92,7 @@ TEST(lowering, takes_its_costs_from_the_hardware)
 TEST(lowering, takes_ptxass_habits_from_the_compute_capability_unless_they_are_set)
 {
     static const char body[] =
-        "ld.u32 %r0, [%mine]; shl.b32 %r1, %r0, 2; ld.shared.u32 %r2, [%r1]; st.u32 [%mine], %r2;";
+        "ld.u32 %r0, [%mine]; shl.b32 %r8, %r0, 2; ld.shared.u32 %r2, [%r8]; st.u32 [%mine], %r2;";
     static const struct {
         const char *settings;
         bool is_folded;
