@@ -1,3 +1,4 @@
+/* Chooses the vector instructions that a kernel's handlers use on this host. */
 #include "ir/kernel.h"
 
 #include <stdlib.h>

@@ -76,23 +76,26 @@ static void print_name(FILE *file, const struct op *op)
     print_type(file, op->type);
     print_type(file, op->middle_types[0]);
     print_type(file, op->middle_types[1]);
-    /* Of two or three types, the last is a middle one too. */
-    bool may_have_four_types = op->middle_types[1] != TYPE_NONE && op->opcode == OP_mma;
-    if (may_have_four_types)
+    /* Only a product has a fourth type. Of two or three, the last is a middle one too. */
+    if (op->opcode == OP_mma && op->middle_types[1] != TYPE_NONE)
         print_type(file, op->last_type);
 }
 
-/* Prints what an operation names beyond its operands: a special register, a callee, or the targets of a branch. */
-static void print_detail(FILE *file, const struct op *op)
+static void print_special(FILE *file, const struct special_register *special)
 {
-    const struct special_register *special = op_special_register(op);
-    if (special)
-        fprintf(file, " %s%s%s", special->name, special->suffix[0] ? "." : "", special->suffix);
-    const struct call_site *site = op->opcode == OP_call ? op->detail : NULL;
-    if (site && site->callee)
+    fprintf(file, " %s%s%s", special->name, special->suffix[0] ? "." : "", special->suffix);
+}
+
+static void print_callee(FILE *file, const struct call_site *site)
+{
+    if (site->callee)
         fprintf(file, " %.*s", TEXT_ARGUMENTS(site->callee->function->name));
-    if (site && site->system)
+    else if (site->system)
         fputs(" (a system function)", file);
+}
+
+static void print_targets(FILE *file, const struct op *op)
+{
     size_t count = 0;
     const uint32_t *targets = op_targets(op, &count);
     for (size_t i = 0; i < count; i++)
@@ -118,5 +121,10 @@ void op_print(FILE *file, const struct kernel *kernel, const struct op *op)
         else
             print_operand(file, kernel, op->in[i]);
     }
-    print_detail(file, op);
+    if (op->opcode == OP_read_special || op->opcode == OP_read_clock)
+        print_special(file, op->detail);
+    else if (op->opcode == OP_call)
+        print_callee(file, op->detail);
+    else
+        print_targets(file, op);
 }

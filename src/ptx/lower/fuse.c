@@ -80,8 +80,7 @@ static bool is_fusible_sum(const struct op *op)
     return may_fuse(op) && (op->opcode == OP_add || op->opcode == OP_subtract);
 }
 
-/* Stretches: the runs of code that ptxas sees as straight. They are its blocks, which are not quite the flow graph's.
- */
+/* Stretches: ptxas's runs of straight code, which are not quite the flow graph's blocks */
 
 /* Whether ptxas expands a division or a root into code that has branches at first. Only an unsigned division of 32
  * bits has none. */

@@ -363,8 +363,8 @@ bool unroll_loops(struct draft *draft, const struct ptxas_config *ptxas)
                                 .graph = graph,
                                 .ptxas = ptxas,
                                 .names = ARENA_NEW(draft->scratch, uint32_t, draft->registers.count)};
-    while (unroller.places.count < draft_length(draft))
-        *LIST_PUSH(draft->scratch, &unroller.places) = 0;
+    unroller.places.items = ARENA_NEW(draft->scratch, uint32_t, draft_length(draft));
+    unroller.places.count = unroller.places.capacity = draft_length(draft);
     bool has_unrolled = false;
     for (uint32_t block = 0; block < graph->block_count; block++)
         has_unrolled |= add_block(&unroller, block);
