@@ -1,7 +1,7 @@
 /* The network's named choices. To add one, write a file in the folder of its kind and list it in policy.c. */
 #pragma once
 
-#include "noc/graph.h"
+#include "noc/graph/graph.h"
 
 struct network;
 struct network_plan;

@@ -1,5 +1,5 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
-#include "noc/router/input_queued.h"
+#include "noc/router/input_queued/input_queued.h"
 #include "noc/rules.h"
 #include "sc/platform.h"
 #include "support/rig.h"

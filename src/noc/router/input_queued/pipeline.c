@@ -1,7 +1,7 @@
 /* The input-queued router. Each stage is a delay line, so it is fully pipelined at any length, and a stage of no cycles
  * is passed within one tick. A head flit spends routing + vc-alloc + sw-alloc + st-prepare + st-final cycles here,
  * less vc-alloc if it speculates and wins. With an internal speedup, the stages' `cycle` is a step (steps.h). */
-#include "noc/router/input_queued.h"
+#include "noc/router/input_queued/input_queued.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* A station that only delays flits and credits, both ways. Slot 0 takes what one end sends, and slot 1 the other. */
-#include "noc/router/input_queued.h"
+#include "noc/router/input_queued/input_queued.h"
 
 struct long_link {
     struct station station;

@@ -1,4 +1,4 @@
-#include "noc/graph.h"
+#include "noc/graph/graph.h"
 
 #include "config/rules.h"
 

@@ -1,6 +1,6 @@
 /* A terminal cuts an endpoint's packets into flits, one a cycle, and hands it those that arrive whole. Terminal t is at
  * the other end of its router's port t. */
-#include "noc/router/input_queued.h"
+#include "noc/router/input_queued/input_queued.h"
 
 void terminal_receive(struct router *router, uint32_t index, struct flit flit, uint64_t cycle)
 {

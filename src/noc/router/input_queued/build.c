@@ -1,5 +1,5 @@
 /* Builds a network of input-queued routers. */
-#include "noc/router/input_queued.h"
+#include "noc/router/input_queued/input_queued.h"
 
 #include <string.h>
 
