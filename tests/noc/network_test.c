@@ -1,6 +1,6 @@
 /* A network alone, with an endpoint model that sends and sinks packets. */
+#include "noc/network.h"
 #include "noc/router/input_queued/input_queued.h"
-#include "noc/rules.h"
 #include "sc/platform.h"
 #include "support/rig.h"
 #include "system/network_trial.h"
@@ -104,7 +104,7 @@ static void run_on(const char *elements, const char *settings, struct traced_pac
         CHECK_EQ(packets[i].deliveries, 1);
         CHECK_EQ(packets[i].packet.flits_in_order, packets[i].packet.flits);
     }
-    CHECK(bench->plan.router_kind != &input_queued_router || input_queued_is_at_rest(network));
+    CHECK(bench->plan.router_kind != &input_queued_router || input_queued_is_at_rest(&network->routers));
 }
 
 static uint32_t apart(uint32_t a, uint32_t b)
@@ -363,7 +363,7 @@ TEST(network, allocators_grant_a_matching_and_the_wavefront_a_maximal_one)
                 outputs |= 1U << granted[i].output;
             }
             CHECK(grants && count_bits(inputs) == grants && count_bits(outputs) == grants);
-            for (uint32_t i = 0; i < count && *policy == &wavefront_allocator; i++)
+            for (uint32_t i = 0; i < count && strcmp((*policy)->name, "wavefront") == 0; i++)
                 CHECK(inputs >> asked[i].input & 1 || outputs >> asked[i].output & 1);
         }
     }

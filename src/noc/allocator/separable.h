@@ -1,41 +1,51 @@
-/* Allocators of two rounds of round-robin arbiters: each of one side picks a request, and each of the other picks among
- * those. A turn moves on only after a match, so the arbiters fall out of step. With the outputs first, that is iSLIP
- * (McKeown, 1999) with one iteration. */
-#include "noc/policy.h"
+/* What separable allocators share. They have two rounds of round-robin arbiters: each arbiter of one side picks a
+ * request, and then each arbiter of the other side picks among those that are left. An arbiter's turn moves on only
+ * after a match, so the arbiters fall out of step, and stop picking the same requests.
+ *
+ * This is the network's hottest code. It is inline so that the side is a constant, and it avoids branches. */
+#pragma once
 
-static uint32_t distance(uint32_t from, uint32_t to, uint32_t count)
+#include "noc/allocator/allocator.h"
+
+/* Where the arbiters of a round are. */
+enum arbiter_side { AT_INPUTS, AT_OUTPUTS };
+
+/* How far it is from one position forward to another, round a circle of `count`. */
+static inline uint32_t distance_round(uint32_t from, uint32_t to, uint32_t count)
 {
     return to - from + (uint32_t)either(to < from, count, 0);
 }
 
-/* An arbiter, at an input or at an output, takes the highest bid: the request nearest its turn, then the one of lowest
- * rank, then the first. So the low word of its best bid tells the winner's index. */
-ALWAYS_INLINE uint64_t bid_of(const struct allocator *allocator, bool at_input,
-                              const struct allocation_request *request, uint32_t index)
+/* A request's bid. An arbiter takes the highest: the request that is nearest after its turn, then the one of lowest
+ * rank, then the first. So the low word of the best bid tells the winner's index. */
+ALWAYS_INLINE uint64_t separable_bid(const struct allocator *allocator, enum arbiter_side side,
+                                     const struct allocation_request *request, uint32_t index)
 {
-    uint64_t wait = at_input ? distance(allocator->input_turn[request->input], request->output, allocator->outputs)
-                             : distance(allocator->output_turn[request->output], request->input, allocator->inputs);
+    uint64_t wait = side == AT_INPUTS
+                        ? distance_round(allocator->input_turn[request->input], request->output, allocator->outputs)
+                        : distance_round(allocator->output_turn[request->output], request->input, allocator->inputs);
     return ~(wait << 40 | (uint64_t)request->rank << 32 | index);
 }
 
-ALWAYS_INLINE uint64_t *best_bid(const struct allocator *allocator, bool at_input,
-                                 const struct allocation_request *request)
+/* The best bid so far at the arbiter that judges a request. */
+ALWAYS_INLINE uint64_t *separable_best_bid(const struct allocator *allocator, enum arbiter_side side,
+                                           const struct allocation_request *request)
 {
-    return at_input ? &allocator->input_best[request->input] : &allocator->output_best[request->output];
+    return side == AT_INPUTS ? &allocator->input_best[request->input] : &allocator->output_best[request->output];
 }
 
-/* Keeps the requests that one side's arbiters pick. Returns how many. */
-ALWAYS_INLINE size_t arbitrate(const struct allocator *allocator, bool at_input, struct allocation_request *requests,
-                               size_t count)
+/* One round: keeps the requests that the arbiters of a side pick, and returns how many they are. */
+ALWAYS_INLINE size_t separable_arbitrate(const struct allocator *allocator, enum arbiter_side side,
+                                         struct allocation_request *requests, size_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t *best = best_bid(allocator, at_input, &requests[i]),
-                 bid = bid_of(allocator, at_input, &requests[i], i);
+        uint64_t *best = separable_best_bid(allocator, side, &requests[i]);
+        uint64_t bid = separable_bid(allocator, side, &requests[i], i);
         *best = MAX(*best, bid);
     }
     size_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t *best = best_bid(allocator, at_input, &requests[i]);
+        uint64_t *best = separable_best_bid(allocator, side, &requests[i]);
         bool has_won = (uint32_t)*best == ~i;
         *best = either(has_won, 0, *best);
         requests[kept] = requests[i];
@@ -44,28 +54,16 @@ ALWAYS_INLINE size_t arbitrate(const struct allocator *allocator, bool at_input,
     return kept;
 }
 
-ALWAYS_INLINE size_t allocate(struct allocator *allocator, struct allocation_request *requests, size_t count,
-                              bool inputs_first)
+/* Both rounds, starting at `first_side`. It does what `allocator_policy.allocate` must. */
+ALWAYS_INLINE size_t separable_allocate(struct allocator *allocator, enum arbiter_side first_side,
+                                        struct allocation_request *requests, size_t count)
 {
-    count = arbitrate(allocator, inputs_first, requests, count);
-    count = arbitrate(allocator, !inputs_first, requests, count);
+    enum arbiter_side second_side = first_side == AT_INPUTS ? AT_OUTPUTS : AT_INPUTS;
+    count = separable_arbitrate(allocator, first_side, requests, count);
+    count = separable_arbitrate(allocator, second_side, requests, count);
     for (const struct allocation_request *grant = requests; grant < requests + count; grant++) {
         allocator->output_turn[grant->output] = grant->input + 1 < allocator->inputs ? grant->input + 1 : 0;
         allocator->input_turn[grant->input] = grant->output + 1 < allocator->outputs ? grant->output + 1 : 0;
     }
     return count;
 }
-
-static size_t allocate_outputs_first(struct allocator *allocator, struct allocation_request *requests, size_t count)
-{
-    return allocate(allocator, requests, count, false);
-}
-
-static size_t allocate_inputs_first(struct allocator *allocator, struct allocation_request *requests, size_t count)
-{
-    return allocate(allocator, requests, count, true);
-}
-
-const struct allocator_policy islip_allocator = {"islip", allocate_outputs_first};
-const struct allocator_policy output_first_allocator = {"separable-output-first", allocate_outputs_first};
-const struct allocator_policy input_first_allocator = {"separable-input-first", allocate_inputs_first};

@@ -1,5 +1,5 @@
-/* A router's own time. Its stages make `internal-speedup` steps in each cycle of its channels, on average. With no
- * speedup, a step is a cycle. */
+/* Steps, which are a router's own time, for all kinds of router. Its stages make `internal-speedup` steps in each cycle
+ * of its channels, on average. With no speedup, a step is a cycle. */
 #pragma once
 
 #include "config/hardware.h"

@@ -1,61 +1,35 @@
-/* Meshes and tori of any radix and dimensions. */
-#include "noc/policy.h"
+#include "noc/topology/grid.h"
 
-enum { USUAL_CONCENTRATION = 4 };
-
-static bool lay_out(const struct hardware *hardware, uint32_t endpoints, struct layout *layout, struct error *error)
+bool grid_lay_out(const struct hardware *hardware, uint32_t endpoints, struct graph_layout *layout, struct error *error)
 {
-    layout->radix = choose_radix(hardware, endpoints, layout->dimensions, layout->concentration, error);
-    layout->routers = layout->entries = (uint32_t)bounded_power(layout->radix, layout->dimensions);
+    layout->radix = topology_choose_radix(hardware, endpoints, layout->dimensions, layout->concentration, error);
+    if (!layout->radix)
+        return false;
+    layout->routers = (uint32_t)bounded_power(layout->radix, layout->dimensions);
+    layout->entries = layout->routers;
     layout->is_grid = true;
-    return layout->radix && check_router_count(hardware, layout->routers, error);
+    return topology_check_routers(hardware, layout->routers, error);
 }
 
-static bool lay_out_mesh(const struct hardware *hardware, uint32_t endpoints, struct layout *layout,
-                         struct error *error)
+/* Joins each router to the next one up a dimension, in which neighbours' numbers differ by `stride`. */
+static void connect_dimension(struct graph *graph, uint32_t dimension, uint32_t stride)
 {
-    *layout = (struct layout){.dimensions = (uint32_t)hardware->noc.dimensions,
-                              .concentration = (uint32_t)hardware->noc.concentration};
-    return lay_out(hardware, endpoints, layout, error);
+    const struct graph_layout *layout = &graph->layout;
+    for (uint32_t router = 0; router < layout->routers; router++) {
+        bool is_last = router / stride % layout->radix == layout->radix - 1;
+        if (is_last && !layout->wraps)
+            continue;
+        uint32_t next = is_last ? router - (layout->radix - 1) * stride : router + stride;
+        graph_join(graph, router, 2 * dimension, next, 2 * dimension + 1, false);
+    }
 }
 
-static bool lay_out_concentrated(const struct hardware *hardware, uint32_t endpoints, struct layout *layout,
-                                 struct error *error)
-{
-    *layout = (struct layout){.dimensions = (uint32_t)hardware->noc.dimensions,
-                              .concentration = hardware->noc.concentration > 1 ? (uint32_t)hardware->noc.concentration
-                                                                               : USUAL_CONCENTRATION};
-    return lay_out(hardware, endpoints, layout, error);
-}
-
-static bool lay_out_torus(const struct hardware *hardware, uint32_t endpoints, struct layout *layout,
-                          struct error *error)
-{
-    return layout->wraps = lay_out_mesh(hardware, endpoints, layout, error);
-}
-
-static bool lay_out_ring(const struct hardware *hardware, uint32_t endpoints, struct layout *layout,
-                         struct error *error)
-{
-    *layout = (struct layout){.dimensions = 1, .concentration = (uint32_t)hardware->noc.concentration, .wraps = true};
-    return lay_out(hardware, endpoints, layout, error);
-}
-
-static void connect(struct graph *graph, const struct hardware *hardware)
+void grid_connect(struct graph *graph, const struct hardware *hardware)
 {
     (void)hardware;
-    const struct layout *layout = &graph->layout;
-    for (uint32_t dimension = 0, stride = 1; dimension < layout->dimensions && layout->radix > 1;
-         dimension++, stride *= layout->radix)
-        for (uint32_t router = 0; router < layout->routers; router++) {
-            bool is_last = router / stride % layout->radix == layout->radix - 1;
-            if (!is_last || layout->wraps)
-                graph_join(graph, router, 2 * dimension,
-                           is_last ? router - (layout->radix - 1) * stride : router + stride, 2 * dimension + 1, false);
-        }
+    const struct graph_layout *layout = &graph->layout;
+    if (layout->radix == 1)
+        return;
+    for (uint32_t dimension = 0; dimension < layout->dimensions; dimension++)
+        connect_dimension(graph, dimension, (uint32_t)bounded_power(layout->radix, dimension));
 }
-
-const struct topology mesh_topology = {"mesh", lay_out_mesh, connect};
-const struct topology concentrated_mesh_topology = {"concentrated-mesh", lay_out_concentrated, connect};
-const struct topology torus_topology = {"torus", lay_out_torus, connect};
-const struct topology ring_topology = {"ring", lay_out_ring, connect};

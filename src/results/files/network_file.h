@@ -2,10 +2,9 @@
 #pragma once
 
 #include "gpu/gpu.h"
+#include "noc/network_file.h"
 
 #include <stdio.h>
-
-enum { NETWORK_FORMAT = 1 };
 
 /* Without the two networks, it writes only the shape. */
 void write_network(FILE *stream, struct network_loads loads);

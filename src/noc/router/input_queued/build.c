@@ -1,161 +1,204 @@
-/* Builds a network of input-queued routers. */
+/* Builds a network of input-queued routers, and answers questions about one that is built. */
 #include "noc/router/input_queued/input_queued.h"
 
-#include <string.h>
-
-static void allocator_init(struct allocator *allocator, struct arena *arena, const struct allocator_policy *policy,
-                           uint64_t inputs, uint64_t outputs)
+static struct router *router_at(const struct router_array *array, uint32_t index)
 {
-    *allocator = (struct allocator){policy,
-                                    (uint32_t)inputs,
-                                    (uint32_t)outputs,
-                                    ARENA_NEW(arena, uint32_t, inputs),
-                                    ARENA_NEW(arena, uint32_t, outputs),
-                                    ARENA_NEW(arena, uint64_t, inputs),
-                                    ARENA_NEW(arena, uint64_t, outputs)};
+    return (struct router *)array->routers + index;
+}
+
+/* Each port and each terminal is the end of a channel, and has a slot. */
+static uint64_t slot_count(const struct router *router)
+{
+    return (uint64_t)router->port_count + router->terminal_count;
+}
+
+static uint64_t input_vc_count(const struct router *router)
+{
+    return (uint64_t)router->port_count * router->vcs;
+}
+
+/* The flits that all the VCs of one port buffer. */
+static uint64_t flits_per_port(const struct router *router)
+{
+    return router->vcs * router->plan->config->router.vc_depth;
 }
 
 static struct flit_queue new_queue(struct arena *arena, uint64_t capacity)
 {
-    return (struct flit_queue){ARENA_NEW(arena, struct flit, capacity), 0, 0, (uint16_t)capacity, 1};
+    return (struct flit_queue){
+        .flits = ARENA_NEW(arena, struct flit, capacity), .capacity = (uint16_t)capacity, .stride = 1};
 }
 
-static void init_credits(struct router *router, struct arena *arena, const struct noc_config *noc)
+static void init_sets(struct router *router, struct arena *arena)
 {
-    size_t count = (size_t)(router->port_count + router->terminal_count) * router->vcs;
-    router->credits = ARENA_NEW(arena, uint16_t, count);
-    for (size_t i = 0; i < count; i++)
-        router->credits[i] = (uint16_t)noc->router.vc_depth;
-}
-
-static void init_ports(struct router *router, struct arena *arena, const struct noc_config *noc)
-{
-    uint64_t vcs = router->vcs, port_flits = vcs * noc->router.vc_depth;
-    router->ports = ARENA_NEW(arena, struct router_port, router->port_count);
-    router->inputs = ARENA_NEW(arena, struct input_vc, router->port_count * vcs);
-    router->terminals = ARENA_NEW(arena, struct terminal, router->terminal_count);
-    for (uint32_t port = 0; port < router->port_count; port++) {
-        router->ports[port] = (struct router_port){.free_vcs = (uint32_t)low_bits(vcs),
-                                                   .switch_lane = (uint8_t)(port % noc->router.output_speedup),
-                                                   .output = new_queue(arena, router->outruns_links ? port_flits : 0)};
-        struct flit *flits = ARENA_NEW(arena, struct flit, port_flits);
-        for (uint32_t vc = 0; vc < vcs; vc++)
-            router->inputs[port * vcs + vc] =
-                (struct input_vc){.buffer = {flits + vc, 0, 0, (uint16_t)noc->router.vc_depth, (uint16_t)vcs},
-                                  .vc = (uint8_t)vc,
-                                  .switch_lane = (uint8_t)(vc % noc->router.input_speedup),
-                                  .port = (uint16_t)port};
-    }
-    for (uint32_t i = 0; i < router->terminal_count; i++) {
-        struct terminal *terminal = &router->terminals[i];
-        *terminal = (struct terminal){.arrived = new_queue(arena, port_flits)};
-        port_init(&terminal->entrance, &router->station.clocked, noc->endpoint_queue, PORT_NEXT_EDGE);
-        port_signal_to(&terminal->entrance, router->terminal_sends, i);
-        router->ports[i].peer = &router->station;
-        router->ports[i].peer_slot = router->port_count + i;
-    }
-}
-
-static void router_init(struct router *router, struct arena *arena, const struct network_plan *plan, uint32_t index)
-{
-    const struct node *node = &plan->graph.nodes[index];
-    const struct noc_config *noc = plan->config;
-    uint64_t ports = node->terminals + node->links.count, channels = ports * noc->router.vcs;
-    *router = (struct router){.station.clocked = {.kind = "router", .tick = router_tick},
-                              .plan = plan,
-                              .index = index,
-                              .port_count = (uint32_t)ports,
-                              .terminal_count = node->terminals,
-                              .vcs = (uint32_t)noc->router.vcs,
-                              .requests = ARENA_NEW(arena, struct allocation_request, channels * (noc->router.vcs + 1)),
-                              .vc_words = bitset_words(channels),
-                              .port_words = bitset_words(ports)};
+    router->vc_words = bitset_words(input_vc_count(router));
+    router->port_words = bitset_words(router->port_count);
     router->wants_vc = ARENA_NEW(arena, uint64_t, router->vc_words);
     router->wants_switch = ARENA_NEW(arena, uint64_t, router->vc_words);
     router->has_output = ARENA_NEW(arena, uint64_t, router->port_words);
     router->terminal_sends = ARENA_NEW(arena, uint64_t, router->port_words);
     router->terminal_delivers = ARENA_NEW(arena, uint64_t, router->port_words);
-    router->outruns_links = noc->router.output_speedup > 1 || noc->router.internal_speedup != RATIO_ONE;
-    init_ports(router, arena, noc);
-    init_credits(router, arena, noc);
-
-    /* Credits bound what can be on its way to or from the buffers. */
-    uint64_t ends = ports + router->terminal_count, buffered = ends * noc->router.vcs * noc->router.vc_depth;
-    uint64_t crossing_cycles =
-        noc->router.sw_alloc_cycles + noc->router.st_prepare_cycles + noc->router.st_final_cycles;
-    delay_line_init(&router->station.flits_in, arena, ends, noc->link_cycles,
-                    MIN(buffered, ends * (noc->link_cycles + 1)));
-    /* A credit is written at the grant, but its flit leaves the buffer only when switch allocation ends. */
-    delay_line_init(&router->station.credits_in, arena, ends,
-                    noc->router.sw_alloc_cycles + noc->link_cycles + noc->router.credit_cycles, buffered);
-    uint64_t crossing_steps = ceil_div(crossing_cycles * noc->router.internal_speedup, RATIO_ONE);
-    delay_line_init(&router->routing, arena, channels, 0, channels);
-    delay_line_init(&router->vc_allocation, arena, channels, 0, channels);
-    delay_line_init(&router->crossing, arena, ports * noc->router.output_speedup, 0,
-                    MIN(buffered, ports * noc->router.output_speedup * (crossing_steps + 2)));
-    allocator_init(&router->vc_allocator, arena, plan->allocator, channels, channels);
-    allocator_init(&router->switch_allocator, arena, plan->allocator, ports * noc->router.input_speedup,
-                   ports * noc->router.output_speedup);
-    if (!noc->router.speculates || !noc->router.vc_alloc_cycles)
-        return;
-    router->guesses = ARENA_NEW(arena, struct allocation_request, channels);
-    allocator_init(&router->speculative_allocator, arena, plan->allocator, router->switch_allocator.inputs,
-                   router->switch_allocator.outputs);
 }
 
-static void connect(const struct network *network, struct router *router)
+static void init_port(struct router *router, struct arena *arena, uint32_t port)
 {
-    struct router *routers = network->routers;
-    const struct node *node = &network->plan->graph.nodes[router->index];
+    const struct noc_config *noc = router->plan->config;
+    uint64_t output_capacity = router->outruns_links ? flits_per_port(router) : 0;
+    router->ports[port] = (struct router_port){.free_vcs = router->plan->routing.all_vcs,
+                                               .switch_lane = (uint8_t)(port % noc->router.output_speedup),
+                                               .output = new_queue(arena, output_capacity)};
+    struct flit *flits = ARENA_NEW(arena, struct flit, flits_per_port(router));
+    for (uint32_t vc = 0; vc < router->vcs; vc++) {
+        struct flit_queue buffer = {
+            .flits = flits + vc, .capacity = (uint16_t)noc->router.vc_depth, .stride = (uint16_t)router->vcs};
+        router->inputs[port * router->vcs + vc] =
+            (struct input_vc){.buffer = buffer,
+                              .vc = (uint8_t)vc,
+                              .switch_lane = (uint8_t)(vc % noc->router.input_speedup),
+                              .port = (uint16_t)port};
+    }
+}
+
+/* Makes a terminal, and joins it to the router's port of the same number. */
+static void init_terminal(struct router *router, struct arena *arena, uint32_t index)
+{
+    struct terminal *terminal = &router->terminals[index];
+    terminal->arrived = new_queue(arena, flits_per_port(router));
+    port_init(&terminal->entrance, &router->receiver.clocked, router->plan->config->endpoint_queue, PORT_NEXT_EDGE);
+    port_signal_to(&terminal->entrance, router->terminal_sends, index);
+    router->ports[index].peer = &router->receiver;
+    router->ports[index].peer_slot = terminal_slot(router, index);
+}
+
+static void init_ports(struct router *router, struct arena *arena)
+{
+    router->ports = ARENA_NEW(arena, struct router_port, router->port_count);
+    router->inputs = ARENA_NEW(arena, struct input_vc, input_vc_count(router));
+    router->terminals = ARENA_NEW(arena, struct terminal, router->terminal_count);
+    for (uint32_t port = 0; port < router->port_count; port++)
+        init_port(router, arena, port);
+    for (uint32_t terminal = 0; terminal < router->terminal_count; terminal++)
+        init_terminal(router, arena, terminal);
+}
+
+/* At first every buffer is empty, so each VC has all its credits. */
+static void init_credits(struct router *router, struct arena *arena)
+{
+    size_t count = slot_count(router) * router->vcs;
+    router->credits = ARENA_NEW(arena, uint16_t, count);
+    for (size_t i = 0; i < count; i++)
+        router->credits[i] = (uint16_t)router->plan->config->router.vc_depth;
+}
+
+static void init_delay_lines(struct router *router, struct arena *arena)
+{
+    const struct noc_config *noc = router->plan->config;
+    uint64_t slots = slot_count(router);
+    /* Credits bound what can be on its way to or from the buffers. */
+    uint64_t most_flits = slots * flits_per_port(router);
+    delay_line_init(&router->receiver.flits_in, arena, slots, noc->link_cycles,
+                    MIN(most_flits, slots * (noc->link_cycles + 1)));
+    /* A credit is written at the grant, but its flit leaves the buffer only when switch allocation ends. */
+    uint64_t credit_cycles = noc->router.sw_alloc_cycles + noc->link_cycles + noc->router.credit_cycles;
+    delay_line_init(&router->receiver.credits_in, arena, slots, credit_cycles, most_flits);
+
+    /* The stages have no delay of their own, since each entry is written with the step at which it ends. */
+    uint64_t input_vcs = input_vc_count(router);
+    delay_line_init(&router->routing, arena, input_vcs, 0, input_vcs);
+    delay_line_init(&router->vc_allocation, arena, input_vcs, 0, input_vcs);
+    uint64_t switch_outputs = router->port_count * noc->router.output_speedup;
+    uint64_t crossing_cycles =
+        noc->router.sw_alloc_cycles + noc->router.st_prepare_cycles + noc->router.st_final_cycles;
+    uint64_t crossing_steps = ceil_div(crossing_cycles * noc->router.internal_speedup, RATIO_ONE);
+    delay_line_init(&router->crossing, arena, switch_outputs, 0,
+                    MIN(most_flits, switch_outputs * (crossing_steps + 2)));
+}
+
+static void init_allocators(struct router *router, struct arena *arena)
+{
+    const struct noc_config *noc = router->plan->config;
+    const struct allocator_policy *policy = router->plan->allocator;
+    uint64_t input_vcs = input_vc_count(router);
+    uint64_t switch_inputs = router->port_count * noc->router.input_speedup;
+    uint64_t switch_outputs = router->port_count * noc->router.output_speedup;
+    allocator_init(&router->vc_allocator, arena, policy, input_vcs, input_vcs);
+    allocator_init(&router->switch_allocator, arena, policy, switch_inputs, switch_outputs);
+    if (noc->router.speculates && noc->router.vc_alloc_cycles) {
+        router->speculations = ARENA_NEW(arena, struct allocation_request, input_vcs);
+        allocator_init(&router->speculative_allocator, arena, policy, switch_inputs, switch_outputs);
+    }
+}
+
+static void init_router(struct router *router, struct arena *arena, const struct router_plan *plan, uint32_t index)
+{
+    const struct node *node = &plan->graph->nodes[index];
+    const struct noc_config *noc = plan->config;
+    *router = (struct router){
+        .receiver.clocked = {.kind = "router", .tick = router_tick},
+        .plan = plan,
+        .index = index,
+        .port_count = (uint32_t)(node->terminals + node->links.count),
+        .terminal_count = node->terminals,
+        .vcs = (uint32_t)noc->router.vcs,
+        .outruns_links = noc->router.output_speedup > 1 || noc->router.internal_speedup != RATIO_ONE,
+    };
+    /* An input VC may ask for each VC of an output port, and once for the switch. */
+    router->requests = ARENA_NEW(arena, struct allocation_request, input_vc_count(router) * (router->vcs + 1));
+    init_sets(router, arena);
+    init_ports(router, arena);
+    init_credits(router, arena);
+    init_delay_lines(router, arena);
+    init_allocators(router, arena);
+}
+
+/* Joins a router's links to those of the routers that were made before it. */
+static void connect_links(const struct router_array *array, struct router *router)
+{
+    const struct node *node = &array->plan->graph->nodes[router->index];
     for (uint32_t i = 0; i < node->links.count; i++) {
         const struct link *link = &node->links.items[i];
         if (!link->exists || link->peer > router->index)
             continue;
-        struct router *peer = &routers[link->peer];
-        struct router_port *near = &router->ports[router->terminal_count + i],
-                           *far = &peer->ports[peer->terminal_count + link->peer_link];
-        near->peer = &peer->station;
-        near->peer_slot = peer->terminal_count + link->peer_link;
-        far->peer = &router->station;
-        far->peer_slot = router->terminal_count + i;
+        struct router *peer = router_at(array, link->peer);
+        uint32_t near_port = router->terminal_count + i;
+        uint32_t far_port = peer->terminal_count + link->peer_link;
+        router->ports[near_port].peer = &peer->receiver;
+        router->ports[near_port].peer_slot = far_port;
+        peer->ports[far_port].peer = &router->receiver;
+        peer->ports[far_port].peer_slot = near_port;
         if (link->extra_cycles)
-            lengthen_link(network, near, far, link->extra_cycles);
+            lengthen_link(array, &router->ports[near_port], &peer->ports[far_port], link->extra_cycles);
     }
 }
 
-static void build(struct network *network)
+static void build(struct router_array *array)
 {
-    const struct graph *graph = &network->plan->graph;
-    struct router *routers = network->routers = ARENA_NEW(network->arena, struct router, graph->layout.routers);
+    const struct graph *graph = array->plan->graph;
+    array->routers = ARENA_NEW(array->arena, struct router, graph->layout.routers);
     for (uint32_t i = 0; i < graph->layout.routers; i++) {
-        router_init(&routers[i], network->arena, network->plan, i);
-        connect(network, &routers[i]);
-        clock_add(network->domain, network->arena, &routers[i].station.clocked);
+        struct router *router = router_at(array, i);
+        init_router(router, array->arena, array->plan, i);
+        connect_links(array, router);
+        clock_add(array->domain, array->arena, &router->receiver.clocked);
     }
     for (uint32_t i = 0; i < graph->endpoints; i++) {
-        struct place entrance = graph->entrances[i], exit = graph->exits[i];
-        network->attachments[i] =
-            (struct attachment){.entrance = &routers[entrance.router].terminals[entrance.terminal].entrance,
-                                .exit = &routers[exit.router].terminals[exit.terminal].exit,
-                                .exit_router = &routers[exit.router].station.clocked};
+        struct router *first = router_at(array, graph->entrances[i].router);
+        struct router *last = router_at(array, graph->exits[i].router);
+        array->attachments[i] =
+            (struct attachment){.entrance = &first->terminals[graph->entrances[i].terminal].entrance,
+                                .exit = &last->terminals[graph->exits[i].terminal].exit,
+                                .exit_router = &last->receiver.clocked};
     }
 }
 
-static void allocator_restart(struct allocator *allocator)
+static void restart(struct router_array *array)
 {
-    if (!allocator->policy)
-        return;
-    memset(allocator->input_turn, 0, allocator->inputs * sizeof *allocator->input_turn);
-    memset(allocator->output_turn, 0, allocator->outputs * sizeof *allocator->output_turn);
-}
-
-static void restart(struct network *network)
-{
-    struct router *routers = network->routers;
-    for (struct router *router = routers; router < routers + network->plan->graph.layout.routers; router++) {
+    for (uint32_t i = 0; i < array->plan->graph->layout.routers; i++) {
+        struct router *router = router_at(array, i);
         allocator_restart(&router->vc_allocator);
         allocator_restart(&router->switch_allocator);
-        allocator_restart(&router->speculative_allocator);
+        if (router->speculations)
+            allocator_restart(&router->speculative_allocator);
         for (uint32_t port = 0; port < router->port_count; port++)
             router->ports[port].last_granted_vc = 0;
         for (uint32_t terminal = 0; terminal < router->terminal_count; terminal++) {
@@ -165,34 +208,39 @@ static void restart(struct network *network)
     }
 }
 
-static uint64_t flits_through(const struct network *network, uint32_t index, uint32_t slot)
+static uint64_t flits_out(const struct router_array *array, uint32_t router, uint32_t port)
 {
-    const struct router *router = (const struct router *)network->routers + index;
-    return slot < router->port_count ? router->ports[slot].flits_out
-                                     : router->terminals[slot - router->port_count].flits_in;
+    return router_at(array, router)->ports[port].flits_out;
 }
 
-const struct router_kind input_queued_router = {"input-queued", build, restart, flits_through};
+static uint64_t flits_in(const struct router_array *array, uint32_t router, uint32_t terminal)
+{
+    return router_at(array, router)->terminals[terminal].flits_in;
+}
+
+const struct router_kind input_queued_router = {
+    .name = "input-queued", .build = build, .restart = restart, .flits_out = flits_out, .flits_in = flits_in};
 
 static bool router_is_at_rest(struct router *router)
 {
-    uint64_t depth = router->plan->config->router.vc_depth;
-    bool is_at_rest = true;
+    /* Credits wake nobody, so the last of them are still in the delay line. */
     router_take_credits(router, NEVER - 1);
-    for (uint32_t port = 0; port < router->port_count; port++) {
-        is_at_rest &= router->ports[port].free_vcs == router->plan->all_vcs && !router->ports[port].output.count;
-        for (uint32_t vc = 0; vc < router->vcs; vc++)
-            is_at_rest &=
-                credits_of(router, port)[vc] == depth && !router->inputs[port * router->vcs + vc].buffer.count &&
-                (port >= router->terminal_count || credits_of(router, router->port_count + port)[vc] == depth);
-    }
-    return is_at_rest;
+    for (size_t i = 0; i < slot_count(router) * router->vcs; i++)
+        if (router->credits[i] != router->plan->config->router.vc_depth)
+            return false;
+    for (size_t i = 0; i < input_vc_count(router); i++)
+        if (router->inputs[i].buffer.count)
+            return false;
+    for (uint32_t port = 0; port < router->port_count; port++)
+        if (router->ports[port].free_vcs != router->plan->routing.all_vcs || router->ports[port].output.count)
+            return false;
+    return true;
 }
 
-bool input_queued_is_at_rest(const struct network *network)
+bool input_queued_is_at_rest(const struct router_array *array)
 {
-    bool is_at_rest = true;
-    for (uint32_t i = 0; i < network->plan->graph.layout.routers; i++)
-        is_at_rest &= router_is_at_rest((struct router *)network->routers + i);
-    return is_at_rest;
+    for (uint32_t i = 0; i < array->plan->graph->layout.routers; i++)
+        if (!router_is_at_rest(router_at(array, i)))
+            return false;
+    return true;
 }

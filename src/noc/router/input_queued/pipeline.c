@@ -1,235 +1,315 @@
-/* The input-queued router. Each stage is a delay line, so it is fully pipelined at any length, and a stage of no cycles
- * is passed within one tick. A head flit spends routing + vc-alloc + sw-alloc + st-prepare + st-final cycles here,
- * less vc-alloc if it speculates and wins. With an internal speedup, the stages' `cycle` is a step (steps.h). */
+/* The stages of the input-queued router: route computation, VC allocation, switch allocation and switch traversal.
+ *
+ * Each stage is a delay line, so it is fully pipelined at any length, and a stage of no cycles is passed within one
+ * tick. A head flit spends routing + vc-alloc + sw-alloc + st-prepare + st-final cycles here, less vc-alloc if it
+ * speculates and wins. The stages count time in steps, which are cycles unless there is an internal speedup. */
+#include "base/host/cache_hints.h"
 #include "noc/router/input_queued/input_queued.h"
+#include "noc/router/steps.h"
 
 #include <string.h>
 
-static struct packet *packet_at_head(const struct input_vc *input)
+static struct flit first_flit(const struct input_vc *input)
 {
-    return flit_at(&input->buffer, input->buffer.head)->packet;
+    return *flit_at(&input->buffer, input->buffer.head);
 }
 
-static void begin_packet(struct router *router, uint32_t channel, uint64_t cycle)
+/* Arrivals */
+
+/* Starts to route the packet whose head has come to the front of an input VC. */
+static void begin_packet(struct router *router, uint32_t input_index, uint64_t step)
 {
-    router->inputs[channel].is_busy = true;
-    host_prefetch(packet_at_head(&router->inputs[channel]));
     const struct noc_config *noc = router->plan->config;
-    delay_line_write(&router->routing, stage_end(noc, cycle, noc->router.routing_cycles), channel, NULL, 0);
+    struct input_vc *input = &router->inputs[input_index];
+    INVARIANT(flit_number(first_flit(input)) == 0);
+    input->is_busy = true;
+    host_prefetch(first_flit(input).packet);
+    delay_line_write(&router->routing, stage_end(noc, step, noc->router.routing_cycles), input_index, NULL, 0);
 }
 
 void router_take_credits(struct router *router, uint64_t cycle)
 {
-    for (struct delayed in; delay_line_read(&router->station.credits_in, cycle, &in);)
-        credits_of(router, in.slot)[in.tag]++;
-}
-
-static void read_inputs(struct router *router, uint64_t cycle, uint64_t own_cycle)
-{
-    struct delayed in;
-    router_take_credits(router, cycle);
-    while (delay_line_read(&router->station.flits_in, cycle, &in)) {
-        struct flit flit = {in.item, in.tag};
-        if (in.slot >= router->port_count) {
-            terminal_receive(router, in.slot - router->port_count, flit, cycle);
-            continue;
-        }
-        uint32_t channel = in.slot * router->vcs + (flit.tag & FLIT_VC_MASK);
-        struct input_vc *input = &router->inputs[channel];
-        flit_push(&input->buffer, flit);
-        if (!input->is_busy)
-            begin_packet(router, channel, own_cycle);
-        else if (input->has_output_vc)
-            bitset_add(router->wants_switch, channel);
+    for (struct delayed credit; delay_line_read(&router->receiver.credits_in, cycle, &credit);) {
+        uint16_t *credits = &credits_of(router, credit.slot)[credit.tag];
+        INVARIANT(*credits < router->plan->config->router.vc_depth);
+        ++*credits;
     }
 }
 
-/* An adaptive channel is taken only when it is empty, so that the packet in it is at its head, and can escape. */
+/* Puts the flits that have arrived in their buffers, or hands them to their terminals. */
+static void take_flits(struct router *router, uint64_t cycle, uint64_t step)
+{
+    for (struct delayed arrival; delay_line_read(&router->receiver.flits_in, cycle, &arrival);) {
+        struct flit flit = {.packet = arrival.item, .tag = arrival.tag};
+        if (arrival.slot >= router->port_count) {
+            terminal_receive(router, arrival.slot - router->port_count, flit, cycle);
+            continue;
+        }
+        uint32_t input_index = arrival.slot * router->vcs + flit_vc(flit);
+        struct input_vc *input = &router->inputs[input_index];
+        flit_push(&input->buffer, flit);
+        if (!input->is_busy)
+            begin_packet(router, input_index, step);
+        else if (input->has_output_vc)
+            bitset_add(router->wants_switch, input_index);
+    }
+}
+
+/* Route computation */
+
+/* Those of a route's VCs that are free and empty. An adaptive VC is taken only when it is empty, so that the packet in
+ * it is at its head, and can still escape. */
 static uint32_t empty_vcs(const struct router *router, struct route route)
 {
-    uint32_t port = router->terminal_count + route.link, empty = 0;
-    FOR_EACH_BIT(vc, route.vcs & router->ports[port].free_vcs)
-        empty |= (uint32_t)(credits_of(router, port)[vc] == router->plan->config->router.vc_depth) << vc;
+    uint32_t port = router->terminal_count + route.link;
+    uint32_t empty = 0;
+    FOR_EACH_BIT(vc, route.vcs & router->ports[port].free_vcs) {
+        bool is_empty = credits_of(router, port)[vc] == router->plan->config->router.vc_depth;
+        empty |= (uint32_t)is_empty << vc;
+    }
     return empty;
 }
 
-static void choose_route(const struct router *router, struct input_vc *input)
+/* Picks the adaptive route with the most empty VCs, or else the escape, which is the last. Ties are broken at random.
+ */
+static struct route pick_route(const struct router *router, const struct route *routes, size_t count, uint32_t random)
 {
-    const struct network_plan *plan = router->plan;
-    const struct packet *packet = packet_at_head(input);
-    struct place goal = plan->graph.exits[packet->destination];
-    struct routing_query query = {router->index, goal.router,
-                                  input->port < router->terminal_count ? FROM_TERMINAL
-                                                                       : input->port - router->terminal_count,
-                                  input->vc, packet->random};
-    struct route routes[MAX_ROUTES];
-    size_t count = router->port_count > router->terminal_count ? plan->routing->route(plan, query, routes) : 0;
-    struct route best = count ? routes[count - 1] : (struct route){0};
-    for (size_t i = 0, most = 0; i + 1 < count; i++) {
-        struct route route = routes[(i + packet->random) % (count - 1)];
+    size_t adaptive_count = count - 1;
+    struct route best = routes[adaptive_count];
+    unsigned most_vcs = 0;
+    for (size_t i = 0; i < adaptive_count; i++) {
+        struct route route = routes[(i + random) % adaptive_count];
         route.vcs = empty_vcs(router, route);
-        best = count_bits(route.vcs) > most ? route : best;
-        most = MAX(most, count_bits(route.vcs));
+        if (count_bits(route.vcs) > most_vcs) {
+            best = route;
+            most_vcs = count_bits(route.vcs);
+        }
     }
-    input->has_choice = count > 1;
-    input->output_port = (uint16_t)(count ? router->terminal_count + best.link : goal.terminal);
-    input->allowed_vcs = count ? best.vcs : plan->all_vcs;
+    return best;
 }
 
-static void compute_routes(struct router *router, uint64_t cycle)
+/* Sets the output port of the packet at an input VC's head, and the VCs that it may take there. */
+static void choose_route(const struct router *router, struct input_vc *input)
 {
-    for (struct delayed routed; delay_line_read(&router->routing, cycle, &routed);) {
+    const struct routing_plan *routing = &router->plan->routing;
+    const struct packet *packet = first_flit(input).packet;
+    struct place exit = routing->graph->exits[packet->destination];
+    struct route routes[MAX_ROUTES];
+    size_t count = 0;
+    bool has_links = router->port_count > router->terminal_count;
+    if (has_links) {
+        struct routing_query query =
+            routing_query_for(packet, exit, router->index, router->terminal_count, input->port, input->vc);
+        count = routing->policy->route(routing, query, routes);
+    }
+    input->has_choice = count > 1;
+    if (!count) {
+        INVARIANT(exit.router == router->index);
+        input->output_port = (uint16_t)exit.terminal;
+        input->allowed_vcs = routing->all_vcs;
+        return;
+    }
+    struct route route = pick_route(router, routes, count, packet->random);
+    input->output_port = (uint16_t)(router->terminal_count + route.link);
+    input->allowed_vcs = route.vcs;
+    INVARIANT(route.vcs && input->output_port < router->port_count && router->ports[input->output_port].peer);
+}
+
+static void compute_routes(struct router *router, uint64_t step)
+{
+    for (struct delayed routed; delay_line_read(&router->routing, step, &routed);) {
         struct input_vc *input = &router->inputs[routed.slot];
-        packet_at_head(input)->hops++;
+        first_flit(input).packet->hops++;
         choose_route(router, input);
         bitset_add(router->wants_vc, routed.slot);
     }
 }
 
-static struct allocation_request switch_request(const struct router *router, uint32_t channel)
-{
-    const struct input_vc *input = &router->inputs[channel];
-    const struct router_port *from = &router->ports[input->port];
-    return (struct allocation_request){
-        input->port * (uint32_t)router->plan->config->router.input_speedup + input->switch_lane,
-        input->output_port * (uint32_t)router->plan->config->router.output_speedup + from->switch_lane,
-        input->vc + (input->vc > from->last_granted_vc ? 0 : router->vcs), channel};
-}
+/* VC allocation */
 
-/* An input has won its output channel, and can use that once the stage has ended. */
-static void await_allocation(struct router *router, uint32_t channel, uint64_t cycle)
+/* An input VC's request for the switch. The VCs of a port take turns, from the one after the last that was granted. */
+static struct allocation_request switch_request(const struct router *router, uint32_t input_index)
 {
     const struct noc_config *noc = router->plan->config;
-    delay_line_write(&router->vc_allocation, stage_end(noc, cycle, noc->router.vc_alloc_cycles), channel, NULL, 0);
+    const struct input_vc *input = &router->inputs[input_index];
+    const struct router_port *from = &router->ports[input->port];
+    return (struct allocation_request){.input = input->port * (uint32_t)noc->router.input_speedup + input->switch_lane,
+                                       .output = input->output_port * (uint32_t)noc->router.output_speedup +
+                                                 from->switch_lane,
+                                       .rank = input->vc + (input->vc > from->last_granted_vc ? 0 : router->vcs),
+                                       .subject = input_index};
 }
 
-/* Returns whether any input had to ask. */
-static bool allocate_virtual_channels(struct router *router, uint64_t cycle)
+/* Holds an input VC that has won its output VC until the stage has ended. */
+static void await_vc_allocation(struct router *router, uint32_t input_index, uint64_t step)
+{
+    const struct noc_config *noc = router->plan->config;
+    delay_line_write(&router->vc_allocation, stage_end(noc, step, noc->router.vc_alloc_cycles), input_index, NULL, 0);
+}
+
+static void take_output_vc(struct router *router, uint32_t input_index, uint32_t vc)
+{
+    struct input_vc *input = &router->inputs[input_index];
+    struct router_port *to = &router->ports[input->output_port];
+    INVARIANT(bitset_has(router->wants_vc, input_index) && has_vc(to->free_vcs, vc));
+    input->output_vc = (uint8_t)vc;
+    to->free_vcs &= ~(1U << vc);
+    bitset_remove(router->wants_vc, input_index);
+}
+
+/* Gives output VCs to the heads that have been routed. Returns whether any had to ask. */
+static bool allocate_virtual_channels(struct router *router, uint64_t step)
 {
     size_t count = 0;
-    bool asked = false;
-    FOR_EACH_MEMBER(channel, router->wants_vc, router->vc_words) {
-        struct input_vc *input = &router->inputs[channel];
+    bool has_asked = false;
+    FOR_EACH_MEMBER(input_index, router->wants_vc, router->vc_words) {
+        struct input_vc *input = &router->inputs[input_index];
         if (input->has_choice)
             choose_route(router, input);
         FOR_EACH_BIT(vc, router->ports[input->output_port].free_vcs & input->allowed_vcs)
-            router->requests[count++] = (struct allocation_request){
-                (uint32_t)channel, input->output_port * router->vcs + (uint32_t)vc, 0, (uint32_t)vc};
-        if (router->guesses)
-            router->guesses[router->guess_count++] = switch_request(router, (uint32_t)channel);
-        asked = true;
+            router->requests[count++] =
+                (struct allocation_request){.input = (uint32_t)input_index,
+                                            .output = input->output_port * router->vcs + (uint32_t)vc,
+                                            .subject = (uint32_t)vc};
+        if (router->speculations)
+            router->speculations[router->speculation_count++] = switch_request(router, (uint32_t)input_index);
+        has_asked = true;
     }
-    count = count ? router->vc_allocator.policy->allocate(&router->vc_allocator, router->requests, count) : 0;
+
+    count = allocator_grant(&router->vc_allocator, router->requests, count);
     for (const struct allocation_request *grant = router->requests; grant < router->requests + count; grant++) {
-        struct input_vc *input = &router->inputs[grant->input];
-        input->output_vc = (uint8_t)grant->subject;
-        router->ports[input->output_port].free_vcs &= ~(1U << input->output_vc);
-        bitset_remove(router->wants_vc, grant->input);
-        if (!router->guesses)
-            await_allocation(router, grant->input, cycle);
+        take_output_vc(router, grant->input, grant->subject);
+        /* A head that speculates waits only if it does not win the switch too. */
+        if (!router->speculations)
+            await_vc_allocation(router, grant->input, step);
     }
-    for (struct delayed allocated; delay_line_read(&router->vc_allocation, cycle, &allocated);) {
+
+    for (struct delayed allocated; delay_line_read(&router->vc_allocation, step, &allocated);) {
         router->inputs[allocated.slot].has_output_vc = true;
         bitset_add(router->wants_switch, allocated.slot);
     }
-    return asked;
+    return has_asked;
 }
 
-static void enter_switch(struct router *router, uint32_t channel, uint32_t switch_output, uint64_t cycle)
+/* Switch allocation */
+
+/* Frees the input VC and the output VC of a packet whose tail has left, and starts on the next packet. */
+static void end_packet(struct router *router, uint32_t input_index, uint64_t step)
 {
-    struct input_vc *input = &router->inputs[channel];
-    struct router_port *from = &router->ports[input->port], *to = &router->ports[input->output_port];
-    struct flit flit = flit_pop(&input->buffer);
-    send_credit(from->peer, from->peer_slot, input->vc, router->station.clocked.domain->cycle);
-    from->last_granted_vc = input->vc;
-    credits_of(router, input->output_port)[input->output_vc]--;
-    host_prefetch(flit.packet);
-    delay_line_write(&router->crossing, crossing_end(router->plan->config, cycle), switch_output, flit.packet,
-                     (flit.tag & ~(uint32_t)FLIT_VC_MASK) | input->output_vc);
-    if (flit.tag & FLIT_IS_TAIL || !input->buffer.count)
-        bitset_remove(router->wants_switch, channel);
-    if (!(flit.tag & FLIT_IS_TAIL))
-        return;
+    struct input_vc *input = &router->inputs[input_index];
+    struct router_port *to = &router->ports[input->output_port];
+    INVARIANT(!has_vc(to->free_vcs, input->output_vc));
     to->free_vcs |= 1U << input->output_vc;
-    input->is_busy = input->has_output_vc = false;
+    input->is_busy = false;
+    input->has_output_vc = false;
     if (input->buffer.count)
-        begin_packet(router, channel, cycle + 1);
+        begin_packet(router, input_index, step + 1);
+}
+
+/* Moves a flit that has won the switch out of its buffer, and returns the credit for its place there. */
+static void enter_switch(struct router *router, uint32_t input_index, uint32_t switch_output, uint64_t step)
+{
+    struct input_vc *input = &router->inputs[input_index];
+    struct router_port *from = &router->ports[input->port];
+    INVARIANT(input->has_output_vc);
+    struct flit flit = flit_pop(&input->buffer);
+    send_credit(from->peer, from->peer_slot, input->vc, router->receiver.clocked.domain->cycle);
+    from->last_granted_vc = input->vc;
+    spend_credit(router, input->output_port, input->output_vc);
+    host_prefetch(flit.packet);
+    uint32_t new_tag = (flit.tag & ~(uint32_t)FLIT_VC_MASK) | input->output_vc;
+    delay_line_write(&router->crossing, crossing_end(router->plan->config, step), switch_output, flit.packet, new_tag);
+    if (flit_is_tail(flit) || !input->buffer.count)
+        bitset_remove(router->wants_switch, input_index);
+    if (flit_is_tail(flit))
+        end_packet(router, input_index, step);
 }
 
 static bool has_credit(const struct router *router, const struct input_vc *input)
 {
-    return credits_of(router, input->output_port)[input->output_vc];
+    return credits_of(router, input->output_port)[input->output_vc] > 0;
 }
 
-static bool is_beside(struct allocation_request guess, const struct allocation_request *grants, size_t count)
+/* Whether one of the grants has the request's input or its output. */
+static bool conflicts_with(struct allocation_request request, const struct allocation_request *grants, size_t count)
 {
     for (const struct allocation_request *grant = grants; grant < grants + count; grant++)
-        if (grant->input == guess.input || grant->output == guess.output)
-            return false;
-    return true;
+        if (grant->input == request.input || grant->output == request.output)
+            return true;
+    return false;
 }
 
-/* Heads ask for the switch while they ask for a channel (Peh and Dally, 2001). A grant stands if no flit that was sure
- * of its channel has that input or output, and the head has won a channel with room. */
-static void speculate(struct router *router, size_t sure_grants, uint64_t cycle)
+/* Settles the requests of heads that asked for the switch while they asked for a VC (Peh and Dally, 2001). Such a grant
+ * stands if the head has won a VC with room, and no flit that already had its VC has won that input or output. Those
+ * flits' grants are the first `sure_grants` of the router's `requests`. */
+static void allocate_switch_speculatively(struct router *router, size_t sure_grants, uint64_t step)
 {
     struct allocation_request *winners = router->requests + sure_grants;
-    memcpy(winners, router->guesses, router->guess_count * sizeof *winners);
-    size_t count =
-        router->speculative_allocator.policy->allocate(&router->speculative_allocator, winners, router->guess_count);
+    memcpy(winners, router->speculations, router->speculation_count * sizeof *winners);
+    size_t count = allocator_grant(&router->speculative_allocator, winners, router->speculation_count);
     for (const struct allocation_request *winner = winners; winner < winners + count; winner++) {
         struct input_vc *input = &router->inputs[winner->subject];
-        input->has_output_vc = !bitset_has(router->wants_vc, winner->subject) && has_credit(router, input) &&
-                               is_beside(*winner, router->requests, sure_grants);
+        bool has_won_vc = !bitset_has(router->wants_vc, winner->subject);
+        input->has_output_vc =
+            has_won_vc && has_credit(router, input) && !conflicts_with(*winner, router->requests, sure_grants);
     }
-    for (const struct allocation_request *guess = router->guesses; guess < router->guesses + router->guess_count;
-         guess++)
-        if (router->inputs[guess->subject].has_output_vc) {
-            bitset_add(router->wants_switch, guess->subject);
-            enter_switch(router, guess->subject, guess->output, cycle);
-        } else if (!bitset_has(router->wants_vc, guess->subject)) {
-            await_allocation(router, guess->subject, cycle);
+
+    for (size_t i = 0; i < router->speculation_count; i++) {
+        uint32_t input_index = router->speculations[i].subject;
+        if (router->inputs[input_index].has_output_vc) {
+            bitset_add(router->wants_switch, input_index);
+            enter_switch(router, input_index, router->speculations[i].output, step);
+        } else if (!bitset_has(router->wants_vc, input_index)) {
+            await_vc_allocation(router, input_index, step);
         }
-    router->guess_count = 0;
+    }
+    router->speculation_count = 0;
 }
 
-/* Returns whether any input had to ask. */
-static bool allocate_switch(struct router *router, uint64_t cycle)
+/* Lets flits that have an output VC and a credit into the switch. Returns whether any had to ask. */
+static bool allocate_switch(struct router *router, uint64_t step)
 {
     size_t count = 0;
-    bool asked = false;
-    FOR_EACH_MEMBER(channel, router->wants_switch, router->vc_words) {
-        if (has_credit(router, &router->inputs[channel]))
-            router->requests[count++] = switch_request(router, (uint32_t)channel);
-        asked = true;
+    bool has_asked = false;
+    FOR_EACH_MEMBER(input_index, router->wants_switch, router->vc_words) {
+        if (has_credit(router, &router->inputs[input_index]))
+            router->requests[count++] = switch_request(router, (uint32_t)input_index);
+        has_asked = true;
     }
-    count = count ? router->switch_allocator.policy->allocate(&router->switch_allocator, router->requests, count) : 0;
+    count = allocator_grant(&router->switch_allocator, router->requests, count);
     for (const struct allocation_request *grant = router->requests; grant < router->requests + count; grant++)
-        enter_switch(router, grant->subject, grant->output, cycle);
-    if (router->guess_count)
-        speculate(router, count, cycle);
-    return asked;
+        enter_switch(router, grant->subject, grant->output, step);
+    if (router->speculation_count)
+        allocate_switch_speculatively(router, count, step);
+    return has_asked;
 }
 
-static void traverse_switch(struct router *router, uint64_t cycle)
+/* Switch traversal */
+
+/* Passes the flits that have crossed the switch to their channels, or to the queues before those. */
+static void traverse_switch(struct router *router, uint64_t step)
 {
     uint32_t speedup = (uint32_t)router->plan->config->router.output_speedup;
-    for (struct delayed crossed; delay_line_read(&router->crossing, cycle, &crossed);) {
-        uint32_t port = speedup == 1 ? crossed.slot : crossed.slot / speedup;
-        struct flit flit = {crossed.item, crossed.tag};
-        router->ports[port].flits_out++;
-        if (port < router->terminal_count)
-            host_prefetch(router->terminals[port].exit);
+    for (struct delayed crossed; delay_line_read(&router->crossing, step, &crossed);) {
+        /* Most routers have no speedup, and are spared the division. */
+        uint32_t index = speedup == 1 ? crossed.slot : crossed.slot / speedup;
+        struct router_port *port = &router->ports[index];
+        struct flit flit = {.packet = crossed.item, .tag = crossed.tag};
+        port->flits_out++;
+        if (index < router->terminal_count)
+            host_prefetch(router->terminals[index].exit);
         if (router->outruns_links) {
-            flit_push(&router->ports[port].output, flit);
-            bitset_add(router->has_output, port);
+            flit_push(&port->output, flit);
+            bitset_add(router->has_output, index);
         } else {
-            send_flit(router->ports[port].peer, router->ports[port].peer_slot, flit, cycle);
+            /* With no internal speedup, a step is a cycle. */
+            send_flit(port->peer, port->peer_slot, flit, step);
         }
     }
 }
 
-static void write_outputs(struct router *router, uint64_t cycle)
+/* Sends one flit from each output queue. */
+static void send_queued_flits(struct router *router, uint64_t cycle)
 {
     FOR_EACH_MEMBER(index, router->has_output, router->port_words) {
         struct router_port *port = &router->ports[index];
@@ -239,37 +319,55 @@ static void write_outputs(struct router *router, uint64_t cycle)
     }
 }
 
-/* Returns whether any input had to ask. */
+/* The tick */
+
+/* One step of all the stages, first stage first, so that a flit passes a stage of no cycles at once. Returns whether
+ * any input VC had to ask an allocator, and so may have to ask again. */
 static bool step_stages(struct router *router, uint64_t step)
 {
     compute_routes(router, step);
-    bool asked = allocate_virtual_channels(router, step);
-    asked |= allocate_switch(router, step);
+    bool has_asked = allocate_virtual_channels(router, step);
+    has_asked |= allocate_switch(router, step);
     traverse_switch(router, step);
-    return asked;
+    return has_asked;
 }
 
-/* The channels take their flits at the cycle's edge, so what crosses the switch in a later step waits for the next. */
+static bool has_queued_flits(const struct router *router)
+{
+    if (!router->outruns_links)
+        return false;
+    for (size_t word = 0; word < router->port_words; word++)
+        if (router->has_output[word])
+            return true;
+    return false;
+}
+
+/* The next cycle in which a router that waits for no allocator, and has no flit to send, has something to do. */
+static uint64_t next_event_cycle(const struct router *router, uint64_t cycle)
+{
+    uint64_t step = delay_line_next_cycle(&router->routing);
+    step = MIN(step, delay_line_next_cycle(&router->vc_allocation));
+    step = MIN(step, delay_line_next_cycle(&router->crossing));
+    /* With a speedup, steps are not cycles, so the router stays awake until its stages are empty. */
+    if (step != NEVER && router->plan->config->router.internal_speedup != RATIO_ONE)
+        return cycle + 1;
+    return MIN(step, delay_line_next_cycle(&router->receiver.flits_in));
+}
+
 void router_tick(struct clocked *clocked, uint64_t cycle)
 {
     struct router *router = (struct router *)clocked;
-    const struct noc_config *noc = router->plan->config;
-    uint64_t speedup = noc->router.internal_speedup;
-    uint64_t first_step = first_step_of(noc, cycle), end_step = first_step_of(noc, cycle + 1);
-    read_inputs(router, cycle, first_step);
-    bool busy = terminals_step(router, cycle);
+    uint64_t first_step = first_step_of(router->plan->config, cycle);
+    uint64_t end_step = first_step_of(router->plan->config, cycle + 1);
+    router_take_credits(router, cycle);
+    take_flits(router, cycle, first_step);
+    bool is_busy = terminals_step(router, cycle);
     for (uint64_t step = first_step; step < end_step; step++) {
-        busy |= step_stages(router, step);
+        is_busy |= step_stages(router, step);
+        /* Channels take their flits at the cycle's edge, so what crosses in a later step waits for the next cycle. */
         if (step == first_step)
-            write_outputs(router, cycle);
+            send_queued_flits(router, cycle);
     }
-    for (size_t word = 0; word < router->port_words && router->outruns_links; word++)
-        busy |= router->has_output[word] != 0;
-
-    const struct delay_line *stages[] = {&router->routing, &router->vc_allocation, &router->crossing};
-    uint64_t next = NEVER;
-    for (size_t i = 0; i < COUNT_OF(stages); i++)
-        next = MIN(next, delay_line_next_cycle(stages[i]));
-    busy |= next != NEVER && speedup != RATIO_ONE;
-    clocked_wake_at(clocked, busy ? cycle + 1 : MIN(next, delay_line_next_cycle(&router->station.flits_in)));
+    is_busy |= has_queued_flits(router);
+    clocked_wake_at(clocked, is_busy ? cycle + 1 : next_event_cycle(router, cycle));
 }
