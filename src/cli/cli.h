@@ -74,7 +74,7 @@ uint64_t parse_number_option(const struct argp_state *state, const char *option,
 struct simulation {
     const struct run_options *options;
     struct hardware hardware;
-    struct device *device;
+    struct simulator *simulator;
     struct traces *traces;
     struct saver saver;
     bool has_failed_to_save; /* and has said so */

@@ -2,6 +2,7 @@
 #include "base/host/host_clock.h"
 #include "cli/cli.h"
 #include "tools/capture/capture.h"
+#include "tools/check/check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -52,9 +53,16 @@ static bool passed_timing(const struct selection *selection, struct outcome *out
     return note_nothing_done(&outcome->state, RUN_NOTHING_TIMED, reason.message);
 }
 
+/* Zeros in a run that is not checked. */
+static struct check_totals check_totals_of(const struct simulation *simulation)
+{
+    const struct checker *checker = simulation->simulator->checker;
+    return checker ? checker_totals(checker) : (struct check_totals){0};
+}
+
 static bool passed_check(const struct simulation *simulation, struct outcome *outcome)
 {
-    uint64_t errors = device_check_totals(simulation->device).errors;
+    uint64_t errors = check_totals_of(simulation).errors;
     if (errors) {
         run_state_note(&outcome->state, RUN_CHECK_FAILED, "--check found errors");
         return false;
@@ -88,7 +96,7 @@ static bool passed_plugins(const struct simulation *simulation, struct run_state
 static bool may_replace_results(const struct simulation *simulation, const struct outcome *outcome)
 {
     bool has_traced = simulation->options->trace.kinds && outcome->results->records.count;
-    return outcome_has_results(outcome) || has_traced || capture_launch_count(simulation->device) ||
+    return outcome_has_results(outcome) || has_traced || capture_launch_count(simulation->simulator->capture) ||
            !results_folder_has_results(&simulation->saver.folder);
 }
 
@@ -112,7 +120,7 @@ static bool finish_capture(const struct simulation *simulation)
     struct error error;
     if (!captured->count)
         return true;
-    if (!capture_finish(simulation->device, &outcome, &error))
+    if (!capture_finish(simulation->simulator->capture, &outcome, &error))
         return fail(false, "cannot write the capture: %s", error.message);
     for (size_t i = 0; i < captured->count; i++)
         if (!(outcome.matched_selectors & bit_at(i)))
@@ -150,7 +158,7 @@ static bool deliver_results(struct simulation *simulation, struct outcome *outco
 
 static void print_check_totals(const struct simulation *simulation)
 {
-    struct check_totals totals = device_check_totals(simulation->device);
+    struct check_totals totals = check_totals_of(simulation);
     if (simulation->options->simulator.checks)
         complain("--check found %" PRIu64 " error%s and %" PRIu64 " warning%s", totals.errors,
                  totals.errors == 1 ? "" : "s", totals.warnings, totals.warnings == 1 ? "" : "s");
@@ -159,7 +167,7 @@ static void print_check_totals(const struct simulation *simulation)
 int simulation_finish(struct simulation *simulation, struct ending ending)
 {
     const struct simulator_options *options = &simulation->options->simulator;
-    struct outcome outcome = outcome_of(simulation->device, &simulation->hardware, options->is_timed,
+    struct outcome outcome = outcome_of(simulation->simulator, &simulation->hardware, options->is_timed,
                                         host_seconds() - simulation->start_seconds);
     simulation_clear_progress(simulation);
     note_ending(&outcome.state, ending);
@@ -178,7 +186,7 @@ int simulation_finish(struct simulation *simulation, struct ending ending)
     print_check_totals(simulation);
 
     struct error error;
-    device_destroy(simulation->device);
+    simulator_destroy(simulation->simulator);
     if (!traces_close(simulation->traces, simulation->saver.has_taken_over, &error))
         has_passed = fail(false, "cannot write a trace: %s", error.message);
     saver_close(&simulation->saver);

@@ -118,7 +118,7 @@ int fs_command(int argc, char **argv)
     options->listener = &simulation;
     struct fs_outcome outcome;
     struct error error;
-    bool has_run = fs_run(simulation.device, options, &outcome, &error);
+    bool has_run = fs_run(simulation.simulator->system, options, &outcome, &error);
     if (!has_run)
         simulation_report(&simulation, error.message);
     if (!outcome.started) {

@@ -220,7 +220,7 @@ static int run_job(struct job *job)
     int status = simulation_begin(&job->simulation, &job->run);
     if (status)
         return status;
-    if (!read_inputs(job, &error) || !direct_open(&job->direct, job->simulation.device, &error))
+    if (!read_inputs(job, &error) || !direct_open(&job->direct, job->simulation.simulator->system, &error))
         complain("%s", error.message);
     else if (queue_kernel(job))
         return await_kernel(job);

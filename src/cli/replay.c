@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "device/lifecycle.h"
 #include "tools/capture/capture.h"
 
 #include <inttypes.h>
@@ -30,7 +31,7 @@ static int replay_launches(struct job *job)
     struct error error;
     for (;; job->launches++) {
         struct replayed_launch launch;
-        if (!direct_open(&job->direct, job->simulation.device, &error) ||
+        if (!direct_open(&job->direct, job->simulation.simulator->system, &error) ||
             !replay_next(job->capture, job->direct.context, &launch, &error))
             return fail(EXIT_USAGE, "cannot replay %s: %s", job->file, error.message);
         if (!launch.number)
@@ -41,7 +42,7 @@ static int replay_launches(struct job *job)
         if (status)
             return status;
         replay_conclude(job->capture, job->direct.context);
-        device_close_context(job->direct.context);
+        context_close(job->direct.context);
     }
 }
 

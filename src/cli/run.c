@@ -54,7 +54,7 @@ int run_command(int argc, char **argv)
                                      .listener = &simulation};
     struct server_outcome outcome;
     struct error error;
-    bool has_run = server_run(simulation.device, &options, &outcome, &error);
+    bool has_run = server_run(simulation.simulator->system, &options, &outcome, &error);
     if (!has_run)
         simulation_report(&simulation, error.message);
     if (!outcome.started) {

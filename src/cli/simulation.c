@@ -2,7 +2,6 @@
 #include "base/host/host_clock.h"
 #include "cli/cli.h"
 #include "exec/explain.h"
-#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -33,8 +32,8 @@ static void show_progress_line(struct simulation *simulation)
 {
     if (!simulation->on_terminal)
         return;
-    struct device_progress progress = device_progress(simulation->device);
-    const struct grid *grid = progress.running;
+    const struct system *system = simulation->simulator->system;
+    const struct grid *grid = system->gpu->engine->grids;
     double now = host_seconds();
     if (!grid)
         simulation_clear_progress(simulation);
@@ -44,10 +43,10 @@ static void show_progress_line(struct simulation *simulation)
     char name[40], cycle[40] = "", line[200];
     kernel_display_name(grid->launch.kernel->function->name, name, sizeof name);
     if (grid->record->is_timed)
-        snprintf(cycle, sizeof cycle, ", cycle %" PRIu64, progress.cycle);
+        snprintf(cycle, sizeof cycle, ", cycle %" PRIu64, device_cycle_at(system->gpu, system->now_ps));
     snprintf(line, sizeof line, "heddle: %.0f s, kernel %" PRIu64 " (%s), %" PRIu64 " of %" PRIu64 " CTAs%s",
-             now - simulation->start_seconds, progress.kernels_done + 1, name, grid->record->counters.ctas,
-             grid->cta_count, cycle);
+             now - simulation->start_seconds, (uint64_t)system->results.finished.count + 1, name,
+             grid->record->counters.ctas, grid->cta_count, cycle);
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     fprintf(stderr, "%.*s\033[K\r", window.ws_col ? window.ws_col - 1 : 79, line);
@@ -67,13 +66,13 @@ static void report_failed_save(struct simulation *simulation, struct error *erro
 /* Saves the kernels that have finished, if that is due. Returns how long until it next may be. */
 static double save_if_due(struct simulation *simulation, bool is_idle)
 {
-    size_t finished = device_finished_kernels(simulation->device);
+    size_t finished = simulation->simulator->system->results.finished.count;
     traces_drop_failed(simulation->traces);
     double seconds = saver_seconds_until_due(&simulation->saver, finished, is_idle);
     if (seconds > 0)
         return seconds;
     struct error error;
-    if (!saver_save(&simulation->saver, simulation->device, simulation->options->simulator.is_timed, &error))
+    if (!saver_save(&simulation->saver, simulation->simulator, simulation->options->simulator.is_timed, &error))
         report_failed_save(simulation, &error);
     return saver_seconds_until_due(&simulation->saver, finished, is_idle);
 }
@@ -83,7 +82,7 @@ static void save_dumps(void *listener)
     struct simulation *simulation = listener;
     struct error error;
     traces_drop_failed(simulation->traces);
-    if (!saver_save_dumps(&simulation->saver, simulation->device, simulation->options->simulator.is_timed, &error))
+    if (!saver_save_dumps(&simulation->saver, simulation->simulator, simulation->options->simulator.is_timed, &error))
         report_failed_save(simulation, &error);
 }
 
@@ -112,17 +111,22 @@ static bool build_device(struct simulation *simulation, struct error *error)
     simulator.listener = simulation;
     simulator.observers =
         observe_for_plugins(&simulation->hardware, simulation->plugin_observers, traces_observers(simulation->traces));
-    if (!(simulation->device = simulator_create(&simulation->hardware, &simulator, error)))
+    simulator.captured = options->captured.count ? &options->captured : NULL;
+    simulator.capture_folder = options->out;
+    simulation->simulator = simulator_create(&simulation->hardware, &simulator, error);
+    if (!simulation->simulator)
         return false;
-    device_listen_to_dumps(simulation->device, save_dumps, simulation);
-    return !options->captured.count || capture_start(simulation->device, &options->captured, options->out, error);
+    struct results *results = &simulation->simulator->system->results;
+    results->on_dump = save_dumps;
+    results->dump_listener = simulation;
+    return true;
 }
 
 int simulation_begin(struct simulation *simulation, const struct run_options *options)
 {
     struct error error;
     simulation->stop_signals = block_stop_signals();
-    simulation->device = NULL;
+    simulation->simulator = NULL;
     simulation->has_failed_to_save = false;
     simulation->interruption = 0;
     simulation->options = options;
@@ -149,8 +153,7 @@ int simulation_begin(struct simulation *simulation, const struct run_options *op
 void simulation_abandon(struct simulation *simulation)
 {
     struct error ignored;
-    if (simulation->device)
-        device_destroy(simulation->device);
+    simulator_destroy(simulation->simulator);
     traces_close(simulation->traces, false, &ignored);
     saver_close(&simulation->saver);
 }

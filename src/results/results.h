@@ -130,11 +130,3 @@ struct totals records_total(const record_list *records);
 struct totals tally_totals(const struct kernel_tally *tally);
 /* The period from the last reset until now, once results_number has run. */
 struct period results_since_reset(const struct results *results);
-
-struct device;
-
-/* How many kernels have completed. It is in controls.c, and costs nothing. */
-size_t device_finished_kernels(const struct device *device);
-
-/* Has a function called after each dump. It is in controls.c. */
-void device_listen_to_dumps(struct device *device, void (*on_dump)(void *listener), void *listener);

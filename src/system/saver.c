@@ -1,7 +1,7 @@
 #include "system/saver.h"
 
 #include "base/host/host_clock.h"
-#include "device/engine.h"
+#include "results/files/network_file.h"
 #include "results/files/profile_file.h"
 #include "results/files/stats_text.h"
 
@@ -115,11 +115,16 @@ static bool save_file(struct saver *saver, const struct outcome *outcome, const 
     return file_write_atomically(path, write, subject, error) || note_failure(saver);
 }
 
+static void write_loads(FILE *stream, const void *models)
+{
+    write_network(stream, gpu_network_loads(models));
+}
+
 static bool save_profiles(struct saver *saver, const struct outcome *outcome, struct error *error)
 {
-    const struct engine *timed = outcome->totals.timed_kernels ? outcome->timed_engine : NULL;
+    const struct gpu *models = outcome->totals.timed_kernels ? outcome->models : NULL;
     return save_file(saver, outcome, "instructions.json", write_profiles, outcome->results, error) &&
-           (!timed || save_file(saver, outcome, "network.json", timed->write_network, timed, error));
+           (!models || save_file(saver, outcome, "network.json", write_loads, models, error));
 }
 
 /* Writes one block at the end of the dumps in stats.txt. One that does not fit is taken back. */
@@ -247,13 +252,14 @@ static void note_saved(const struct saver *saver, struct save_pace *pace, struct
         .kernels = saver->seen_kernels, .seconds = end.seconds, .cost_seconds = cost * repeated_share};
 }
 
-bool saver_save(struct saver *saver, struct device *device, bool is_timed, struct error *error)
+bool saver_save(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error)
 {
     bool is_saved = take_over(saver, error);
     struct stopwatch start = stopwatch_start();
     bool statistics_are_due = seconds_until_due(saver, &saver->statistics, start.seconds) == 0;
     bool profiles_are_due = seconds_until_due(saver, &saver->profiles, start.seconds) == 0;
-    struct outcome outcome = outcome_of(device, saver->folder.hardware, is_timed, start.seconds - saver->start_seconds);
+    struct outcome outcome =
+        outcome_of(simulator, saver->folder.hardware, is_timed, start.seconds - saver->start_seconds);
     run_state_note(&outcome.state, RUN_UNFINISHED, "the run is still going, or Heddle was killed");
     if (statistics_are_due || !(saver->written & result_file_named("stats.json"))) {
         is_saved = is_saved && save_json(saver, &outcome, error) && save_text(saver, &outcome, error);
@@ -267,14 +273,14 @@ bool saver_save(struct saver *saver, struct device *device, bool is_timed, struc
     return is_saved;
 }
 
-bool saver_save_dumps(struct saver *saver, struct device *device, bool is_timed, struct error *error)
+bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error)
 {
     struct outcome outcome =
-        outcome_so_far(device, saver->folder.hardware, is_timed, host_seconds() - saver->start_seconds);
+        outcome_so_far(simulator, saver->folder.hardware, is_timed, host_seconds() - saver->start_seconds);
     if (!take_over(saver, error) || !save_dumps(saver, &outcome, error))
         return false;
     /* A dump must not lie there without the status that says whose it is. */
-    return saver->written & result_file_named("stats.json") || saver_save(saver, device, is_timed, error);
+    return saver->written & result_file_named("stats.json") || saver_save(saver, simulator, is_timed, error);
 }
 
 /* The end of the run */

@@ -43,10 +43,10 @@ void saver_close(struct saver *saver);
 double saver_seconds_until_due(struct saver *saver, size_t finished_kernels, bool is_idle);
 
 /* Saves what is due of a run that is still going, as "unfinished". `is_timed` is the mode in which the run began. */
-bool saver_save(struct saver *saver, struct device *device, bool is_timed, struct error *error);
+bool saver_save(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error);
 
 /* Adds the device's new dumps to stats.txt, at the cost of those alone. */
-bool saver_save_dumps(struct saver *saver, struct device *device, bool is_timed, struct error *error);
+bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error);
 
 /* Writes the final results, or as much of them as the disk can hold, which it then notes in the outcome's state. After
  * a failure it may be called again. */

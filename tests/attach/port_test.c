@@ -45,7 +45,7 @@ TEST(port, starts_nothing_before_its_stamp_and_paces_the_system_meanwhile)
     driver_call(driver, (struct heddle_command){STAMP_NS, .kind = HEDDLE_CREATE_STREAM}, NULL);
     driver_launch(driver, kernel, 1, address, 0);
     port_take_commands(driver->port, 0);
-    CHECK(device_advance_to(driver->device, 1000 * (uint64_t)STAMP_NS, &error));
+    CHECK(system_advance_to(driver->system, 1000 * (uint64_t)STAMP_NS, &error));
     port_deliver(driver->port);
     CHECK(driver->registers.is_pacing);
     CHECK_EQ(driver->registers.time_ns, STAMP_NS);
@@ -111,7 +111,7 @@ TEST(port, shares_a_page_with_what_it_held_until_the_context_closes)
         driver_step(driver);
     driver_call(driver, (struct heddle_command){.kind = HEDDLE_CLOSE_CONTEXT}, NULL);
     uint32_t last = *page;
-    CHECK(!device_has_work(driver->device));
+    CHECK(!system_has_work(driver->system));
     driver_enable(driver);
     check_it_still_computes(driver);
     CHECK_EQ(*page, last);

@@ -48,7 +48,7 @@ TEST(faults, a_context_cannot_reach_anothers_memory_or_share_its_failure)
     FOR_EACH_ENGINE(rig) {
         struct buffer secret = rig_buffer(rig, 16);
         struct rig *other = test_alloc(sizeof *other);
-        CHECK(direct_open(&other->direct, other->device = rig->device, &other->messages));
+        CHECK(direct_open(&other->direct, other->system = rig->system, &other->messages));
         CHECK_EQ(rig_run(other, kernel_text("", "st.u32 [%out], 1;"), SHAPE(1, 1), secret.address, 0),
                  STATUS_ILLEGAL_ADDRESS);
         CHECK_EQ(secret.words[0], 0);
@@ -133,7 +133,7 @@ TEST(commands, random_ones_are_answered_and_harm_no_other_context)
         struct rig *wild = test_alloc(sizeof *wild);
         for (int round = 0; round < 20; round++) {
             uint32_t kernel = 0;
-            CHECK(direct_open(&wild->direct, wild->device = rig->device, &wild->messages));
+            CHECK(direct_open(&wild->direct, wild->system = rig->system, &wild->messages));
             CHECK_OK(rig, rig_compile(wild, kernel_text("", "st.u32 [%out], 1;"), &kernel));
             uint64_t address = rig_buffer(wild, 4096).address, payload[] = {address, address};
             for (int i = 0; i < 200; i++) {
@@ -152,7 +152,7 @@ TEST(commands, random_ones_are_answered_and_harm_no_other_context)
                 direct_call(&wild->direct, command, payload);
                 CHECK(wild->direct.answered);
             }
-            device_close_context(wild->direct.context);
+            context_close(wild->direct.context);
         }
         CHECK_EQ(rig_result(rig, "", "st.u32 [%out], 2;", SHAPE(1, 1))[0], 2);
     }

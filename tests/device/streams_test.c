@@ -55,7 +55,7 @@ TEST(streams, total_cycles_count_overlapping_kernels_once)
     queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
     queue_slow_kernel(rig, new_stream(rig, false, 0), SHAPE(1, 32));
     CHECK(last_two_overlap(rig));
-    CHECK_EQ(results_total(device_results(rig->device)).cycles,
+    CHECK_EQ(results_total(system_results(rig->system)).cycles,
              rig_record(rig, 0)->end_cycle - rig_record(rig, 1)->start_cycle);
 }
 

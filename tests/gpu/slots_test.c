@@ -53,7 +53,7 @@ TEST(slots, of_the_instructions_add_up_to_those_of_their_kernel)
     struct rig *rig = rig_open(gpu, TIMED);
     rig_result(rig, "", "ld.global.u32 %r3, [%mine];\nadd.u32 %r3, %r3, 1;\nbar.sync 0; st.global.u32 [%mine], %r3;",
                SHAPE(100, 200));
-    const struct kernel_profile *profile = device_results(rig->device)->profiles.items[0];
+    const struct kernel_profile *profile = system_results(rig->system)->profiles.items[0];
     for (int use = 0; use < SLOT_idle; use++) {
         uint64_t all = 0, of_the_sum = 0;
         for (const struct op_profile *op = profile->ops; op < profile->ops + profile->count; op++) {

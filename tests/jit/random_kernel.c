@@ -133,13 +133,13 @@ static const char *any_step(void)
     }
 }
 
-struct context {
+struct nesting {
     unsigned threads, depth;
     bool may_exit, is_converged;
 };
 
 /* A shuffle must not read a lane that is not there. */
-static const char *any_exchange(struct context context)
+static const char *any_exchange(struct nesting context)
 {
     if (!context.may_exit && context.threads % 32 == 0 && below(2)) {
         const char *mode = ANY_OF("up", "down", "bfly", "idx");
@@ -153,10 +153,10 @@ static const char *any_exchange(struct context context)
         ANY_OF("", "add.u32 %r3, %r3, %r14;"));
 }
 
-static const char *any_block(struct context context);
+static const char *any_block(struct nesting context);
 
 /* It counts in %r(8 + depth), to a constant, to %r13, or to %r12, which differs between the lanes. */
-static const char *any_loop(struct context inner)
+static const char *any_loop(struct nesting inner)
 {
     unsigned counter = 7 + inner.depth;
     const char *end = inner.depth > 1 || below(6) ? ANY_OF("1", "3", "4", "9", "%r12", "%r13") : "204";
@@ -165,9 +165,9 @@ static const char *any_loop(struct context inner)
                        counter, any_block(inner), counter, counter, ANY_OF("ne", "lt"), counter, end);
 }
 
-static const char *any_statement(struct context context)
+static const char *any_statement(struct nesting context)
 {
-    struct context inner = context, parted = context;
+    struct nesting inner = context, parted = context;
     inner.depth = ++parted.depth;
     parted.is_converged = false;
     switch (context.depth < 2 ? below(context.depth ? 16 : 8) : 4 + below(12)) {
@@ -184,7 +184,7 @@ static const char *any_statement(struct context context)
     }
 }
 
-static const char *any_block(struct context context)
+static const char *any_block(struct nesting context)
 {
     const char *text = "";
     for (unsigned steps = 1 + below(context.depth ? 6 : 16); steps--;)
@@ -223,7 +223,7 @@ struct random_kernel any_kernel(void)
 {
     static const struct extent blocks[] = {{48, 1, 1}, {64, 1, 1}, {16, 4, 1}, {8, 6, 1}, {32, 3, 1}, {12, 8, 1}};
     struct extent block = blocks[below(COUNT_OF(blocks))];
-    struct context context = {block.x * block.y, .may_exit = below(2), .is_converged = true};
+    struct nesting context = {block.x * block.y, .may_exit = below(2), .is_converged = true};
     const char *callee = ".func (.reg .b32 y) f(.reg .b32 x) { .reg .pred odd; and.b32 y, x, 1; setp.eq.u32 odd, y, 1;"
                          "mul.lo.u32 y, x, 3; @odd ret; shr.u32 y, x, 1; ret; }";
     const char *body = test_format(

@@ -39,7 +39,7 @@ static void detach(void *subject)
 {
     struct driver *driver = subject;
     port_destroy(driver->port);
-    device_destroy(driver->device);
+    simulator_destroy(driver->simulator);
     munmap(driver->memory, SYSTEM_BYTES);
     close(driver->memory_file);
 }
@@ -54,9 +54,10 @@ struct driver *driver_attach(const char *settings, bool is_timed)
     CHECK(ftruncate(driver->memory_file, SYSTEM_BYTES) == 0);
     driver->memory = mmap(NULL, SYSTEM_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, driver->memory_file, 0);
     struct simulator_options options = {.is_timed = is_timed, .threads = 1, .keeps_images = true, .report = ignore};
-    driver->device = simulator_create(&driver->hardware, &options, &error);
-    CHECK_THAT(driver->device, "%s", error.message);
-    driver->port = port_create(driver->device, &driver->bus, &driver->registers);
+    driver->simulator = simulator_create(&driver->hardware, &options, &error);
+    CHECK_THAT(driver->simulator, "%s", error.message);
+    driver->system = driver->simulator->system;
+    driver->port = port_create(driver->system, &driver->bus, &driver->registers);
     test_defer(detach, driver);
     return driver;
 }
@@ -95,7 +96,7 @@ void driver_step(struct driver *driver)
 {
     struct error error;
     port_take_commands(driver->port, 0);
-    CHECK(!device_has_work(driver->device) || device_advance_to(driver->device, NEVER, &error));
+    CHECK(!system_has_work(driver->system) || system_advance_to(driver->system, NEVER, &error));
     port_deliver(driver->port);
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "attach/port/port.h"
+#include "device/archive.h"
+#include "device/run.h"
 #include "support/rig.h"
 
 enum {
@@ -14,7 +16,8 @@ enum {
 struct driver {
     struct system_bus bus;
     struct hardware hardware;
-    struct device *device;
+    struct simulator *simulator;
+    struct system *system; /* the simulator's */
     struct port *port;
     struct heddle_registers registers;
     int memory_file;

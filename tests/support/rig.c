@@ -20,7 +20,7 @@ static void keep_message(void *rig, const char *message)
 
 static void close_rig(void *rig)
 {
-    device_destroy(((struct rig *)rig)->device);
+    simulator_destroy(((struct rig *)rig)->simulator);
 }
 
 struct rig *rig_open(const char *settings, struct simulator_options options)
@@ -30,9 +30,10 @@ struct rig *rig_open(const char *settings, struct simulator_options options)
     load_test_hardware(&rig->hardware, settings);
     options.report = keep_message;
     options.listener = rig;
-    CHECK_THAT(rig->device = simulator_create(&rig->hardware, &options, &error), "%s", error.message);
+    CHECK_THAT(rig->simulator = simulator_create(&rig->hardware, &options, &error), "%s", error.message);
+    rig->system = rig->simulator->system;
     test_defer(close_rig, rig);
-    CHECK_THAT(direct_open(&rig->direct, rig->device, &error), "%s", error.message);
+    CHECK_THAT(direct_open(&rig->direct, rig->system, &error), "%s", error.message);
     return rig;
 }
 
@@ -132,7 +133,7 @@ uint64_t rig_call(struct rig *rig, struct command command)
 
 const struct kernel_record *rig_record(struct rig *rig, size_t age)
 {
-    const struct results *results = device_results(rig->device);
+    const struct results *results = system_results(rig->system);
     CHECK(age < results->records.count);
     return results->records.items[results->records.count - 1 - age];
 }

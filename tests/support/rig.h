@@ -2,12 +2,14 @@
 #pragma once
 
 #include "attach/library/direct.h"
+#include "device/lifecycle.h"
 #include "support/test.h"
 #include "system/simulator.h"
 
 struct rig {
     struct hardware hardware;
-    struct device *device;
+    struct simulator *simulator;
+    struct system *system; /* the simulator's */
     struct direct direct;
     int engine;            /* in FOR_EACH_ENGINE */
     struct error messages; /* all that the device has reported */

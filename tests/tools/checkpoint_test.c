@@ -90,14 +90,14 @@ static const char *save(struct driver *driver)
 {
     struct error error;
     const char *path = test_file("saved", "");
-    CHECK_THAT(pass(driver, path, false, ARCHIVE_FORMAT, &error) && device_reset_timing(driver->device, &error), "%s",
+    CHECK_THAT(pass(driver, path, false, ARCHIVE_FORMAT, &error) && system_note_saved(driver->system, &error), "%s",
                error.message);
     return path;
 }
 
 static uint64_t last_cycles(struct driver *driver)
 {
-    const struct results *results = device_results(driver->device);
+    const struct results *results = system_results(driver->system);
     const struct kernel_record *record = results->records.items[results->records.count - 1];
     return record->end_cycle - record->start_cycle;
 }

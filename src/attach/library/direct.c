@@ -1,5 +1,9 @@
 #include "attach/library/direct.h"
 
+#include "device/commands/commands.h"
+#include "device/lifecycle.h"
+#include "device/run.h"
+
 #include <stdio.h>
 
 static void answer(struct client *client, uint32_t slot, const struct reply *reply, const void *payload)
@@ -12,12 +16,12 @@ static void answer(struct client *client, uint32_t slot, const struct reply *rep
         memcpy(direct->payload, payload, reply->payload_bytes);
 }
 
-bool direct_open(struct direct *direct, struct device *device, struct error *error)
+bool direct_open(struct direct *direct, struct system *system, struct error *error)
 {
     direct->client.answer = answer;
-    direct->device = device;
+    direct->system = system;
     direct->keep_waiting = NULL;
-    return (direct->context = device_open_context(device, &direct->client, error));
+    return (direct->context = context_open(system, &direct->client, error));
 }
 
 enum status direct_call(struct direct *direct, struct command command, const void *payload)
@@ -26,9 +30,9 @@ enum status direct_call(struct direct *direct, struct command command, const voi
     command.reply_slot = 1;
     command.flags |= COMMAND_ALONE;
     direct->answered = false;
-    device_execute(direct->context, &command, payload);
+    context_execute(direct->context, &command, payload);
     while (!direct->answered) {
-        if (!device_advance(direct->device, &error))
+        if (!system_advance(direct->system, &error))
             return STATUS_UNKNOWN;
         if (direct->keep_waiting && !direct->keep_waiting(direct->listener))
             return STATUS_UNLOADING;
@@ -46,7 +50,7 @@ void direct_print_output(struct direct *direct)
 
 void *direct_view(const struct direct *direct, uint64_t address)
 {
-    return context_view(direct->context, address);
+    return memory_view_allocation(&direct->context->memory, address);
 }
 
 uint64_t direct_allocate(struct direct *direct, enum memory_kind kind, const void *data, size_t bytes)

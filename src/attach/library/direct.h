@@ -2,11 +2,11 @@
  * reply, and the context's memory can be read and written in place. */
 #pragma once
 
-#include "device/device.h"
+#include "device/core/context.h"
 
 struct direct {
     struct client client;
-    struct device *device;
+    struct system *system;
     struct context *context;
     /* Called between slices of a wait, if set. Returning false gives the wait up, with STATUS_UNLOADING. */
     bool (*keep_waiting)(void *listener);
@@ -18,7 +18,7 @@ struct direct {
     _Alignas(8) uint8_t payload[MAX_PAYLOAD_BYTES];
 };
 
-bool direct_open(struct direct *direct, struct device *device, struct error *error);
+bool direct_open(struct direct *direct, struct system *system, struct error *error);
 
 enum status direct_call(struct direct *direct, struct command command, const void *payload);
 

@@ -17,7 +17,7 @@ struct heddle {
     struct hardware hardware;
     struct plugin_observer plugin_observers[MAX_PLUGINS];
     bool has_hardware, is_timed, is_native, samples;
-    struct device *device; /* from the first call after those that set up */
+    struct simulator *simulator; /* from the first call after those that set up */
     struct direct direct;
     struct error error, report; /* the device's last, which explains the failure that follows it */
     double start_seconds;
@@ -35,8 +35,8 @@ struct heddle *heddle_create(void)
 
 void heddle_destroy(struct heddle *gpu)
 {
-    if (gpu && gpu->device)
-        device_destroy(gpu->device);
+    if (gpu && gpu->simulator)
+        simulator_destroy(gpu->simulator);
     free(gpu);
 }
 
@@ -47,7 +47,7 @@ const char *heddle_message(const struct heddle *gpu)
 
 static bool may_set_up(struct heddle *gpu)
 {
-    return !gpu->device || error_set(&gpu->error, "the GPU has been used, so its hardware and mode cannot change");
+    return !gpu->simulator || error_set(&gpu->error, "the GPU has been used, so its hardware and mode cannot change");
 }
 
 bool heddle_load_hardware(struct heddle *gpu, const char *name_or_path)
@@ -99,19 +99,19 @@ static bool start(struct heddle *gpu)
                                         .selection.samples = gpu->samples,
                                         .report = keep_report,
                                         .listener = gpu};
-    if (gpu->device)
+    if (gpu->simulator)
         return true;
     if (gpu->samples && !gpu->is_timed)
         return error_set(&gpu->error, "sampling times some launches, so it needs mode timing");
     if (!need_hardware(gpu) || !simulator_check_hardware(&gpu->hardware, &gpu->error))
         return false;
     options.observers = observe_for_plugins(&gpu->hardware, gpu->plugin_observers, NULL);
-    if (!(gpu->device = simulator_create(&gpu->hardware, &options, &gpu->error)))
+    if (!(gpu->simulator = simulator_create(&gpu->hardware, &options, &gpu->error)))
         return false;
-    if (direct_open(&gpu->direct, gpu->device, &gpu->error))
+    if (direct_open(&gpu->direct, gpu->simulator->system, &gpu->error))
         return true;
-    device_destroy(gpu->device);
-    gpu->device = NULL;
+    simulator_destroy(gpu->simulator);
+    gpu->simulator = NULL;
     return false;
 }
 
@@ -260,20 +260,21 @@ bool heddle_wait(struct heddle *gpu)
 
 uint64_t heddle_now(const struct heddle *gpu)
 {
-    return gpu->device ? context_clock(gpu->direct.context) : 0;
+    return gpu->simulator ? gpu->direct.context->clock_ps : 0;
 }
 
 static struct outcome outcome_now(struct heddle *gpu)
 {
-    return outcome_of(gpu->device, &gpu->hardware, gpu->is_timed, host_seconds() - gpu->start_seconds);
+    return outcome_of(gpu->simulator, &gpu->hardware, gpu->is_timed, host_seconds() - gpu->start_seconds);
 }
 
 bool heddle_statistic(struct heddle *gpu, size_t kernel, const char *name, double *value)
 {
     if (!start(gpu))
         return false;
-    struct outcome outcome =
-        kernel == HEDDLE_TOTAL ? outcome_now(gpu) : (struct outcome){&gpu->hardware, device_results(gpu->device)};
+    struct outcome outcome = kernel == HEDDLE_TOTAL
+                                 ? outcome_now(gpu)
+                                 : (struct outcome){&gpu->hardware, system_results(gpu->simulator->system)};
     const struct kernel_record *record = kernel == HEDDLE_TOTAL ? NULL : results_find(outcome.results, kernel);
     if (kernel != HEDDLE_TOTAL && !record)
         return error_set(&gpu->error, "kernel %zu has not ended; they count from 0", kernel);

@@ -5,10 +5,9 @@
 #include "attach/port/port_state.h"
 #include "base/host/float_mode.h"
 #include "base/host/host_clock.h"
-#include "device/internal.h"
+#include "device/run.h"
 #include "gpu/gpu.h"
 #include "gpu/memory/external.h"
-#include "results/files/network_file.h"
 #include "results/files/result_files.h"
 #include "system/paths.h"
 #include "system/simulator.h"
@@ -29,7 +28,7 @@ struct hosted {
     struct gpu *models;
     struct external_memory external;
     struct mirror *mirror;
-    struct device *device;
+    struct simulator *simulator;
     struct port *port;
     struct heddle_registers registers;
 
@@ -38,33 +37,27 @@ struct hosted {
     uint64_t slice_end_ps; /* the functional engine has run ahead to here */
 };
 
-static void submit(struct engine *engine, struct grid *grid)
+static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 {
-    struct hosted *gpu = CONTAINER_OF(engine, struct hosted, timed);
-    *(grid ? &gpu->grids_changed : &gpu->needs_step) = true;
+    (void)grid, (void)now_ps;
+    CONTAINER_OF(engine, struct hosted, timed)->grids_changed = true;
 }
 
-/* The device calls this only to bring an empty engine up to the present. */
-static void advance(struct engine *engine, uint64_t limit_ps)
+static void interrupt(struct engine *engine)
 {
-    engine->now_ps = limit_ps;
+    CONTAINER_OF(engine, struct hosted, timed)->needs_step = true;
+}
+
+/* The host ticks the models, so the engine has nothing to do for time to pass. */
+static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_ps)
+{
+    (void)engine, (void)now_ps;
+    return limit_ps;
 }
 
 static bool has_room_for(const struct engine *engine, const struct grid *grid)
 {
     return gpu_has_room_for(CONTAINER_OF(engine, struct hosted, timed)->models, grid);
-}
-
-static void write_loads(FILE *stream, const void *engine)
-{
-    write_network(stream, gpu_network_loads(CONTAINER_OF(engine, struct hosted, timed)->models));
-}
-
-static void take_copy(struct engine *engine, const struct address_space *memory, uint64_t address, uint64_t bytes)
-{
-    struct hosted *gpu = CONTAINER_OF(engine, struct hosted, timed);
-    if (!gpu->mirror)
-        gpu_take_copy(gpu->models, memory, address, bytes);
 }
 
 static void keep(struct engine *engine)
@@ -73,10 +66,12 @@ static void keep(struct engine *engine)
 }
 
 /* Modules cannot be added to a running simulation, so even a functional GPU has its models ready. */
-static struct engine *give_timed(const struct device_options *options, struct error *error)
+static struct engine *give_timed(void *self, struct gpu **models, struct error *error)
 {
     (void)error;
-    return &((struct hosted *)options->listener)->timed;
+    struct hosted *gpu = self;
+    *models = gpu->models;
+    return &gpu->timed;
 }
 
 static void report(void *listener, const char *message)
@@ -156,16 +151,18 @@ static bool configure(struct hosted *gpu, const struct hosted_options *options, 
 static bool build(struct hosted *gpu, unsigned threads, struct error *error)
 {
     const struct hardware *hardware = &gpu->hardware;
-    struct device_options parts = {.hardware = hardware,
-                                   .timed = gpu->is_timed ? &gpu->timed : NULL,
-                                   .create_timed = give_timed,
-                                   .observers = observe_for_plugins(hardware, gpu->plugin_observers, NULL),
-                                   .report = report,
-                                   .listener = gpu};
-    if (!simd_level_choose(&parts.simd, error) ||
-        !(gpu->models = gpu_create(hardware, &gpu->timed.grids, &gpu->needs_step, error)))
+    struct observer *observers = observe_for_plugins(hardware, gpu->plugin_observers, NULL);
+    struct simulator_options options = {.is_timed = gpu->is_timed,
+                                        .threads = observers ? 1 : threads,
+                                        .jit = JIT_UNSET,
+                                        .observers = observers,
+                                        .host = {.make = give_timed, .self = gpu},
+                                        .report = report,
+                                        .listener = gpu};
+    gpu->models = gpu_create(hardware, &gpu->timed.grids, &gpu->needs_step, error);
+    if (!gpu->models)
         return false;
-    gpu_observe(gpu->models, parts.observers);
+    gpu_observe(gpu->models, observers);
     error_write(error, "out of memory");
     if (hardware_has_external_memory(hardware)) {
         gpu->mirror = mirror_create(hardware->dram.base, hardware->dram.size_bytes, gpu->host.access, gpu->host.self);
@@ -173,15 +170,12 @@ static bool build(struct hosted *gpu, unsigned threads, struct error *error)
             return false;
         gpu_use_external_memory(gpu->models, &gpu->external, gpu->mirror);
     }
-    if (!(parts.functional = simulator_create_functional(hardware, parts.observers ? 1 : threads, JIT_UNSET, error)))
+    gpu->simulator = simulator_create(hardware, &options, error);
+    if (!gpu->simulator)
         return false;
-    if (!(gpu->device = device_create(&parts))) {
-        parts.functional->destroy(parts.functional);
-        return false;
-    }
     if (gpu->mirror)
-        mirror_attach(gpu->mirror, &gpu->device->physical);
-    return (gpu->port = port_create(gpu->device, &gpu->bus, &gpu->registers));
+        mirror_attach(gpu->mirror, &gpu->simulator->system->gpu->physical);
+    return (gpu->port = port_create(gpu->simulator->system, &gpu->bus, &gpu->registers));
 }
 
 struct hosted *hosted_create(const struct hosted_options *options, struct host host, struct error *error)
@@ -195,9 +189,9 @@ struct hosted *hosted_create(const struct hosted_options *options, struct host h
                                  .advance = advance,
                                  .has_room_for = has_room_for,
                                  .destroy = keep,
-                                 .take_copy = take_copy,
-                                 .write_network = write_loads,
-                                 .is_timed = true};
+                                 .interrupt = interrupt,
+
+                                 .counts_cycles = true};
     gpu->bus = (struct system_bus){.read = read_bus,
                                    .write = write_bus,
                                    .interrupt = ignore_interrupt,
@@ -214,8 +208,7 @@ struct hosted *hosted_create(const struct hosted_options *options, struct host h
 void hosted_destroy(struct hosted *gpu)
 {
     port_destroy(gpu->port);
-    if (gpu->device)
-        device_destroy(gpu->device);
+    simulator_destroy(gpu->simulator);
     gpu_destroy(gpu->models);
     mirror_destroy(gpu->mirror);
     free(gpu);
@@ -262,26 +255,25 @@ bool hosted_end_cycles(struct hosted *gpu)
 }
 
 /* A slice runs at once, and the device hears of it when its nominal time has passed. */
-static uint64_t run_slice(struct hosted *gpu, struct engine *engine)
+static uint64_t run_slice(struct hosted *gpu, struct system *system)
 {
-    uint64_t start_ps = engine->now_ps;
+    uint64_t start_ps = system->now_ps;
     merge_all(gpu);
     if (gpu->mirror)
         mirror_pause(gpu->mirror, true);
-    engine->advance(engine, NEVER);
+    system_run_slice(system);
     if (gpu->mirror)
         mirror_pause(gpu->mirror, false);
     merge_all(gpu);
-    return gpu->slice_end_ps = engine->now_ps > start_ps ? engine->now_ps : start_ps + STUCK_SLICE_PS;
+    return gpu->slice_end_ps = system->now_ps > start_ps ? system->now_ps : start_ps + STUCK_SLICE_PS;
 }
 
 uint64_t hosted_step(struct hosted *gpu, uint64_t now_ps)
 {
     if (now_ps < gpu->slice_end_ps)
         return gpu->slice_end_ps;
-    struct device *device = gpu->device;
-    device->engine->now_ps = gpu->timed.now_ps = now_ps;
-    uint64_t next_ps = device_settle(device);
+    struct system *system = gpu->simulator->system;
+    uint64_t next_ps = system_settle_at(system, now_ps);
     flush(gpu, true);
     /* Constants, strings and bulk stores do not touch the mirror as they are used, so they cross at a kernel's ends. */
     if (gpu->grids_changed || gpu->needs_step)
@@ -290,7 +282,8 @@ uint64_t hosted_step(struct hosted *gpu, uint64_t now_ps)
         gpu_notice_grids(gpu->models, now_ps);
     gpu->needs_step = gpu->grids_changed = false;
     gpu->cycles_without_step = 0;
-    return device->engine->is_timed || engine_is_drained(device->engine) ? next_ps : run_slice(gpu, device->engine);
+    const struct engine *engine = system->gpu->engine;
+    return engine->counts_cycles || engine_is_drained(engine) ? next_ps : run_slice(gpu, system);
 }
 
 bool hosted_take_burst(struct hosted *gpu, struct hosted_burst *burst)
@@ -331,7 +324,7 @@ struct heddle_registers hosted_deliver(struct hosted *gpu, const struct heddle_r
 
 void hosted_stop_kernels(struct hosted *gpu)
 {
-    for (struct context *context = gpu->device->contexts; context; context = context->next)
+    for (struct context *context = gpu->simulator->system->contexts; context; context = context->next)
         context_fail(context, STATUS_UNLOADING);
     gpu->slice_end_ps = 0;
 }
@@ -339,18 +332,19 @@ void hosted_stop_kernels(struct hosted *gpu)
 bool hosted_reset(struct hosted *gpu)
 {
     port_reset(gpu->port);
-    return !gpu->device->contexts;
+    return !gpu->simulator->system->contexts;
 }
 
 static struct outcome outcome_now(struct hosted *gpu)
 {
-    return outcome_of(gpu->device, &gpu->hardware, gpu->is_timed, host_seconds() - gpu->start_seconds);
+    return outcome_of(gpu->simulator, &gpu->hardware, gpu->is_timed, host_seconds() - gpu->start_seconds);
 }
 
 bool hosted_statistic(struct hosted *gpu, size_t kernel, const char *name, double *value, struct error *error)
 {
-    struct outcome outcome =
-        kernel == SIZE_MAX ? outcome_now(gpu) : (struct outcome){&gpu->hardware, device_results(gpu->device)};
+    struct outcome outcome = kernel == SIZE_MAX
+                                 ? outcome_now(gpu)
+                                 : (struct outcome){&gpu->hardware, system_results(gpu->simulator->system)};
     const struct kernel_record *record = kernel == SIZE_MAX ? NULL : results_find(outcome.results, kernel);
     if (kernel != SIZE_MAX && !record)
         return error_set(error, "kernel %zu has not ended; they count from 0", kernel);

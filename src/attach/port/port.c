@@ -1,6 +1,9 @@
 #include "attach/port/port_state.h"
-#include "device/internal.h"
-#include "device/registrations.h"
+#include "base/list.h"
+#include "device/commands/commands.h"
+#include "device/lifecycle.h"
+#include "device/memory/registered/registrations.h"
+#include "device/run.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -76,8 +79,8 @@ static void answer(struct client *base, uint32_t tag, const struct reply *reply,
     struct port_client *client = (struct port_client *)base;
     client->awaited--;
     complete(client->port,
-             (struct heddle_completion){ceil_div(context_clock(client->context), PS_PER_NS), number_of(client), tag},
-             reply, payload);
+             (struct heddle_completion){ceil_div(client->context->clock_ps, PS_PER_NS), number_of(client), tag}, reply,
+             payload);
 }
 
 struct port_client *port_client_at(struct port *port, size_t index)
@@ -109,14 +112,14 @@ static struct reply open_context(struct port *port, uint64_t shareable_address)
         index++;
     struct error error = {"a driver has asked for too many contexts"};
     struct port_client *client = index < MAX_PORT_CONTEXTS ? port_client_at(port, index) : NULL;
-    if (!client || !(client->context = device_open_context(port->device, &client->client, &error))) {
-        device_report(port->device, "%s", error.message);
+    if (!client || !(client->context = context_open(port->system, &client->client, &error))) {
+        system_report(port->system, "%s", error.message);
         return (struct reply){STATUS_OUT_OF_MEMORY};
     }
     if (shareable_address)
         memory_relocate(&client->context->memory, shareable_address);
     port_lend_system(client);
-    const struct address_space *space = context_address_space(client->context);
+    const struct address_space *space = &client->context->memory.space;
     return (struct reply){
         .values = {number_of(client), space->base, space->host_visible_base, space->base + space->bytes}};
 }
@@ -128,7 +131,7 @@ static void close_context(struct port_client *client)
         memory_unshare(&client->context->memory);
     memory_disconnect_guest(&client->context->memory);
     client->port->shared_page_count -= client->shared_pages.count;
-    device_close_context(client->context);
+    context_close(client->context);
     free(client->shared_pages.items);
     *client = (struct port_client){0};
 }
@@ -165,9 +168,9 @@ static enum status transfer(struct port_client *client, const struct heddle_comm
                                                        : bus->write(bus, address, view, bytes));
     /* That may have taken time, in which a mirror has forgotten the first view. */
     memory_view(&client->context->memory, command->with.dma.device_address, bytes);
-    deadlock_reset_watch(client->port->device);
+    system_note_activity(client->port->system);
     if (!done)
-        device_report(client->port->device,
+        system_report(client->port->system,
                       "a DMA of %" PRIu64 " bytes between device address 0x%" PRIx64 " and system address 0x%" PRIx64
                       " failed %s",
                       bytes, command->with.dma.device_address, address,
@@ -197,7 +200,7 @@ static void pass_to_device(struct port_client *client, const struct heddle_comma
     memcpy(&command, (const char *)entry + COMMAND_START, sizeof command);
     client->awaited += entry->tag != 0;
     context_set_clock(client->context, time_ps);
-    device_execute(client->context, &command, client->port->payload);
+    context_execute(client->context, &command, client->port->payload);
 }
 
 static void execute(struct port *port, const struct heddle_command *command, uint64_t now_ps)
@@ -350,8 +353,8 @@ static size_t deliverable(const struct port *port)
 static void publish(struct port *port)
 {
     volatile struct heddle_registers *registers = port->registers;
-    registers->time_ns = device_time(port->device) / PS_PER_NS;
-    registers->is_pacing = device_is_timing(port->device);
+    registers->time_ns = port->system->now_ps / PS_PER_NS;
+    registers->is_pacing = system_is_counting_cycles(port->system);
     registers->state = port->own.state;
     atomic_thread_fence(memory_order_release);
     registers->commands_read = port->own.commands_read;
@@ -363,7 +366,7 @@ static void complete_closings(struct port *port)
 {
     for (size_t i = port->closings.count; i-- > 0;) {
         struct closing *closing = &port->closings.items[i];
-        const struct context *context = port->device->contexts;
+        const struct context *context = port->system->contexts;
         while (context && context->number != closing->device_number)
             context = context->next;
         if (context)
@@ -401,12 +404,12 @@ void port_reset(struct port *port)
         port->bus->interrupt(port->bus, port->is_raised = false);
 }
 
-struct port *port_create(struct device *device, struct system_bus *bus, volatile struct heddle_registers *registers)
+struct port *port_create(struct system *system, struct system_bus *bus, volatile struct heddle_registers *registers)
 {
     struct port *port = calloc(1, sizeof *port);
     if (!port)
         return NULL;
-    port->device = device;
+    port->system = system;
     port->bus = bus;
     port->registers = registers;
     port_reset(port);

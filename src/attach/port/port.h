@@ -1,7 +1,7 @@
 /* The device's side of <heddle/device.h>, for any bus. It trusts nothing that the driver writes. */
 #pragma once
 
-#include "device/device.h"
+#include "device/core/context.h"
 
 #include <heddle/device.h>
 
@@ -22,14 +22,14 @@ struct system_bus {
 };
 
 /* It resets the registers, which must outlive it as the other two must. Null when out of memory. */
-struct port *port_create(struct device *device, struct system_bus *bus, volatile struct heddle_registers *registers);
+struct port *port_create(struct system *system, struct system_bus *bus, volatile struct heddle_registers *registers);
 void port_destroy(struct port *port);
 
 /* Closes all contexts, and puts the registers as they were at first. */
 void port_reset(struct port *port);
 
 /* Acts on the registers, and executes some of the commands that wait; none takes effect before `now_ps`. Returns
- * whether it is worth calling again at once. Follow it, and each `device_advance_to`, with `port_deliver`. */
+ * whether it is worth calling again at once. Follow it, and each `system_advance_to`, with `port_deliver`. */
 bool port_take_commands(struct port *port, uint64_t now_ps);
 
 /* Writes the completions that are ready and have room, brings the registers up to date, and sets the interrupt. */

@@ -25,7 +25,7 @@ struct closing {
 };
 
 struct port {
-    struct device *device;
+    struct system *system;
     struct system_bus *bus;
     volatile struct heddle_registers *registers;
     struct heddle_registers own; /* the truth, as the driver can overwrite anything in the other */

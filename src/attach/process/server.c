@@ -4,6 +4,8 @@
 #include "attach/process/session.h"
 #include "attach/process/silence.h"
 #include "base/host/host_clock.h"
+#include "device/commands/controls.h"
+#include "device/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +35,7 @@
 enum { MAX_SESSIONS = 256, SIGNALLED = 128 };
 
 struct server {
-    struct device *device;
+    struct system *system;
     const struct server_options *options;
     struct server_outcome *outcome;
     int listener, signals;
@@ -121,7 +123,7 @@ static void accept_client(struct server *server)
         return;
     if (server->session_count < MAX_SESSIONS && getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         peer.uid == geteuid())
-        session = session_open(server->device, socket, &error);
+        session = session_open(server->system, socket, &error);
     else
         close(socket);
     if (!session) {
@@ -260,14 +262,14 @@ static bool serve_once(struct server *server, struct error *error)
         server->last_activity_seconds = now;
         silence_note_command(&server->silence, now);
     }
-    enum device_need need = device_need(server->device);
+    enum system_need need = system_need(server->system);
     double silence_left = silence_seconds_left(&server->silence, now);
-    if (need == DEVICE_MUST_RUN || (need == DEVICE_OWES_PROGRESS && silence_left <= 0)) {
-        if (!device_advance(server->device, error))
+    if (need == SYSTEM_MUST_RUN || (need == SYSTEM_OWES_PROGRESS && silence_left <= 0)) {
+        if (!system_advance(server->system, error))
             return false;
         server->options->on_progress(server->options->listener);
         server->last_activity_seconds = host_seconds();
-        if (need == DEVICE_OWES_PROGRESS && device_awaits_program(server->device))
+        if (need == SYSTEM_OWES_PROGRESS && system_awaits_program(server->system))
             silence_note_unprompted(&server->silence, server->last_activity_seconds);
         glance_at_descriptors(server, server->last_activity_seconds);
     } else if (now - server->last_activity_seconds < LINGER_SECONDS) {
@@ -275,7 +277,7 @@ static bool serve_once(struct server *server, struct error *error)
         server->options->on_progress(server->options->listener);
         glance_at_descriptors(server, now);
     } else {
-        sleep_until_called(server, need == DEVICE_OWES_PROGRESS ? (int)(1000 * silence_left) + 1 : -1);
+        sleep_until_called(server, need == SYSTEM_OWES_PROGRESS ? (int)(1000 * silence_left) + 1 : -1);
     }
     return true;
 }
@@ -309,13 +311,13 @@ static bool goes_on(struct server *server)
         return false;
     if (program_of(server)->id || server->session_count)
         return true;
-    return !server->outcome->program_signal && device_has_work(server->device);
+    return !server->outcome->program_signal && system_has_work(server->system);
 }
 
-bool server_run(struct device *device, const struct server_options *options, struct server_outcome *outcome,
+bool server_run(struct system *system, const struct server_options *options, struct server_outcome *outcome,
                 struct error *error)
 {
-    struct server server = {.device = device, .options = options, .outcome = outcome};
+    struct server server = {.system = system, .options = options, .outcome = outcome};
     char socket_name[64];
     *outcome = (struct server_outcome){.exit_status = EXIT_FAILURE};
     bool healthy = listen_for_clients(&server, socket_name, sizeof socket_name, error);
@@ -329,7 +331,7 @@ bool server_run(struct device *device, const struct server_options *options, str
     bool was_stopped = false;
     while (healthy && !was_stopped && goes_on(&server)) {
         healthy = serve_once(&server, error);
-        was_stopped = device_was_told_to_stop(device, &asked_status);
+        was_stopped = system_was_told_to_stop(system, &asked_status);
     }
     if (was_stopped && program_of(&server)->id)
         kill(program_of(&server)->id, SIGKILL);

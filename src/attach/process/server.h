@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/process/signals.h"
-#include "device/device.h"
+#include "device/core/context.h"
 
 struct server_options {
     char *const *arguments;
@@ -25,5 +25,5 @@ struct server_outcome {
 
 /* Returns when the program and all connected processes have ended, or as signals.h says. False, with an error, if the
  * program could not be started or the simulation broke down. */
-bool server_run(struct device *device, const struct server_options *options, struct server_outcome *outcome,
+bool server_run(struct system *system, const struct server_options *options, struct server_outcome *outcome,
                 struct error *error);

@@ -1,9 +1,10 @@
 #include "attach/process/session.h"
 
 #include "base/host/socket.h"
-#include "device/host_limits.h"
-#include "device/internal.h"
-#include "device/registrations.h"
+#include "device/commands/commands.h"
+#include "device/lifecycle.h"
+#include "device/memory/host/host_limits.h"
+#include "device/memory/registered/registrations.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,9 +19,9 @@ static void answer(struct client *client, uint32_t slot, const struct reply *rep
 
 static bool greet(const struct session *session, int ring_fd)
 {
-    const struct address_space *space = context_address_space(session->context);
+    const struct address_space *space = &session->context->memory.space;
     struct greeting greeting = {PROTOCOL_VERSION, space->base, space->host_visible_base, space->base + space->bytes};
-    int descriptors[2] = {ring_fd, context_host_visible_fd(session->context)};
+    int descriptors[2] = {ring_fd, session->context->memory.host_visible_fd};
     return socket_send(session->socket, &greeting, sizeof greeting, descriptors, COUNT_OF(descriptors));
 }
 
@@ -41,7 +42,7 @@ static bool share_ring(struct session *session, struct error *error)
     return shared;
 }
 
-struct session *session_open(struct device *device, int socket, struct error *error)
+struct session *session_open(struct system *system, int socket, struct error *error)
 {
     struct session *session = malloc(sizeof *session);
     if (!session) {
@@ -50,7 +51,7 @@ struct session *session_open(struct device *device, int socket, struct error *er
         return NULL;
     }
     *session = (struct session){.client = {answer}, .socket = socket, .ring = MAP_FAILED};
-    if ((session->context = device_open_context(device, &session->client, error)) && share_ring(session, error))
+    if ((session->context = context_open(system, &session->client, error)) && share_ring(session, error))
         return session;
     session_close(session);
     return NULL;
@@ -59,7 +60,7 @@ struct session *session_open(struct device *device, int socket, struct error *er
 void session_close(struct session *session)
 {
     if (session->context)
-        device_leave_context(session->context);
+        context_leave(session->context);
     if (session->ring != MAP_FAILED)
         munmap(session->ring, sizeof *session->ring);
     close(session->socket);
@@ -95,7 +96,7 @@ static ssize_t receive(const struct session *session)
     } else if (message.msg_flags & MSG_CTRUNC) {
         struct error error = {"cannot reach a process's registered memory"};
         error_append_cause(&error, EMFILE);
-        device_report(session->context->device, "%s", error.message);
+        system_report(session->context->system, "%s", error.message);
     }
     return received;
 }
@@ -119,7 +120,7 @@ enum ring_result session_drain(struct session *session, bool *executed_any)
             break;
         if (command.kind == COMMAND_REGISTER)
             receive_program_memory(session);
-        device_execute(session->context, &command, payload);
+        context_execute(session->context, &command, payload);
         *executed_any = true;
     }
     return result;

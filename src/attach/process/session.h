@@ -1,7 +1,7 @@
 /* One connected process: its socket, its ring and its context. */
 #pragma once
 
-#include "device/device.h"
+#include "device/core/context.h"
 #include "protocol/ring.h"
 
 struct session {
@@ -13,7 +13,7 @@ struct session {
 };
 
 /* Takes the socket. Null on failure. */
-struct session *session_open(struct device *device, int socket, struct error *error);
+struct session *session_open(struct system *system, int socket, struct error *error);
 void session_close(struct session *session);
 
 /* Executes some of the commands that are waiting; the result is that of the last look at the ring. */

@@ -52,7 +52,7 @@ static bool is_still_there(const struct place *place)
     return place->path[0] && place_of(place->path).inode == place->inode;
 }
 
-static void archive_places(struct archive *archive, struct system *system)
+static void archive_places(struct archive *archive, struct full_system *system)
 {
     struct place share = archive_place(archive, system->share.path), disk = archive_place(archive, system->disk);
     struct error error;
@@ -80,7 +80,7 @@ static void archive_share_records(struct archive *archive, struct share *share)
         share->unrecorded_until = status.st_mtim;
 }
 
-static void archive_system(struct archive *archive, struct system *system)
+static void archive_system(struct archive *archive, struct full_system *system)
 {
     struct machine machine = system->qemu.machine;
     struct error error;
@@ -116,7 +116,8 @@ static void archive_system(struct archive *archive, struct system *system)
 }
 
 /* With no system it only tests the checksum. */
-static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct system *system, struct error *error)
+static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct full_system *system,
+                         struct error *error)
 {
     struct archive *archive = archive_open(stream, is_loading);
     if (!archive)
@@ -130,7 +131,7 @@ static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct 
 }
 
 /* Nothing is believed, and QEMU is given nothing, until all of it is known to be whole. */
-bool checkpoint_load(struct system *system, struct error *error)
+bool checkpoint_load(struct full_system *system, struct error *error)
 {
     char path[NAME_ROOM];
     struct stat status;
@@ -146,10 +147,10 @@ bool checkpoint_load(struct system *system, struct error *error)
     if (!is_loaded)
         error_prepend(error, "cannot restore %s: ", stream ? path : system->options->checkpoint);
     if (is_loaded && !system->options->share && system->share.path[0])
-        system_report(system, "the share is %s again", system->share.path);
+        full_system_report(system, "the share is %s again", system->share.path);
     if (is_loaded && system->script && system->task != TASK_SCRIPT)
-        system_report(system,
-                      "this checkpoint resumes a console; --script is not run, but is what \"m5 readfile\" gives");
+        full_system_report(system,
+                           "this checkpoint resumes a console; --script is not run, but is what \"m5 readfile\" gives");
     if (stream)
         fclose(stream);
     return is_loaded;
@@ -188,7 +189,7 @@ void checkpoint_remove_drafts(const char *out)
     closedir(folder);
 }
 
-static bool write_file(struct system *system, const char *path, struct error *error)
+static bool write_file(struct full_system *system, const char *path, struct error *error)
 {
     FILE *stream = fopen(path, "wbe");
     if (!stream)
@@ -200,7 +201,7 @@ static bool write_file(struct system *system, const char *path, struct error *er
     return is_written;
 }
 
-static bool save(struct system *system, char name[NAME_ROOM], struct error *error)
+static bool save(struct full_system *system, char name[NAME_ROOM], struct error *error)
 {
     const char *out = system->options->out;
     char draft[NAME_ROOM], path[NAME_ROOM + sizeof FILE_NAME];
@@ -216,20 +217,20 @@ static bool save(struct system *system, char name[NAME_ROOM], struct error *erro
     return false;
 }
 
-bool checkpoint_take(struct system *system, struct error *error)
+bool checkpoint_take(struct full_system *system, struct error *error)
 {
     char name[NAME_ROOM];
     if (!qemu_pause(&system->qemu, error))
         return false;
     bool is_saved = save(system, name, error);
     if (is_saved)
-        system_report(system, "saved %s", name);
+        full_system_report(system, "saved %s", name);
     else
-        system_report(system, "cannot save the checkpoint %s: %s", name, error->message);
+        full_system_report(system, "cannot save the checkpoint %s: %s", name, error->message);
     system->has_lost_output |= !is_saved;
     FOR_EACH_ITEM(tag, &system->checkpoint_tags)
         port_complete(system->port, *tag, (struct reply){is_saved ? STATUS_OK : STATUS_OPERATING_SYSTEM}, NULL);
     system->checkpoint_tags.count = 0;
     system->before_checkpoint = FILES_UNSENT;
-    return device_reset_timing(system->device, error) && qemu_resume(&system->qemu, error);
+    return system_note_saved(system->gpu_system, error) && qemu_resume(&system->qemu, error);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/qemu/guest_log.h"
-#include "device/device.h"
+#include "device/core/system.h"
 
 #define MOST_GUEST_MEMORY_BYTES (1024 * GIB)
 
@@ -33,4 +33,5 @@ struct fs_outcome {
 
 /* The device must be new, and have `keeps_images`. False, with an error, unless the guest ran to its end or was
  * interrupted. */
-bool fs_run(struct device *device, const struct fs_options *options, struct fs_outcome *outcome, struct error *error);
+bool fs_run(struct system *gpu_system, const struct fs_options *options, struct fs_outcome *outcome,
+            struct error *error);

@@ -18,7 +18,7 @@
 enum { SIGNALLED = 128, IDLE_NS = 100000000, AHEAD_NS = 50000, FIRST_STRIDE_PS = 20000 };
 
 struct loop {
-    struct system system;
+    struct full_system system;
     struct fs_outcome *outcome;
     int signals;
     uint64_t guest_ps, stamp_ps; /* what the guest's clock should read, and the last stamp that said so */
@@ -43,15 +43,15 @@ static void follow_guest_clock(struct loop *loop)
 /* A checkpoint holds new commands back until the device has drained, unless that is taking long or cannot be. */
 static bool may_take_commands(struct loop *loop)
 {
-    const struct system *system = &loop->system;
+    const struct full_system *system = &loop->system;
     double now = host_seconds();
     if (!system_awaits_drain(system)) {
         loop->drain_seconds = DRAIN_SECONDS;
     } else if (now - loop->last_taken_seconds > loop->drain_seconds) {
         if (loop->drain_seconds == DRAIN_SECONDS)
-            system_report(system, "a checkpoint is waiting for the GPU to finish its work");
+            full_system_report(system, "a checkpoint is waiting for the GPU to finish its work");
         loop->drain_seconds *= 2;
-    } else if (device_has_work(system->device) || port_is_drained(system->port)) {
+    } else if (system_has_work(system->gpu_system) || port_is_drained(system->port)) {
         return false;
     }
     loop->last_taken_seconds = now;
@@ -69,7 +69,7 @@ static void interrupt(struct loop *loop, const struct signalfd_siginfo *signal)
 
 static bool watch(struct loop *loop, long timeout_ns, struct error *error)
 {
-    struct system *system = &loop->system;
+    struct full_system *system = &loop->system;
     struct pollfd watched[] = {{system->qemu.doorbell, POLLIN, 0},
                                {fileno(system->qemu.monitor), POLLIN, 0},
                                {loop->signals, POLLIN, 0},
@@ -92,9 +92,9 @@ static bool watch(struct loop *loop, long timeout_ns, struct error *error)
 /* Gives whether the device can go on at once. */
 static bool advance(struct loop *loop, bool *is_healthy, struct error *error)
 {
-    struct system *system = &loop->system;
+    struct full_system *system = &loop->system;
     follow_guest_clock(loop);
-    if (!device_has_work(system->device)) {
+    if (!system_has_work(system->gpu_system)) {
         system->options->on_idle(system->options->listener);
         return false;
     }
@@ -103,24 +103,25 @@ static bool advance(struct loop *loop, bool *is_healthy, struct error *error)
                           ? MIN(loop->stride_ps + loop->stride_ps / 2 + FIRST_STRIDE_PS, PS_PER_SECOND)
                           : FIRST_STRIDE_PS;
     loop->commands_seen = commands;
-    uint64_t stride_end_ps = MAX(device_time(system->device), loop->stamp_ps) + loop->stride_ps;
-    *is_healthy = device_advance_to(
-        system->device, device_is_timing(system->device) ? MIN(loop->guest_ps, stride_end_ps) : loop->guest_ps, error);
+    uint64_t stride_end_ps = MAX(system->gpu_system->now_ps, loop->stamp_ps) + loop->stride_ps;
+    *is_healthy = system_advance_to(
+        system->gpu_system,
+        system_is_counting_cycles(system->gpu_system) ? MIN(loop->guest_ps, stride_end_ps) : loop->guest_ps, error);
     system->options->on_progress(system->options->listener, !system->has_terminal);
-    if (!device_is_timing(system->device))
+    if (!system_is_counting_cycles(system->gpu_system))
         return true;
-    bool is_behind = device_time(system->device) < loop->guest_ps;
+    bool is_behind = system->gpu_system->now_ps < loop->guest_ps;
     if (is_behind)
-        loop->guest_ps = MAX(device_time(system->device), loop->stamp_ps);
+        loop->guest_ps = MAX(system->gpu_system->now_ps, loop->stamp_ps);
     return is_behind;
 }
 
 static bool serve_once(struct loop *loop, struct error *error)
 {
-    struct system *system = &loop->system;
+    struct full_system *system = &loop->system;
     bool is_healthy = true, is_busy = may_take_commands(loop) && port_take_commands(system->port, 0);
     int asked_status = 0;
-    if (device_was_told_to_stop(system->device, &asked_status))
+    if (system_was_told_to_stop(system->gpu_system, &asked_status))
         system_finish(system, asked_status);
     system_give_orders(system);
     port_deliver(system->port);
@@ -138,11 +139,11 @@ static bool serve_once(struct loop *loop, struct error *error)
         return error_set(error, "the guest has not started the GPU's driver in %.0f s%s", BOOT_SECONDS,
                          system->qemu.machine.uses_kvm ? "; try --accel tcg" : "");
     is_busy |= system->stage == GUEST_HAS_FINISHED;
-    return is_healthy && watch(loop, is_busy ? 0 : device_has_work(system->device) ? AHEAD_NS : IDLE_NS, error);
+    return is_healthy && watch(loop, is_busy ? 0 : system_has_work(system->gpu_system) ? AHEAD_NS : IDLE_NS, error);
 }
 
 /* The agent asks for its first order once it has the share and has started the script. */
-static bool agent_has_started(const struct system *system)
+static bool agent_has_started(const struct full_system *system)
 {
     return system->next_send_seconds != 0;
 }
@@ -160,26 +161,28 @@ static bool is_out_of_grace(const struct loop *loop)
 
 static bool serve(struct loop *loop, struct error *error)
 {
-    struct system *system = &loop->system;
+    struct full_system *system = &loop->system;
     sigset_t watched = block_stop_signals();
     loop->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
-    loop->guest_ps = MAX(device_time(system->device), loop->stamp_ps = port_driver_time(system->port));
+    loop->guest_ps = MAX(system->gpu_system->now_ps, loop->stamp_ps = port_driver_time(system->port));
     loop->start_seconds = loop->guest_seconds = host_seconds();
     system->next_send_seconds = system->options->checkpoint ? loop->guest_seconds : 0;
     bool is_healthy = true;
     while (is_healthy && system->stage != GUEST_HAS_FINISHED && !is_out_of_grace(loop))
         is_healthy = serve_once(loop, error);
     if (system->stage != GUEST_HAS_FINISHED && agent_has_started(system) && system->share.path[0])
-        system_report(system, "the guest was stopped before it had sent all its files; %s may lack its last changes",
-                      system->share.path);
+        full_system_report(system,
+                           "the guest was stopped before it had sent all its files; %s may lack its last changes",
+                           system->share.path);
     close(loop->signals);
     return is_healthy;
 }
 
-bool fs_run(struct device *device, const struct fs_options *options, struct fs_outcome *outcome, struct error *error)
+bool fs_run(struct system *gpu_system, const struct fs_options *options, struct fs_outcome *outcome,
+            struct error *error)
 {
-    struct loop loop = {{.options = options, .device = device, .results.root = -1}, outcome};
-    struct system *system = &loop.system;
+    struct loop loop = {{.options = options, .gpu_system = gpu_system, .results.root = -1}, outcome};
+    struct full_system *system = &loop.system;
     *outcome = (struct fs_outcome){0};
     signal(SIGCHLD, SIG_DFL);
     outcome->started = system_start(system, outcome, error);

@@ -17,7 +17,7 @@
 
 enum { QUIT_KEY = 0x1d /* Ctrl-] */ };
 
-void system_report(const struct system *system, const char *format, ...)
+void full_system_report(const struct full_system *system, const char *format, ...)
 {
     struct error text = {""};
     va_list arguments;
@@ -28,7 +28,7 @@ void system_report(const struct system *system, const char *format, ...)
 }
 
 struct service_call {
-    struct system *system;
+    struct full_system *system;
     uint64_t word;
     const uint8_t *payload;
     size_t payload_bytes;
@@ -39,7 +39,7 @@ struct service_call {
 };
 
 /* Signals are blocked, and a reader that has stalled must not keep them waiting. */
-static bool await_room(const struct system *system, int file)
+static bool await_room(const struct full_system *system, int file)
 {
     enum { PATIENCE_MS = 100 };
     sigset_t stops = block_stop_signals(), pending;
@@ -54,13 +54,13 @@ static bool await_room(const struct system *system, int file)
 
 static enum status print(struct service_call *call)
 {
-    struct system *system = call->system;
+    struct full_system *system = call->system;
     int file = call->word == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
     for (size_t done = 0; done < call->payload_bytes && await_room(system, file);) {
         ssize_t written = write(file, call->payload + done, MIN(call->payload_bytes - done, PIPE_BUF));
         if (written < 0 && errno != EAGAIN) {
             if (system->stage == GUEST_RUNS)
-                system_report(system, "cannot write the guest's output: %s", strerror(errno));
+                full_system_report(system, "cannot write the guest's output: %s", strerror(errno));
             system_finish(system, EXIT_FAILURE);
             system->has_lost_output = true;
             return STATUS_OPERATING_SYSTEM;
@@ -91,7 +91,7 @@ static enum status read_share(struct service_call *call)
     struct error error;
     size_t bytes = 0;
     if (!share_read(&call->system->share, call->word, call->room, &bytes, &error)) {
-        system_report(call->system, "--share: %s", error.message);
+        full_system_report(call->system, "--share: %s", error.message);
         return STATUS_OPERATING_SYSTEM;
     }
     call->reply.payload_bytes = (uint32_t)bytes;
@@ -99,19 +99,19 @@ static enum status read_share(struct service_call *call)
     return STATUS_OK;
 }
 
-static enum status report_loss(struct system *system, const char *folder, const struct error *error)
+static enum status report_loss(struct full_system *system, const char *folder, const struct error *error)
 {
-    system_report(system, "cannot write %s/%s", folder, error->message);
+    full_system_report(system, "cannot write %s/%s", folder, error->message);
     system->has_lost_output = true;
     return STATUS_OPERATING_SYSTEM;
 }
 
 static enum status write_share(struct service_call *call)
 {
-    struct system *system = call->system;
+    struct full_system *system = call->system;
     if (!system->share.path[0]) {
         if (!system->was_told_of_no_share)
-            system_report(system, "the guest has written in /share, but no --share was given to keep that in");
+            full_system_report(system, "the guest has written in /share, but no --share was given to keep that in");
         system->was_told_of_no_share = true;
         return STATUS_NOT_FOUND;
     }
@@ -121,14 +121,14 @@ static enum status write_share(struct service_call *call)
     if (outcome == SHARE_FAILED)
         return report_loss(system, system->share.path, &message);
     if (outcome == SHARE_SET_ASIDE)
-        system_report(system, "%s", message.message);
+        full_system_report(system, "%s", message.message);
     return outcome == SHARE_NEEDLESS ? STATUS_OPERATING_SYSTEM : STATUS_OK;
 }
 
 /* With no folders in a name, checkpoints are out of reach. */
 static enum status write_result(struct service_call *call)
 {
-    struct system *system = call->system;
+    struct full_system *system = call->system;
     struct error error;
     if (written_file_receive(&system->results, call->payload, call->payload_bytes, &error))
         return STATUS_OK;
@@ -137,7 +137,7 @@ static enum status write_result(struct service_call *call)
 
 static enum status await_order(struct service_call *call)
 {
-    struct system *system = call->system;
+    struct full_system *system = call->system;
     if (system->order_tag)
         return STATUS_NOT_PERMITTED;
     double now = host_seconds(), taken = system->order_seconds ? now - system->order_seconds : 0;
@@ -176,7 +176,7 @@ void serve_platform(struct system_bus *bus, const struct heddle_command *command
         [SERVICE_EXIT] = end_run,
         [SERVICE_CHECKPOINT] = ask_for_checkpoint,
     };
-    struct service_call call = {(struct system *)bus, command->with.words[0], payload, command->payload_bytes,
+    struct service_call call = {(struct full_system *)bus, command->with.words[0], payload, command->payload_bytes,
                                 command->tag};
     enum status status = command->handle < COUNT_OF(services) ? services[command->handle](&call) : STATUS_NOT_SUPPORTED;
     call.reply.status = status;
@@ -184,7 +184,7 @@ void serve_platform(struct system_bus *bus, const struct heddle_command *command
         port_complete(call.system->port, call.tag, call.reply, call.reply_payload);
 }
 
-void system_finish(struct system *system, int exit_status)
+void system_finish(struct full_system *system, int exit_status)
 {
     if (system->stage != GUEST_RUNS)
         return;
@@ -192,7 +192,7 @@ void system_finish(struct system *system, int exit_status)
     system->exit_status = exit_status;
 }
 
-static void give_order(struct system *system, enum guest_order order, const void *payload, size_t bytes)
+static void give_order(struct full_system *system, enum guest_order order, const void *payload, size_t bytes)
 {
     port_complete(system->port, system->order_tag, (struct reply){.payload_bytes = (uint32_t)bytes, .values = {order}},
                   payload);
@@ -201,12 +201,12 @@ static void give_order(struct system *system, enum guest_order order, const void
 }
 
 /* Keys go to the guest as they are typed. Heddle's own lines still need their carriage returns. */
-static void take_terminal(struct system *system)
+static void take_terminal(struct full_system *system)
 {
     if (system->has_terminal || system->task != TASK_SHELL_ON_TERMINAL ||
         tcgetattr(STDIN_FILENO, &system->terminal) != 0)
         return;
-    system_report(system, "this is the guest's console; \"exit\" or Ctrl-] ends the run");
+    full_system_report(system, "this is the guest's console; \"exit\" or Ctrl-] ends the run");
     struct termios raw = system->terminal;
     cfmakeraw(&raw);
     raw.c_oflag = system->terminal.c_oflag;
@@ -214,13 +214,13 @@ static void take_terminal(struct system *system)
     system->has_terminal = true;
 }
 
-void system_restore_terminal(struct system *system)
+void system_restore_terminal(struct full_system *system)
 {
     if (system->has_terminal)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &system->terminal);
 }
 
-void system_give_orders(struct system *system)
+void system_give_orders(struct full_system *system)
 {
     if (!system->order_tag)
         return;
@@ -239,18 +239,18 @@ void system_give_orders(struct system *system)
 }
 
 /* Files go first, or a restored run would take them for new, and write them over what the host has by then. */
-bool system_awaits_drain(const struct system *system)
+bool system_awaits_drain(const struct full_system *system)
 {
     return system->checkpoint_tags.count && system->stage == GUEST_RUNS &&
            (system->before_checkpoint == FILES_SENT || !system->share.path[0]);
 }
 
-bool system_wants_input(const struct system *system)
+bool system_wants_input(const struct full_system *system)
 {
     return system->task != TASK_SCRIPT && system->order_tag && !system->input_has_ended;
 }
 
-bool system_pass_input(struct system *system)
+bool system_pass_input(struct full_system *system)
 {
     char text[4096];
     ssize_t bytes = read(STDIN_FILENO, text, sizeof text);

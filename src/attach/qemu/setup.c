@@ -20,7 +20,7 @@
 
 static uint8_t *view(struct system_bus *bus, uint64_t address, size_t bytes)
 {
-    const struct qemu *qemu = &((struct system *)bus)->qemu;
+    const struct qemu *qemu = &((struct full_system *)bus)->qemu;
     uint64_t offset = qemu_locate(qemu, address, bytes);
     return offset == NEVER ? NULL : qemu->memory + offset;
 }
@@ -40,26 +40,26 @@ static bool write_memory(struct system_bus *bus, uint64_t address, const void *d
 static void interrupt(struct system_bus *bus, bool is_raised)
 {
     if (is_raised)
-        eventfd_write(((struct system *)bus)->qemu.interrupt, 1);
+        eventfd_write(((struct full_system *)bus)->qemu.interrupt, 1);
 }
 
 static int locate_page(struct system_bus *bus, uint64_t address, uint64_t *offset)
 {
-    const struct qemu *qemu = &((struct system *)bus)->qemu;
+    const struct qemu *qemu = &((struct full_system *)bus)->qemu;
     *offset = qemu_locate(qemu, address, HEDDLE_SHARED_PAGE_BYTES);
     return *offset == NEVER ? -1 : qemu->memory_file;
 }
 
-bool system_assemble(struct system *system, struct machine machine, struct error *error)
+bool system_assemble(struct full_system *system, struct machine machine, struct error *error)
 {
     system->bus = (struct system_bus){read_memory, write_memory, interrupt, locate_page, serve_platform};
     return qemu_create(&system->qemu, machine, error) &&
-           ((system->port = port_create(system->device, &system->bus, system->qemu.registers)) ||
+           ((system->port = port_create(system->gpu_system, &system->bus, system->qemu.registers)) ||
             error_set(error, "out of memory"));
 }
 
 /* A shell takes neither a byte order mark nor carriage returns. */
-static bool read_script(struct system *system, struct error *error)
+static bool read_script(struct full_system *system, struct error *error)
 {
     const char *path = system->options->script;
     if (!file_read(path, &system->script, &system->script_bytes, error)) {
@@ -95,7 +95,7 @@ static bool check_disk(const char *path, struct error *error)
     return is_raw || error_set(error, "--disk %s is not a raw image; \"qemu-img convert -O raw\" makes one", path);
 }
 
-static bool assemble_new(struct system *system, struct error *error)
+static bool assemble_new(struct full_system *system, struct error *error)
 {
     const struct fs_options *options = system->options;
     uint64_t shared_bytes = 0;
@@ -130,7 +130,7 @@ static int await_child(pid_t child, int *status)
     return interruption;
 }
 
-static bool make_image(const struct system *system, struct boot_files *files, struct fs_outcome *outcome,
+static bool make_image(const struct full_system *system, struct boot_files *files, struct fs_outcome *outcome,
                        struct error *error)
 {
     const struct fs_options *options = system->options;
@@ -152,7 +152,7 @@ static bool make_image(const struct system *system, struct boot_files *files, st
     return (status == 0 && !outcome->interruption) || error_set(error, "the guest's image was not made");
 }
 
-bool system_start(struct system *system, struct fs_outcome *outcome, struct error *error)
+bool system_start(struct full_system *system, struct fs_outcome *outcome, struct error *error)
 {
     const struct fs_options *options = system->options;
     outcome->was_refused =

@@ -5,15 +5,18 @@
 #include "attach/qemu/qemu.h"
 #include "attach/qemu/share.h"
 #include "base/list.h"
+#include "device/archive.h"
+#include "device/commands/controls.h"
+#include "device/run.h"
 #include "tools/checkpoint/checkpoint.h"
 
 #include <termios.h>
 
 /* The commands that the guest is waiting on are known by their tags, which are 0 otherwise. */
-struct system {
+struct full_system {
     struct system_bus bus;
     const struct fs_options *options;
-    struct device *device;
+    struct system *gpu_system;
     struct port *port;
     struct qemu qemu;
     struct share share;
@@ -37,28 +40,28 @@ struct system {
 };
 
 /* services.c */
-void system_report(const struct system *system, const char *format, ...) PRINTF_LIKE(2);
+void full_system_report(const struct full_system *system, const char *format, ...) PRINTF_LIKE(2);
 void serve_platform(struct system_bus *bus, const struct heddle_command *command, const void *payload);
 /* Has the guest end its programs, and send its files. Only the first status counts. */
-void system_finish(struct system *system, int exit_status);
+void system_finish(struct full_system *system, int exit_status);
 /* Gives the guest's agent its next order, if one is due. */
-void system_give_orders(struct system *system);
+void system_give_orders(struct full_system *system);
 /* Whether a checkpoint has been asked for, and only the device has yet to drain. */
-bool system_awaits_drain(const struct system *system);
-bool system_wants_input(const struct system *system);
+bool system_awaits_drain(const struct full_system *system);
+bool system_wants_input(const struct full_system *system);
 /* For a readable standard input. False if the user has typed the key that quits. */
-bool system_pass_input(struct system *system);
-void system_restore_terminal(struct system *system);
+bool system_pass_input(struct full_system *system);
+void system_restore_terminal(struct full_system *system);
 
 /* setup.c: gets as far as a running guest. */
-bool system_start(struct system *system, struct fs_outcome *outcome, struct error *error);
+bool system_start(struct full_system *system, struct fs_outcome *outcome, struct error *error);
 /* Creates the machine, and attaches the device to it. */
-bool system_assemble(struct system *system, struct machine machine, struct error *error);
+bool system_assemble(struct full_system *system, struct machine machine, struct error *error);
 
 /* checkpoint.c */
 /* For a drained device. A checkpoint that cannot be saved is reported; false if the run cannot go on either. */
-bool checkpoint_take(struct system *system, struct error *error);
+bool checkpoint_take(struct full_system *system, struct error *error);
 /* Assembles the system as it was saved. */
-bool checkpoint_load(struct system *system, struct error *error);
+bool checkpoint_load(struct full_system *system, struct error *error);
 /* Removes what saves that were killed have left in the results folder. */
 void checkpoint_remove_drafts(const char *out);

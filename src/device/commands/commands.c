@@ -1,35 +1,22 @@
-/* The command decoder, and the command that describes the hardware. */
+#include "device/commands/commands.h"
+
 #include "base/host/float_mode.h"
-#include "device/internal.h"
-#include "device/memory_commands.h"
+#include "device/commands/controls.h"
+#include "device/commands/memory_commands.h"
+#include "device/modules/kernels.h"
+#include "device/modules/variables.h"
+#include "device/queues/deferred_frees.h"
+#include "device/queues/event.h"
+#include "device/queues/host_callbacks.h"
+#include "device/services/output.h"
+#include "device/services/services.h"
+#include "device/waits/waits.h"
+#include "device/work/graphs.h"
+#include "device/work/launch.h"
+#include "device/work/transfers.h"
 
-struct device_description describe_hardware(const struct hardware *hardware)
-{
-    const struct sm_config *sm = &hardware->sm;
-    struct device_description description = {
-        .major = hardware->compute_capability / 10,
-        .minor = hardware->compute_capability % 10,
-        .sm_count = sm->count,
-        .sm_khz = sm->hertz / 1000,
-        .memory_khz = hardware->dram.hertz / 1000,
-        .memory_bytes = hardware->dram.size_bytes,
-        .memory_bus_bits = hardware->dram.channels * hardware->dram.width_bytes * 8 / 2,
-        .l2_bytes = MIN(hardware->l2.size_bytes, INT32_MAX),
-        .sm_threads = sm->max_warps * WARP_SIZE,
-        .sm_ctas = sm->max_ctas,
-        .sm_registers = sm->registers,
-        .sm_shared_bytes = hardware_max_carve_out(sm),
-        .cta_threads = max_cta_threads(sm),
-        .cta_shared_bytes = MIN(max_cta_shared_bytes(sm), DEFAULT_SHARED_LIMIT),
-        .cta_shared_opt_in_bytes = max_cta_shared_bytes(sm),
-        .cta_reserved_shared_bytes = sm->shared.reserved_bytes,
-        .single_to_double_ratio = sm->units[UNIT_FP32].lanes / sm->units[UNIT_FP64].lanes,
-    };
-    snprintf(description.name, sizeof description.name, "%s", hardware->name);
-    return description;
-}
-
-static enum status describe(struct request *request)
+/* Handles cudaGetDeviceProperties and its like. */
+static enum status handle_describe(struct request *request)
 {
     request->reply_payload = &request->context->device->description;
     request->reply.payload_bytes = sizeof(struct device_description);
@@ -37,107 +24,113 @@ static enum status describe(struct request *request)
 }
 
 enum command_traits {
-    OUTLIVES_FAILURE = 1, /* it still works in a context whose kernel has failed */
-    IS_FREE = 2,          /* the driver's own business, which costs the program no time */
-    ONLY_QUEUES = 4,      /* so a graph or a kernel may give it too */
-    GIVES_ADDRESS = 8,    /* so its reply gets the bounds of that allocation */
+    OUTLIVES_FAILURE = 1, /* it still works in a context that has failed */
+    TAKES_NO_TIME = 2,    /* it is the CUDA library's own business, which costs the program nothing */
+    MAY_WAIT = 4,         /* with COMMAND_WAITS, its reply comes only when the work that it queues is done */
+    GIVES_ADDRESS = 8,    /* its reply gets the bounds of that allocation too */
 };
 
-static const struct {
+/* Each kind of command's handler, and its traits. */
+static const struct command_row {
     command_handler *handle;
     unsigned traits;
 } commands[COMMAND_KINDS] = {
-    [COMMAND_DESCRIBE] = {describe, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_MEMORY_INFO] = {count_free_memory},
-    [COMMAND_ALLOCATE] = {allocate_memory, GIVES_ADDRESS},
-    [COMMAND_FREE] = {release_memory},
-    [COMMAND_FIND_MEMORY] = {find_memory, IS_FREE},
-    [COMMAND_COPY] = {queue_transfer, ONLY_QUEUES},
-    [COMMAND_FILL] = {queue_transfer, ONLY_QUEUES},
-    [COMMAND_LOAD_MODULE] = {load_module, IS_FREE},
-    [COMMAND_FIND_KERNEL] = {find_kernel, IS_FREE},
-    [COMMAND_FIND_VARIABLE] = {find_variable, IS_FREE | GIVES_ADDRESS},
-    [COMMAND_OCCUPANCY] = {query_occupancy},
-    [COMMAND_LAUNCH] = {queue_launch, ONLY_QUEUES},
-    [COMMAND_CREATE_STREAM] = {create_stream},
-    [COMMAND_DESTROY_STREAM] = {destroy_stream},
-    [COMMAND_CREATE_EVENT] = {create_event},
-    [COMMAND_DESTROY_EVENT] = {destroy_event},
-    [COMMAND_RECORD_EVENT] = {record_event, ONLY_QUEUES},
-    [COMMAND_AWAIT_EVENT] = {await_event, ONLY_QUEUES},
-    [COMMAND_EVENT_TIME] = {event_time},
-    [COMMAND_WAIT_CONTEXT] = {wait_for_context},
-    [COMMAND_WAIT_STREAM] = {wait_for_stream},
-    [COMMAND_WAIT_EVENT] = {wait_for_event},
-    [COMMAND_LIMIT] = {access_limit},
-    [COMMAND_TAKE_OUTPUT] = {take_output, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_FREE_IN_ORDER] = {queue_release},
-    [COMMAND_RETIRE] = {retire_memory},
-    [COMMAND_HOLD] = {queue_hold, ONLY_QUEUES},
-    [COMMAND_AWAIT_HOLD] = {await_hold, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_RELEASE_HOLD] = {release_hold, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_END_HOLDS] = {end_holds, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_WRITE] = {write_at_once, IS_FREE},
-    [COMMAND_MOVE_PAGES] = {move_pages},
-    [COMMAND_UNLOAD_MODULE] = {unload_module, IS_FREE},
-    [COMMAND_NEXT_KERNEL] = {next_kernel, IS_FREE},
-    [COMMAND_LOAD_GRAPH] = {load_graph, IS_FREE},
-    [COMMAND_UNLOAD_GRAPH] = {unload_graph, IS_FREE},
-    [COMMAND_LAUNCH_GRAPH] = {queue_graph, ONLY_QUEUES},
-    [COMMAND_NAME_RANGES] = {name_ranges, IS_FREE},
-    [COMMAND_CONTROL] = {control, OUTLIVES_FAILURE | IS_FREE},
-    [COMMAND_SET_BACKED] = {set_backed, IS_FREE},
-    [COMMAND_ALIAS_PAGES] = {alias_pages},
-    [COMMAND_DROP_ALIAS] = {drop_alias},
-    [COMMAND_PROTECT] = {protect_pages, IS_FREE},
-    [COMMAND_REGISTER] = {register_memory},
-    [COMMAND_UNREGISTER] = {unregister_memory, OUTLIVES_FAILURE},
-    [COMMAND_FIND_SERIAL] = {find_serial, IS_FREE},
-    [COMMAND_RELOCATE] = {relocate_memory, IS_FREE},
+    [COMMAND_DESCRIBE] = {handle_describe, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_MEMORY_INFO] = {handle_memory_info},
+    [COMMAND_ALLOCATE] = {handle_allocate, GIVES_ADDRESS},
+    [COMMAND_FREE] = {handle_free},
+    [COMMAND_FIND_MEMORY] = {handle_find_memory, TAKES_NO_TIME},
+    [COMMAND_COPY] = {handle_transfer, MAY_WAIT},
+    [COMMAND_FILL] = {handle_transfer, MAY_WAIT},
+    [COMMAND_LOAD_MODULE] = {handle_load_module, TAKES_NO_TIME},
+    [COMMAND_FIND_KERNEL] = {handle_find_kernel, TAKES_NO_TIME},
+    [COMMAND_FIND_VARIABLE] = {handle_find_variable, TAKES_NO_TIME | GIVES_ADDRESS},
+    [COMMAND_OCCUPANCY] = {handle_occupancy},
+    [COMMAND_LAUNCH] = {handle_launch},
+    [COMMAND_CREATE_STREAM] = {handle_create_stream},
+    [COMMAND_DESTROY_STREAM] = {handle_destroy_stream},
+    [COMMAND_CREATE_EVENT] = {handle_create_event},
+    [COMMAND_DESTROY_EVENT] = {handle_destroy_event},
+    [COMMAND_RECORD_EVENT] = {handle_record_event},
+    [COMMAND_AWAIT_EVENT] = {handle_stream_wait_event},
+    [COMMAND_EVENT_TIME] = {handle_event_time},
+    [COMMAND_WAIT_CONTEXT] = {handle_wait_for_context},
+    [COMMAND_WAIT_STREAM] = {handle_wait_for_stream},
+    [COMMAND_WAIT_EVENT] = {handle_wait_for_event},
+    [COMMAND_LIMIT] = {handle_limit},
+    [COMMAND_TAKE_OUTPUT] = {handle_take_output, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_FREE_IN_ORDER] = {handle_free_in_stream},
+    [COMMAND_RETIRE] = {handle_deferred_free},
+    [COMMAND_HOLD] = {handle_queue_callback},
+    [COMMAND_AWAIT_HOLD] = {handle_await_callback, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_RELEASE_HOLD] = {handle_finish_callback, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_END_HOLDS] = {handle_end_callbacks, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_WRITE] = {handle_write, TAKES_NO_TIME},
+    [COMMAND_MOVE_PAGES] = {handle_move_pages},
+    [COMMAND_UNLOAD_MODULE] = {handle_unload_module, TAKES_NO_TIME},
+    [COMMAND_NEXT_KERNEL] = {handle_next_kernel, TAKES_NO_TIME},
+    [COMMAND_LOAD_GRAPH] = {handle_load_graph, TAKES_NO_TIME},
+    [COMMAND_UNLOAD_GRAPH] = {handle_unload_graph, TAKES_NO_TIME},
+    [COMMAND_LAUNCH_GRAPH] = {handle_launch_graph},
+    [COMMAND_NAME_RANGES] = {handle_name_ranges, TAKES_NO_TIME},
+    [COMMAND_CONTROL] = {handle_control, OUTLIVES_FAILURE | TAKES_NO_TIME},
+    [COMMAND_SET_BACKED] = {handle_set_backed, TAKES_NO_TIME},
+    [COMMAND_ALIAS_PAGES] = {handle_alias_pages},
+    [COMMAND_DROP_ALIAS] = {handle_drop_alias},
+    [COMMAND_PROTECT] = {handle_protect, TAKES_NO_TIME},
+    [COMMAND_REGISTER] = {handle_register},
+    [COMMAND_UNREGISTER] = {handle_unregister, OUTLIVES_FAILURE},
+    [COMMAND_FIND_SERIAL] = {handle_find_serial, TAKES_NO_TIME},
+    [COMMAND_RELOCATE] = {handle_relocate, TAKES_NO_TIME},
 };
 
-static enum status decode(struct request *request)
+/* The stream that a program names, unless it is one that the program may not use. */
+static struct stream *programs_stream(const struct context *context, uint32_t handle)
+{
+    struct stream *stream = stream_find(context, handle);
+    return stream && !stream->is_destroyed && !stream->group ? stream : NULL;
+}
+
+/* Completes a request, and gives it to its handler. */
+static enum status dispatch(struct request *request)
 {
     struct context *context = request->context;
-    unsigned kind = request->command->kind;
-    if (kind >= COMMAND_KINDS || !commands[kind].handle)
+    const struct command *command = request->command;
+    if (command->kind >= COMMAND_KINDS || !commands[command->kind].handle)
         return STATUS_NOT_SUPPORTED;
-    if (context->status != STATUS_OK && !(commands[kind].traits & OUTLIVES_FAILURE))
+    const struct command_row *row = &commands[command->kind];
+    if (context->status != STATUS_OK && !(row->traits & OUTLIVES_FAILURE))
         return context->status;
-    if (!(commands[kind].traits & IS_FREE) && !(request->command->flags & COMMAND_CONTINUES))
-        context->clock_ps += context->device->options.hardware->host.call_ps;
-    struct results *results = &context->device->results;
+
+    if (!(row->traits & TAKES_NO_TIME) && !(command->flags & COMMAND_CONTINUES))
+        context->clock_ps += context->device->hardware->host.call_ps;
+    struct results *results = &context->system->results;
     results->end_ps = MAX(results->end_ps, context->clock_ps);
-    struct stream *stream = context_stream(context, request->command->stream);
-    request->stream = stream && !stream->is_destroyed && !stream->owner ? stream : NULL;
+    request->stream = programs_stream(context, command->stream);
     request->time_ps = context->clock_ps;
-    enum status status = commands[kind].handle(request);
-    if (status == STATUS_OK && commands[kind].traits & GIVES_ADDRESS)
+    request->annotations = controls_annotations(context, command->ranges);
+
+    enum status status = row->handle(request);
+    if (status != STATUS_OK)
+        return status;
+    if (row->traits & GIVES_ADDRESS)
         reply_with_bounds(request);
-    return status;
+    if (row->traits & MAY_WAIT && command->flags & COMMAND_WAITS)
+        return handle_wait_for_stream(request);
+    return STATUS_OK;
 }
 
-enum status queue_in_stream(struct context *context, struct stream *stream, struct command command, struct text payload,
-                            uint64_t time_ps)
+void context_execute(struct context *context, const struct command *command, const void *payload)
 {
-    struct request request = {context, &command, payload, stream, time_ps};
-    command.flags = 0;
-    if (command.kind == COMMAND_NOTHING)
-        return enqueue(&request, (struct work){WORK_NOTHING});
-    return command.kind < COMMAND_KINDS && commands[command.kind].traits & ONLY_QUEUES
-               ? commands[command.kind].handle(&request)
-               : STATUS_NOT_SUPPORTED;
-}
-
-void device_execute(struct context *context, const struct command *command, const void *payload)
-{
-    struct request request = {context, command, {payload ? payload : "", command->payload_bytes}};
-    context->device->is_stalled = false;
+    struct request request = {.context = context,
+                              .command = command,
+                              .payload = {.start = payload ? payload : "", .length = command->payload_bytes}};
+    context->system->is_stalled = false;
     struct float_mode mode;
     float_mode_enter(&mode);
-    request.reply.status = decode(&request);
+    request.reply.status = dispatch(&request);
     float_mode_leave(&mode);
-    if (command->reply_slot && !request.deferred)
+    if (command->reply_slot && !request.is_deferred)
         context_answer(context, command->reply_slot, request.reply, request.reply_payload);
     else if (request.reply.status != STATUS_OK)
         context_fail(context, request.reply.status);

@@ -1,99 +1,126 @@
-/* What a program says about the simulation itself: its ranges, its region of interest, and when to stop. */
-#include "device/internal.h"
-#include "tools/check/hooks.h"
+#include "device/commands/controls.h"
 
-enum status name_ranges(struct request *request)
+#include "base/formats/archive.h"
+
+#include <stdlib.h>
+
+struct controls {
+    struct handles range_sets; /* the results own the sets themselves */
+    enum requested_mode mode;
+    bool was_told_to_stop;
+    int exit_status;
+};
+
+bool controls_create(struct system *system)
 {
-    struct device *device = request->context->device;
-    struct range_set *set = results_name_ranges(&device->results, request->payload);
-    if (set && !set->handle)
-        set->handle = handles_add(&device->range_sets, set);
-    request->reply.values[0] = set ? set->handle : 0;
-    return request->reply.values[0] ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    system->controls = calloc(1, sizeof *system->controls);
+    return system->controls != NULL;
 }
 
-static enum status switch_mode(struct device *device, bool is_timed)
+void controls_destroy(struct system *system)
 {
-    struct device_options *options = &device->options;
-    struct error error;
-    if (is_timed && options->checks) {
-        device_report(device, "cannot switch to timing, since --check runs functionally");
-        return STATUS_NOT_SUPPORTED;
+    if (system->controls)
+        handles_free(&system->controls->range_sets, NULL);
+    free(system->controls);
+}
+
+/* The handle of the set of ranges with these names, each with its NUL. It is 0 when out of memory. */
+static uint32_t name_ranges(struct system *system, struct text names)
+{
+    struct range_set *set = results_name_ranges(&system->results, names);
+    if (!set)
+        return 0;
+    if (!set->handle)
+        set->handle = handles_add(&system->controls->range_sets, set);
+    return set->handle;
+}
+
+void controls_archive(struct archive *archive, struct system *system)
+{
+    const struct handles *sets = &system->controls->range_sets;
+    uint64_t count = archive_number(archive, sets->count);
+    for (uint32_t handle = 1; handle <= count && !archive->has_failed; handle++) {
+        const struct range_set *saved = handles_find(sets, handle);
+        struct text names = saved ? saved->names : (struct text){0};
+        char *loaded = archive_block(archive, names.start, &names.length);
+        if (saved || !loaded)
+            continue;
+        names.start = loaded;
+        uint32_t given = name_ranges(system, names);
+        archive_require(archive, given == handle);
+        free(loaded);
     }
-    if (is_timed && !options->timed && !(options->timed = options->create_timed(options, &error))) {
-        device_report(device, "cannot switch to timing: %s", error.message);
-        return STATUS_OUT_OF_MEMORY;
+}
+
+enum status handle_name_ranges(struct request *request)
+{
+    uint32_t handle = name_ranges(request->context->system, request->payload);
+    request->reply.values[0] = handle;
+    return handle ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+}
+
+struct annotations controls_annotations(const struct context *context, uint32_t ranges)
+{
+    const struct controls *controls = context->system->controls;
+    return (struct annotations){.ranges = handles_find(&controls->range_sets, ranges),
+                                .is_profiled = context->is_profiled,
+                                .mode = controls->mode};
+}
+
+/* Has the cycles of all later launches counted, unless a hook client refuses. */
+static enum status request_cycles(struct system *system)
+{
+    FOR_EACH_HOOK(client, system, cycles_requested) {
+        enum status status = client->cycles_requested(client);
+        if (status != STATUS_OK)
+            return status;
     }
-    device->mode = is_timed ? MODE_TIMING : MODE_FUNCTIONAL;
+    system->controls->mode = REQUESTED_CYCLES;
     return STATUS_OK;
 }
 
-enum status control(struct request *request)
+static enum status dump_or_reset(struct results *results, uint64_t actions)
+{
+    if (actions & STATISTICS_DUMP && !results_dump(results))
+        return STATUS_OUT_OF_MEMORY;
+    if (actions & STATISTICS_RESET)
+        results_reset(results);
+    return STATUS_OK;
+}
+
+enum status handle_control(struct request *request)
 {
     struct context *context = request->context;
-    struct device *device = context->device;
+    struct system *system = context->system;
+    struct results *results = &system->results;
     uint64_t value = request->command->control.value;
-    device->results.end_ps = MAX(device->results.end_ps, device->engine->now_ps);
+    results->end_ps = MAX(results->end_ps, system->now_ps);
     switch (request->command->control.action) {
     case CONTROL_PROFILE: context->is_profiled = value; return STATUS_OK;
-    case CONTROL_SWITCH: return switch_mode(device, value);
-    case CONTROL_STATISTICS:
-        if (value & STATISTICS_DUMP && !results_dump(&device->results))
-            return STATUS_OUT_OF_MEMORY;
-        if (value & STATISTICS_RESET)
-            results_reset(&device->results);
+    case CONTROL_SWITCH:
+        if (value)
+            return request_cycles(system);
+        system->controls->mode = REQUESTED_NO_CYCLES;
         return STATUS_OK;
+    case CONTROL_STATISTICS: return dump_or_reset(results, value);
     case CONTROL_LAUNCH_FAILED:
-        results_note(&device->results, RUN_REFUSED, "a launch failed: %s", status_words((enum status)value).message);
-        checker_launch_failed(context, (enum status)value);
+        results_note(results, RUN_REFUSED, "a launch failed: %s", status_words((enum status)value).message);
+        CALL_HOOKS(system, launch_failed, context, (enum status)value);
         return STATUS_OK;
     case CONTROL_FILE_REFUSED:
-        results_note(&device->results, RUN_REFUSED,
-                     "a program or a library has a static runtime that cannot be replaced");
+        results_note(results, RUN_REFUSED, "a program or a library has a static runtime that cannot be replaced");
         return STATUS_OK;
     case CONTROL_STOP:
-        device->was_told_to_stop = true;
-        device->exit_status = (int)MIN(value, UINT8_MAX);
+        system->controls->was_told_to_stop = true;
+        system->controls->exit_status = (int)MIN(value, UINT8_MAX);
         return STATUS_OK;
     default: return STATUS_INVALID_VALUE;
     }
 }
 
-void device_listen_to_dumps(struct device *device, void (*on_dump)(void *listener), void *listener)
+bool system_was_told_to_stop(const struct system *system, int *exit_status)
 {
-    device->results.on_dump = on_dump;
-    device->results.dump_listener = listener;
-}
-
-size_t device_finished_kernels(const struct device *device)
-{
-    return device->results.finished.count;
-}
-
-bool device_was_told_to_stop(const struct device *device, int *exit_status)
-{
-    if (device->was_told_to_stop)
-        *exit_status = device->exit_status;
-    return device->was_told_to_stop;
-}
-
-struct circumstances circumstances_of(const struct request *request)
-{
-    const struct context *context = request->context;
-    if (request->stream->owner)
-        return request->stream->owner->home->first->circumstances;
-    return (struct circumstances){handles_find(&context->device->range_sets, request->command->ranges),
-                                  context->is_profiled, context->device->mode};
-}
-
-bool launch_is_timed(struct device *device, const struct kernel_record *record, struct circumstances circumstances)
-{
-    const struct selection *selection = &device->options.selection;
-    uint64_t number = ++device->host_launches;
-    uint64_t matched = selection_matches(selection, record, number, circumstances.is_profiled);
-    bool is_selected = matched || !selection->count;
-    device->results.matched_selectors |= matched;
-    if (circumstances.mode != MODE_AS_SELECTED)
-        return circumstances.mode == MODE_TIMING;
-    return device->options.timed && number > selection->fast_forward && is_selected;
+    if (system->controls->was_told_to_stop)
+        *exit_status = system->controls->exit_status;
+    return system->controls->was_told_to_stop;
 }

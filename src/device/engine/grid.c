@@ -1,7 +1,10 @@
-#include "device/engine/engine.h"
+#include "device/engine/grid.h"
+
+#include "base/invariant.h"
 #include "exec/cluster.h"
 #include "exec/explain.h"
 
+/* Allocates the CTAs of one cluster, and gives the first. Null, with the grid's fault set, on failure. */
 static struct cta *create_cluster(struct grid *grid)
 {
     struct cta *members[MAX_CLUSTER_CTAS] = {0};
@@ -11,7 +14,8 @@ static struct cta *create_cluster(struct grid *grid)
         return NULL;
     }
     for (uint32_t rank = 0; rank < grid->launch.cluster_ctas; rank++) {
-        if (!(members[rank] = cta_create(&grid->launch))) {
+        members[rank] = cta_create(&grid->launch);
+        if (!members[rank]) {
             grid->fault = FAULT_HOST_MEMORY;
             error_write(&grid->message, "the host has no memory for another CTA");
             return NULL;
@@ -30,13 +34,16 @@ static struct cta *create_cluster(struct grid *grid)
 struct cta *grid_take_cluster(struct grid *grid)
 {
     struct cta *first = grid->spare_ctas;
-    if (first) {
+    if (first)
         grid->spare_ctas = first->next;
-    } else if (!(first = create_cluster(grid))) {
+    else
+        first = create_cluster(grid);
+    if (!first) {
         grid->stopped = true;
         return NULL;
     }
-    uint32_t size = first->unretired = grid->launch.cluster_ctas;
+    uint32_t size = grid->launch.cluster_ctas;
+    first->unretired = size;
     for (struct cta *cta = first; cta; cta = cta->next_peer)
         cta->index_in_grid = cluster_member_index(&grid->launch, grid->ctas_started / size, cta->rank);
     grid->ctas_started += size;
@@ -47,11 +54,17 @@ struct cta *grid_take_cluster(struct grid *grid)
 void grid_check_cta(struct cta *cta)
 {
     struct grid *grid = grid_of(cta);
-    if (grid->stopped || (!cta->fault && (cta->running_warps || !cta->live_warps)))
+    bool is_deadlocked = cta->live_warps && !cta->running_warps;
+    if (grid->stopped || (!cta->fault && !is_deadlocked))
         return;
     grid->stopped = true;
-    grid->fault = cta->fault ? cta->fault : FAULT_DEADLOCK;
-    (cta->fault ? cta_explain_fault : cta_explain_deadlock)(cta, &grid->message);
+    if (cta->fault) {
+        grid->fault = cta->fault;
+        cta_explain_fault(cta, &grid->message);
+    } else {
+        grid->fault = FAULT_DEADLOCK;
+        cta_explain_deadlock(cta, &grid->message);
+    }
 }
 
 void cta_count_into(const struct cta *cta, struct counters *counters)
@@ -66,6 +79,7 @@ void cta_count_into(const struct cta *cta, struct counters *counters)
 void grid_retire_cta(struct cta *cta)
 {
     struct grid *grid = grid_of(cta);
+    INVARIANT(grid->ctas_resident > 0);
     grid_check_cta(cta);
     cta_count_into(cta, &grid->record->counters);
     grid->record->used_jit |= cta->used_jit;
@@ -73,7 +87,8 @@ void grid_retire_cta(struct cta *cta)
     grid->retired_a_cta = true;
     cta->live_warps = 0;
     struct cta *first = cta->cluster[0];
-    if (--first->unretired)
+    first->unretired--;
+    if (first->unretired)
         return;
     first->next = grid->spare_ctas;
     grid->spare_ctas = first;

@@ -1,4 +1,6 @@
-/* What watches a run, and changes nothing in it: a trace, or a plug-in. Any of its functions may be null. */
+/* An observer watches what happens inside an engine, step by step, and changes nothing in it. Observers form a list,
+ * which a hook client (device/core/hooks.h) gives to each grid. Whoever made an observer owns it. Any of its functions
+ * may be null. */
 #pragma once
 
 #include "device/engine/engine.h"
@@ -6,45 +8,57 @@
 struct clock_domain;
 
 struct observer {
-    /* Before a warp performs its next operation. The functional engine must then have one thread. */
+    /* Called before a warp performs its next operation. The engine must then run on one host thread. */
     void (*on_step)(struct observer *observer, const struct warp *warp, uint64_t cycle);
-    /* These two are for the timed engine: when a CTA comes to an SM or leaves it, and after each edge of one of
-     * the clocks. */
+
+    /* Called by an engine that counts cycles, when a CTA comes to an SM or leaves it. */
     void (*on_cta)(struct observer *observer, const struct cta *cta, bool has_left, uint64_t cycle);
+
+    /* Called by an engine that counts cycles, after each edge of clock `index`. */
     void (*on_edge)(struct observer *observer, const struct clock_domain *domains, size_t index);
-    /* When a launch is over, with its children. */
+
+    /* Called when a launch is over, and so are its children. */
     void (*on_launch)(struct observer *observer, const struct kernel_record *record, uint64_t number);
+
+    /* It needs `on_step` only from an engine that counts cycles, so other engines may run at their full speed. */
     bool wants_only_timed_steps;
-    /* Such an observer, if it is first in a grid's list, may still pick some warps of a functional launch. Its
-     * `on_step` is then called from any of the engine's threads. */
+
+    /* Whether an observer that `wants_only_timed_steps` wants one warp's steps from another engine all the same. Only
+     * the first in a grid's list is asked. Its `on_step` is then called from any of the engine's host threads. */
     bool (*picks_warp)(const struct observer *observer, const struct warp *warp);
+
     struct observer *next;
 };
 
+/* Calls one function of each observer in a list that has it. */
 #define TELL_OBSERVERS(first, event, ...)                              \
     for (struct observer *each_ = (first); each_; each_ = each_->next) \
         if (each_->event)                                              \
     each_->event(each_, __VA_ARGS__)
 
-static inline bool observers_see_steps(const struct observer *observer, bool are_timed)
+/* Whether any observer in a list needs every step from an engine that does, or does not, count cycles. */
+static inline bool observers_see_steps(const struct observer *first, bool counts_cycles)
 {
-    while (observer && !(observer->on_step && (are_timed || !observer->wants_only_timed_steps)))
-        observer = observer->next;
-    return observer;
+    for (const struct observer *observer = first; observer; observer = observer->next)
+        if (observer->on_step && (counts_cycles || !observer->wants_only_timed_steps))
+            return true;
+    return false;
 }
 
-/* For the functional engine. */
+/* Whether an engine that does not count cycles must show every step of a grid. */
 static inline bool grid_is_observed(const struct grid *grid)
 {
-    return grid->warmed || observers_see_steps(grid->observers, false);
+    return observers_see_steps(grid->observers, false);
 }
 
+/* Whether such an engine must show the steps of one warp, in a grid that is not observed as a whole. */
 static inline bool warp_is_picked(const struct warp *warp)
 {
     const struct observer *first = grid_of(warp->cta)->observers;
     return first && first->picks_warp && first->picks_warp(first, warp);
 }
 
+/* Shows a warp's next step to its grid's observers, at the warp's nominal cycle. */
 static inline void grid_show_step(const struct warp *warp)
 {
     TELL_OBSERVERS(grid_of(warp->cta)->observers, on_step, warp, warp->clock_base + warp->warp_instructions);

@@ -1,5 +1,6 @@
 #include "device/engine/occupancy.h"
 
+/* How many warps an SM's register files hold, if each takes `warp_registers`. */
 static uint64_t warps_with_registers(const struct sm_config *sm, uint64_t warp_registers)
 {
     return sm->registers / sm->sub_cores / warp_registers * sm->sub_cores;
@@ -35,7 +36,8 @@ uint32_t max_kernel_threads(const struct sm_config *sm, const struct kernel *ker
     return (uint32_t)MIN(threads, warps * WARP_SIZE);
 }
 
-/* A count that is only an estimate never makes a launch fail: it shrinks until the CTAs that must fit do. */
+/* The registers that each of a CTA's `warps` takes. A count that is only an estimate never makes a launch fail: it
+ * shrinks until the CTAs that must fit do. */
 static uint64_t registers_per_warp(const struct sm_config *sm, const struct kernel *kernel, uint64_t warps)
 {
     if (kernel->has_exact_registers)
@@ -47,6 +49,7 @@ static uint64_t registers_per_warp(const struct sm_config *sm, const struct kern
     return MAX(granules, 1) * sm->register_granule;
 }
 
+/* The smallest of the SM's carve-outs that holds `bytes`, or else its largest. */
 static uint64_t least_carve_out(const struct sm_config *sm, uint64_t bytes)
 {
     const struct size_list *choices = &sm->shared.carve_outs;
@@ -56,7 +59,8 @@ static uint64_t least_carve_out(const struct sm_config *sm, uint64_t bytes)
     return hardware_max_carve_out(sm);
 }
 
-/* An SM too small for the system's share can still run kernels that use none of their own. */
+/* The shared memory that a CTA takes, with what the system reserves. An SM too small for the system's share can still
+ * run kernels that use none of their own. */
 static uint64_t shared_taken(const struct sm_config *sm, uint64_t own_bytes)
 {
     return own_bytes || max_cta_shared_bytes(sm)
@@ -69,9 +73,10 @@ struct occupancy_limits occupancy_limits_of(const struct sm_config *sm, uint64_t
 {
     uint64_t warps = ceil_div(threads, WARP_SIZE), shared = shared_taken(sm, shared_bytes);
     uint64_t registers = warp_registers_for(sm, thread_registers);
-    return (struct occupancy_limits){(uint32_t)(sm->max_warps / warps), (uint32_t)sm->max_ctas,
-                                     (uint32_t)(warps_with_registers(sm, registers) / warps),
-                                     shared ? (uint32_t)(hardware_max_carve_out(sm) / shared) : UINT32_MAX};
+    return (struct occupancy_limits){.warps = (uint32_t)(sm->max_warps / warps),
+                                     .ctas = (uint32_t)sm->max_ctas,
+                                     .registers = (uint32_t)(warps_with_registers(sm, registers) / warps),
+                                     .shared = shared ? (uint32_t)(hardware_max_carve_out(sm) / shared) : UINT32_MAX};
 }
 
 /* The largest carve-out that leaves some L1 and holds `bytes`, or else `otherwise`. */
@@ -101,8 +106,11 @@ struct footprint footprint_of(const struct sm_config *sm, const struct kernel *k
     bool has_own_shared = kernel->dynamic_shared_start + dynamic_shared_bytes > 0;
     if (!has_own_shared && carve_out_percent < 0 && carve_out == sm->l1.size_bytes)
         carve_out = largest_carve_out_with_l1(sm, shared, carve_out);
-    return (struct footprint){(uint32_t)warps, (uint32_t)registers, (uint32_t)shared, (uint32_t)carve_out,
-                              (uint32_t)(shared ? MIN(ctas, carve_out / shared) : ctas)};
+    return (struct footprint){.warps = (uint32_t)warps,
+                              .warp_registers = (uint32_t)registers,
+                              .shared_bytes = (uint32_t)shared,
+                              .carve_out_bytes = (uint32_t)carve_out,
+                              .ctas_per_sm = (uint32_t)(shared ? MIN(ctas, carve_out / shared) : ctas)};
 }
 
 uint64_t footprint_ctas_per_gpu(const struct sm_config *sm, struct footprint footprint, uint64_t cluster_ctas)

@@ -1,8 +1,10 @@
-/* What a CTA takes of an SM, and so how many fit. */
+/* Occupancy: what one CTA takes of an SM's warps, registers and shared memory, and so how many CTAs fit. These are pure
+ * functions of the hardware and the kernel. */
 #pragma once
 
 #include "ir/kernel.h"
 
+/* What each CTA of one launch takes of an SM. */
 struct footprint {
     uint32_t warps;
     uint32_t warp_registers; /* of its sub-core's file */
@@ -11,7 +13,8 @@ struct footprint {
     uint32_t ctas_per_sm;     /* 0 if it cannot run */
 };
 
-/* `carve_out_percent` is the program's preference, or negative to leave the choice to the device. */
+/* The footprint of a kernel's CTAs of `threads` threads. `carve_out_percent` is the program's preference for shared
+ * memory, or negative to leave the choice to the device. */
 struct footprint footprint_of(const struct sm_config *sm, const struct kernel *kernel, uint64_t threads,
                               uint64_t dynamic_shared_bytes, int carve_out_percent);
 
@@ -20,7 +23,7 @@ struct occupancy_limits {
     uint32_t warps, ctas, registers, shared;
 };
 
-/* From what a launch's record says. Its CTAs have at least a thread. */
+/* Works out those limits from what a launch's record says, for a report. `threads` is at least 1. */
 struct occupancy_limits occupancy_limits_of(const struct sm_config *sm, uint64_t threads, uint64_t thread_registers,
                                             uint64_t shared_bytes);
 
@@ -30,5 +33,8 @@ uint64_t footprint_ctas_per_gpu(const struct sm_config *sm, struct footprint foo
 /* The largest CTA that a kernel's directives and its cubin's count of registers allow. */
 uint32_t max_kernel_threads(const struct sm_config *sm, const struct kernel *kernel);
 
+/* The most threads that any kernel's CTA can have on this SM. */
 uint32_t max_cta_threads(const struct sm_config *sm);
+
+/* The most shared memory, static and dynamic together, that a CTA can opt in to. */
 uint32_t max_cta_shared_bytes(const struct sm_config *sm);

@@ -160,7 +160,7 @@ static void archive_pages(struct archive *archive, struct memory *memory)
 
 /* The whole */
 
-static bool is_sound_layout(struct layout layout)
+static bool is_sound_layout(struct memory_layout layout)
 {
     return layout.base - 1 < END_OF_ADDRESSES && layout.device_bytes - 1 < MOST_LAYOUT_BYTES &&
            layout.host_visible_bytes - 1 < MOST_LAYOUT_BYTES &&
@@ -168,12 +168,12 @@ static bool is_sound_layout(struct layout layout)
 }
 
 /* A layout at the usual place is stored as half its device addresses, and any other as 0 and its parts. */
-static struct layout archive_layout(struct archive *archive, const struct address_space *space)
+static struct memory_layout archive_layout(struct archive *archive, const struct address_space *space)
 {
-    struct layout layout = {.base = space->base,
-                            .device_bytes = space->host_visible_base - space->base,
-                            .host_visible_bytes = host_visible_bytes(space)};
-    struct layout usual = usual_layout(layout.device_bytes / 2);
+    struct memory_layout layout = {.base = space->base,
+                                   .device_bytes = space->host_visible_base - space->base,
+                                   .host_visible_bytes = host_visible_bytes(space)};
+    struct memory_layout usual = usual_layout(layout.device_bytes / 2);
     bool is_usual = layout.base == usual.base && layout.host_visible_bytes == usual.host_visible_bytes;
     uint64_t dram_bytes = archive_number(archive, is_usual ? layout.device_bytes / 2 : 0);
     if (dram_bytes) {
@@ -190,7 +190,7 @@ static struct layout archive_layout(struct archive *archive, const struct addres
 
 void memory_archive(struct archive *archive, struct memory *memory)
 {
-    struct layout layout = archive_layout(archive, &memory->space);
+    struct memory_layout layout = archive_layout(archive, &memory->space);
     struct error error;
     /* Programs hold addresses, so the layout is the one with which they started. */
     if (archive->is_loading && !archive->has_failed) {

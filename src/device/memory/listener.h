@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-struct layout;
+struct memory_layout;
 struct memory;
 struct memory_transfer;
 struct range;
@@ -28,7 +28,7 @@ struct memory_write {
 
 struct memory_listener {
     /* A process is about to get its addresses, or new ones. The listener may change the layout, unless it is fixed. */
-    void (*on_create)(struct memory_listener *listener, struct memory *memory, struct layout *layout);
+    void (*on_create)(struct memory_listener *listener, struct memory *memory, struct memory_layout *layout);
     /* The process has lost the addresses that `on_create` announced. */
     void (*on_destroy)(struct memory_listener *listener, struct memory *memory);
 

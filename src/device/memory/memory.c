@@ -20,15 +20,15 @@ enum { WIDENING = 32, MOST_WIDE_LAYOUTS = 4 };
 /* The address space */
 
 /* Twice the addresses that can be in use at once, so that fragments do not run it out. */
-struct layout usual_layout(uint64_t dram_bytes)
+struct memory_layout usual_layout(uint64_t dram_bytes)
 {
-    return (struct layout){.base = USUAL_DEVICE_BASE,
-                           .device_bytes = 2 * round_up(dram_bytes, PAGE_BYTES),
-                           .host_visible_bytes = HOST_VISIBLE_BYTES};
+    return (struct memory_layout){.base = USUAL_DEVICE_BASE,
+                                  .device_bytes = 2 * round_up(dram_bytes, PAGE_BYTES),
+                                  .host_visible_bytes = HOST_VISIBLE_BYTES};
 }
 
 /* Claims the host's addresses for a wider layout than was asked for, if that may be and they are to be had. */
-static bool claim_wide_span(struct memory *memory, struct layout *layout)
+static bool claim_wide_span(struct memory *memory, struct memory_layout *layout)
 {
     if (layout->is_fixed || memory->physical->wide_layouts >= MOST_WIDE_LAYOUTS)
         return false;
@@ -51,7 +51,7 @@ static bool init_allocators(struct memory *memory)
 }
 
 /* Gets a file, addresses and tables from the host. False, with errno, on failure. */
-static bool take_from_host(struct memory *memory, struct layout layout)
+static bool take_from_host(struct memory *memory, struct memory_layout layout)
 {
     memory->host_visible_fd = shared_file_create("heddle-memory");
     if (memory->host_visible_fd < 0)
@@ -68,7 +68,8 @@ static bool take_from_host(struct memory *memory, struct layout layout)
     return memory->space.pages && memory->page_users && init_allocators(memory);
 }
 
-bool memory_init(struct memory *memory, struct physical_memory *physical, struct layout layout, struct error *error)
+bool memory_init(struct memory *memory, struct physical_memory *physical, struct memory_layout layout,
+                 struct error *error)
 {
     *memory = (struct memory){.physical = physical};
     TELL_MEMORY_LISTENERS(physical->listeners, on_create, memory, &layout);
@@ -98,9 +99,9 @@ void memory_destroy(struct memory *memory)
 bool memory_relocate(struct memory *memory, uint64_t host_visible_base)
 {
     struct address_space *space = &memory->space;
-    struct layout layout = {.device_bytes = space->host_visible_base - space->base,
-                            .host_visible_bytes = host_visible_bytes(space),
-                            .is_fixed = true};
+    struct memory_layout layout = {.device_bytes = space->host_visible_base - space->base,
+                                   .host_visible_bytes = host_visible_bytes(space),
+                                   .is_fixed = true};
     bool is_in_use = memory->device_ranges.used || memory->host_ranges.used || memory->shared_bytes;
     bool fits = host_visible_base >= USUAL_DEVICE_BASE + layout.device_bytes &&
                 host_visible_base <= END_OF_ADDRESSES - layout.host_visible_bytes;

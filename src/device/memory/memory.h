@@ -15,13 +15,13 @@
 #include "protocol/command.h"
 
 /* Where a process's addresses lie: device memory from `base`, and the host-visible pages straight after. */
-struct layout {
+struct memory_layout {
     uint64_t base, device_bytes, host_visible_bytes;
     bool is_fixed; /* the addresses are in use elsewhere already, so no others can be chosen */
 };
 
 /* The least layout that a GPU with so much memory needs. */
-struct layout usual_layout(uint64_t dram_bytes);
+struct memory_layout usual_layout(uint64_t dram_bytes);
 
 struct memory {
     struct address_space space;       /* the page table, as kernels use it */
@@ -53,7 +53,8 @@ struct memory {
 };
 
 /* Makes a process's memory, with nothing allocated. After a failure, it must still be destroyed. */
-bool memory_init(struct memory *memory, struct physical_memory *physical, struct layout layout, struct error *error);
+bool memory_init(struct memory *memory, struct physical_memory *physical, struct memory_layout layout,
+                 struct error *error);
 
 /* Frees a process's memory, with all that is allocated in it. */
 void memory_destroy(struct memory *memory);

@@ -1,15 +1,15 @@
-/* A client may have work in any number of streams, and the device looks at every busy one each time that something
- * happens. So only a few hundred are busy at once, which is more than a GPU has hardware queues. The others wait here,
- * oldest work first. Work is queued behind older work only, so the busy streams can go on, unless a kernel or a host
- * function waits for something by its own means. The device then adds places. */
-#include "device/internal.h"
+#include "device/queues/backlog.h"
+
+#include "base/invariant.h"
+#include "device/queues/stream.h"
 
 enum { LEAST_PLACES = 256 };
 
+/* How many of the program's streams may be busy at once. */
 static uint64_t place_count(const struct context *context)
 {
-    uint64_t usual = MAX(LEAST_PLACES, 2 * context->device->options.hardware->concurrent_kernels);
-    return usual + context->backlog.added_places;
+    uint64_t usual = MAX(LEAST_PLACES, 2 * context->device->hardware->concurrent_kernels);
+    return usual + context->streams->backlog.added_places;
 }
 
 /* Joins two skew heaps, and gives the root. */
@@ -32,13 +32,13 @@ static struct stream *merge(struct stream *one, struct stream *other)
 
 bool backlog_admit(struct context *context)
 {
-    struct backlog *backlog = &context->backlog;
+    struct backlog *backlog = &context->streams->backlog;
     bool admitted = false;
     while (backlog->oldest && backlog->taken_places < place_count(context)) {
         struct stream *stream = backlog->oldest;
         backlog->oldest = merge(stream->heap_children[0], stream->heap_children[1]);
         backlog->taken_places++;
-        stream_list_add(&context->busy, stream);
+        stream_list_add(&context->streams->busy, stream);
         admitted = true;
     }
     return admitted;
@@ -46,32 +46,38 @@ bool backlog_admit(struct context *context)
 
 void backlog_add(struct context *context, struct stream *stream)
 {
-    stream->heap_children[0] = stream->heap_children[1] = NULL;
-    context->backlog.oldest = merge(context->backlog.oldest, stream);
+    struct backlog *backlog = &context->streams->backlog;
+    stream->heap_children[0] = NULL;
+    stream->heap_children[1] = NULL;
+    backlog->oldest = merge(backlog->oldest, stream);
 }
 
 void backlog_give_up_place(struct context *context, struct stream *stream)
 {
-    context->backlog.taken_places--;
+    struct backlog *backlog = &context->streams->backlog;
+    INVARIANT(backlog->taken_places > 0);
+    backlog->taken_places--;
     if (stream->first)
         backlog_add(context, stream);
-    if (context->backlog.taken_places < LEAST_PLACES / 2 && !context->backlog.oldest)
-        context->backlog.added_places = 0;
+    if (backlog->taken_places < LEAST_PLACES / 2 && !backlog->oldest)
+        backlog->added_places = 0;
+}
+
+bool backlog_widen(struct context *context)
+{
+    if (backlog_is_empty(context))
+        return false;
+    context->streams->backlog.added_places += place_count(context);
+    return backlog_admit(context);
+}
+
+bool backlog_is_empty(const struct context *context)
+{
+    return !context->streams->backlog.oldest;
 }
 
 bool backlog_has_work_up_to(const struct context *context, uint64_t order)
 {
-    const struct stream *oldest = context->backlog.oldest;
-    return oldest && oldest->first->order <= order;
-}
-
-bool backlog_widen(struct device *device)
-{
-    bool admitted = false;
-    for (struct context *context = device->contexts; context; context = context->next) {
-        if (context->backlog.oldest)
-            context->backlog.added_places += place_count(context);
-        admitted |= backlog_admit(context);
-    }
-    return admitted;
+    const struct stream *oldest = context->streams->backlog.oldest;
+    return oldest && stream_has_work_up_to(oldest, order);
 }

@@ -1,51 +1,61 @@
-/* What a grid has made through the device runtime. It is the grid's alone, and goes when the grid's family is over. */
-#include "device/internal.h"
+#include "device/queues/child_resources.h"
+
+#include "device/queues/event.h"
 
 #include <search.h>
 #include <stdlib.h>
 
+/* Orders resources by kind, and then by key. */
 static int compare(const void *left, const void *right)
 {
-    const struct belonging *a = left, *b = right;
-    if (a->kind != b->kind)
-        return a->kind < b->kind ? -1 : 1;
-    return (a->key > b->key) - (a->key < b->key);
+    const struct child_resource *one = left;
+    const struct child_resource *other = right;
+    if (one->kind != other->kind)
+        return one->kind < other->kind ? -1 : 1;
+    return (one->key > other->key) - (one->key < other->key);
 }
 
-struct belonging *belonging_find(const struct family *family, enum belonging_kind kind, uint64_t key)
+struct child_resource *child_resource_find(const struct child_group *group, enum resource_kind kind, uint64_t key)
 {
-    struct belonging **found = tfind(&(struct belonging){kind, key}, &family->belongings, compare);
+    struct child_resource wanted = {.kind = kind, .key = key};
+    struct child_resource **found = tfind(&wanted, &group->resources, compare);
     return found ? *found : NULL;
 }
 
-struct belonging *belonging_need(struct family *family, enum belonging_kind kind, uint64_t key)
+struct child_resource *child_resource_need(struct child_group *group, enum resource_kind kind, uint64_t key)
 {
-    struct belonging *belonging = belonging_find(family, kind, key);
-    if (belonging || !(belonging = malloc(sizeof *belonging)))
-        return belonging;
-    *belonging = (struct belonging){kind, key};
-    if (tsearch(belonging, &family->belongings, compare))
-        return belonging;
-    free(belonging);
+    struct child_resource *resource = child_resource_find(group, kind, key);
+    if (resource)
+        return resource;
+    resource = malloc(sizeof *resource);
+    if (!resource)
+        return NULL;
+    *resource = (struct child_resource){.kind = kind, .key = key};
+    if (tsearch(resource, &group->resources, compare))
+        return resource;
+    free(resource);
     return NULL;
 }
 
-void belonging_release(struct context *context, struct family *family, struct belonging *belonging)
+void child_resource_release(struct context *context, struct child_group *group, struct child_resource *resource)
 {
-    struct range *buffer = belonging->kind == OWN_BUFFER ? memory_find(&context->memory, belonging->key) : NULL;
-    if (buffer)
-        memory_free(&context->memory, buffer);
-    if (belonging->kind == OWN_EVENT)
-        event_destroy(context, (uint32_t)belonging->key);
-    if (belonging->stream)
-        stream_destroy(context, belonging->stream);
-    tdelete(belonging, &family->belongings, compare);
-    free(belonging);
+    if (resource->kind == RESOURCE_PARAMETER_BUFFER) {
+        struct range *buffer = memory_find(&context->memory, resource->key);
+        if (buffer)
+            memory_free(&context->memory, buffer);
+    }
+    /* The program can name any handle, so it may have destroyed the event first. */
+    if (resource->kind == RESOURCE_EVENT && event_find(context, (uint32_t)resource->key))
+        event_destroy(context, (uint32_t)resource->key);
+    if (resource->stream)
+        stream_destroy(context, resource->stream);
+    tdelete(resource, &group->resources, compare);
+    free(resource);
 }
 
-void belongings_release(struct context *context, struct family *family)
+void child_resources_release_all(struct context *context, struct child_group *group)
 {
     /* A tree's root points first to its key. */
-    while (family->belongings)
-        belonging_release(context, family, *(struct belonging **)family->belongings);
+    while (group->resources)
+        child_resource_release(context, group, *(struct child_resource **)group->resources);
 }

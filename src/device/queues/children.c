@@ -1,88 +1,89 @@
-/* Work that starts work of its own: a kernel that launches kernels, or a graph. Its children go into streams that its
- * family owns, and it is over only once they have all drained.
- *
- * There can be far more of those streams than could run at once. So they wait in a queue until they are admitted among
- * the busy ones, and leave again while their first work does nothing but wait for its own children or an event. */
-#include "device/internal.h"
+#include "device/queues/children.h"
+
+#include "base/invariant.h"
+#include "device/queues/child_resources.h"
 
 #include <stdlib.h>
 
-struct family *family_of(struct stream *home)
+struct child_group *child_group_need(struct stream *parent_stream)
 {
-    struct work *work = home->first;
-    if (!work->family && (work->family = calloc(1, sizeof *work->family)))
-        work->family->home = home;
-    return work->family;
+    struct work *parent = parent_stream->first;
+    if (parent->children)
+        return parent->children;
+    parent->children = calloc(1, sizeof *parent->children);
+    if (parent->children)
+        parent->children->parent_stream = parent_stream;
+    return parent->children;
 }
 
-struct stream *family_add_stream(struct context *context, struct family *family)
+void child_group_destroy(struct context *context, struct child_group *group)
 {
-    struct stream *stream = stream_create(context, family->home->priority, true);
+    if (!group)
+        return;
+    child_resources_release_all(context, group);
+    free(group->dependencies_left);
+    free(group);
+}
+
+struct stream *child_group_add_stream(struct context *context, struct child_group *group)
+{
+    struct stream *stream = stream_create(context, group->parent_stream->priority, true);
     if (!stream)
         return NULL;
-    stream->owner = family;
-    stream->default_handle = family->home->default_handle;
+    stream->group = group;
+    stream->default_handle = group->parent_stream->default_handle;
     return stream;
+}
+
+void child_group_release_tail(struct context *context, struct child_group *group)
+{
+    struct stream *tail = group->tail;
+    if (group->busy_streams || !tail)
+        return;
+    group->tail = NULL;
+    group->tail_launches = 0;
+    if (tail->first)
+        child_stream_wake(context, tail);
+    stream_destroy(context, tail);
+}
+
+void child_stream_wake(struct context *context, struct stream *stream)
+{
+    if (stream == stream->group->tail)
+        return;
+    stream->group->busy_streams++;
+    stream_list_add(&context->streams->waiting_children, stream);
+}
+
+void child_stream_drained(struct context *context, struct stream *stream)
+{
+    struct child_group *group = stream->group;
+    INVARIANT(group->busy_streams > 0);
+    group->busy_streams--;
+    if (group->busy_streams || !group->is_parent_asleep)
+        return;
+    group->is_parent_asleep = false;
+    stream_list_add(&context->streams->busy, group->parent_stream);
+}
+
+bool children_admit(struct context *context)
+{
+    struct stream_list *waiting = &context->streams->waiting_children;
+    if (!waiting->first)
+        return false;
+    uint64_t places = 2 * context->device->hardware->concurrent_kernels;
+    uint64_t taken = 0;
+    FOR_EACH_BUSY_STREAM(stream, context)
+        taken += stream->group != NULL;
+    bool admits = taken < places;
+    for (; taken < places && waiting->first; taken++)
+        stream_list_add(&context->streams->busy, stream_list_remove(waiting, &waiting->first));
+    return admits;
 }
 
 const struct stream *stream_root(const struct stream *stream)
 {
-    while (stream->owner)
-        stream = stream->owner->home;
+    while (stream->group)
+        stream = stream->group->parent_stream;
     return stream;
-}
-
-void family_note_busy(struct context *context, struct stream *stream)
-{
-    if (stream == stream->owner->tail)
-        return;
-    stream->owner->busy_streams++;
-    stream_list_add(&context->waiting_children, stream);
-}
-
-void family_note_drained(struct context *context, struct stream *stream)
-{
-    struct family *family = stream->owner;
-    if (family->graph)
-        graph_note_node_done(context, family, stream->node);
-    if (--family->busy_streams == 0 && family->is_dormant) {
-        family->is_dormant = false;
-        stream_list_add(&context->busy, family->home);
-    }
-}
-
-bool family_is_over(struct context *context, struct family *family)
-{
-    struct stream *tail = family->tail;
-    if (!family->busy_streams && tail) {
-        family->tail = NULL;
-        family->tail_launches = 0;
-        if (tail->first)
-            family_note_busy(context, tail);
-        stream_destroy(context, tail);
-    }
-    return !family->busy_streams;
-}
-
-bool admit_children(struct context *context)
-{
-    uint64_t taken = 0, places = 2 * context->device->options.hardware->concurrent_kernels;
-    if (!context->waiting_children.first)
-        return false;
-    for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
-        taken += stream->owner != NULL;
-    bool admits = taken < places;
-    for (; taken < places && context->waiting_children.first; taken++)
-        stream_list_add(&context->busy,
-                        stream_list_remove(&context->waiting_children, &context->waiting_children.first));
-    return admits;
-}
-
-void family_destroy(struct context *context, struct family *family)
-{
-    if (!family)
-        return;
-    belongings_release(context, family);
-    free(family->dependencies_left);
-    free(family);
 }

@@ -1,51 +1,90 @@
-/* What a client has done with, but its queued work may not have. */
-#include "device/internal.h"
-#include "tools/check/hooks.h"
+#include "device/queues/deferred_frees.h"
 
-static bool retire(struct context *context, struct retirement wanted)
+#include "device/modules/modules.h"
+#include "device/queues/stream.h"
+
+#include <stdlib.h>
+
+struct deferred_free {
+    uint64_t order;               /* it waits for the work up to this */
+    struct loaded_module *module; /* what it frees; or if this is null, the allocation at `address` */
+    uint64_t address;
+    struct deferred_free *next;
+};
+
+/* A queue, oldest first. */
+struct deferred_frees {
+    struct deferred_free *first, *last;
+};
+
+bool deferred_frees_create(struct context *context)
 {
-    struct retirement *retirement = malloc(sizeof wanted);
-    if (!retirement)
+    context->deferred_frees = calloc(1, sizeof *context->deferred_frees);
+    return context->deferred_frees != NULL;
+}
+
+static void perform_first(struct context *context)
+{
+    struct deferred_free *first = context->deferred_frees->first;
+    context->deferred_frees->first = first->next;
+    if (first->module)
+        module_discard(context, first->module);
+    else
+        context_free(context, first->address, MEMORY_DEVICE | MEMORY_STAGING);
+    free(first);
+}
+
+void deferred_frees_destroy(struct context *context)
+{
+    while (context->deferred_frees && context->deferred_frees->first)
+        perform_first(context);
+    free(context->deferred_frees);
+}
+
+void deferred_frees_perform(struct context *context)
+{
+    const struct deferred_frees *frees = context->deferred_frees;
+    while (frees->first && !context_has_work_up_to(context, frees->first->order))
+        perform_first(context);
+}
+
+/* Queues a free behind all of the context's present work. Returns false when out of memory. */
+static bool defer(struct context *context, struct deferred_free wanted)
+{
+    struct deferred_frees *frees = context->deferred_frees;
+    struct deferred_free *added = malloc(sizeof *added);
+    if (!added)
         return false;
-    *retirement = wanted;
-    retirement->order = context->last_order;
-    *(context->first_retirement ? &context->last_retirement->next : &context->first_retirement) = retirement;
-    context->last_retirement = retirement;
-    pursue_retirements(context, false);
+    *added = wanted;
+    added->order = context->streams->last_order;
+    if (frees->first)
+        frees->last->next = added;
+    else
+        frees->first = added;
+    frees->last = added;
     return true;
 }
 
-enum status retire_memory(struct request *request)
-{
-    checker_memory_retired(request->context, request->command->memory.address);
-    return retire(request->context, (struct retirement){.address = request->command->memory.address})
-               ? STATUS_OK
-               : STATUS_OUT_OF_MEMORY;
-}
-
-enum status unload_module(struct request *request)
+enum status handle_deferred_free(struct request *request)
 {
     struct context *context = request->context;
-    struct loaded_module *loaded = handles_find(&context->modules, request->command->handle);
-    if (!loaded)
-        return STATUS_INVALID_HANDLE;
-    loaded->is_unloaded = true;
-    loaded->last_order = context->last_order;
-    if (!retire(context, (struct retirement){.module = loaded}))
+    uint64_t address = request->command->memory.address;
+    CALL_HOOKS(context->system, free_deferred, context, address);
+    if (!defer(context, (struct deferred_free){.address = address}))
         return STATUS_OUT_OF_MEMORY;
-    handles_remove(&context->modules, request->command->handle);
+    deferred_frees_perform(context);
     return STATUS_OK;
 }
 
-void pursue_retirements(struct context *context, bool is_final)
+enum status handle_unload_module(struct request *request)
 {
-    for (struct retirement *first = NULL;
-         (first = context->first_retirement) && (is_final || !context_has_work_up_to(context, first->order));) {
-        context->first_retirement = first->next;
-        if (first->module)
-            module_discard(context, first->module);
-        else
-            context_free(context, first->address, MEMORY_DEVICE | MEMORY_STAGING);
-        free(first);
-    }
+    struct context *context = request->context;
+    struct loaded_module *loaded = module_find_loaded(context, request->command->handle);
+    if (!loaded)
+        return STATUS_INVALID_HANDLE;
+    if (!defer(context, (struct deferred_free){.module = loaded}))
+        return STATUS_OUT_OF_MEMORY;
+    module_unload(context, loaded, context->streams->last_order);
+    deferred_frees_perform(context);
+    return STATUS_OK;
 }

@@ -1,10 +1,13 @@
-/* The work that is queued when a process, or one of its CUDA contexts, ends. A card drops a process's. Here it runs on,
- * since its statistics are what the run is for; but work that shows no sign of ending is dropped, so that the run ends.
- * All times are the host's, and count from the last sign of progress. */
+/* All times here are the host's, and count from the last sign of progress. */
+#include "device/waits/teardown.h"
+
 #include "base/host/host_clock.h"
-#include "device/internal.h"
+#include "device/queues/children.h"
+#include "device/queues/host_callbacks.h"
 #include "exec/explain.h"
 #include "exec/reach.h"
+
+#include <stdlib.h>
 
 /* When the user is told what the run waits for, and work that is all but sure to be endless is dropped. */
 #define SHORT_PATIENCE_SECONDS 3.0
@@ -14,68 +17,111 @@
 /* A warp that has run this far with no end is not merely slow to simulate. */
 enum { MANY_INSTRUCTIONS = 1 << 20 };
 
-/* From the least to the most sure. */
+/* How sure it is that some work is endless, from the least to the most. */
 enum outlook { WILL_END, RUNS_LONG, POLLS, CANNOT_END };
 
-void exit_begin(struct context *context, const struct stream *default_stream)
+struct teardown {
+    struct stream_set ending;
+    bool has_told_user;
+    uint64_t progress;        /* what `count_progress` last gave */
+    double progress_seconds;  /* when that last changed */
+    double next_look_seconds; /* the outlook is costly, so it is not worked out again before this */
+};
+
+bool teardown_create(struct context *context)
 {
-    /* A process's end covers its contexts'. */
-    if (context->exit.has_begun && !context->exit.is_for_one)
+    context->teardown = calloc(1, sizeof *context->teardown);
+    return context->teardown != NULL;
+}
+
+void teardown_destroy(struct context *context)
+{
+    free(context->teardown);
+}
+
+void teardown_begin(struct context *context, const struct stream *default_stream)
+{
+    /* A process's end covers its CUDA contexts'. */
+    if (context->teardown->ending.kind == STREAMS_ALL)
         return;
-    context->exit = (struct exit_watch){.has_begun = true,
-                                        .is_for_one = default_stream != NULL,
-                                        .default_handle = default_stream ? default_stream->handle : 0,
-                                        .progress_seconds = host_seconds()};
-    deadlock_reset_watch(context->device);
+    struct stream_set ending = {.kind = STREAMS_ALL};
+    if (default_stream)
+        ending = (struct stream_set){.kind = STREAMS_OF_CUDA_CONTEXT, .default_handle = default_stream->handle};
+    *context->teardown = (struct teardown){.ending = ending, .progress_seconds = host_seconds()};
+    context->streams->dropped = (struct stream_set){.kind = STREAMS_NONE};
+    system_note_activity(context->system);
 }
 
-void exit_end_for_one(struct context *context, uint32_t default_handle)
+void teardown_end_cuda_context(struct context *context, uint32_t default_handle)
 {
-    if (context->exit.is_for_one && context->exit.default_handle == default_handle)
-        context->exit = (struct exit_watch){0};
+    struct stream_set ending = context->teardown->ending;
+    if (ending.kind != STREAMS_OF_CUDA_CONTEXT || ending.default_handle != default_handle)
+        return;
+    *context->teardown = (struct teardown){0};
+    context->streams->dropped = (struct stream_set){.kind = STREAMS_NONE};
 }
 
-bool exit_covers(const struct context *context, const struct stream *stream)
+struct stream_set teardown_streams(const struct context *context)
 {
-    const struct exit_watch *watch = &context->exit;
-    return watch->has_begun && (!watch->is_for_one || stream->default_handle == watch->default_handle);
+    return context->teardown->ending;
 }
 
-/* Null unless the stream's work is ending, and is a running kernel. */
+static bool process_is_exiting(const struct context *context)
+{
+    return context->teardown->ending.kind == STREAMS_ALL;
+}
+
+static bool has_dropped_work(const struct context *context)
+{
+    return context->streams->dropped.kind != STREAMS_NONE;
+}
+
+static bool is_ending(const struct context *context, const struct stream *stream)
+{
+    return stream_set_has(context->teardown->ending, stream);
+}
+
+/* The running grid of a busy stream that is ending; else null. */
 static struct grid *ending_grid(const struct context *context, const struct stream *stream)
 {
-    return exit_covers(context, stream) && stream->first->kind == WORK_KERNEL ? stream->first->launch.grid : NULL;
+    return is_ending(context, stream) ? stream_running_grid(stream) : NULL;
 }
 
+/* Tells the user what is still running, and what happens to it. */
 static void tell_user(const struct context *context, const char *what_happens)
 {
-    char name[256] = "";
-    for (const struct stream *stream = context->busy.first; stream && !name[0]; stream = stream->next_busy)
-        if (ending_grid(context, stream))
-            kernel_display_name(ending_grid(context, stream)->launch.kernel->function->name, name, sizeof name);
-    const char *ending = context->exit.is_for_one ? "a context was destroyed or reset" : "a process exited";
-    if (name[0])
-        device_report(context->device, "%s while kernel %s was still running; %s", ending, name, what_happens);
-    else
-        device_report(context->device, "%s while %s was still running; %s", ending,
-                      context->announced_hold ? "one of its host functions" : "a graph's loop", what_happens);
+    const char *ending = process_is_exiting(context) ? "a process exited" : "a context was destroyed or reset";
+    FOR_EACH_BUSY_STREAM(stream, context) {
+        const struct grid *grid = ending_grid(context, stream);
+        if (!grid)
+            continue;
+        char name[256];
+        kernel_display_name(grid->launch.kernel->function->name, name, sizeof name);
+        system_report(context->system, "%s while kernel %s was still running; %s", ending, name, what_happens);
+        return;
+    }
+    const char *running = host_callback_is_running(context) ? "one of its host functions" : "a graph's loop";
+    system_report(context->system, "%s while %s was still running; %s", ending, running, what_happens);
 }
 
-void exit_drop_work(struct context *context)
+void teardown_drop_work(struct context *context)
 {
     tell_user(context, "no end is in sight, so its queued work is dropped, as on a card. To keep it, call "
                        "cudaDeviceSynchronize() first");
-    context->exit.drops_work = true;
-    context->device->is_stalled = false;
-    if (!context->exit.is_for_one) {
+    context->streams->dropped = context->teardown->ending;
+    context->system->is_stalled = false;
+    if (process_is_exiting(context)) {
         context_fail(context, STATUS_UNLOADING);
         return;
     }
-    for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy)
-        if (ending_grid(context, stream))
-            grid_stop(context->device, ending_grid(context, stream));
+    FOR_EACH_BUSY_STREAM(stream, context) {
+        struct grid *grid = ending_grid(context, stream);
+        if (grid)
+            device_stop_grid(context->device, grid);
+    }
 }
 
+/* The worst outlook of a grid's running warps. */
 static enum outlook outlook_of_grid(const struct grid *grid)
 {
     enum outlook outlook = WILL_END;
@@ -99,78 +145,80 @@ static bool is_loop(const struct work *work)
     return work->kind == WORK_GRAPH && work->graph.command.choice == GRAPH_WHILE;
 }
 
-/* Whether the stream's work is a graph's loop, or lies within one. */
+/* Whether a stream's work is a graph's loop, or lies within one. */
 static bool is_in_loop(const struct stream *stream)
 {
-    while (!is_loop(stream->first) && stream->owner)
-        stream = stream->owner->home;
+    while (!is_loop(stream->first) && stream->group)
+        stream = stream->group->parent_stream;
     return is_loop(stream->first);
 }
 
+/* The worst outlook of all the work that is ending. */
 static enum outlook outlook_of_work(const struct context *context)
 {
     enum outlook outlook = WILL_END;
-    for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy) {
+    FOR_EACH_BUSY_STREAM(stream, context) {
         const struct grid *grid = ending_grid(context, stream);
         enum outlook own = grid ? outlook_of_grid(grid) : WILL_END;
-        if (exit_covers(context, stream) && is_in_loop(stream))
+        if (is_ending(context, stream) && is_in_loop(stream))
             own = MAX(own, RUNS_LONG);
         outlook = MAX(outlook, own);
     }
     return outlook;
 }
 
-/* Changes whenever a stream moves on or a CTA finishes, except within a graph's loop. */
+/* A number that changes whenever an ending stream moves on or a CTA finishes, except within a graph's loop. */
 static uint64_t count_progress(const struct context *context)
 {
     uint64_t progress = 0;
-    for (const struct stream *stream = context->busy.first; stream; stream = stream->next_busy) {
-        if (!exit_covers(context, stream) || (stream->owner && is_in_loop(stream)))
+    FOR_EACH_BUSY_STREAM(stream, context) {
+        if (!is_ending(context, stream) || (stream->group && is_in_loop(stream)))
             continue;
-        const struct grid *grid = ending_grid(context, stream);
+        const struct grid *grid = stream_running_grid(stream);
         progress += (stream->first->order << 32) + (grid ? grid->record->counters.ctas : 0);
     }
     return progress;
 }
 
-bool exit_awaits_host_function(const struct context *context)
+bool teardown_awaits_callback(const struct context *context)
 {
-    const struct exit_watch *watch = &context->exit;
-    return watch->has_begun && !watch->is_for_one && !watch->drops_work && context->announced_hold;
+    return process_is_exiting(context) && !has_dropped_work(context) && host_callback_is_running(context);
 }
 
-/* A program that resets the GPU expects its kernels to finish, so there only a hopeless one is dropped. */
+/* Whether work that has made no progress for so long is to be dropped. A program that resets the GPU expects its
+ * kernels to finish, so there only a hopeless one is. */
 static bool is_given_up(const struct context *context, double idle_seconds)
 {
-    if (exit_awaits_host_function(context))
+    if (teardown_awaits_callback(context))
         return true;
     bool is_late = idle_seconds >= LONG_PATIENCE_SECONDS;
     switch (outlook_of_work(context)) {
     case CANNOT_END: return true;
-    case POLLS: return !context->exit.is_for_one || is_late;
-    case RUNS_LONG: return !context->exit.is_for_one && is_late;
+    case POLLS: return process_is_exiting(context) || is_late;
+    case RUNS_LONG: return process_is_exiting(context) && is_late;
     default: return false;
     }
 }
 
-void exit_watch(struct context *context)
+void teardown_check(struct context *context)
 {
-    struct exit_watch *watch = &context->exit;
-    if (!watch->has_begun || watch->drops_work || !context->busy.first)
+    struct teardown *teardown = context->teardown;
+    if (teardown->ending.kind == STREAMS_NONE || has_dropped_work(context) || !context_is_busy(context))
         return;
     double now = host_seconds();
     uint64_t progress = count_progress(context);
-    if (progress != watch->progress) {
-        watch->progress = progress;
-        watch->progress_seconds = now;
+    if (progress != teardown->progress) {
+        teardown->progress = progress;
+        teardown->progress_seconds = now;
     }
-    if (now - watch->progress_seconds < SHORT_PATIENCE_SECONDS || now < watch->next_look_seconds)
+    double idle_seconds = now - teardown->progress_seconds;
+    if (idle_seconds < SHORT_PATIENCE_SECONDS || now < teardown->next_look_seconds)
         return;
-    watch->next_look_seconds = now + 1;
-    if (is_given_up(context, now - watch->progress_seconds)) {
-        exit_drop_work(context);
-    } else if (!watch->has_told_user && outlook_of_work(context) != WILL_END) {
+    teardown->next_look_seconds = now + 1;
+    if (is_given_up(context, idle_seconds)) {
+        teardown_drop_work(context);
+    } else if (!teardown->has_told_user && outlook_of_work(context) != WILL_END) {
         tell_user(context, "Heddle waits for it, and Ctrl-C ends the run with the results so far");
-        watch->has_told_user = true;
+        teardown->has_told_user = true;
     }
 }

@@ -1,56 +1,52 @@
-/* A kernel launch, from its command to its record. */
-#include "base/clocked/clock.h"
-#include "device/internal.h"
-#include "engines/native/native.h"
-#include "engines/native/twin.h"
+#include "device/work/launch.h"
+
+#include "base/invariant.h"
+#include "device/queues/children.h"
 #include "exec/explain.h"
-#include "tools/check/hooks.h"
-#include "tools/sample/sampling.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The device memory that holds a cooperative launch's barrier. */
 enum { WORKSPACE_BYTES = 64 };
 
-/* What a launch keeps beside its grid. */
-struct running_grid {
+/* A grid as the device allocates it. */
+struct launched_grid {
     struct grid grid;
-    struct stream *stream;
+    struct kernel_launch *launch;
+    _Alignas(16) uint8_t engine_state[];
 };
 
-struct stream *stream_of_launch(const struct launch *launch)
+struct kernel_launch *launch_of(const struct launch *running)
 {
-    return CONTAINER_OF(launch, struct running_grid, grid.launch)->stream;
+    return CONTAINER_OF(running, struct launched_grid, grid.launch)->launch;
 }
+
+/* Occupancy */
 
 struct footprint launch_footprint(const struct device *device, const struct loaded_kernel *kernel,
                                   const struct launch_command *shape)
 {
-    bool allowed = extent_volume(shape->block) <= kernel->description->max_threads &&
-                   shape->dynamic_shared_bytes <= shape->dynamic_shared_limit;
-    return allowed ? footprint_of(&device->options.hardware->sm, kernel->kernel, extent_volume(shape->block),
-                                  shape->dynamic_shared_bytes, MIN(shape->carve_out_percent, 100))
-                   : (struct footprint){0};
+    uint64_t threads = extent_volume(shape->block);
+    if (threads > kernel->description->max_threads || shape->dynamic_shared_bytes > shape->dynamic_shared_limit)
+        return (struct footprint){0};
+    return footprint_of(&device->hardware->sm, kernel->kernel, threads, shape->dynamic_shared_bytes,
+                        MIN(shape->carve_out_percent, 100));
 }
 
+/* How many of a launch's CTAs the whole GPU holds at once. */
 static uint64_t ctas_per_gpu(const struct device *device, const struct loaded_kernel *kernel,
                              const struct launch_command *shape)
 {
     uint64_t cluster_ctas = MAX(extent_volume(launch_cluster(kernel->description, shape)), 1);
-    return cluster_ctas > MAX(kernel->description->max_cluster_ctas, 1)
-               ? 0
-               : footprint_ctas_per_gpu(&device->options.hardware->sm, launch_footprint(device, kernel, shape),
-                                        cluster_ctas);
+    if (cluster_ctas > MAX(kernel->description->max_cluster_ctas, 1))
+        return 0;
+    return footprint_ctas_per_gpu(&device->hardware->sm, launch_footprint(device, kernel, shape), cluster_ctas);
 }
 
-static uint64_t cycle_at(const struct device *device, uint64_t ps)
+enum status handle_occupancy(struct request *request)
 {
-    return ps_to_cycle(ps, device->options.hardware->sm.hertz);
-}
-
-enum status query_occupancy(struct request *request)
-{
-    const struct loaded_kernel *kernel = handles_find(&request->context->kernels, request->command->handle);
+    const struct loaded_kernel *kernel = kernel_find(request->context, request->command->handle);
     if (!kernel)
         return STATUS_INVALID_HANDLE;
     const struct launch_command *shape = &request->command->launch;
@@ -59,224 +55,272 @@ enum status query_occupancy(struct request *request)
     return STATUS_OK;
 }
 
-static enum status check(const struct device *device, const struct loaded_kernel *kernel,
-                         const struct launch_command *shape, struct error *error)
+/* Queueing */
+
+/* Checks that a kernel can have a shape, and that this GPU holds what must run at once. */
+static enum status check_shape(const struct device *device, const struct loaded_kernel *kernel,
+                               const struct launch_command *shape, struct error *error)
 {
     enum status status = launch_check(kernel->description, shape, error);
-    if (status != STATUS_OK || (!shape->is_cooperative && !launch_cluster(kernel->description, shape).x))
+    if (status != STATUS_OK)
         return status;
+    bool has_clusters = launch_cluster(kernel->description, shape).x != 0;
+    if (!shape->is_cooperative && !has_clusters)
+        return STATUS_OK;
     uint64_t room = ctas_per_gpu(device, kernel, shape);
     if (!room) {
         error_write(error, "this GPU is too small for one of its clusters");
         return STATUS_INVALID_CLUSTER;
     }
+    uint64_t ctas = extent_volume(shape->grid);
+    if (!shape->is_cooperative || ctas <= room)
+        return STATUS_OK;
     error_write(error, "a cooperative grid must fit the GPU at once, which holds %" PRIu64 " of its %" PRIu64 " CTAs",
-                room, extent_volume(shape->grid));
-    return !shape->is_cooperative || extent_volume(shape->grid) <= room ? STATUS_OK : STATUS_GRID_TOO_LARGE;
+                room, ctas);
+    return STATUS_GRID_TOO_LARGE;
+}
+
+static void report_refusal(const struct request *request, const struct loaded_kernel *kernel,
+                           const struct error *reason)
+{
+    char name[256];
+    kernel_display_name(kernel->kernel->function->name, name, sizeof name);
+    struct error text;
+    error_write(&text, "kernel %s cannot be launched: %s", name, reason->message);
+    struct program_error error = {.kind = PROGRAM_LAUNCH_REFUSED, .stream = request->stream, .message = text.message};
+    context_report_error(request->context, &error);
+    results_note(&request->context->system->results, RUN_REFUSED, "%s", text.message);
 }
 
 /* The kernel that launches into a stream, or null if the program or a graph does. */
-static const struct work *parent_in(const struct stream *stream)
+static const struct kernel_launch *parent_kernel(const struct stream *stream)
 {
-    return stream->owner && stream->owner->home->first->kind == WORK_KERNEL ? stream->owner->home->first : NULL;
+    const struct work *parent = stream_parent(stream);
+    return parent && parent->kind == WORK_KERNEL ? &parent->launch : NULL;
 }
 
-/* The root of a family is what keeps a module from going. */
-static bool may_use_unloaded(const struct stream *stream, const struct loaded_module *module)
+/* Whether a module's kernels may be launched in a stream. An unloaded module lasts for the work that the program queued
+ * before, and so for that work's children. */
+static bool may_use_module(const struct stream *stream, const struct loaded_module *module)
 {
-    while (stream->owner && stream->owner->home->owner)
-        stream = stream->owner->home;
-    return stream->owner && stream->owner->home->first->order <= module->last_order;
+    return !module->is_unloaded || (stream->group && stream_root(stream)->first->order <= module->last_order);
 }
 
-enum status queue_launch(struct request *request)
+/* Adds a launch's record to the results. Null when out of memory. */
+static struct kernel_record *add_record(const struct request *request, const struct loaded_kernel *kernel,
+                                        const struct launch_command *shape)
 {
     struct context *context = request->context;
-    struct device *device = context->device;
-    const struct loaded_kernel *kernel = handles_find(&context->kernels, request->command->handle);
-    if (!kernel || !request->stream ||
-        (kernel->module->is_unloaded && !may_use_unloaded(request->stream, kernel->module)))
-        return STATUS_INVALID_HANDLE;
-    if (request->payload.length != kernel->description->parameter_bytes)
-        return STATUS_INVALID_VALUE;
-    const struct launch_command in_ctas = launch_in_ctas(kernel->description, request->command->launch),
-                                *shape = &in_ctas;
-    struct error error;
-    enum status status = check(device, kernel, shape, &error);
-    if (status != STATUS_OK) {
-        char name[256];
-        kernel_display_name(kernel->kernel->function->name, name, sizeof name);
-        report_refused_launch(context, request->stream, name, error.message);
-        results_note(&device->results, RUN_REFUSED, "kernel %s cannot be launched: %s", name, error.message);
-        return status;
-    }
-    struct kernel_record *record = results_add(&device->results, kernel->kernel->function->name);
+    struct kernel_record *record = results_add(&context->system->results, kernel->kernel->function->name);
     if (!record)
-        return STATUS_OUT_OF_MEMORY;
+        return NULL;
+    const struct kernel_launch *parent = parent_kernel(request->stream);
     record->grid = shape->grid;
     record->block = shape->block;
     record->context = context->number;
-    const struct work *parent = parent_in(request->stream);
-    record->parent = parent ? parent->launch.record : NULL;
+    record->parent = parent ? parent->record : NULL;
     record->stream = request->stream->handle;
-    record->launch_cycle = cycle_at(device, request->time_ps);
-    record->ranges = circumstances_of(request).ranges;
-    bool is_timed = parent ? parent->launch.is_timed : launch_is_timed(device, record, circumstances_of(request));
-    status = enqueue(
-        request, (struct work){WORK_KERNEL,
-                               .launch = {kernel, *shape, record, ++device->launches, is_timed,
-                                          .capture_number =
-                                              parent ? 0 : capture_choose(device, record, circumstances_of(request))}});
-    context->pending_launches += parent && status == STATUS_OK;
-    return status;
+    record->launch_cycle = device_cycle_at(context->device, request->time_ps);
+    record->ranges = request->annotations.ranges;
+    return record;
 }
 
-/* Returns whether the launch may start on the engine that runs. The device changes engine only once it has drained. */
-static bool select_engine(struct context *context, const struct stream *stream)
+/* Queues a launch that has passed its checks. */
+static enum status queue_launch(struct request *request, struct loaded_kernel *kernel,
+                                const struct launch_command *shape)
 {
-    struct device *device = context->device;
-    const struct device_options *options = &device->options;
-    const struct work *work = stream->first;
-    bool is_for_card = offload_is_wanted(context, stream);
-    if (is_for_card && !engine_is_drained(device->engine) && device->change_of_engine != CHANGE_POSTPONED) {
-        device->change_of_engine = CHANGE_AWAITED;
+    struct context *context = request->context;
+    struct system *system = context->system;
+    struct kernel_record *record = add_record(request, kernel, shape);
+    if (!record)
+        return STATUS_OUT_OF_MEMORY;
+    const struct kernel_launch *parent = parent_kernel(request->stream);
+    system->launches++;
+    if (!parent)
+        system->program_launches++;
+    struct work work = {.kind = WORK_KERNEL,
+                        .launch = {.context = context,
+                                   .stream = request->stream,
+                                   .kernel = kernel,
+                                   .shape = *shape,
+                                   .record = record,
+                                   .number = system->launches,
+                                   .program_number = parent ? 0 : system->program_launches,
+                                   .fidelity = parent ? parent->fidelity : FIDELITY_VALUES}};
+    enum status status = enqueue_work(request, work);
+    if (status != STATUS_OK)
+        return status;
+    if (parent)
+        context->streams->pending_child_launches++;
+    CALL_HOOKS(system, launch_queued, &request->stream->last->launch);
+    return STATUS_OK;
+}
+
+enum status handle_launch(struct request *request)
+{
+    struct loaded_kernel *kernel = kernel_find(request->context, request->command->handle);
+    if (!kernel || !request->stream || !may_use_module(request->stream, kernel->module))
+        return STATUS_INVALID_HANDLE;
+    if (request->payload.length != kernel->description->parameter_bytes)
+        return STATUS_INVALID_VALUE;
+    struct launch_command shape = launch_in_ctas(kernel->description, request->command->launch);
+    struct error reason;
+    enum status status = check_shape(request->context->device, kernel, &shape, &reason);
+    if (status != STATUS_OK) {
+        report_refusal(request, kernel, &reason);
+        return status;
+    }
+    return queue_launch(request, kernel, &shape);
+}
+
+/* Starting */
+
+/* The engine that the first hook client with an opinion wants for a launch. */
+static struct engine *choose_engine(struct kernel_launch *launch)
+{
+    FOR_EACH_HOOK(client, launch->context->system, choose_engine) {
+        struct engine *engine = client->choose_engine(client, launch);
+        if (engine)
+            return engine;
+    }
+    return launch->context->device->default_engine;
+}
+
+/* What the executor needs to know of a launch. */
+static struct launch describe_for_executor(const struct kernel_launch *launch)
+{
+    struct context *context = launch->context;
+    const struct loaded_kernel *kernel = launch->kernel;
+    return (struct launch){.kernel = kernel->kernel,
+                           .hardware = context->device->hardware,
+                           .memory = &context->memory.space,
+                           .services = context->services,
+                           .grid = launch->shape.grid,
+                           .block = launch->shape.block,
+                           .cluster = launch_cluster(kernel->description, &launch->shape),
+                           .number = launch->number,
+                           .is_timed = context->device->engine->counts_cycles,
+                           .dynamic_shared_bytes = (uint32_t)launch->shape.dynamic_shared_bytes,
+                           .stack_limit_bytes = (uint32_t)context->limits[LIMIT_STACK],
+                           .constant_start = kernel->module->sections[SECTION_CONSTANT],
+                           .constant_bytes = kernel->module->constant_bytes,
+                           .parameters = work_of_launch(launch)->payload};
+}
+
+/* How long the GPU takes to set a launch up before its first CTA. A kernel's first launch takes longer, and one that
+ * another kernel launches has a latency of its own instead. */
+static uint64_t set_up_ps(const struct kernel_launch *launch)
+{
+    const struct hardware *hardware = launch->context->device->hardware;
+    if (launch->record->parent)
+        return 0;
+    return hardware->kernel_set_up_ps + (launch->kernel->profile ? 0 : hardware->first_set_up_ps);
+}
+
+/* Gives a launch's grid a profile to count in. Returns false when out of memory. */
+static bool give_profile(struct kernel_launch *launch)
+{
+    struct results *results = &launch->context->system->results;
+    struct loaded_kernel *kernel = launch->kernel;
+    if (!kernel->profile)
+        kernel->profile = results_add_profile(results, kernel->kernel);
+    if (kernel->profile)
+        launch->grid->profile = results_lend_profile(results, kernel->profile);
+    return launch->grid->profile != NULL;
+}
+
+/* Gives a cooperative launch's grid the memory for its barrier. Returns false if there is none. */
+static bool give_workspace(struct kernel_launch *launch)
+{
+    struct memory *memory = &launch->context->memory;
+    const struct range *range = memory_allocate(memory, WORKSPACE_BYTES, 1, MEMORY_DEVICE | MEMORY_MODULE);
+    if (!range)
         return false;
-    }
-    struct engine *wanted = is_for_card && offload_start(context, stream) ? device->native
-                            : work->launch.is_timed                       ? options->timed
-                            : work->launch.warms                          ? options->warming
-                                                                          : options->functional;
-    if (wanted != device->engine && engine_is_drained(device->engine)) {
-        engine_catch_up(wanted, device->engine->now_ps);
-        device->engine = wanted;
-    }
-    bool may_start = wanted == device->engine || device->change_of_engine == CHANGE_POSTPONED;
-    device->change_of_engine = may_start ? CHANGE_NONE : CHANGE_AWAITED;
-    return may_start;
+    launch->grid->launch.workspace = range->start;
+    memset(memory_view(memory, range->start, WORKSPACE_BYTES), 0, WORKSPACE_BYTES);
+    return true;
 }
 
-static bool give_workspace(struct context *context, struct launch *launch)
+/* Makes a launch's grid, for the running engine. Returns false when out of memory, and may then leave part of one. */
+static bool create_grid(struct kernel_launch *launch)
 {
-    const struct range *range = memory_allocate(&context->memory, WORKSPACE_BYTES, 1, MEMORY_DEVICE | MEMORY_MODULE);
-    if (range)
-        memset(memory_view(&context->memory, launch->workspace = range->start, WORKSPACE_BYTES), 0, WORKSPACE_BYTES);
-    return range;
+    struct device *device = launch->context->device;
+    const struct engine *engine = device->engine;
+    struct launched_grid *launched = calloc(1, sizeof *launched + engine->grid_state_bytes);
+    if (!launched)
+        return false;
+    struct grid *grid = &launched->grid;
+    launched->launch = launch;
+    launch->grid = grid;
+    grid->launch = describe_for_executor(launch);
+    grid->footprint = launch_footprint(device, launch->kernel, &launch->shape);
+    grid->cta_count = extent_volume(launch->shape.grid);
+    grid->priority = MIN(launch->stream->priority, launch->shape.priority);
+    grid->opening_cycle = device_cycle_at(device, device->system->now_ps) + device_cycle_at(device, set_up_ps(launch));
+    grid->engine_state = launched->engine_state;
+    grid->record = launch->record;
+    if (engine->counts_cycles && !give_profile(launch))
+        return false;
+    if (!launch_prepare(&grid->launch))
+        return false;
+    bool needs_workspace = launch->shape.is_cooperative && !engine->is_external;
+    return !needs_workspace || give_workspace(launch);
 }
 
-static struct grid *create_grid(struct context *context, struct stream *stream)
+/* Fills in what a launch's record says of its start. */
+static void record_start(const struct kernel_launch *launch)
 {
-    const struct work *work = stream->first;
-    struct device *device = context->device;
-    struct loaded_kernel *kernel = (struct loaded_kernel *)work->launch.kernel;
-    const struct launch_command *shape = &work->launch.shape;
-    struct running_grid *running = calloc(1, sizeof *running);
-    if (!running)
-        return NULL;
-    struct grid *grid = &running->grid;
-    running->stream = stream;
-    grid->launch = (struct launch){.kernel = kernel->kernel,
-                                   .hardware = device->options.hardware,
-                                   .memory = &context->memory.space,
-                                   .services = &context->services,
-                                   .grid = shape->grid,
-                                   .block = shape->block,
-                                   .cluster = launch_cluster(kernel->description, shape),
-                                   .number = work->launch.number,
-                                   .is_timed = device->engine->is_timed,
-                                   .dynamic_shared_bytes = (uint32_t)shape->dynamic_shared_bytes,
-                                   .stack_limit_bytes = (uint32_t)context->limits[LIMIT_STACK],
-                                   .constant_start = kernel->module->constant_start,
-                                   .constant_bytes = kernel->module->constant_bytes,
-                                   .parameters = work->payload};
-    grid->footprint = launch_footprint(device, kernel, shape);
-    grid->observers = device->options.observers;
-    grid->record = work->launch.record;
-    grid->warmed =
-        device->options.warms_caches || device->engine == device->options.warming ? device->options.timed : NULL;
-    grid->cta_count = extent_volume(shape->grid);
-    const struct hardware *hardware = device->options.hardware;
-    /* A kernel that another launches has a latency of its own instead. */
-    uint64_t set_up_ps =
-        grid->record->parent ? 0 : hardware->kernel_set_up_ps + (kernel->profile ? 0 : hardware->first_set_up_ps);
-    grid->opening_cycle = cycle_at(device, device->engine->now_ps) + cycle_at(device, set_up_ps);
-    if (device->engine->is_timed &&
-        (kernel->profile = kernel->profile ?: results_add_profile(&device->results, kernel->kernel)))
-        grid->profile = results_lend_profile(&device->results, kernel->profile);
-    if ((grid->profile || !device->engine->is_timed) && launch_prepare(&grid->launch) &&
-        (!device->checker || (grid->checked = checked_grid_create(context, &grid->launch))) &&
-        (!shape->is_cooperative || device->engine == device->native || give_workspace(context, &grid->launch)))
-        return grid;
-    grid_destroy(grid);
-    return NULL;
-}
-
-void launch_begin(struct context *context, struct stream *stream)
-{
-    struct work *work = stream->first;
-    struct device *device = context->device;
-    struct kernel_record *record = work->launch.record;
-    if (device->sampler && work->launch.is_timed && !record->parent && !record->sampled &&
-        !sampling_choose(context, stream)) {
-        context_fail(context, STATUS_OUT_OF_MEMORY);
-        return;
-    }
-    if (device->grids_running == device->options.hardware->concurrent_kernels ||
-        (device->verification.work && device->verification.work != work) || !select_engine(context, stream))
-        return;
-    if (device->engine != device->native)
-        twin_to_host(context->memory.twin);
-    offload_check_data(context);
-    if (context->status != STATUS_OK)
-        return;
-    if (work->launch.capture_number)
-        capture_begin(context, work);
-    struct grid *grid = work->launch.grid = create_grid(context, stream);
-    if (!grid) {
-        context_fail(context, STATUS_OUT_OF_MEMORY);
-        return;
-    }
-    struct engine *engine = device->engine;
-    const struct sm_config *sm = &device->options.hardware->sm;
-    record->is_timed = engine->is_timed;
-    record->is_native = engine == device->native;
+    const struct device *device = launch->context->device;
+    const struct sm_config *sm = &device->hardware->sm;
+    const struct grid *grid = launch->grid;
+    struct kernel_record *record = launch->record;
+    record->is_timed = device->engine->counts_cycles;
     record->registers = MIN(grid->launch.kernel->registers, grid->footprint.warp_registers / WARP_SIZE);
     record->shared_bytes = grid->launch.shared_bytes;
     record->ctas_per_sm = grid->footprint.ctas_per_sm;
     record->l1_bytes = (uint32_t)(sm->l1.size_bytes - grid->footprint.carve_out_bytes);
-    record->slots_per_cycle = engine->is_timed || record->sampled ? (uint32_t)(sm->count * sm->sub_cores) : 0;
-    record->start_cycle = cycle_at(device, engine->now_ps);
-    if (record->sampled)
-        sampling_watch(grid);
-
-    grid->priority = MIN(stream->priority, work->launch.shape.priority);
-    struct grid **link = &engine->grids;
-    while (*link && (*link)->priority <= grid->priority)
-        link = &(*link)->next;
-    grid->next = *link;
-    *link = grid;
-    device->grids_running++;
-    deadlock_reset_watch(device);
-    engine->submit(engine, grid);
+    record->slots_per_cycle = device->engine->counts_cycles ? (uint32_t)(sm->count * sm->sub_cores) : 0;
+    record->start_cycle = device_cycle_at(device, device->system->now_ps);
 }
 
-void grid_stop(struct device *device, struct grid *grid)
+/* Makes a launch's grid, and shows it to the hook clients. Returns false when out of memory. */
+static bool prepare_grid(struct kernel_launch *launch)
 {
-    grid->stopped = true;
-    deadlock_reset_watch(device);
-    device->engine->submit(device->engine, grid);
+    if (!create_grid(launch))
+        return false;
+    record_start(launch);
+    FOR_EACH_HOOK(client, launch->context->system, grid_created)
+        if (!client->grid_created(client, launch))
+            return false;
+    return true;
 }
 
-void grid_destroy(struct grid *grid)
+void launch_start(struct kernel_launch *launch)
 {
-    if (!grid)
+    struct context *context = launch->context;
+    struct device *device = context->device;
+    INVARIANT(!launch->grid && launch->stream->first == work_of_launch(launch));
+    if (!launch->is_ready) {
+        launch->is_ready = true;
+        CALL_HOOKS(context->system, launch_ready, launch);
+    }
+    if (context->status != STATUS_OK || device->grids_running == device->hardware->concurrent_kernels)
         return;
-    checked_grid_destroy(grid->checked);
-    if (grid->profile)
-        profile_give_back(grid->profile, &grid->record->counters);
-    grid_free_ctas(grid);
-    launch_release(&grid->launch);
-    free(grid);
+    bool has_engine = device_request_engine(device, choose_engine(launch));
+    if (!has_engine)
+        return;
+    CALL_HOOKS(context->system, launch_starting, launch);
+    if (context->status != STATUS_OK)
+        return;
+    if (!prepare_grid(launch)) {
+        launch_destroy_grid(launch);
+        context_fail(context, STATUS_OUT_OF_MEMORY);
+        return;
+    }
+    device_add_grid(device, launch->grid);
 }
+
+/* Ending */
 
 enum status fault_status(enum fault_kind kind)
 {
@@ -295,56 +339,68 @@ enum status fault_status(enum fault_kind kind)
     return statuses[kind];
 }
 
-bool launch_finish(struct context *context, struct work *work)
+/* Tells the user of the fault in a launch's grid, and fails its context. */
+static void report_fault(const struct kernel_launch *launch)
 {
-    struct device *device = context->device;
-    struct grid *grid = work->launch.grid, **link = &device->engine->grids;
-    while (*link != grid)
-        link = &(*link)->next;
-    *link = grid->next;
-    work->launch.grid = NULL;
-    device->grids_running--;
-    device->grids_ended++;
-    if (device->verification.work == work && device->engine == device->native) {
-        device->verification.has_failed_on_card = grid->fault;
-        grid_destroy(grid);
-        return true;
-    }
-    work->launch.has_ended = !grid->stopped;
-    if (grid->record->sampled)
-        work->due_ps = sampling_measure(grid);
-    if (grid->fault && context->status == STATUS_OK) {
-        device_report(device, "%s%s", device->checker ? "error: " : "", grid->message.message);
-        results_note(&device->results, grid->fault == FAULT_DEADLOCK ? RUN_DEADLOCKED : RUN_FAULTED, "%s",
-                     grid->message.message);
-        if (device->checker)
-            checker_count_error(device->checker);
-        context_fail(context, fault_status(grid->fault));
-    }
-    if (grid->launch.workspace)
-        memory_free(&context->memory, memory_find(&context->memory, grid->launch.workspace));
-    grid_destroy(grid);
-    offload_check_data(context);
-    deadlock_reset_watch(device);
-    return false;
+    struct context *context = launch->context;
+    const struct grid *grid = launch->grid;
+    struct program_error error = {
+        .kind = PROGRAM_KERNEL_FAULTED, .stream = launch->stream, .message = grid->message.message};
+    context_report_error(context, &error);
+    results_note(&context->system->results, grid->fault == FAULT_DEADLOCK ? RUN_DEADLOCKED : RUN_FAULTED, "%s",
+                 error.message);
+    context_fail(context, fault_status(grid->fault));
 }
 
-void launch_conclude(struct context *context, struct stream *stream)
+void launch_end_grid(struct kernel_launch *launch)
 {
-    const struct work *work = stream->first;
-    struct kernel_record *record = work->launch.record;
-    record->completed = work->launch.has_ended && (!work->family || !stream_is_dropped(context, stream));
-    record->end_cycle = cycle_at(context->device, context->device->engine->now_ps);
-    if (context->device->verification.work == work)
-        verification_end(context, work);
+    struct context *context = launch->context;
+    struct grid *grid = launch->grid;
+    device_remove_grid(context->device, grid);
+    launch->has_ended = !grid->stopped && !launch->is_trial;
+    if (grid->fault && !launch->is_trial && context->status == STATUS_OK)
+        report_fault(launch);
+    CALL_HOOKS(context->system, grid_ended, launch);
+    launch->is_trial = false;
+    if (grid->launch.workspace)
+        memory_free(&context->memory, memory_find(&context->memory, grid->launch.workspace));
+    launch_destroy_grid(launch);
+}
+
+void launch_delay_end(struct kernel_launch *launch, uint64_t ps)
+{
+    struct work *work = work_of_launch(launch);
+    work->due_ps = MAX(work->due_ps, ps);
+}
+
+void launch_destroy_grid(struct kernel_launch *launch)
+{
+    struct grid *grid = launch->grid;
+    if (!grid)
+        return;
+    CALL_HOOKS(launch->context->system, grid_destroyed, launch);
+    if (grid->profile)
+        profile_give_back(grid->profile, &grid->record->counters);
+    grid_free_ctas(grid);
+    launch_release(&grid->launch);
+    free(CONTAINER_OF(grid, struct launched_grid, grid));
+    launch->grid = NULL;
+}
+
+void launch_conclude(struct kernel_launch *launch)
+{
+    struct context *context = launch->context;
+    struct system *system = context->system;
+    struct kernel_record *record = launch->record;
+    INVARIANT(!launch->grid);
+    bool lost_children = work_of_launch(launch)->children && stream_is_dropped(context, launch->stream);
+    record->completed = launch->has_ended && !lost_children;
+    record->end_cycle = device_cycle_at(context->device, system->now_ps);
     if (record->is_timed)
         counters_fill_slots(&record->counters, (record->end_cycle - record->start_cycle) * record->slots_per_cycle);
-    if (record->completed &&
-        (!results_complete(&context->device->results, record) || (record->sampled && !sampling_learn(context, stream))))
+    if (record->completed && !results_complete(&system->results, record))
         context_fail(context, STATUS_OUT_OF_MEMORY);
-    TELL_OBSERVERS(context->device->options.observers, on_launch, record, work->launch.number);
-    if (work->launch.capture_number)
-        capture_conclude(context, work);
-    context->device->kernels_done += record->completed;
-    context->pending_launches -= record->parent != NULL;
+    CALL_HOOKS(system, launch_concluded, launch);
+    if (record->parent)
+        context->streams->pending_child_launches--;
 }

@@ -1,66 +1,75 @@
-/* The life of the work at the head of a stream: it waits for its turn and its time, is performed, and waits for any
- * children. */
-#include "device/internal.h"
-#include "device/transfers.h"
-#include "tools/check/hooks.h"
+#include "device/work/scheduler.h"
+
+#include "device/queues/children.h"
+#include "device/queues/deferred_frees.h"
+#include "device/queues/event.h"
+#include "device/queues/host_callbacks.h"
+#include "device/work/graphs.h"
+#include "device/work/launch.h"
+#include "device/work/transfers.h"
 
 #include <stdlib.h>
 
-/* When work that starts now is to be performed. */
-static uint64_t start(struct context *context, const struct work *work)
+/* One piece of work */
+
+/* Starts the latency of some work whose turn has come. Returns when it is to be performed. */
+static uint64_t start_latency(struct context *context, const struct work *work)
 {
-    const struct hardware *hardware = context->device->options.hardware;
-    uint64_t now_ps = context->device->engine->now_ps;
+    const struct hardware *hardware = context->device->hardware;
+    uint64_t now_ps = context->system->now_ps;
     switch (work->kind) {
     case WORK_KERNEL:
         return now_ps + (work->launch.record->parent ? hardware->child_launch_latency_ps : hardware->launch_latency_ps);
     case WORK_COPY:
     case WORK_FILL: return transfer_begin(context, work);
-    /* A choice takes time, or a loop of nothing would keep the device from all else. */
+    /* A conditional node's choice takes time, or a loop of nothing would keep the device from all else. */
     case WORK_GRAPH:
         return now_ps + (work->graph.command.choice == GRAPH_ALWAYS ? 0 : MAX(hardware->launch_latency_ps, 1));
     default: return now_ps;
     }
 }
 
-static bool is_for_host(const struct context *context, uint64_t address)
+/* Performs a cudaFreeAsync. */
+static void free_in_stream(struct context *context, uint64_t address)
 {
-    const struct range *range = memory_find(&context->memory, address);
-    return range && range->kind & (MEMORY_PINNED | MEMORY_STAGING);
+    enum status status = context_free(context, address, STREAM_ORDERED_MEMORY);
+    if (status == STATUS_OK)
+        return;
+    system_report(context->system, "memory was freed twice, once in a stream");
+    context_fail(context, STATUS_INVALID_VALUE);
 }
 
-/* Returns whether the work's own part is over. */
+/* Whether a hook client puts off a stream's first work. */
+static bool is_put_off(struct context *context, const struct stream *stream)
+{
+    FOR_EACH_HOOK(client, context->system, work_must_wait)
+        if (client->work_must_wait(client, context, stream))
+            return true;
+    return false;
+}
+
+/* Performs a stream's first work, whose time has come. Returns whether its own part is over. */
 static bool perform(struct context *context, struct stream *stream)
 {
     struct work *work = stream->first;
-    /* A launch that is being verified must find the same memory on both sides. */
-    if (context->device->verification.work &&
-        (work->kind == WORK_COPY || work->kind == WORK_FILL || work->kind == WORK_FREE))
-        return false;
     switch (work->kind) {
-    case WORK_KERNEL: launch_begin(context, stream); return context->status != STATUS_OK;
-    case WORK_HOLD: return hold_pursue(context, stream);
-    case WORK_GRAPH: graph_begin(context, stream); break;
-    case WORK_RECORD: event_happen(context, stream); break;
+    case WORK_KERNEL: launch_start(&work->launch); return context->status != STATUS_OK;
+    case WORK_HOST_CALLBACK: return host_callback_advance(context, stream);
+    case WORK_GRAPH: graph_start(context, stream); break;
+    case WORK_RECORD_EVENT: event_perform_record(context, stream); break;
     case WORK_COPY:
     case WORK_FILL:
-        checker_transfer_is_due(context, stream);
+        CALL_HOOKS(context->system, transfer_starting, context, stream);
         transfer_finish(context, work);
-        if (!is_for_host(context, work->copy.to))
-            deadlock_reset_watch(context->device);
         break;
-    case WORK_FREE:
-        if (context_free(context, work->address, ORDERED_MEMORY) != STATUS_OK) {
-            device_report(context->device, "memory was freed twice, once in a stream");
-            context_fail(context, STATUS_INVALID_VALUE);
-        }
-        break;
-    case WORK_AWAIT:
+    case WORK_FREE: free_in_stream(context, work->address); break;
+    case WORK_WAIT_EVENT:
     case WORK_NOTHING: break;
     }
     return true;
 }
 
+/* Whether some work's time has come. If not, it lowers `*next_ps` to that time. */
 static bool is_due(const struct work *work, uint64_t now_ps, uint64_t *next_ps)
 {
     if (work->due_ps > now_ps)
@@ -68,128 +77,175 @@ static bool is_due(const struct work *work, uint64_t now_ps, uint64_t *next_ps)
     return work->due_ps <= now_ps;
 }
 
-/* Returns whether that is over; if not, and it waits only for time, lowers `next_ps` to when. */
-static bool pursue_own_part(struct context *context, struct stream *stream, uint64_t *next_ps)
+/* Takes a stream's first work as far as it can go, its children aside. Returns whether its own part is over. */
+static bool advance_own_part(struct context *context, struct stream *stream, uint64_t *next_ps)
 {
     struct work *work = stream->first;
-    uint64_t now_ps = context->device->engine->now_ps;
-    if (work->kind == WORK_KERNEL && work->launch.grid) {
-        if (!grid_is_done(work->launch.grid))
+    uint64_t now_ps = context->system->now_ps;
+    const struct grid *grid = stream_running_grid(stream);
+    if (grid) {
+        if (!grid_is_done(grid))
             return false;
-        if (!launch_finish(context, work) && !work->launch.has_ended)
+        bool was_stopped = grid->stopped && !work->launch.is_trial;
+        launch_end_grid(&work->launch);
+        if (was_stopped)
             return true;
     }
     if (stream_is_dropped(context, stream))
-        return work->kind != WORK_HOLD || hold_pursue(context, stream);
+        return work->kind != WORK_HOST_CALLBACK || host_callback_advance(context, stream);
     if (work->kind == WORK_KERNEL && work->launch.has_ended)
         return is_due(work, now_ps, next_ps);
     if (stream_is_blocked(context, stream))
         return false;
-    if (work->due_ps <= now_ps && !work->started) {
-        work->started = true;
-        checker_work_started(context, stream);
-        work->due_ps = start(context, work);
+    if (work->due_ps <= now_ps && !work->has_started) {
+        work->has_started = true;
+        CALL_HOOKS(context->system, work_started, context, stream);
+        work->due_ps = start_latency(context, work);
     }
-    return is_due(work, now_ps, next_ps) && perform(context, stream);
+    if (!is_due(work, now_ps, next_ps) || is_put_off(context, stream))
+        return false;
+    return perform(context, stream);
 }
 
-/* Returns whether the stream's first work has ended, or has begun anew. */
-static bool pursue(struct context *context, struct stream *stream, uint64_t *next_ps)
+/* Takes a stream's first work, which is over for good, out of the stream. */
+static void remove_first(struct context *context, struct stream *stream)
 {
     struct work *work = stream->first;
-    work->is_performed = work->is_performed || pursue_own_part(context, stream, next_ps);
-    if (!work->is_performed || (work->family && !family_is_over(context, work->family)))
-        return false;
-    if (work->kind == WORK_KERNEL)
-        launch_conclude(context, stream);
-    checker_work_ended(context, stream);
-    /* Its nodes that never started have no records to show it. */
-    if (work->kind == WORK_GRAPH && stream_is_dropped(context, stream))
-        results_note(&context->device->results, RUN_ABANDONED, "a graph did not run to its end");
-    family_destroy(context, work->family);
-    if (work->repeats) {
-        work->family = NULL;
-        work->started = work->is_performed = work->repeats = false;
-        return true;
-    }
     if (work->kind == WORK_GRAPH)
-        graph_forget_launch(context, work);
-    while (work->kind == WORK_RECORD && work->record.sleepers.first)
-        stream_list_add(&context->waiting_children,
-                        stream_list_remove(&work->record.sleepers, &work->record.sleepers.first));
+        graph_end_launch(context, work);
+    while (work->kind == WORK_RECORD_EVENT && work->record.sleepers.first) {
+        struct stream *sleeper = stream_list_remove(&work->record.sleepers, &work->record.sleepers.first);
+        stream_list_add(&context->streams->waiting_children, sleeper);
+    }
     stream->first = work->next;
     free(work);
+}
+
+/* Ends a stream's first work, whose children are over too, or starts its next lap. */
+static void end_first(struct context *context, struct stream *stream)
+{
+    struct work *work = stream->first;
+    if (work->kind == WORK_KERNEL)
+        launch_conclude(&work->launch);
+    CALL_HOOKS(context->system, work_ended, context, stream);
+    /* Its nodes that never started have no records to show it. */
+    if (work->kind == WORK_GRAPH && stream_is_dropped(context, stream))
+        results_note(&context->system->results, RUN_ABANDONED, "a graph did not run to its end");
+    child_group_destroy(context, work->children);
+    if (!work->repeats) {
+        remove_first(context, stream);
+        return;
+    }
+    work->children = NULL;
+    work->has_started = false;
+    work->is_performed = false;
+    work->repeats = false;
+}
+
+/* Takes a stream's first work as far as it can go. Returns whether it has ended, or has begun another lap. */
+static bool advance_first(struct context *context, struct stream *stream, uint64_t *next_ps)
+{
+    struct work *work = stream->first;
+    if (!work->is_performed)
+        work->is_performed = advance_own_part(context, stream, next_ps);
+    if (!work->is_performed)
+        return false;
+    if (work->children) {
+        child_group_release_tail(context, work->children);
+        if (work->children->busy_streams)
+            return false;
+    }
+    end_first(context, stream);
     return true;
 }
 
-/* Whether a client's stream has come to work that is younger than some in the backlog. */
+/* The list of busy streams */
+
+/* Whether one of the program's streams has come to work that is younger than some in the backlog. */
 static bool must_give_way(const struct context *context, const struct stream *stream)
 {
-    return !stream->owner && backlog_has_work_up_to(context, stream->first->order);
+    return !stream->group && backlog_has_work_up_to(context, stream->first->order);
+}
+
+/* Takes a busy stream as far as it can go. Returns whether it moved. */
+static bool advance_stream(struct context *context, struct stream *stream, uint64_t *next_ps)
+{
+    bool has_moved = false;
+    while (stream->first && !must_give_way(context, stream)) {
+        if (!advance_first(context, stream, next_ps))
+            break;
+        has_moved = true;
+    }
+    return has_moved;
 }
 
 /* Whether a busy stream has no more use for its place. A child's has none while it only waits. */
-static bool leaves_busy_list(struct context *context, const struct stream *stream)
+static bool leaves_busy_list(const struct context *context, const struct stream *stream)
 {
     const struct work *work = stream->first;
     if (!work)
         return true;
-    if (!stream->owner)
+    if (!stream->group)
         return must_give_way(context, stream);
-    return work->is_performed || (work->kind == WORK_AWAIT && awaited_record(context, work));
+    return work->is_performed || (work->kind == WORK_WAIT_EVENT && event_awaited_record(context, work));
 }
 
 /* Puts a stream that has left the busy list where it will be found again, or ends it. */
 static void set_aside(struct context *context, struct stream *stream)
 {
     struct work *work = stream->first;
-    if (!stream->owner)
+    if (!stream->group) {
         backlog_give_up_place(context, stream);
-    else if (!work)
-        family_note_drained(context, stream);
-    else if (work->is_performed)
-        work->family->is_dormant = true;
-    else
-        stream_list_add(&awaited_record(context, work)->record.sleepers, stream);
+    } else if (!work) {
+        if (stream->group->graph)
+            graph_end_node(context, stream);
+        child_stream_drained(context, stream);
+    } else if (work->is_performed) {
+        work->children->is_parent_asleep = true;
+    } else {
+        stream_list_add(&event_awaited_record(context, work)->record.sleepers, stream);
+    }
     if (!work && stream->is_destroyed)
         stream_destroy(context, stream);
 }
 
-bool pursue_streams(struct context *context, uint64_t *next_ps)
+bool scheduler_advance(struct context *context, uint64_t *next_ps)
 {
-    bool moved = false;
+    struct stream_list *busy = &context->streams->busy;
+    bool has_moved = false;
     settle_registered_memory(context);
-    for (struct stream **link = &context->busy.first; *link;) {
+    for (struct stream **link = &busy->first; *link;) {
         struct stream *stream = *link;
-        while (stream->first && !must_give_way(context, stream) && pursue(context, stream, next_ps))
-            moved = true;
+        has_moved |= advance_stream(context, stream, next_ps);
         if (leaves_busy_list(context, stream))
-            set_aside(context, stream_list_remove(&context->busy, link));
+            set_aside(context, stream_list_remove(busy, link));
         else
-            link = &stream->next_busy;
+            link = &stream->next_in_list;
     }
-    pursue_retirements(context, false);
-    moved |= backlog_admit(context);
-    moved |= admit_children(context);
-    return moved;
+    deferred_frees_perform(context);
+    has_moved |= backlog_admit(context);
+    has_moved |= children_admit(context);
+    return has_moved;
 }
 
-/* Families go first, as they still name streams. */
-void abandon_work(struct context *context)
+void scheduler_abandon_work(struct context *context)
 {
-    for (uint32_t handle = DEFAULT_STREAM; handle <= context->streams.count; handle++) {
-        const struct stream *stream = context_stream(context, handle);
+    uint32_t last_handle = context->streams->by_handle.count;
+    /* Groups go first, as they still name streams. */
+    for (uint32_t handle = DEFAULT_STREAM; handle <= last_handle; handle++) {
+        const struct stream *stream = stream_find(context, handle);
         if (stream && stream->first)
-            family_destroy(context, stream->first->family);
+            child_group_destroy(context, stream->first->children);
     }
-    for (uint32_t handle = DEFAULT_STREAM; handle <= context->streams.count; handle++) {
-        const struct stream *stream = context_stream(context, handle);
-        for (struct work *work = stream ? stream->first : NULL, *next = NULL; work; work = next) {
-            next = work->next;
+    for (uint32_t handle = DEFAULT_STREAM; handle <= last_handle; handle++) {
+        struct stream *stream = stream_find(context, handle);
+        while (stream && stream->first) {
+            struct work *work = stream->first;
             if (work->kind == WORK_KERNEL)
-                grid_destroy(work->launch.grid);
+                launch_destroy_grid(&work->launch);
             if (work->kind == WORK_GRAPH)
                 free(work->graph.awaited);
+            stream->first = work->next;
             free(work);
         }
     }

@@ -5,9 +5,11 @@
  * one, as long as the modelled GPU could hold them all, so whatever makes progress there does so here, even on one
  * thread. Time is nominal: a grid takes a cycle for each instruction of its longest warp, or for each instruction of
  * all its warps spread over the GPU's schedulers if that is more. */
+#include "engines/functional/functional.h"
+
 #include "base/clocked/clock.h"
 #include "base/host/float_mode.h"
-#include "device/engine/engine.h"
+#include "device/engine/observer.h"
 #include "tools/check/check.h"
 
 #include <omp.h>
@@ -31,6 +33,18 @@ struct functional_engine {
     _Alignas(64) atomic_flag lock; /* over the grids and the parked CTAs */
     struct cta *first_parked, *last_parked;
 };
+
+/* What the engine keeps for each grid. */
+struct functional_grid {
+    struct translation *translation;
+    bool was_translated;
+    uint64_t work_done, work_reported; /* in warp instructions, or nearly */
+};
+
+static struct functional_grid *state_of(const struct grid *grid)
+{
+    return grid->engine_state;
+}
 
 static void lock(struct functional_engine *self)
 {
@@ -128,7 +142,7 @@ static void put_down(struct functional_engine *self, struct worker *worker)
     struct grid *grid = grid_of(cta);
     grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, worker->longest_warp_cycles);
     counters_add(&grid->record->counters, &worker->finished);
-    grid->work_done += worker->spent - worker->spent_before_cta;
+    state_of(grid)->work_done += worker->spent - worker->spent_before_cta;
     worker->spent_before_cta = worker->spent;
     worker->longest_warp_cycles = 0;
     worker->finished = (struct counters){0};
@@ -180,9 +194,7 @@ static void exchange(struct functional_engine *self, struct worker *worker)
 
 static void observe_step(void *subject, const struct warp *warp)
 {
-    const struct grid *grid = subject;
-    if (grid->warmed)
-        grid->warmed->warm(grid->warmed, warp);
+    (void)subject;
     grid_show_step(warp);
 }
 
@@ -193,8 +205,8 @@ static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct
         warp_run_checked(warp, grid->checked);
     else if (grid_is_observed(grid) || warp_is_picked(warp))
         warp_run_observed(warp, observe_step, grid);
-    else if (grid->translation)
-        warp_run_translated(warp, grid->translation);
+    else if (state_of(grid)->translation)
+        warp_run_translated(warp, state_of(grid)->translation);
     else
         warp_run(warp);
 }
@@ -203,8 +215,8 @@ static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct
 static bool run_warps(struct cta *cta, uint64_t *spent, uint64_t limit)
 {
     struct grid *grid = grid_of(cta);
-    bool is_watched = grid->checked || grid->observers || grid->warmed;
-    const struct translation *translation = grid->translation;
+    bool is_watched = grid->checked || grid->observers;
+    const struct translation *translation = state_of(grid)->translation;
     bool all_spin = true;
     FOR_EACH_BIT(index, cta->running_warps) {
         struct warp *warp = &cta->warps[index];
@@ -263,18 +275,19 @@ static bool work(struct functional_engine *self, bool resumes_first, uint64_t bu
 static void consult_jit(struct functional_engine *self)
 {
     for (struct grid *grid = self->engine.grids; grid; grid = grid->next) {
-        if (!grid->was_translated && !grid_is_observed(grid) && !grid->stopped &&
-            !jit_translate(self->jit, &grid->launch, &grid->translation, &grid->message)) {
+        if (!state_of(grid)->was_translated && !grid_is_observed(grid) && !grid->stopped &&
+            !jit_translate(self->jit, &grid->launch, &state_of(grid)->translation, &grid->message)) {
             grid->fault = FAULT_HOST_MEMORY;
             grid->stopped = true;
         }
-        grid->was_translated = true;
-        if (!grid->translation || grid->work_done == grid->work_reported)
+        state_of(grid)->was_translated = true;
+        if (!state_of(grid)->translation || state_of(grid)->work_done == state_of(grid)->work_reported)
             continue;
         uint64_t begun = grid->record->counters.ctas + grid->ctas_resident;
-        double expected = (double)grid->work_done / (double)MAX(begun, 1) * (double)(grid->cta_count - begun);
-        jit_note_work(grid->translation, grid->work_done - grid->work_reported, (uint64_t)MIN(expected, 1e18));
-        grid->work_reported = grid->work_done;
+        double expected = (double)state_of(grid)->work_done / (double)MAX(begun, 1) * (double)(grid->cta_count - begun);
+        jit_note_work(state_of(grid)->translation, state_of(grid)->work_done - state_of(grid)->work_reported,
+                      (uint64_t)MIN(expected, 1e18));
+        state_of(grid)->work_reported = state_of(grid)->work_done;
     }
 }
 
@@ -306,13 +319,11 @@ static bool run_prelude(struct functional_engine *self, bool resumes_first)
     return has_more;
 }
 
-static void advance(struct engine *engine, uint64_t limit_ps)
+static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_ps)
 {
     struct functional_engine *self = (struct functional_engine *)engine;
-    if (engine_is_drained(engine)) {
-        engine->now_ps = limit_ps;
-        return;
-    }
+    if (engine_is_drained(engine))
+        return limit_ps;
     uint64_t ctas_left = 0;
     for (const struct grid *grid = engine->grids; grid; grid = grid->next)
         ctas_left += grid->cta_count - grid->record->counters.ctas;
@@ -333,13 +344,9 @@ static void advance(struct engine *engine, uint64_t limit_ps)
     for (const struct grid *grid = engine->grids; grid; grid = grid->next) {
         uint64_t spread = ceil_div(grid->record->counters.warp_instructions, sm->count * sm->sub_cores);
         uint64_t cycle = grid->record->start_cycle + MAX(spread, grid->longest_warp_cycles);
-        engine->now_ps = MAX(engine->now_ps, cycle_to_ps(cycle, sm->hertz));
+        now_ps = MAX(now_ps, cycle_to_ps(cycle, sm->hertz));
     }
-}
-
-static void submit(struct engine *engine, struct grid *grid)
-{
-    (void)engine, (void)grid; /* each slice looks at the list anew */
+    return now_ps;
 }
 
 static void destroy(struct engine *engine)
@@ -358,7 +365,10 @@ struct engine *functional_engine_create(const struct hardware *hardware, unsigne
         free(self);
         return NULL;
     }
-    *self = (struct functional_engine){.engine = {submit, advance, has_room_for, destroy},
+    *self = (struct functional_engine){.engine = {.advance = advance,
+                                                  .has_room_for = has_room_for,
+                                                  .destroy = destroy,
+                                                  .grid_state_bytes = sizeof(struct functional_grid)},
                                        .hardware = hardware,
                                        .jit = jit,
                                        .cores = (unsigned)omp_get_num_procs(),

@@ -1,11 +1,13 @@
 /* The native engine. Its one grid has been started on the card, and it only waits for the end. */
 #include "base/clocked/clock.h"
 #include "base/host/host_clock.h"
+#include "device/work/launch.h"
 #include "engines/native/native.h"
 #include "engines/native/rewrite.h"
 #include "engines/native/twin.h"
 #include "exec/explain.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define SLICE_SECONDS 0.02
@@ -17,16 +19,15 @@ enum { NAP_MICROSECONDS = 50 };
 
 struct native_engine {
     struct engine engine;
-    const struct device *device;
+    const struct offload *offload;
     double start_seconds, stop_seconds;
     struct tally tallies[TALLIES];
 };
 
-static void submit(struct engine *engine, struct grid *grid)
+static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 {
+    (void)now_ps;
     struct native_engine *self = (struct native_engine *)engine;
-    if (!grid)
-        return;
     self->stop_seconds = host_seconds();
     if (grid->stopped)
         return;
@@ -70,32 +71,32 @@ static uint64_t duration_ps(const struct native_engine *self, struct card *card,
 {
     const struct sm_config *sm = &grid->launch.hardware->sm;
     float milliseconds = 0;
-    if (!self->device->options.timed &&
+    if (!self->offload->system->is_repeatable &&
         CARD_CALL(card, cuEventElapsedTime, &milliseconds, card->events[0], card->events[1]))
         return (uint64_t)((double)milliseconds * 1e9);
     return cycle_to_ps(ceil_div(grid->cta_count * grid->launch.warps_per_cta, sm->count * sm->sub_cores), sm->hertz);
 }
 
-static void finish(struct native_engine *self, struct card *card, struct grid *grid)
+/* Counts a grid that the card has finished, and returns how long it is taken to have run. */
+static uint64_t finish(struct native_engine *self, struct card *card, struct grid *grid)
 {
-    if (self->device->options.verifies || grid->stopped)
-        return;
+    if (self->offload->options.is_for_trials || grid->stopped)
+        return 0;
     grid->record->counters.ctas = grid->cta_count;
-    if (self->device->sampler)
+    if (self->offload->options.counts_instructions)
         read_tallies(self, card, grid);
-    self->engine.now_ps += duration_ps(self, card, grid);
-    twin_merge_shown_pages(CONTAINER_OF(grid->launch.memory, struct memory, space)->twin);
+    uint64_t ps = duration_ps(self, card, grid);
+    twin_merge_shown_pages(twin_of(card, &launch_of(&grid->launch)->context->memory));
+    return ps;
 }
 
-static void advance(struct engine *engine, uint64_t limit_ps)
+static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_ps)
 {
     struct native_engine *self = (struct native_engine *)engine;
-    struct card *card = self->device->options.card;
+    struct card *card = self->offload->card;
     struct grid *grid = engine->grids;
-    if (!grid) {
-        engine->now_ps = limit_ps;
-        return;
-    }
+    if (!grid)
+        return limit_ps;
     double end_seconds = host_seconds() + SLICE_SECONDS;
     while (!CARD_CALL(card, cuEventQuery, card->events[1]) && !card->is_lost) {
         double now = host_seconds();
@@ -104,14 +105,14 @@ static void advance(struct engine *engine, uint64_t limit_ps)
         else if (grid->stopped && now > self->stop_seconds + GRACE_SECONDS)
             card_abandon(card, "it still runs a kernel whose program has gone");
         else if (now > end_seconds)
-            return;
+            return now_ps;
         else if (now > self->start_seconds + EAGER_SECONDS)
             usleep(NAP_MICROSECONDS);
     }
     if (card->is_lost && !grid->stopped)
         note_fault(grid, card);
-    finish(self, card, grid);
     grid->stores_in_flight = 0;
+    return now_ps + finish(self, card, grid);
 }
 
 static bool has_room_for(const struct engine *engine, const struct grid *grid)
@@ -124,16 +125,17 @@ static bool has_room_for(const struct engine *engine, const struct grid *grid)
 static void destroy(struct engine *engine)
 {
     if (engine->grids)
-        card_abandon(((struct native_engine *)engine)->device->options.card, "the run is over");
+        card_abandon(((struct native_engine *)engine)->offload->card, "the run is over");
     free(engine);
 }
 
-struct engine *native_engine_create(struct device *device)
+struct engine *native_engine_create(const struct offload *offload)
 {
     struct native_engine *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->engine = (struct engine){submit, advance, has_room_for, destroy};
-    self->device = device;
+    self->engine = (struct engine){
+        .submit = submit, .advance = advance, .has_room_for = has_room_for, .destroy = destroy, .is_external = true};
+    self->offload = offload;
     return &self->engine;
 }

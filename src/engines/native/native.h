@@ -1,19 +1,32 @@
-/* Kernels on the host's own GPU, as the rest of the device sees them. docs/guides/native.md has the behaviour. */
+/* Kernels on the host's own GPU. An offload is the hook client that decides which launches go there, and it owns the
+ * card. The system owns the offload. docs/guides/native.md has the behaviour. */
 #pragma once
 
-#include "device/internal.h"
+#include "device/queues/work.h"
+#include "engines/native/card.h"
 
-/* offload.c. The first says whether the stream's first work, a launch, should go to the card. The second starts it
- * there, once the engine has drained; its grid then goes to the native engine. Where either gives false, the launch is
- * the CPU's, and its record says why if the user would ask. */
-bool offload_is_wanted(struct context *context, const struct stream *stream);
-bool offload_start(struct context *context, const struct stream *stream);
-/* Fails the context if it has lost data with the card. */
-void offload_check_data(struct context *context);
+struct offload_options {
+    bool is_for_trials;       /* another client picks the launches, and the CPU's results are the ones that count */
+    bool counts_instructions; /* kernels are rewritten to count theirs */
+    bool steps_are_observed;  /* so no launch can leave the CPU, except for a trial */
+};
 
-/* engine.c. Null when out of memory. */
-struct engine *native_engine_create(struct device *device);
+struct offload {
+    struct hooks hooks;
+    struct offload_options options;
+    struct system *system;
+    struct card *card;
+    struct engine *engine; /* the system's GPU owns it */
+};
 
-/* verify.c. A verified launch runs on the card, and then on the CPU; nothing else runs meanwhile. */
-bool verification_begin(struct context *context, const struct work *work);
-void verification_end(struct context *context, const struct work *work);
+/* Opens the host's GPU, and adds an offload to a system, before the clients that choose other engines. Null on failure.
+ */
+struct offload *offload_attach(struct system *system, struct offload_options options, struct error *error);
+
+/* The native engine, if a launch is to run on the card; else null, and its record says why if the user would ask. If
+ * the simulated GPU has drained, the launch has then been started on the card, so the caller must choose that engine.
+ */
+struct engine *offload_choose_engine(struct offload *offload, struct kernel_launch *launch);
+
+/* Makes an offload's engine. Null when out of memory. */
+struct engine *native_engine_create(const struct offload *offload);

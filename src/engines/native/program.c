@@ -1,8 +1,11 @@
 #include "engines/native/program.h"
 
+#include "device/work/launch.h"
 #include "engines/native/rewrite.h"
 #include "ptx/isa/form.h"
 #include "ptx/isa/special.h"
+
+#include <stdlib.h>
 
 _Static_assert(TALLIES * sizeof(struct tally) <= CARD_SCRATCH_BYTES, "the tallies lie there");
 
@@ -68,20 +71,25 @@ static bool load(struct card_program *program, const struct loaded_kernel *loade
     return is_loaded;
 }
 
-struct card_program *card_program_of(struct device *device, const struct loaded_kernel *kernel)
+struct card_program *card_program_of(const struct offload *offload, struct loaded_kernel *kernel)
 {
-    struct card_program *program = kernel->on_card ? NULL : calloc(1, sizeof *program);
-    struct error error;
+    struct card_program *program = kernel->hook_data[offload->hooks.index];
+    if (program)
+        return program;
+    program = calloc(1, sizeof *program);
     if (!program)
-        return kernel->on_card;
-    program->card = device->options.card;
+        return NULL;
+    program->card = offload->card;
     program->card->status = STATUS_OK;
-    if (!load(program, kernel, device->sampler, &error) &&
+    program->counts_instructions = offload->options.counts_instructions;
+    struct error error;
+    if (!load(program, kernel, program->counts_instructions, &error) &&
         (program->card->status == STATUS_OUT_OF_MEMORY || !(program->obstacle = strdup(error.message)))) {
         card_program_destroy(program);
         return NULL;
     }
-    return ((struct loaded_kernel *)kernel)->on_card = program;
+    kernel->hook_data[offload->hooks.index] = program;
+    return program;
 }
 
 void card_program_destroy(struct card_program *program)
@@ -117,7 +125,7 @@ static bool cannot_starve(const struct card_program *program, const struct devic
     uint64_t ctas = extent_volume(shape->grid);
     int ctas_per_sm = 0;
     if (!program->spin ||
-        ctas > launch_footprint(device, work->launch.kernel, shape).ctas_per_sm * device->options.hardware->sm.count)
+        ctas > launch_footprint(device, work->launch.kernel, shape).ctas_per_sm * device->hardware->sm.count)
         return true;
     return CARD_CALL(card, cuOccupancyMaxActiveBlocksPerMultiprocessor, &ctas_per_sm, program->function,
                      (int)extent_volume(shape->block), shape->dynamic_shared_bytes) &&
@@ -145,8 +153,10 @@ static bool start(struct card_program *program, const struct work *work, void **
     return true;
 }
 
-bool card_program_launch(struct card_program *program, const struct context *context, const struct work *work)
+bool card_program_launch(struct card_program *program, const struct kernel_launch *launch)
 {
+    const struct context *context = launch->context;
+    const struct work *work = work_of_launch(launch);
     struct card *card = program->card;
     const struct kernel_description *description = work->launch.kernel->description;
     void **parameters = calloc(description->parameter_count + 1, sizeof *parameters);
@@ -154,10 +164,10 @@ bool card_program_launch(struct card_program *program, const struct context *con
         return error_set(&card->failure, "the host is out of memory");
     for (uint32_t i = 0; i < description->parameter_count; i++)
         parameters[i] = (void *)(work->payload + description->parameters[i].offset);
-    bool has_started =
-        raise_limits(program, context, work) && cannot_starve(program, context->device, work) &&
-        (!context->device->sampler || CARD_CALL(card, cuMemsetD8, card->scratch, 0, TALLIES * sizeof(struct tally))) &&
-        start(program, work, parameters);
+    bool has_started = raise_limits(program, context, work) && cannot_starve(program, context->device, work) &&
+                       (!program->counts_instructions ||
+                        CARD_CALL(card, cuMemsetD8, card->scratch, 0, TALLIES * sizeof(struct tally))) &&
+                       start(program, work, parameters);
     free(parameters);
     return has_started;
 }

@@ -13,7 +13,7 @@
 enum { MOST_HINTS = 8 };
 
 /* The driver may ignore a hint. Its own choice lies among the host's libraries, where a program may have others. */
-static bool reserve(struct twin *twin, const struct layout *layout, uint64_t bytes)
+static bool reserve(struct twin *twin, const struct memory_layout *layout, uint64_t bytes)
 {
     for (uint64_t tries = 0; tries < (layout->is_fixed ? 1 : MOST_HINTS); tries++) {
         uint64_t hint = layout->base + tries * CONTEXT_SPACING;
@@ -35,9 +35,9 @@ static bool has_addresses(struct card *card, uint64_t bytes)
 
 /* Where the card has too few addresses, a third of them are left to others, and the layout shrinks; or if it cannot,
  * its start may be enough. */
-static bool reserve_most(struct twin *twin, struct layout *layout)
+static bool reserve_most(struct twin *twin, struct memory_layout *layout)
 {
-    struct layout part = *layout;
+    struct memory_layout part = *layout;
     while (!has_addresses(twin->card, round_up((part.device_bytes + part.host_visible_bytes) / 2 * 3, PAGE_BYTES))) {
         if (part.device_bytes == PAGE_BYTES)
             return false;
@@ -52,7 +52,7 @@ static bool reserve_most(struct twin *twin, struct layout *layout)
     return true;
 }
 
-struct twin *twin_create(struct card *card, const struct memory *memory, struct layout *layout)
+struct twin *twin_create(struct card *card, const struct memory *memory, struct memory_layout *layout)
 {
     uint64_t page_count = (layout->device_bytes + layout->host_visible_bytes) / PAGE_BYTES;
     struct twin *twin = malloc(sizeof *twin);

@@ -16,7 +16,7 @@ struct twin *twin_of(const struct card *card, struct memory *memory);
 
 /* Reserves addresses on the card. Unless the layout is fixed, it becomes the one that the card can give. Null if there
  * is none. */
-struct twin *twin_create(struct card *card, const struct memory *memory, struct layout *layout);
+struct twin *twin_create(struct card *card, const struct memory *memory, struct memory_layout *layout);
 void twin_destroy(struct twin *twin);
 
 /* For a page that has come into use, or gone out of it. */

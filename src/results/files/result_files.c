@@ -4,6 +4,7 @@
 #include "base/host/file.h"
 #include "base/host/host_clock.h"
 #include "config/plugin.h"
+#include "engines/native/native.h"
 #include "exec/explain.h"
 #include "results/energy.h"
 #include "results/files/members.h"
@@ -13,19 +14,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct outcome outcome_so_far(struct device *device, const struct hardware *hardware, bool is_timed,
+struct outcome outcome_so_far(const struct simulator *simulator, const struct hardware *hardware, bool is_timed,
                               double host_seconds)
 {
-    const struct results *results = device_results(device);
+    const struct results *results = system_results(simulator->system);
     struct totals totals = tally_totals(&results->whole);
     struct outcome outcome = {.hardware = hardware,
                               .results = results,
                               .totals = totals,
                               .is_timed = is_timed || totals.timed_kernels,
                               .host_seconds = host_seconds,
-                              .timed_engine = device_timed_engine(device),
-                              .card = device_card_name(device),
-                              .is_verified = device_verifies(device),
+                              .models = timing_models(simulator->timing),
+                              .card = simulator->offload ? simulator->offload->card->name : NULL,
+                              .is_verified = simulator->options.verifies,
                               .state = results->state};
     size_t unfinished = results->records.count - results->finished.count;
     if (unfinished)
@@ -34,9 +35,10 @@ struct outcome outcome_so_far(struct device *device, const struct hardware *hard
     return outcome;
 }
 
-struct outcome outcome_of(struct device *device, const struct hardware *hardware, bool is_timed, double host_seconds)
+struct outcome outcome_of(const struct simulator *simulator, const struct hardware *hardware, bool is_timed,
+                          double host_seconds)
 {
-    struct outcome outcome = outcome_so_far(device, hardware, is_timed, host_seconds);
+    struct outcome outcome = outcome_so_far(simulator, hardware, is_timed, host_seconds);
     outcome.totals = results_total(outcome.results);
     return outcome;
 }

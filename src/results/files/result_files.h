@@ -1,7 +1,7 @@
 /* What a run has come to, and stats.json, which says it. saver.h decides when the files are written. */
 #pragma once
 
-#include "device/device.h"
+#include "system/simulator.h"
 
 #include <stdio.h>
 #include <sys/types.h>
@@ -15,17 +15,18 @@ struct outcome {
     struct totals totals;
     bool is_timed; /* the run was, or any of its kernels */
     double host_seconds;
-    const struct engine *timed_engine; /* or null */
-    const char *card;                  /* the name of the host's GPU, if the run used that */
+    const struct gpu *models; /* of the timed engine, or null */
+    const char *card;         /* the name of the host's GPU, if the run used that */
     bool is_verified;
     struct run_state state; /* what the device knows; the caller notes the rest */
 };
 
 /* The outcome of all that the device has run. */
-struct outcome outcome_of(struct device *device, const struct hardware *hardware, bool is_timed, double host_seconds);
+struct outcome outcome_of(const struct simulator *simulator, const struct hardware *hardware, bool is_timed,
+                          double host_seconds);
 
 /* The same at the cost of the newly finished kernels alone, since it does not revise a sampled run's projections. */
-struct outcome outcome_so_far(struct device *device, const struct hardware *hardware, bool is_timed,
+struct outcome outcome_so_far(const struct simulator *simulator, const struct hardware *hardware, bool is_timed,
                               double host_seconds);
 
 /* The "mode" of stats.json. */

@@ -7,6 +7,7 @@
 
 struct model_machine {
     struct machine machine;
+    struct simulator *simulator;
     struct direct direct;
     uint32_t module, events[2];
 };
@@ -73,7 +74,7 @@ static double run(struct machine *machine, const struct probe_launch *launch, un
 
 static void close_machine(struct machine *machine)
 {
-    device_destroy(((struct model_machine *)machine)->direct.device);
+    simulator_destroy(((struct model_machine *)machine)->simulator);
     free(machine);
 }
 
@@ -99,8 +100,9 @@ struct machine *model_machine_open(const struct hardware *hardware, uint64_t mem
     struct model_machine *self = calloc(1, sizeof *self);
     struct simulator_options options = {.is_timed = true, .jit = JIT_OFF, .report = keep_report, .listener = self};
     error_write(error, "out of memory");
-    struct device *device = self ? simulator_create(hardware, &options, error) : NULL;
-    if (device && direct_open(&self->direct, device, error)) {
+    struct simulator *simulator = self ? simulator_create(hardware, &options, error) : NULL;
+    if (simulator && direct_open(&self->direct, simulator->system, error)) {
+        self->simulator = simulator;
         self->machine = (struct machine){.write = write_memory,
                                          .clear = clear,
                                          .read_word = read_word,
@@ -112,8 +114,7 @@ struct machine *model_machine_open(const struct hardware *hardware, uint64_t mem
             return &self->machine;
         *error = self->machine.error;
     }
-    if (device)
-        device_destroy(device);
+    simulator_destroy(simulator);
     free(self);
     return NULL;
 }

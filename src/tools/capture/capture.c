@@ -2,12 +2,16 @@
  * format. A change needs a new version, and must go on loading the old. */
 #include "tools/capture/capture.h"
 
-#include "base/archive.h"
+#include "base/formats/archive.h"
 #include "base/host/file.h"
-#include "device/internal.h"
+#include "base/list.h"
+#include "device/archive.h"
 #include "device/memory/archive.h"
-#include "device/registrations.h"
-#include "device/touched.h"
+#include "device/memory/registered/registrations.h"
+#include "device/memory/touched.h"
+#include "device/modules/kernels.h"
+#include "device/queues/work.h"
+#include "device/services/output.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -29,6 +33,7 @@ struct pending {
 };
 
 struct capture {
+    struct hooks hooks; /* of one that is being written */
     struct archive *archive;
     LIST(struct pending) pending;
 
@@ -154,7 +159,7 @@ struct stored_launch {
 static void archive_launch(struct archive *archive, struct context *context, struct stored_launch *launch)
 {
     ARCHIVE(archive, context->image_capability);
-    archive_what_kernels_see(archive, context);
+    context_archive_for_kernels(archive, context);
     ARCHIVE(archive, launch->module);
     ARCHIVE(archive, launch->function);
     ARCHIVE(archive, launch->was_timed_before);
@@ -170,21 +175,6 @@ static void archive_launch(struct archive *archive, struct context *context, str
 
 /* Writing */
 
-bool capture_start(struct device *device, const struct selection *selection, const char *folder, struct error *error)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" CAPTURE_FILE, folder);
-    struct capture *capture = device->capture = calloc(1, sizeof *capture);
-    if (!capture)
-        return error_set(error, "out of memory");
-    capture->selection = selection;
-    if (!draft_open(&capture->draft, path, error))
-        return false;
-    archive_write_heading(capture->draft.stream, KIND, ARCHIVE_FORMAT);
-    capture->archive = archive_open(capture->draft.stream, false);
-    return capture->archive || error_set(error, "out of memory");
-}
-
 /* Ends the archive. A draft that is not whole goes at once, so that a full disk has room for the statistics. */
 static bool close_archive(struct capture *capture)
 {
@@ -197,27 +187,40 @@ static bool close_archive(struct capture *capture)
     return is_whole;
 }
 
-uint64_t capture_launch_count(const struct device *device)
+uint64_t capture_launch_count(const struct capture *capture)
 {
-    return device->capture ? device->capture->outcome.launches : 0;
+    return capture ? capture->outcome.launches : 0;
 }
 
-uint64_t capture_choose(struct device *device, const struct kernel_record *record, struct circumstances circumstances)
+static struct capture *capture_of(struct hooks *hooks)
 {
-    struct capture *capture = device->capture;
-    uint64_t matched =
-        capture ? selection_matches(capture->selection, record, device->host_launches, circumstances.is_profiled) : 0;
-    if (matched)
-        capture->outcome.matched_selectors |= matched;
-    return matched ? device->host_launches : 0;
+    return CONTAINER_OF(hooks, struct capture, hooks);
 }
 
-void capture_begin(struct context *context, const struct work *work)
+/* A launch that is to be captured has the capture as its hook data. */
+static void launch_queued(struct hooks *hooks, struct kernel_launch *launch)
 {
-    struct capture *capture = context->device->capture;
-    const struct loaded_kernel *kernel = work->launch.kernel;
-    struct stored_launch launch = {kernel->module->handle, (uint32_t)kernel->kernel->function->index,
-                                   kernel->profile != NULL, work->launch.shape, work_payload(work)};
+    struct capture *capture = capture_of(hooks);
+    uint64_t matched = launch->program_number ? selection_matches(capture->selection, launch) : 0;
+    if (!matched)
+        return;
+    capture->outcome.matched_selectors |= matched;
+    launch->hook_data[hooks->index] = capture;
+    launch->needs_executor = "it is captured";
+}
+
+static void launch_starting(struct hooks *hooks, struct kernel_launch *starting)
+{
+    struct capture *capture = starting->hook_data[hooks->index];
+    struct context *context = starting->context;
+    if (!capture || context->status != STATUS_OK)
+        return;
+    const struct loaded_kernel *kernel = starting->kernel;
+    struct stored_launch launch = {.module = kernel->module->handle,
+                                   .function = (uint32_t)kernel->kernel->function->index,
+                                   .was_timed_before = kernel->profile != NULL,
+                                   .shape = starting->shape,
+                                   .parameters = launch_parameters(starting)};
     struct extent cluster = kernel->description->required_cluster, *grid = &launch.shape.grid;
     if (kernel->description->grid_counts_clusters)
         *grid = (struct extent){grid->x / cluster.x, grid->y / cluster.y, grid->z / cluster.z};
@@ -226,19 +229,19 @@ void capture_begin(struct context *context, const struct work *work)
         return;
     registered_cache_fill(&context->memory);
     archive_number(capture->archive, ENTRY_LAUNCH);
-    archive_number(capture->archive, work->launch.capture_number);
+    archive_number(capture->archive, starting->program_number);
     archive_launch(capture->archive, context, &launch);
-    add_pending(capture, &context->memory, work->launch.capture_number);
+    add_pending(capture, &context->memory, starting->program_number);
     if (capture->archive->has_failed)
         close_archive(capture);
 }
 
-void capture_conclude(struct context *context, const struct work *work)
+static void launch_concluded(struct hooks *hooks, struct kernel_launch *launch)
 {
-    struct capture *capture = context->device->capture;
-    struct pending *pending = find_pending(capture, work->launch.capture_number);
-    if (pending && capture->archive && work->launch.record->completed) {
-        measure_effects(pending, context, work->launch.record);
+    struct capture *capture = capture_of(hooks);
+    struct pending *pending = find_pending(capture, launch->program_number);
+    if (pending && capture->archive && launch->record->completed) {
+        measure_effects(pending, launch->context, launch->record);
         archive_number(capture->archive, ENTRY_EFFECTS);
         archive_number(capture->archive, pending->number);
         archive_effects(capture->archive, &pending->effects);
@@ -247,9 +250,35 @@ void capture_conclude(struct context *context, const struct work *work)
         drop_pending(capture, pending);
 }
 
-bool capture_finish(struct device *device, struct capture_outcome *outcome, struct error *error)
+static void destroy(struct hooks *hooks)
 {
-    struct capture *capture = device->capture;
+    capture_destroy(capture_of(hooks));
+}
+
+struct capture *capture_attach(struct system *system, const struct selection *selection, const char *folder,
+                               struct error *error)
+{
+    error_write(error, "out of memory");
+    struct capture *capture = calloc(1, sizeof *capture);
+    if (!capture)
+        return NULL;
+    capture->hooks = (struct hooks){.launch_queued = launch_queued,
+                                    .launch_starting = launch_starting,
+                                    .launch_concluded = launch_concluded,
+                                    .destroy = destroy};
+    capture->selection = selection;
+    system_add_hooks(system, &capture->hooks);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" CAPTURE_FILE, folder);
+    if (!draft_open(&capture->draft, path, error))
+        return NULL;
+    archive_write_heading(capture->draft.stream, KIND, ARCHIVE_FORMAT);
+    capture->archive = archive_open(capture->draft.stream, false);
+    return capture->archive ? capture : NULL;
+}
+
+bool capture_finish(struct capture *capture, struct capture_outcome *outcome, struct error *error)
+{
     *outcome = capture->outcome;
     if (capture->archive)
         archive_number(capture->archive, ENTRY_END);
@@ -289,7 +318,7 @@ struct capture *replay_open(const char *path, struct error *error)
     return NULL;
 }
 
-static void compare_effects(struct capture *capture, const struct device *device)
+static void compare_effects(struct capture *capture, const struct system *system)
 {
     uint64_t number = archive_number(capture->archive, 0);
     struct effects original = {0};
@@ -301,7 +330,7 @@ static void compare_effects(struct capture *capture, const struct device *device
                          original.thread_instructions != pending->effects.thread_instructions;
     bool memory_differs = original.memory_digest != pending->effects.memory_digest;
     if (pending->has_run && (counts_differ || memory_differs))
-        device_report(device, "launch %" PRIu64 " differs from its original in %s", number,
+        system_report(system, "launch %" PRIu64 " differs from its original in %s", number,
                       !counts_differ   ? "the memory that it left"
                       : memory_differs ? "its instruction counts and the memory that it left"
                                        : "its instruction counts");
@@ -312,18 +341,18 @@ static void compare_effects(struct capture *capture, const struct device *device
 static bool prepare_kernel(struct archive *archive, struct context *context, const struct stored_launch *stored,
                            struct command *command)
 {
-    struct device *device = context->device;
-    struct loaded_module *module = handles_find(&context->modules, stored->module);
-    const struct loaded_kernel *kernel = NULL;
+    struct system *system = context->system;
+    struct loaded_module *module = module_find_loaded(context, stored->module);
+    struct loaded_kernel *kernel = NULL;
     archive_require(archive, module != NULL);
     if (!module || !archive_require(archive, stored->function < module->module.functions.count &&
                                                  module->module.functions.items[stored->function]->is_kernel &&
                                                  stored->parameters.length <= MAX_PAYLOAD_BYTES))
         return false;
-    if (module_kernel(context, module, module->module.functions.items[stored->function], &kernel) != STATUS_OK)
+    if (kernel_need(context, module, module->module.functions.items[stored->function], &kernel) != STATUS_OK)
         return archive_fail(archive, "its kernel cannot run on this GPU");
-    if (stored->was_timed_before && device->options.timed)
-        ((struct loaded_kernel *)kernel)->profile = results_add_profile(&device->results, kernel->kernel);
+    if (stored->was_timed_before && system->is_repeatable)
+        kernel->profile = results_add_profile(&system->results, kernel->kernel);
     *command = (struct command){COMMAND_LAUNCH, .payload_bytes = (uint32_t)stored->parameters.length,
                                 .handle = kernel->description->handle, .launch = stored->shape};
     return true;
@@ -333,7 +362,7 @@ static void load_launch(struct capture *capture, struct context *context, struct
 {
     struct archive *archive = capture->archive;
     struct stored_launch stored = {0};
-    context->is_replayed = true;
+    context->has_no_program = true;
     archive_require(archive, (launch->number = archive_number(archive, 0)) != 0);
     archive_launch(archive, context, &stored);
     free(capture->parameters);
@@ -341,13 +370,7 @@ static void load_launch(struct capture *capture, struct context *context, struct
     if (!prepare_kernel(archive, context, &stored, &launch->command))
         return;
     memory_claim_loaded_frames(&context->memory);
-    for (size_t i = 0; i < COUNT_OF(context->outputs); i++)
-        context->outputs[i].length = context->outputs[i].taken = 0;
-    /* Its memory may be laid out for a GPU of another size. */
-    if (context->shadow) {
-        shadow_destroy(context->shadow);
-        archive_require(archive, (context->shadow = shadow_create(context)) != NULL);
-    }
+    output_discard(context);
     add_pending(capture, &context->memory, launch->number);
 }
 
@@ -355,7 +378,7 @@ bool replay_next(struct capture *capture, struct context *context, struct replay
 {
     uint64_t entry = 0;
     while ((entry = archive_number(capture->archive, 0)) == ENTRY_EFFECTS)
-        compare_effects(capture, context->device);
+        compare_effects(capture, context->system);
     launch->number = 0;
     if (entry != ENTRY_END && archive_require(capture->archive, entry == ENTRY_LAUNCH))
         load_launch(capture, context, launch);
@@ -366,7 +389,7 @@ bool replay_next(struct capture *capture, struct context *context, struct replay
 
 void replay_conclude(struct capture *capture, struct context *context)
 {
-    const struct results *results = &context->device->results;
+    const struct results *results = &context->system->results;
     for (size_t i = results->records.count; i-- > 0 && context->status == STATUS_OK;)
         if (!results->records.items[i]->parent) {
             measure_effects(&capture->pending.items[capture->pending.count - 1], context, results->records.items[i]);

@@ -1,24 +1,27 @@
 /* Captures: launches, each with all that its kernel can see, in a file from which they run again with no program. */
 #pragma once
 
-#include "device/device.h"
+#include "device/core/context.h"
+#include "tools/selection.h"
 
 #define CAPTURE_FILE "launches.capture"
 
-/* The device must have `keeps_images`, and the selection must outlive it. The file appears when the capture finishes.
- */
-bool capture_start(struct device *device, const struct selection *selection, const char *folder, struct error *error);
+struct capture;
 
-/* The launches that have been captured so far; 0 if the device has no capture. */
-uint64_t capture_launch_count(const struct device *device);
+/* Adds to a system, which must have `keeps_images`, a hook client that captures the selected launches. The system owns
+ * it, and the selection must outlive it. The file appears when the capture finishes. Null on failure. */
+struct capture *capture_attach(struct system *system, const struct selection *selection, const char *folder,
+                               struct error *error);
+
+/* The launches that have been captured so far; 0 if the capture is null. */
+uint64_t capture_launch_count(const struct capture *capture);
 
 struct capture_outcome {
     uint64_t launches, matched_selectors;
 };
 
-bool capture_finish(struct device *device, struct capture_outcome *outcome, struct error *error);
+bool capture_finish(struct capture *capture, struct capture_outcome *outcome, struct error *error);
 
-struct capture;
 void capture_destroy(struct capture *capture);
 
 /* A capture that is being read. Null on failure. The whole file is tested for damage first. */

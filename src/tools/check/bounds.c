@@ -68,8 +68,8 @@ static void offer_neighbours(struct nearest *nearest, uint64_t address, const st
 /* False unless `section` holds a module's variables. */
 static bool offer_variables(struct nearest *nearest, uint64_t address, const struct context *context, uint64_t section)
 {
-    for (uint32_t handle = 1; handle <= context->modules.count; handle++) {
-        const struct loaded_module *loaded = handles_find(&context->modules, handle);
+    for (uint32_t handle = 1; handle <= modules_last_handle(context); handle++) {
+        const struct loaded_module *loaded = module_find_loaded(context, handle);
         for (size_t i = 0; loaded && i < COUNT_OF(loaded->sections); i++) {
             if (loaded->sections[i] != section)
                 continue;
@@ -101,9 +101,9 @@ static void offer_ranges(struct nearest *nearest, uint64_t address, const struct
                                         ranges_find_even_freed(ranges, address + GUARD_BYTES)};
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         const struct range *range = candidates[i];
-        bool is_heap = ranges == &context->heap;
-        if (range && !is_heap && context->heap.first && range->start == context->heap.first->start)
-            offer_ranges(nearest, address, context, &context->heap);
+        bool is_heap = ranges == heap_blocks(context);
+        if (range && !is_heap && heap_blocks(context)->first && range->start == heap_blocks(context)->first->start)
+            offer_ranges(nearest, address, context, heap_blocks(context));
         else if (range && !(range->kind & MEMORY_MODULE && offer_variables(nearest, address, context, range->start)))
             offer(nearest, address, object_of_range(context, range, is_heap), range->is_freed);
     }

@@ -1,12 +1,19 @@
 /* The checker, which watches each step of the functional engine, on one thread, for a program's own errors. */
 #pragma once
 
-#include "device/device.h"
+#include "device/core/context.h"
 #include "device/memory/allocator/allocator.h"
 
 struct checker;
 struct shadow;
 struct checked_grid;
+
+struct check_totals {
+    uint64_t errors, warnings;
+};
+
+/* Adds a checker to a system, which owns it. Null when out of memory. */
+struct checker *checker_attach(struct system *system);
 
 /* These three give null when out of memory. A context has a shadow, and a launch a checked grid. */
 struct checker *checker_create(const struct device *device);

@@ -58,19 +58,20 @@ bool checker_finding_is_new(struct checker *checker, uint64_t digest)
         if (*earlier == digest)
             return false;
     if (LIST_APPEND(&checker->reported, digest) && checker->reported.count == MOST_FINDINGS)
-        device_report(checker->device, "the next finding is the last of %d that --check reports", MOST_FINDINGS);
+        system_report(checker->device->system, "the next finding is the last of %d that --check reports",
+                      MOST_FINDINGS);
     return true;
 }
 
 void checker_report_error(struct checker *checker, const char *message)
 {
-    device_report(checker->device, "error: %s", message);
+    system_report(checker->device->system, "error: %s", message);
     checker_count_error(checker);
 }
 
 void checker_report_warning(struct checker *checker, const char *message)
 {
-    device_report(checker->device, "warning: %s", message);
+    system_report(checker->device->system, "warning: %s", message);
     checker->totals.warnings++;
 }
 
@@ -147,7 +148,7 @@ void describe_access(const struct op *op, enum space space, uint64_t address, st
 
 const struct op *op_of_task(const struct context *context, const struct task *task, struct stamp stamp)
 {
-    const struct loaded_kernel *kernel = handles_find(&context->kernels, task->kernel);
+    const struct loaded_kernel *kernel = kernel_find(context, task->kernel);
     return kernel && stamp_op(stamp) < kernel->kernel->ops.count ? &kernel->kernel->ops.items[stamp_op(stamp)] : NULL;
 }
 
@@ -260,5 +261,5 @@ void checker_report_leaks(struct checker *checker, const struct context *context
 {
     report_leaks_of(checker, &context->memory.device_ranges, MEMORY_DEVICE, "device memory");
     report_leaks_of(checker, &context->memory.host_ranges, MEMORY_PINNED | MEMORY_MANAGED, "pinned or managed memory");
-    report_leaks_of(checker, &context->heap, 0, "the kernels' heap");
+    report_leaks_of(checker, heap_blocks(context), 0, "the kernels' heap");
 }

@@ -9,7 +9,7 @@ static uint32_t anchor_count(const struct checked_grid *grid)
 
 struct checked_grid *checked_grid_create(struct context *context, const struct launch *launch)
 {
-    struct ordered_work *work = timeline_first_work(context->shadow->timeline, stream_of_launch(launch)->handle);
+    struct ordered_work *work = timeline_first_work(context->shadow->timeline, launch_of(launch)->stream->handle);
     struct checked_grid *grid = work ? calloc(1, sizeof *grid + launch->kernel->ops.count * sizeof *grid->ops) : NULL;
     if (!grid)
         return NULL;

@@ -2,7 +2,13 @@
  * does nothing in a run that is not checked. */
 #pragma once
 
-#include "device/internal.h"
+#include "base/list.h"
+#include "device/engine/observer.h"
+#include "device/modules/kernels.h"
+#include "device/queues/children.h"
+#include "device/services/heap.h"
+#include "device/waits/waits.h"
+#include "device/work/launch.h"
 
 /* The request has just added work to the end of its stream. */
 void checker_work_queued(const struct request *request);
@@ -37,9 +43,8 @@ void checker_memory_retired(struct context *context, uint64_t address);
 /* The device cannot perform a copy or a fill, since it does not lie within allocations. */
 void checker_transfer_refused(struct context *context, const struct copy_command *copy, bool has_source);
 
-/* Says why the device refuses a launch, in any run. In a checked one, that is an error. */
-void report_refused_launch(struct context *context, const struct stream *stream, const char *kernel_name,
-                           const char *reason);
+/* Reports a launch that the device refuses, as an error. */
+void report_refused_launch(struct context *context, const struct stream *stream, const char *message);
 
 /* A client says that a launch of its program has failed, whether or not the device heard of that launch. */
 void checker_launch_failed(struct context *context, enum status status);

@@ -44,7 +44,7 @@ static struct lifetime *need_lifetime(struct context *context, uint64_t address)
     if (lifetime)
         return lifetime;
     const struct range *range = memory_find(&context->memory, address);
-    if (!range || !(range->kind & ORDERED_MEMORY) || range->kind & MEMORY_MODULE ||
+    if (!range || !(range->kind & STREAM_ORDERED_MEMORY) || range->kind & MEMORY_MODULE ||
         address - range->start >= range->requested_bytes)
         return NULL;
     lifetimes_forget(context->shadow, range->start, range->requested_bytes);
@@ -76,7 +76,7 @@ void checker_allocated_in_stream(struct request *request, uint64_t address)
 {
     struct context *context = request->context;
     struct lifetime *lifetime = context->shadow && request->stream ? need_lifetime(context, address) : NULL;
-    if (!lifetime || enqueue(request, (struct work){.kind = WORK_NOTHING, .address = address}) != STATUS_OK)
+    if (!lifetime || enqueue_work(request, (struct work){.kind = WORK_NOTHING, .address = address}) != STATUS_OK)
         return;
     lifetime->state = NOT_YET_MADE;
     lifetime->is_from_pool = true;

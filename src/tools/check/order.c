@@ -14,7 +14,7 @@ static uint32_t threads_of(const struct visit *visit)
 uint32_t next_time(struct checked_grid *grid)
 {
     if (grid->now == IN_FLIGHT - 2)
-        device_report(grid->checker->device,
+        system_report(grid->checker->device->system,
                       "a launch has synchronised so often that --check may miss its later races");
     return grid->now == IN_FLIGHT - 1 ? grid->now : grid->now++;
 }

@@ -10,17 +10,10 @@ static void report_once(struct checker *checker, const char *message)
         checker_report_error(checker, message);
 }
 
-void report_refused_launch(struct context *context, const struct stream *stream, const char *kernel_name,
-                           const char *reason)
+void report_refused_launch(struct context *context, const struct stream *stream, const char *message)
 {
-    struct error text;
-    error_write(&text, "kernel %s cannot be launched: %s", kernel_name, reason);
-    if (!context->shadow) {
-        device_report(context->device, "%s", text.message);
-        return;
-    }
-    report_once(context->device->checker, text.message);
-    context->shadow->explained_refusals += !stream->owner;
+    report_once(context->device->checker, message);
+    context->shadow->explained_refusals += !stream->group;
 }
 
 void checker_launch_failed(struct context *context, enum status status)

@@ -40,7 +40,7 @@ void shadow_destroy(struct shadow *shadow)
 
 bool shadow_knows_writes(const struct shadow *shadow)
 {
-    return !shadow->context->is_replayed;
+    return !shadow->context->has_no_program;
 }
 
 static size_t directory_index(uint64_t address)

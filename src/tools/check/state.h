@@ -321,6 +321,7 @@ struct checked_grid {
 
 struct checker {
     const struct device *device;
+    struct hooks hooks;
     struct memory_listener memory_listener;
     uint32_t serials_used;
     LIST(uint64_t) reported;

@@ -111,7 +111,7 @@ static void drop_stream(struct timeline *timeline, uint32_t handle)
 }
 
 /* The record or the graph that an event's mark names. Null for any other mark. */
-static struct ordered_work *find_marked(const struct timeline *timeline, struct mark mark)
+static struct ordered_work *find_marked(const struct timeline *timeline, struct stream_position mark)
 {
     const struct ordered_work key = {.order = mark.order};
     struct ordered_work *const *found = tfind(&key, &timeline->marked, compare_orders);
@@ -119,7 +119,7 @@ static struct ordered_work *find_marked(const struct timeline *timeline, struct 
 }
 
 /* For a mark that has been reached. */
-static const struct work_clock *clock_at_mark(const struct ordered_work *marked, struct mark mark)
+static const struct work_clock *clock_at_mark(const struct ordered_work *marked, struct stream_position mark)
 {
     for (size_t i = marked->node_records.count; i-- > 0;)
         if (marked->node_records.items[i].event == mark.node_event)
@@ -174,7 +174,7 @@ static struct ordered_work *record_of_first(const struct context *context, const
 /* The kernel or the graph whose child is in this stream, or null. */
 static struct ordered_work *parent_of(const struct context *context, const struct stream *stream)
 {
-    return stream->owner ? record_of_first(context, stream->owner->home) : NULL;
+    return stream->group ? record_of_first(context, stream->group->parent_stream) : NULL;
 }
 
 /* Tasks */
@@ -265,7 +265,7 @@ static void begin_task(struct context *context, const struct stream *stream, enu
     struct timeline *timeline = timeline_of(context);
     struct checker *checker = context->device->checker;
     struct ordered_work *work = record_of_first(context, stream);
-    const struct family *family = stream->owner;
+    const struct child_group *family = stream->group;
     struct task task = {.first_serial = checker->serials_used + 1,
                         .last_serial = checker->serials_used + 1,
                         .stream = stream_root(stream)->handle,
@@ -300,7 +300,7 @@ void task_append_name(const struct context *context, const struct task *task, st
                                         [TASK_COPY] = "a copy",
                                         [TASK_FILL] = "a memset",
                                         [TASK_ALLOCATION] = "an allocation"};
-    const struct loaded_kernel *kernel = handles_find(&context->kernels, task->kernel);
+    const struct loaded_kernel *kernel = kernel_find(context, task->kernel);
     if (kernel) {
         char name[256];
         kernel_display_name(kernel->kernel->function->name, name, sizeof name);
@@ -359,7 +359,7 @@ static void note_life(struct ordered_work *work, const struct command *command, 
 /* Keeps what an event names, which it may cease to do before the wait for it begins. False when out of memory. */
 static bool keep_awaited(const struct timeline *timeline, struct ordered_work *work, const struct event *event)
 {
-    struct ordered_work *marked = find_marked(timeline, event->mark);
+    struct ordered_work *marked = find_marked(timeline, event->position);
     if (marked && !LIST_APPEND(&work->awaited, marked))
         return false;
     retain(marked);
@@ -370,12 +370,12 @@ static bool keep_awaited(const struct timeline *timeline, struct ordered_work *w
 static bool note_events(struct timeline *timeline, struct ordered_stream *queue, const struct work *queued)
 {
     struct ordered_work *work = queue->last;
-    if (queued->kind == WORK_AWAIT)
+    if (queued->kind == WORK_WAIT_EVENT)
         return keep_awaited(timeline, work, &queued->awaited);
     /* A graph's launch is followed by a record for each event that its nodes record. */
-    if (queued->kind == WORK_RECORD && queued->record.part == RECORD_ORDER && queue->last_graph)
+    if (queued->kind == WORK_RECORD_EVENT && queued->record.part == RECORD_ORDER && queue->last_graph)
         return mark_event(timeline, queued->record.event, queue->last_graph);
-    if (queued->kind == WORK_RECORD && queued->record.part != RECORD_TIME)
+    if (queued->kind == WORK_RECORD_EVENT && queued->record.part != RECORD_TIME)
         return mark_event(timeline, queued->record.event, work);
     if (queued->kind != WORK_GRAPH)
         return true;
@@ -399,10 +399,10 @@ static bool add_work(struct timeline *timeline, const struct request *request)
     *work = (struct ordered_work){.order = queued->order,
                                   .stream = stream->handle,
                                   .references = 1,
-                                  .is_in_tail = stream->owner && stream == stream->owner->tail};
+                                  .is_in_tail = stream->group && stream == stream->group->tail};
     *(queue->first ? &queue->last->next : &queue->first) = work;
     queue->last = work;
-    if (!stream->owner)
+    if (!stream->group)
         timeline_note_flag_from_host(timeline, work);
     note_life(work, request->command, queued);
     return note_events(timeline, queue, queued);
@@ -422,7 +422,7 @@ static void follow_default_stream(const struct timeline *timeline, const struct 
     const struct ordered_stream *default_stream = find_stream(timeline, stream->default_handle);
     if (stream->handle == stream->default_handle)
         join(clock, &timeline->blocking);
-    else if (!stream->is_independent && default_stream)
+    else if (!stream->is_non_blocking && default_stream)
         join(clock, &default_stream->ended);
 }
 
@@ -444,19 +444,19 @@ void checker_work_started(struct context *context, const struct stream *stream)
     const struct ordered_work *parent = parent_of(context, stream);
     join(&work->clock, &find_stream(timeline, stream->handle)->ended);
     follow_default_stream(timeline, stream, &work->clock);
-    if (stream->first->kind == WORK_AWAIT && work->awaited.count)
-        join(&work->clock, clock_at_mark(work->awaited.items[0], stream->first->awaited.mark));
+    if (stream->first->kind == WORK_WAIT_EVENT && work->awaited.count)
+        join(&work->clock, clock_at_mark(work->awaited.items[0], stream->first->awaited.position));
     if (parent)
         join(&work->clock, &parent->clock);
     if (parent && work->is_in_tail)
         join(&work->clock, &parent->children);
 
-    if (stream->first->kind == WORK_RECORD && stream->first->record.part == RECORD_TIME && parent)
+    if (stream->first->kind == WORK_RECORD_EVENT && stream->first->record.part == RECORD_TIME && parent)
         keep_node_record(context, stream, &work->clock);
     if (stream->first->kind == WORK_KERNEL)
         begin_task(context, stream, TASK_KERNEL);
     /* A host function may tell the rest of the program that it has been reached. */
-    if (stream->first->kind == WORK_HOLD)
+    if (stream->first->kind == WORK_HOST_CALLBACK)
         join(&timeline->reached, &work->clock);
     if (work->life == LIFE_ENDS) {
         lifetime_end(context, work, stream_root(stream)->handle);
@@ -505,7 +505,7 @@ void checker_work_ended(struct context *context, const struct stream *stream)
         check_transfer(context, work, ended);
     }
     /* A host function may have waited for the program. CUDA does not let it wait for another stream's function. */
-    if (ended->kind == WORK_HOLD)
+    if (ended->kind == WORK_HOST_CALLBACK)
         join(&work->clock, &timeline->host);
     join(&work->clock, &work->children);
     if (ended->repeats)
@@ -515,11 +515,11 @@ void checker_work_ended(struct context *context, const struct stream *stream)
     struct ordered_work *parent = parent_of(context, stream);
     join(&queue->ended, &work->clock);
     join(&timeline->ended, &work->clock);
-    if (!stream->is_independent)
+    if (!stream->is_non_blocking)
         join(&timeline->blocking, &work->clock);
     if (parent)
         join(&parent->children, &work->clock);
-    if (parent && stream->owner->graph && !keep_node_end(parent, stream->node, &work->clock))
+    if (parent && stream->group->graph && !keep_node_end(parent, stream->node, &work->clock))
         context_fail(context, STATUS_OUT_OF_MEMORY);
     drop_first_work(timeline, queue);
 }
@@ -535,12 +535,14 @@ void checker_node_follows(struct context *context, const struct stream *stream, 
 void checker_wait_ended(struct context *context, const struct waiter *waiter)
 {
     struct timeline *timeline = timeline_of(context);
-    if (!timeline || !waiter->mark.order)
+    if (!timeline || !waiter->position.order)
         return;
-    const struct stream *stream = waiter->scope == WAITS_FOR_MARK ? context_stream(context, waiter->mark.stream) : NULL;
-    const struct ordered_work *marked = waiter->scope == WAITS_FOR_MARK ? find_marked(timeline, waiter->mark) : NULL;
+    const struct stream *stream =
+        waiter->scope == WAITS_FOR_POSITION ? stream_find(context, waiter->position.stream) : NULL;
+    const struct ordered_work *marked =
+        waiter->scope == WAITS_FOR_POSITION ? find_marked(timeline, waiter->position) : NULL;
     if (marked)
-        join(&timeline->host, clock_at_mark(marked, waiter->mark));
+        join(&timeline->host, clock_at_mark(marked, waiter->position));
     else if (!stream)
         join(&timeline->host, &timeline->ended);
     else if (stream->handle == stream->default_handle)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/port/port.h"
-#include "base/archive.h"
+#include "base/formats/archive.h"
 
 /* Whether no work is queued, and the driver has been given all its completions. */
 bool port_is_drained(const struct port *port);
@@ -10,6 +10,3 @@ bool port_is_drained(const struct port *port);
 /* Saves a drained port with its device, which must have `keeps_images`; or loads into ones that are new. The hardware
  * may then be any that has the compute capability and the memory. */
 void port_archive(struct port *port, struct archive *archive);
-
-/* Gives a drained device a timed engine that has run nothing, as a restored one has. */
-bool device_reset_timing(struct device *device, struct error *error);

@@ -6,12 +6,14 @@
 #include "tools/sample/sampling.h"
 
 #include "base/clocked/clock.h"
-#include "device/internal.h"
+#include "device/queues/children.h"
+#include "device/work/launch.h"
 #include "exec/call.h"
 #include "tools/sample/data_dependence.h"
 #include "tools/sample/grouping.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* The shares of a group's launches that are timed. It is young for its first samples, if the run can afford them. */
 #define STEADY_RATE (1.0 / 200)
@@ -68,6 +70,8 @@ struct pointer_use {
 };
 
 struct sampler {
+    struct hooks hooks;
+    bool warms_all;
     struct arena arena;
     struct probe *probe;
     uint64_t launches;
@@ -85,27 +89,6 @@ struct sampler {
     } previous;
 };
 
-struct sampler *sampler_create(void)
-{
-    struct sampler *sampler = calloc(1, sizeof *sampler);
-    if (!sampler)
-        return NULL;
-    sampler->probe = probe_create();
-    if (sampler->probe)
-        return sampler;
-    free(sampler);
-    return NULL;
-}
-
-void sampler_destroy(struct sampler *sampler)
-{
-    if (!sampler)
-        return;
-    probe_destroy(sampler->probe);
-    arena_free(&sampler->arena);
-    free(sampler);
-}
-
 /* The functional engine's clock is nominal, and a parent's time is mostly its children's. */
 static bool defies_projection(const struct kernel *kernel)
 {
@@ -120,12 +103,14 @@ static bool defies_projection(const struct kernel *kernel)
 
 static struct sampled_kernel *need_kernel(struct sampler *sampler, struct loaded_kernel *loaded)
 {
-    if (!loaded->sampled) {
-        loaded->sampled = ARENA_NEW(&sampler->arena, struct sampled_kernel, 1);
-        loaded->sampled->is_always_timed = defies_projection(loaded->kernel);
-        loaded->sampled->depends_on_data = kernel_depends_on_data(loaded->kernel);
-    }
-    return loaded->sampled;
+    struct sampled_kernel *kernel = loaded->hook_data[sampler->hooks.index];
+    if (kernel)
+        return kernel;
+    kernel = ARENA_NEW(&sampler->arena, struct sampled_kernel, 1);
+    kernel->is_always_timed = defies_projection(loaded->kernel);
+    kernel->depends_on_data = kernel_depends_on_data(loaded->kernel);
+    loaded->hook_data[sampler->hooks.index] = kernel;
+    return kernel;
 }
 
 /* Returns the number of the kernel's last launch with these pointers, or 0. */
@@ -171,7 +156,7 @@ static struct regular_launch *need_regular_launch(struct sampler *sampler, struc
     return regular;
 }
 
-/* A launch that the program makes while another runs comes too late for `kernel_may_have_company` to foresee it. */
+/* A launch that the program makes while another runs comes too late for `stream_may_overlap_others` to foresee it. */
 static void note_overlap(struct sampler *sampler, const struct context *context, struct stream *stream)
 {
     const struct work *work = stream->first;
@@ -185,10 +170,10 @@ static void note_overlap(struct sampler *sampler, const struct context *context,
         sampler->previous.kernel->is_always_timed |= earlier->was_overlapped;
     }
     sampler->previous.launch = work->launch.record->sampled;
-    sampler->previous.kernel = work->launch.kernel->sampled;
+    sampler->previous.kernel = need_kernel(sampler, work->launch.kernel);
     sampler->previous.context = context->number;
     sampler->previous.stream = root;
-    sampler->previous.launches_queued = context->device->launches;
+    sampler->previous.launches_queued = context->system->launches;
 }
 
 static bool seeks_match(const struct sampler *sampler, const struct scheduled_group *group)
@@ -271,8 +256,8 @@ static bool take_turn(struct sampler *sampler, struct scheduled_group *group, st
 static struct sampled_launch *describe_launch(struct sampler *sampler, const struct context *context,
                                               const struct work *work)
 {
-    const struct sm_config *sm = &context->device->options.hardware->sm;
-    struct sampled_kernel *kernel = need_kernel(sampler, (struct loaded_kernel *)work->launch.kernel);
+    const struct sm_config *sm = &context->device->hardware->sm;
+    struct sampled_kernel *kernel = need_kernel(sampler, work->launch.kernel);
     uint64_t ctas = extent_volume(work->launch.shape.grid);
     uint64_t warps_per_cta = ceil_div(extent_volume(work->launch.shape.block), WARP_SIZE);
     struct sampled_launch *launch = ARENA_NEW(&sampler->arena, struct sampled_launch, 1);
@@ -283,7 +268,7 @@ static struct sampled_launch *describe_launch(struct sampler *sampler, const str
     launch->gpu_schedulers = (uint32_t)(sm->count * sm->sub_cores);
     launch->own_schedulers =
         (uint32_t)MIN(MIN(ctas, launch->gpu_schedulers) * warps_per_cta, MIN(ctas, sm->count) * sm->sub_cores);
-    launch->code_fits = context->device->results.code_lines * LINE_BYTES <= sm->instruction_cache.size_bytes;
+    launch->code_fits = context->system->results.code_lines * LINE_BYTES <= sm->instruction_cache.size_bytes;
     launch->code_residence = launch->code_fits ? fmin((double)kernel->ctas_launched / (double)sm->count, 1) : 0;
     launch->is_typical = note_pointers(sampler, kernel, hash_of_pointers(work_payload(work), &context->memory.space)) >
                          sampler->last_unseen;
@@ -293,24 +278,27 @@ static struct sampled_launch *describe_launch(struct sampler *sampler, const str
 
 static void choose(struct sampler *sampler, struct context *context, struct stream *stream)
 {
-    const struct device_options *options = &context->device->options;
     struct work *work = stream->first;
     struct sampled_launch *launch = work->launch.record->sampled = describe_launch(sampler, context, work);
-    struct sampled_kernel *kernel = work->launch.kernel->sampled;
+    struct sampled_kernel *kernel = need_kernel(sampler, work->launch.kernel);
     note_overlap(sampler, context, stream);
-    if (!kernel->is_always_timed && !kernel_may_have_company(context, stream))
-        work->launch.is_timed = take_turn(sampler,
-                                          grouping_find(&kernel->grouping, &sampler->arena, &work->launch.shape,
-                                                        work_payload(work), &context->memory.space),
-                                          launch);
+    bool is_timed = true;
+    if (!kernel->is_always_timed && !stream_may_overlap_others(context, stream))
+        is_timed = take_turn(sampler,
+                             grouping_find(&kernel->grouping, &sampler->arena, &work->launch.shape, work_payload(work),
+                                           &context->memory.space),
+                             launch);
     else
         sampler->warm_until = launch->number + LEAST_ABSENCE;
     bool is_stale =
         sampler->last_unseen && !launch->is_typical && launch->number - sampler->last_unseen < WARMING_PATIENCE;
     launch->caches = is_stale ? CACHES_STALE : sampler->has_projected ? CACHES_WARMED : CACHES_TRUE;
-    sampler->has_projected |= !work->launch.is_timed;
-    work->launch.warms = !work->launch.is_timed && (options->warms_caches || any_wants_warming(sampler));
-    if (!work->launch.is_timed && !work->launch.warms)
+    sampler->has_projected |= !is_timed;
+    if (is_timed)
+        return;
+    bool warms = sampler->warms_all || any_wants_warming(sampler);
+    work->launch.fidelity = warms ? FIDELITY_CACHES : FIDELITY_VALUES;
+    if (!warms)
         sampler->last_unseen = launch->number;
 }
 
@@ -334,8 +322,8 @@ static void add_sample(struct sampler *sampler, const struct work *work, struct 
 {
     /* New arguments may lead to parts of the same buffers that nothing has read yet. */
     launch->is_typical &= launch->group->samples.count || !launch->record->counters.dram_reads;
-    struct scheduled_group *group =
-        grouping_add_sample(&work->launch.kernel->sampled->grouping, &sampler->arena, &work->launch.shape, launch);
+    struct scheduled_group *group = grouping_add_sample(&need_kernel(sampler, work->launch.kernel)->grouping,
+                                                        &sampler->arena, &work->launch.shape, launch);
     /* The gaps vary, lest they keep step with a loop of the program's; but alike in every run. */
     group->credit = (double)scramble(launch->number) / (double)UINT64_MAX - 0.5;
     group->latest = launch->number;
@@ -355,7 +343,8 @@ static void learn(struct sampler *sampler, struct context *context, struct strea
     struct sampled_launch *launch = record->sampled;
     sampler->instructions += record->counters.warp_instructions;
     sampler->timed_instructions += record->is_timed ? record->counters.warp_instructions : 0;
-    sampler->warmed_instructions += stream->first->launch.warms ? record->counters.warp_instructions : 0;
+    sampler->warmed_instructions +=
+        stream->first->launch.fidelity == FIDELITY_CACHES ? record->counters.warp_instructions : 0;
     sampler->cycles += (double)record_cycles(record);
     if (!launch->group)
         return;
@@ -373,24 +362,20 @@ static void learn(struct sampler *sampler, struct context *context, struct strea
         note_unmatched(group, record);
 }
 
-/* Returns false if the arena runs out. */
-static bool guarded(void (*step)(struct sampler *, struct context *, struct stream *), struct context *context,
-                    struct stream *stream)
+/* Takes a step for a launch, and fails its context if the arena runs out. */
+static void guarded(void (*step)(struct sampler *, struct context *, struct stream *), struct hooks *hooks,
+                    struct kernel_launch *launch)
 {
-    struct sampler *sampler = context->device->sampler;
+    struct sampler *sampler = CONTAINER_OF(hooks, struct sampler, hooks);
     struct error error;
     struct escape escape = {.error = &error};
-    if (setjmp(escape.target))
-        return false;
+    if (setjmp(escape.target)) {
+        context_fail(launch->context, STATUS_OUT_OF_MEMORY);
+        return;
+    }
     sampler->arena.escape = &escape;
-    step(sampler, context, stream);
+    step(sampler, launch->context, launch->stream);
     sampler->arena.escape = NULL;
-    return true;
-}
-
-bool sampling_choose(struct context *context, struct stream *stream)
-{
-    return guarded(choose, context, stream);
 }
 
 /* The timed engine keeps no count, but a warp that is long enough to matter is still in one of the grid's last CTAs. */
@@ -404,7 +389,7 @@ static uint64_t longest_warp_instructions(const struct grid *grid)
 }
 
 /* A launch that had to be timed stands for no other, and the host's GPU shows none of its warps. */
-void sampling_watch(struct grid *grid)
+static void watch(struct grid *grid)
 {
     struct sampled_launch *launch = grid->record->sampled;
     if (!launch->group)
@@ -427,7 +412,8 @@ static void take_signature(struct sampled_launch *launch, const struct grid *gri
     launch->regular->times_watched++;
 }
 
-uint64_t sampling_measure(const struct grid *grid)
+/* Returns when a grid that is done is projected to end, or 0 if it was timed. */
+static uint64_t measure(const struct grid *grid)
 {
     const struct kernel_record *record = grid->record;
     if (record->sampled->is_watched)
@@ -439,7 +425,58 @@ uint64_t sampling_measure(const struct grid *grid)
                : 0;
 }
 
-bool sampling_learn(struct context *context, struct stream *stream)
+/* The hooks */
+
+static void launch_ready(struct hooks *hooks, struct kernel_launch *launch)
 {
-    return guarded(learn, context, stream);
+    if (launch->fidelity == FIDELITY_CYCLES && !launch->record->parent)
+        guarded(choose, hooks, launch);
+}
+
+static bool grid_created(struct hooks *hooks, struct kernel_launch *launch)
+{
+    (void)hooks;
+    if (!launch->record->sampled)
+        return true;
+    launch->record->slots_per_cycle = launch->record->sampled->gpu_schedulers;
+    watch(launch->grid);
+    return true;
+}
+
+static void grid_ended(struct hooks *hooks, struct kernel_launch *launch)
+{
+    (void)hooks;
+    if (launch->record->sampled && !launch->is_trial)
+        launch_delay_end(launch, measure(launch->grid));
+}
+
+static void launch_concluded(struct hooks *hooks, struct kernel_launch *launch)
+{
+    if (launch->record->sampled && launch->record->completed)
+        guarded(learn, hooks, launch);
+}
+
+static void destroy(struct hooks *hooks)
+{
+    struct sampler *sampler = CONTAINER_OF(hooks, struct sampler, hooks);
+    probe_destroy(sampler->probe);
+    arena_free(&sampler->arena);
+    free(sampler);
+}
+
+bool sampler_attach(struct system *system, bool warms_all)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return false;
+    sampler->hooks = (struct hooks){.launch_ready = launch_ready,
+                                    .grid_created = grid_created,
+                                    .grid_ended = grid_ended,
+                                    .launch_concluded = launch_concluded,
+                                    .destroy = destroy};
+    sampler->warms_all = warms_all;
+    sampler->probe = probe_create();
+    system_add_hooks(system, &sampler->hooks);
+    system->results.is_sampled = true;
+    return sampler->probe != NULL;
 }

@@ -1,7 +1,8 @@
-/* What the device tells the sampler of a launch's grid. */
+/* The sampler, a hook client. Of the launches that would be timed, it times some and projects the others' cycles. */
 #pragma once
 
-struct grid;
+#include "device/core/system.h"
 
-/* Has the sampler watch a grid whose record is `sampled`. Call just before its engine gets it. */
-void sampling_watch(struct grid *grid);
+/* Adds a sampler to a system, after any other client that gives grids observers. With `warms_all`, every launch that it
+ * does not time is to warm the caches. Returns false when out of memory. */
+bool sampler_attach(struct system *system, bool warms_all);

@@ -1,5 +1,8 @@
 /* Compares what a kernel has left on the card with what it has left on the CPU, whose memory the run goes on with. */
-#include "engines/native/native.h"
+#include "tools/verify/verify.h"
+
+#include "base/list.h"
+#include "device/queues/stream.h"
 #include "engines/native/program.h"
 #include "engines/native/twin.h"
 #include "exec/explain.h"
@@ -7,23 +10,34 @@
 
 #include <inttypes.h>
 
-/* What is allocated later is on the host alone. */
-bool verification_begin(struct context *context, const struct work *work)
+struct verifier {
+    struct hooks hooks;
+    struct offload *offload;
+    const struct kernel_launch *launch; /* the one that is being verified, or null */
+    bool has_failed_on_card;
+    LIST(struct stretch) allocations; /* that it began with; what is allocated later is on the host alone */
+};
+
+static struct verifier *verifier_of(struct hooks *hooks)
 {
-    struct verification *verification = &context->device->verification;
-    const struct range *firsts[] = {context->memory.device_ranges.first, context->memory.host_ranges.first};
+    return CONTAINER_OF(hooks, struct verifier, hooks);
+}
+
+/* Returns false when out of memory. */
+static bool list_allocations(struct verifier *verifier, const struct memory *memory)
+{
+    const struct range *firsts[] = {memory->device_ranges.first, memory->host_ranges.first};
     bool has_room = true;
-    verification->work = work;
-    verification->allocations.count = 0;
+    verifier->allocations.count = 0;
     for (size_t i = 0; i < COUNT_OF(firsts); i++)
         for (const struct range *range = firsts[i]; range; range = range->after)
             if (range->in_use && !(range->kind & MEMORY_STAGING))
-                has_room &=
-                    LIST_APPEND(&verification->allocations, (struct stretch){range->start, range->requested_bytes});
+                has_room &= LIST_APPEND(&verifier->allocations, (struct stretch){range->start, range->requested_bytes});
     return has_room;
 }
 
 struct comparison {
+    const struct verifier *verifier;
     const struct context *context;
     struct tolerance tolerance;
     uint64_t address; /* of the lowest difference, or NEVER */
@@ -35,7 +49,7 @@ static void compare_page(void *listener, uint64_t page, const uint8_t *on_card)
 {
     struct comparison *comparison = listener;
     const uint8_t *on_cpu = address_translate(&comparison->context->memory.space, page);
-    FOR_EACH_ITEM(allocation, &comparison->context->device->verification.allocations) {
+    FOR_EACH_ITEM(allocation, &comparison->verifier->allocations) {
         uint64_t start = MAX(allocation->start, page),
                  end = MIN(allocation->start + allocation->bytes, page + PAGE_BYTES);
         if (start >= end || start >= comparison->address)
@@ -82,27 +96,92 @@ static void describe(const struct comparison *comparison, const struct card_prog
 }
 
 /* A kernel that fails on the CPU has been reported for that. */
-void verification_end(struct context *context, const struct work *work)
+static void launch_concluded(struct hooks *hooks, struct kernel_launch *launch)
 {
-    struct device *device = context->device;
-    struct kernel_record *record = work->launch.record;
-    struct card_program *program = work->launch.kernel->on_card;
-    struct comparison comparison = {context, tolerance_of(work->launch.kernel->kernel), NEVER};
-    struct error text;
-    device->verification.work = NULL;
+    struct verifier *verifier = verifier_of(hooks);
+    struct kernel_record *record = launch->record;
+    if (launch != verifier->launch)
+        return;
+    verifier->launch = NULL;
     if (!record->completed)
         return;
-    twin_show_differences(context->memory.twin, compare_page, &comparison);
-    bool has_failed = device->verification.has_failed_on_card || device->options.card->is_lost;
+    struct card *card = verifier->offload->card;
+    struct card_program *program = card_program_of(verifier->offload, launch->kernel);
+    struct comparison comparison = {.verifier = verifier,
+                                    .context = launch->context,
+                                    .tolerance = tolerance_of(launch->kernel->kernel),
+                                    .address = NEVER};
+    struct error text;
+    twin_show_differences(twin_of(card, &launch->context->memory), compare_page, &comparison);
+    bool has_failed = verifier->has_failed_on_card || card->is_lost;
     record->verdict = has_failed || comparison.address != NEVER ? VERIFIED_DIFFERENT : VERIFIED_SAME;
     if (record->verdict == VERIFIED_SAME || (program->was_reported && !has_failed))
         return;
     program->was_reported = true;
     if (has_failed)
-        error_write(&text, "fails on the GPU alone: %s", device->options.card->failure.message);
+        error_write(&text, "fails on the GPU alone: %s", card->failure.message);
     else
         describe(&comparison, program, &text);
     char name[256];
     kernel_display_name(text_of(record->name), name, sizeof name);
-    device_report(device, "error: kernel %s, launch %" PRIu64 ", %s", name, work->launch.number, text.message);
+    system_report(launch->context->system, "error: kernel %s, launch %" PRIu64 ", %s", name, launch->number,
+                  text.message);
+}
+
+/* After its trial, the launch is left to the engine that it would have had. */
+static struct engine *choose_engine(struct hooks *hooks, struct kernel_launch *launch)
+{
+    struct verifier *verifier = verifier_of(hooks);
+    return launch == verifier->launch ? NULL : offload_choose_engine(verifier->offload, launch);
+}
+
+static void launch_starting(struct hooks *hooks, struct kernel_launch *launch)
+{
+    struct verifier *verifier = verifier_of(hooks);
+    if (launch->context->device->engine != verifier->offload->engine)
+        return;
+    verifier->launch = launch;
+    launch->is_trial = true;
+    if (!list_allocations(verifier, &launch->context->memory))
+        context_fail(launch->context, STATUS_OUT_OF_MEMORY);
+}
+
+static void grid_ended(struct hooks *hooks, struct kernel_launch *launch)
+{
+    if (launch->is_trial)
+        verifier_of(hooks)->has_failed_on_card = launch->grid->fault;
+}
+
+/* A launch that is being verified must find the same memory on both sides. */
+static bool work_must_wait(struct hooks *hooks, struct context *context, const struct stream *stream)
+{
+    (void)context;
+    const struct kernel_launch *verified = verifier_of(hooks)->launch;
+    const struct work *work = stream->first;
+    if (!verified || work == work_of_launch(verified))
+        return false;
+    return work->kind == WORK_KERNEL || work->kind == WORK_COPY || work->kind == WORK_FILL || work->kind == WORK_FREE;
+}
+
+static void destroy(struct hooks *hooks)
+{
+    struct verifier *verifier = verifier_of(hooks);
+    free(verifier->allocations.items);
+    free(verifier);
+}
+
+bool verifier_attach(struct system *system, struct offload *offload)
+{
+    struct verifier *verifier = malloc(sizeof *verifier);
+    if (!verifier)
+        return false;
+    *verifier = (struct verifier){.hooks = {.choose_engine = choose_engine,
+                                            .launch_starting = launch_starting,
+                                            .grid_ended = grid_ended,
+                                            .launch_concluded = launch_concluded,
+                                            .work_must_wait = work_must_wait,
+                                            .destroy = destroy},
+                                  .offload = offload};
+    system_add_hooks(system, &verifier->hooks);
+    return true;
 }

@@ -1,7 +1,7 @@
 /* Which launches are timed, in a run that is. The others run functionally. */
 #pragma once
 
-#include "results/results.h"
+#include "device/core/system.h"
 
 struct selector {
     enum { SELECT_KERNEL, SELECT_LAUNCHES, SELECT_RANGE, SELECT_PROFILED } kind;
@@ -20,6 +20,9 @@ struct selection {
 /* The text must outlive the selection. */
 bool selection_add(struct selection *selection, const char *text, struct error *error);
 
-/* A bit for each selector that matches. `number` counts the program's launches from 1. */
-uint64_t selection_matches(const struct selection *selection, const struct kernel_record *record, uint64_t number,
-                           bool is_profiled);
+/* A bit for each selector that matches a launch of a program's or a graph's. */
+uint64_t selection_matches(const struct selection *selection, const struct kernel_launch *launch);
+
+/* Adds to a system the hook client that decides which launches are timed: in a run that `is_timed`, those that the
+ * selection picks, until a program switches the mode itself. Returns false when out of memory. */
+bool selection_attach(struct system *system, const struct selection *selection, bool is_timed);

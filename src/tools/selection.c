@@ -1,9 +1,11 @@
-#include "device/selection.h"
+#include "tools/selection.h"
 
 #include "config/parameter.h"
+#include "device/queues/work.h"
 #include "exec/explain.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <strings.h>
 
 static bool is_word(struct text text, const char *word)
@@ -77,11 +79,51 @@ static bool selector_matches(const struct selector *selector, const struct kerne
     return false;
 }
 
-uint64_t selection_matches(const struct selection *selection, const struct kernel_record *record, uint64_t number,
-                           bool is_profiled)
+uint64_t selection_matches(const struct selection *selection, const struct kernel_launch *launch)
 {
+    bool is_profiled = work_of_launch(launch)->annotations.is_profiled;
     uint64_t matched = 0;
     for (size_t i = 0; i < selection->count; i++)
-        matched |= selector_matches(&selection->selectors[i], record, number, is_profiled) ? bit_at(i) : 0;
+        if (selector_matches(&selection->selectors[i], launch->record, launch->program_number, is_profiled))
+            matched |= bit_at(i);
     return matched;
+}
+
+/* The hook client */
+
+struct selecting {
+    struct hooks hooks;
+    struct selection selection;
+    bool is_timed;
+};
+
+/* A kernel's children keep the fidelity that they have inherited. */
+static void launch_queued(struct hooks *hooks, struct kernel_launch *launch)
+{
+    const struct selecting *self = CONTAINER_OF(hooks, struct selecting, hooks);
+    if (!launch->program_number)
+        return;
+    uint64_t matched = selection_matches(&self->selection, launch);
+    launch->context->system->results.matched_selectors |= matched;
+    bool is_selected =
+        self->is_timed && launch->program_number > self->selection.fast_forward && (matched || !self->selection.count);
+    enum requested_mode mode = work_of_launch(launch)->annotations.mode;
+    if (mode == REQUESTED_CYCLES || (mode == REQUESTED_NOTHING && is_selected))
+        launch->fidelity = FIDELITY_CYCLES;
+}
+
+static void destroy(struct hooks *hooks)
+{
+    free(CONTAINER_OF(hooks, struct selecting, hooks));
+}
+
+bool selection_attach(struct system *system, const struct selection *selection, bool is_timed)
+{
+    struct selecting *self = malloc(sizeof *self);
+    if (!self)
+        return false;
+    *self = (struct selecting){
+        .hooks = {.launch_queued = launch_queued, .destroy = destroy}, .selection = *selection, .is_timed = is_timed};
+    system_add_hooks(system, &self->hooks);
+    return true;
 }

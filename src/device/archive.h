@@ -1,0 +1,23 @@
+/* Saves and loads the device's state. Each function does whichever its archive (base/archive.h) does, and needs a
+ * system that `keeps_images`. Nothing of an engine is stored.
+ *
+ * The order of the values is the format of users' files. A change, here or in a module's own archiver, needs a new
+ * ARCHIVE_FORMAT, and must go on loading the old. */
+#pragma once
+
+#include "base/formats/archive.h"
+#include "device/core/context.h"
+
+/* Saves what an idle system has outside its contexts, or loads it into a new one. The hardware may then be any that has
+ * the same compute capability. */
+void system_archive(struct archive *archive, struct system *system);
+
+/* Saves all of an idle context, or loads it into a new one. */
+void context_archive(struct archive *archive, struct context *context);
+
+/* Saves only what a context's kernels can see, which is its memory, its services and its modules; or loads that into a
+ * new context. */
+void context_archive_for_kernels(struct archive *archive, struct context *context);
+
+/* Tells the hook clients that an idle system has been saved, so that it goes on as a restored one would. */
+bool system_note_saved(struct system *system, struct error *error);
