@@ -1,7 +1,7 @@
 #include "results/profile.h"
 
-#include "ptx/isa/shape.h"
-#include "ptx/lower/lower.h"
+#include "ir/kernel.h"
+#include "ir/shape.h"
 
 const char *keep_name(struct arena *arena, struct text_map *names, struct text name)
 {
@@ -13,95 +13,145 @@ const char *keep_name(struct arena *arena, struct text_map *names, struct text n
     return kept;
 }
 
+/* Making a profile */
+
+/* The floating-point additions and multiplications that an operation does for each lane. */
 static uint32_t flops_of(const struct op *op)
 {
     if (op->cost.pipe == UNIT_TENSOR)
         return type_is_float(op->type) ? 2 * warp_rows(op) * op->shape.n * op->shape.k / WARP_SIZE : 0;
     if (op->timing != TIMING_FLOAT)
         return 0;
-    uint32_t each = is_named(op, "fma") || is_named(op, "mad")
-                        ? 2
-                        : is_named(op, "add") || is_named(op, "sub") || is_named(op, "mul");
-    return each * type_bits(op->type) / type_bits(ptx_types[op->type].element);
+    /* A type such as f16x2 packs several values. */
+    uint32_t values = type_bits(op->type) / type_bits(ptx_types[op->type].element);
+    if (op->opcode == OP_fma)
+        return 2 * values;
+    if (op->opcode == OP_add || op->opcode == OP_subtract || op->opcode == OP_multiply)
+        return values;
+    return 0;
 }
 
-/* From a function's name to the last line that an operation came from. */
-static struct text text_of_routine(const struct kernel *kernel, const struct routine *routine)
+/* The arithmetic unit that an operation uses; ARITHMETIC_UNITS if it uses none. */
+static uint8_t unit_of(const struct op *op)
 {
-    const struct function *function = routine->function;
-    const char *file_start = function->unit->source.start, *file_end = file_start + function->unit->source.length;
-    uint32_t last_line = 0;
-    for (uint32_t i = routine->entry; i < routine->end; i++)
-        last_line = MAX(last_line, kernel->ops.items[i].ptx_line);
-    const char *start = function->body, *end = start;
-    for (uint32_t line = function->body_position.line; start > file_start; start--)
-        if (start[-1] == '\n' && line-- <= function->position.line)
-            break;
-    for (uint32_t line = function->body_position.line; end < file_end && line <= last_line; line++)
-        end = (const char *)(memchr(end, '\n', (size_t)(file_end - end)) ?: file_end - 1) + 1;
-    return (struct text){start, (size_t)(end - start)};
+    if (op->cost.pipe == PIPE_MULTIPLY)
+        return UNIT_FP32;
+    return MIN(op->cost.pipe, ARITHMETIC_UNITS);
 }
 
-struct kernel_profile *profile_create(struct arena *arena, struct text_map *names, const struct kernel *kernel)
+static void describe_ops(struct kernel_profile *profile, struct arena *arena, struct text_map *names,
+                         const struct kernel *kernel)
 {
-    struct kernel_profile *profile = ARENA_NEW(arena, struct kernel_profile, 1);
-    *profile = (struct kernel_profile){keep_name(arena, names, kernel->function->name), 0, kernel->ops.count,
-                                       ARENA_NEW(arena, struct op_profile, kernel->ops.count)};
-    /* A folded operation takes no slot, so the next that does stands for it. */
     uint32_t flops = 0;
     for (size_t i = 0; i < kernel->ops.count; i++) {
         const struct op *op = &kernel->ops.items[i];
         struct source_line source = op->source ? op->source->own : (struct source_line){0};
         flops += flops_of(op);
-        profile->ops[i] = (struct op_profile){
-            .ptx_file = keep_name(arena, names, text_of(op->unit->name)),
-            .source_file = source.file ? keep_name(arena, names, text_of(source.file)) : NULL,
-            .ptx_line = op->ptx_line,
-            .source_line = source.line,
-            .flops = flops,
-            .unit = op->cost.pipe == PIPE_MULTIPLY ? UNIT_FP32 : MIN(op->cost.pipe, ARITHMETIC_UNITS),
-            .issues = MAX(op->cost.issues, 1),
-            .beats = op->cost.beats};
-        flops = op->is_folded ? flops : 0;
+        profile->ops[i] =
+            (struct op_profile){.ptx_file = keep_name(arena, names, text_of(op->code_file)),
+                                .source_file = source.file ? keep_name(arena, names, text_of(source.file)) : NULL,
+                                .ptx_line = op->code_line,
+                                .source_line = source.line,
+                                .flops = flops,
+                                .unit = unit_of(op),
+                                .issues = MAX(op->cost.issues, 1),
+                                .beats = op->cost.beats};
+        /* A folded operation takes no slot, so its flops are counted with the next operation that does. */
+        if (!op->is_folded)
+            flops = 0;
     }
+}
+
+/* The PTX of a routine, from the line of its function's name to the last line that an operation came from. */
+static struct text text_of_routine(const struct kernel *kernel, const struct routine *routine)
+{
+    const struct function *function = routine->function;
+    struct text file = function->unit->source;
+    const char *file_end = file.start + file.length;
+    uint32_t last_line = 0;
+    for (uint32_t i = routine->entry; i < routine->end; i++)
+        last_line = MAX(last_line, kernel->ops.items[i].code_line);
+
+    /* Only the start of the body is known, so both ends are found by counting lines from there. */
+    const char *start = function->body;
+    for (uint32_t line = function->body_position.line; start > file.start; start--) {
+        if (start[-1] != '\n')
+            continue;
+        if (line <= function->position.line)
+            break;
+        line--;
+    }
+    const char *end = function->body;
+    for (uint32_t line = function->body_position.line; end < file_end && line <= last_line; line++) {
+        const char *newline = memchr(end, '\n', (size_t)(file_end - end));
+        end = newline ? newline + 1 : file_end;
+    }
+    return (struct text){.start = start, .length = (size_t)(end - start)};
+}
+
+struct kernel_profile *profile_create(struct arena *arena, struct text_map *names, const struct kernel *kernel)
+{
+    struct kernel_profile *profile = ARENA_NEW(arena, struct kernel_profile, 1);
+    *profile = (struct kernel_profile){.name = keep_name(arena, names, kernel->function->name),
+                                       .code_lines = kernel->machine_bytes / LINE_BYTES + 1,
+                                       .count = kernel->ops.count,
+                                       .ops = ARENA_NEW(arena, struct op_profile, kernel->ops.count)};
+    describe_ops(profile, arena, names, kernel);
     FOR_EACH_ITEM(routine, &kernel->routines) {
         const struct function *function = (*routine)->function;
         struct text text = text_of_routine(kernel, *routine);
         text.start = arena_string(arena, text.start, text.length);
+        const char *file = keep_name(arena, names, text_of(function->unit->name));
         *LIST_PUSH(arena, &profile->ptx) =
-            (struct excerpt){keep_name(arena, names, text_of(function->unit->name)), function->position.line, text};
+            (struct excerpt){.file = file, .first_line = function->position.line, .text = text};
     }
     return profile;
 }
 
-static struct kernel_profile *create_twin(struct arena *arena, const struct kernel_profile *profile)
+/* Lending a profile to launches */
+
+/* Makes a copy of a profile that has counted nothing. */
+static struct kernel_profile *create_copy(struct arena *arena, const struct kernel_profile *profile)
 {
-    struct op_profile *ops = arena_copy(arena, profile->ops, profile->count * sizeof *ops);
-    for (size_t i = 0; i < profile->count; i++)
-        memset(ops[i].slots, 0, sizeof ops[i].slots);
-    return arena_copy(arena, &(struct kernel_profile){profile->name, profile->first_code_line, profile->count, ops},
-                      sizeof *profile);
+    struct kernel_profile *copy = ARENA_NEW(arena, struct kernel_profile, 1);
+    *copy = (struct kernel_profile){.name = profile->name,
+                                    .first_code_line = profile->first_code_line,
+                                    .code_lines = profile->code_lines,
+                                    .count = profile->count,
+                                    .ops = arena_copy(arena, profile->ops, profile->count * sizeof *profile->ops)};
+    for (size_t i = 0; i < copy->count; i++)
+        memset(copy->ops[i].slots, 0, sizeof copy->ops[i].slots);
+    return copy;
 }
 
 struct kernel_profile *profile_lend(struct arena *arena, struct kernel_profile *profile)
 {
     while (profile->is_lent) {
-        profile->twin = profile->twin ?: create_twin(arena, profile);
+        if (!profile->twin)
+            profile->twin = create_copy(arena, profile);
         profile = profile->twin;
     }
     profile->is_lent = true;
     return profile;
 }
 
-void profile_give_back(struct kernel_profile *profile, struct counters *counters)
+/* What the units have done in all the launches that have counted in this copy. */
+static struct unit_work work_so_far(const struct kernel_profile *profile)
 {
-    struct unit_work work = {0}, *before = &profile->credited;
+    struct unit_work work = {0};
     for (const struct op_profile *op = profile->ops; op < profile->ops + profile->count; op++) {
         uint64_t executions = op->slots[SLOT_issued] / op->issues;
         work.flops += executions * op->flops;
         if (op->unit < ARITHMETIC_UNITS)
             work.operations[op->unit] += executions * op->beats;
     }
+    return work;
+}
+
+void profile_give_back(struct kernel_profile *profile, struct counters *counters)
+{
+    struct unit_work work = work_so_far(profile);
+    const struct unit_work *before = &profile->credited;
     counters->int_operations = work.operations[UNIT_INT] - before->operations[UNIT_INT];
     counters->fp32_operations = work.operations[UNIT_FP32] - before->operations[UNIT_FP32];
     counters->fp64_operations = work.operations[UNIT_FP64] - before->operations[UNIT_FP64];

@@ -1,6 +1,6 @@
-/* Where the scheduler's slots went in one compiled kernel, over all its timed launches. The work of each unit follows
- * from the slots that issued, so the SMs need not count it. A profile lives in its results' arena, and outlasts the
- * module. */
+/* A kernel's profile: where the warp schedulers' slots went, operation by operation, over all its timed launches. The
+ * work of each arithmetic unit follows from the slots that issued, so the SMs need not count it. A profile lives in its
+ * results' arena, and outlasts the kernel's module. */
 #pragma once
 
 #include "base/text.h"
@@ -10,11 +10,14 @@
 struct kernel;
 
 struct op_profile {
-    uint64_t slots[SLOT_idle];
-    const char *ptx_file, *source_file; /* the latter may be null */
+    uint64_t slots[SLOT_idle]; /* by their use; the SMs add to these */
+    const char *ptx_file;
+    const char *source_file; /* null if the PTX names no source line */
     uint32_t ptx_line, source_line;
-    uint32_t flops;              /* of one execution, for each lane */
-    uint8_t unit, issues, beats; /* as in its cost; the first is ARITHMETIC_UNITS if it takes none */
+    uint32_t flops; /* of one execution, for each lane */
+    uint8_t unit;   /* that it uses; ARITHMETIC_UNITS if it uses none */
+    uint8_t issues; /* slots that one execution takes */
+    uint8_t beats;  /* warp operations that one execution gives its unit */
 };
 
 /* Some whole lines of a file. */
@@ -24,25 +27,36 @@ struct excerpt {
     struct text text;
 };
 
-struct kernel_profile {
-    const char *name;
-    uint64_t first_code_line; /* its place in the instruction caches */
-    size_t count;
-    struct op_profile *ops;
-    LIST(struct excerpt) ptx; /* of each function */
-
-    /* Launches that overlap each count in a twin, so that their work can be told apart. */
-    struct kernel_profile *twin;
-    bool is_lent;
-    struct unit_work {
-        uint64_t operations[ARITHMETIC_UNITS], flops;
-    } credited; /* to earlier launches */
+/* What the arithmetic units have done. */
+struct unit_work {
+    uint64_t operations[ARITHMETIC_UNITS];
+    uint64_t flops;
 };
 
-/* The one copy of a name that `names` keeps. */
+struct kernel_profile {
+    const char *name;
+    /* Where the kernel's code lies for the instruction caches, and how long it is, in their lines. */
+    uint64_t first_code_line, code_lines;
+    size_t count; /* of operations */
+    struct op_profile *ops;
+    LIST(struct excerpt) ptx; /* the text of each of its functions */
+
+    /* Launches that overlap each count in a copy of their own, so that their work can be told apart. This is the next
+     * of those copies, or null. The whole profile is their sum. */
+    struct kernel_profile *twin;
+    bool is_lent;              /* a launch is counting in this copy */
+    struct unit_work credited; /* to the launches that had this copy before */
+};
+
+/* Gives the one copy of a name that `names` keeps, and adds it if it is new. */
 const char *keep_name(struct arena *arena, struct text_map *names, struct text name);
 
+/* Makes an empty profile of a compiled kernel. The device calls results_add_profile for this. */
 struct kernel_profile *profile_create(struct arena *arena, struct text_map *names, const struct kernel *kernel);
+
+/* Finds or adds a copy of the profile in which no launch is counting, and marks it as lent. The device calls
+ * results_lend_profile for this. */
 struct kernel_profile *profile_lend(struct arena *arena, struct kernel_profile *profile);
-/* Sets the launch's counts of operations. */
+
+/* Takes a copy back when its launch has ended, and sets that launch's counts of operations from it. */
 void profile_give_back(struct kernel_profile *profile, struct counters *counters);

@@ -243,7 +243,7 @@ double group_scatter(const struct launch_group *group)
     return launch_scatter(group) / sqrt((double)MAX(group->typical_samples, 1));
 }
 
-bool record_is_projected(const struct kernel_record *record)
+static bool is_projected(const struct kernel_record *record)
 {
     const struct sampled_launch *launch = record->sampled;
     return !record->is_timed && launch && launch->group && launch->group->samples.count;
@@ -259,19 +259,20 @@ struct projection record_projection(const struct kernel_record *record)
     return launch->projection;
 }
 
-uint64_t record_cycles(const struct kernel_record *record)
+static uint64_t projected_cycles(const struct kernel_record *record)
 {
-    if (record_is_projected(record))
-        return (uint64_t)llround(record_projection(record).cycles);
-    return record->is_timed ? record->end_cycle - record->start_cycle : 0;
+    return (uint64_t)llround(record_projection(record).cycles);
+}
+
+static const struct kernel_record *sample_of(const struct kernel_record *record)
+{
+    return record_projection(record).sample->record;
 }
 
 /* Events are scaled with the instructions, and slots with the cycles, so that they still add up. */
-struct counters record_counters(const struct kernel_record *record)
+static struct counters projected_counters(const struct kernel_record *record)
 {
     struct counters counters = record->counters;
-    if (!record_is_projected(record))
-        return counters;
     const struct sampled_launch *sample = record_projection(record).sample;
     const struct counters *its = &sample->record->counters;
     uint64_t cycles = record_cycles(record);
@@ -294,7 +295,7 @@ static double cache_doubt(const struct sampled_launch *launch, bool is_stale)
 }
 
 /* Doubts may all err one way, so they add. Scatter is independent, but for launches that share a sample. */
-void totals_add_projections(struct totals *totals, const record_list *records)
+static void add_to_totals(struct totals *totals, const record_list *records)
 {
     double doubt = 0, variance = 0;
     FOR_EACH_ITEM(record, records)
@@ -322,3 +323,9 @@ void totals_add_projections(struct totals *totals, const record_list *records)
     }
     totals->error_cycles = (uint64_t)ceil(doubt + sqrt(variance));
 }
+
+const struct projector sampling_projector = {.is_projected = is_projected,
+                                             .sample = sample_of,
+                                             .cycles = projected_cycles,
+                                             .counters = projected_counters,
+                                             .add_to_totals = add_to_totals};

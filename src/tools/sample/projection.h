@@ -52,12 +52,8 @@ void group_add_sample(struct launch_group *group, struct arena *arena, struct sa
 /* The error, as a share, that scatter among its samples leaves in the sum of many launches. */
 double group_scatter(const struct launch_group *group);
 
-bool record_is_projected(const struct kernel_record *record);
 /* With all the samples that its group has by now. */
 struct projection record_projection(const struct kernel_record *record);
-/* The measured or the projected; 0 for a launch that has neither. */
-uint64_t record_cycles(const struct kernel_record *record);
-struct counters record_counters(const struct kernel_record *record);
 
-/* Sets the totals' error, and adds the cycles of the projected launches. */
-void totals_add_projections(struct totals *totals, const record_list *records);
+/* What the results ask about projected launches. The sampler attaches it to each record that it decides on. */
+extern const struct projector sampling_projector;

@@ -280,6 +280,7 @@ static void choose(struct sampler *sampler, struct context *context, struct stre
 {
     struct work *work = stream->first;
     struct sampled_launch *launch = work->launch.record->sampled = describe_launch(sampler, context, work);
+    work->launch.record->projector = &sampling_projector;
     struct sampled_kernel *kernel = need_kernel(sampler, work->launch.kernel);
     note_overlap(sampler, context, stream);
     bool is_timed = true;
