@@ -157,7 +157,7 @@ TEST(hardware, the_schema_accepts_the_bundled_files_and_refuses_a_misspelling)
 {
     const char *files[] = {SOURCE_FOLDER "/xml/v100.xml", SOURCE_FOLDER "/xml/a100.xml", SOURCE_FOLDER "/xml/h100.xml",
                            SOURCE_FOLDER "/examples/small-mesh.xml", test_file("x.xml", "<gpu><sm cont='1'/></gpu>")};
-    xmlSchemaParserCtxt *parser = xmlSchemaNewParserCtxt(SOURCE_FOLDER "/xml/gpu.xsd");
+    xmlSchemaParserCtxt *parser = xmlSchemaNewParserCtxt(BUILD_FOLDER "/xml/gpu.xsd");
     xmlSchema *schema = xmlSchemaParse(parser);
     CHECK(schema);
     xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(schema);

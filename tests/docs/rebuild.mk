@@ -3,7 +3,7 @@
 
 PATCHED := $(sort $(shell cat $(CHECKOUT)/build/patched))
 # A changed declaration of a parameter or a statistic changes the files that the build generates from it.
-CHANGED := $(PATCHED) $(if $(filter $(DECLARATIONS) src/declarations.am,$(PATCHED)),generated/)
+CHANGED := $(PATCHED) $(if $(filter $(DECLARATIONS) src/declarations.txt,$(PATCHED)),generated/)
 BUILT := $(heddle_OBJECTS) $(libsimulator_la_OBJECTS)
 
 # The compiler has listed each object's source and headers in a file of .deps.
