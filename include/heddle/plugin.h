@@ -15,32 +15,35 @@ extern "C" {
 
 enum { HEDDLE_PLUGIN_VERSION = 1 };
 
-/* Lists of these two, and of instructions, end with an entry that has no name. */
+/* A number that a hardware file or --set can give the plug-in. A list of them ends with an entry that has no name. */
 struct heddle_parameter {
     const char *name;
     double default_value;
 };
 
+/* A count that appears in the results as plugin.PLUGIN.NAME. A list of them ends with an entry that has no name. */
 struct heddle_statistic {
     const char *name, *description;
 };
 
-/* One use of a plug-in. Both arrays are in the order of its lists. */
+/* The first argument of each of the plug-in's functions. It has the values of the plug-in's parameters and statistics,
+ * in the order of their lists. */
 struct heddle_self {
     const double *parameters;
     uint64_t *statistics;
 };
 
-/* An instruction may run on several threads at once. */
+/* Adds to the statistic at an index of the list. The sum is atomic, since an instruction may run on several host
+ * threads at once. */
 static inline void heddle_count(const struct heddle_self *self, unsigned statistic, uint64_t amount)
 {
     __atomic_fetch_add(&self->statistics[statistic], amount, __ATOMIC_RELAXED);
 }
 
-/* The warps of one scheduler, by their slot in it. */
+/* The warps among which one warp scheduler chooses, by their slot in it. */
 struct heddle_warps {
-    uint64_t ready;       /* a bit for each that can issue in this cycle; never 0 */
-    const uint64_t *ages; /* lower for one that came to the SM earlier */
+    uint64_t ready;       /* a bit for each warp that can issue in this cycle; never 0 */
+    const uint64_t *ages; /* lower for a warp that came to the SM earlier */
     uint64_t cycle;
     void *state; /* this scheduler's own, at first zeros */
 };
@@ -52,8 +55,9 @@ struct heddle_set {
     uint8_t *states;       /* each way's own byte, at first 0 */
 };
 
+/* A request that waits in a memory controller. */
 struct heddle_dram_request {
-    uint64_t arrival; /* lower for an older one */
+    uint64_t arrival; /* lower for an older request */
     unsigned bank;
     bool row_is_open, is_write;
 };
@@ -61,25 +65,30 @@ struct heddle_dram_request {
 /* A packet at a router of a mesh or a torus. Routers are numbered with dimension 0 varying fastest. Link 2d leads up
  * dimension d, and link 2d + 1 down it. */
 struct heddle_packet {
-    unsigned router, goal; /* which differ */
-    int came_by;           /* the link of this router's that it came in on, or -1 at its first */
-    unsigned vc;           /* that it came by */
-    uint32_t random;       /* the same all the way */
-    unsigned radix, dimensions, vcs;
-    bool wraps;
+    unsigned router; /* where it is */
+    unsigned goal;   /* the router at which it leaves the network, which is never this one */
+    int came_by;     /* the link of this router's that it came in on, or -1 at its first router */
+    unsigned vc;     /* the virtual channel that it came by */
+    uint32_t random; /* the same at every router on its way */
+    unsigned radix, dimensions;
+    unsigned vcs; /* how many virtual channels a port has */
+    bool wraps;   /* the network is a torus or a ring */
 };
 
+/* The arithmetic units of an SM. */
 enum heddle_unit { HEDDLE_UNIT_INT, HEDDLE_UNIT_FP32, HEDDLE_UNIT_FP64, HEDDLE_UNIT_SFU, HEDDLE_UNIT_TENSOR };
 
+/* An instruction that the plug-in adds to PTX. A list of them ends with an entry that has no name. */
 struct heddle_instruction {
     const char *name; /* with its type last, as in "absdiff.u32". All its operands have that type. */
     unsigned inputs;  /* 1 to 4 */
     enum heddle_unit unit;
     unsigned steps; /* it takes as long as this many of the unit's instructions in a chain; 1 to 255 */
-    /* One thread's result, which must follow from its inputs alone. Values are in the low bits. */
+    /* Gives one thread's result, which must follow from its inputs alone. Values are in the low bits. */
     uint64_t (*compute)(const struct heddle_self *self, const uint64_t *inputs);
 };
 
+/* A warp's access to memory. Each mask has the lanes whose addresses are in that space. */
 struct heddle_access {
     bool reads, writes;
     unsigned bytes; /* for each lane */
@@ -91,46 +100,53 @@ struct heddle_access {
 struct heddle_step {
     uint64_t cycle; /* of the SM clock; nominal unless timed */
     bool is_timed;
-    uint64_t launch;                    /* counted from 1 */
-    const char *kernel;                 /* as in the PTX */
-    uint64_t cta;                       /* counted through its grid, x first */
-    unsigned sm, warp;                  /* the second within its CTA */
-    uint32_t lanes;                     /* that its guard lets perform it */
-    const char *opcode;                 /* such as "ld.global.f32" */
-    const char *ptx_file, *source_file; /* the second is null without -lineinfo */
+    uint64_t launch;    /* counted from 1 */
+    const char *kernel; /* as in the PTX */
+    uint64_t cta;       /* counted through its grid, x first */
+    unsigned sm;
+    unsigned warp;      /* counted within its CTA */
+    uint32_t lanes;     /* that its guard lets perform it */
+    const char *opcode; /* such as "ld.global.f32" */
+    const char *ptx_file;
+    const char *source_file; /* null without -lineinfo */
     unsigned ptx_line, source_line;
     unsigned access_count;
     const struct heddle_access *const *accesses;
 };
 
+/* What a plug-in offers. Any member but `version` may be left out. */
 struct heddle_plugin {
     unsigned version; /* HEDDLE_PLUGIN_VERSION */
     const struct heddle_parameter *parameters;
     const struct heddle_statistic *statistics;
 
-    /* For sm.scheduler: gives the slot of a ready warp. */
+    /* For sm.scheduler: gives the slot of the ready warp that is to issue. It is called in each cycle in which one can.
+     */
     unsigned (*pick_warp)(const struct heddle_self *self, const struct heddle_warps *warps);
-    size_t scheduler_state_bytes;
+    size_t scheduler_state_bytes; /* the size of `heddle_warps.state` */
 
-    /* For sm.l1.replacement and l2.replacement. The first hears of each hit and fill; the second is asked when a set is
-     * full. */
+    /* For sm.l1.replacement and l2.replacement: is told of each hit on a way, and of each fill of one. */
     void (*touch_way)(const struct heddle_self *self, const struct heddle_set *set, unsigned way, bool is_hit);
+    /* Goes with `touch_way`: gives the way to evict, when a set is full. */
     unsigned (*choose_victim)(const struct heddle_self *self, const struct heddle_set *set);
 
-    /* For dram.scheduler: orders the requests of a bank, and then the banks whose next command could issue. */
+    /* For dram.scheduler: says whether `a` is to be served before `b`. It orders the requests of a bank, and then the
+     * banks whose next command could issue. */
     bool (*goes_before)(const struct heddle_self *self, const struct heddle_dram_request *a,
                         const struct heddle_dram_request *b);
 
-    /* For noc.routing: gives the link to leave by, and may narrow the mask of virtual channels. It must not deadlock.
-     */
+    /* For noc.routing: gives the link to leave by, and may narrow the mask of virtual channels. The routes must not be
+     * able to deadlock. */
     unsigned (*route)(const struct heddle_self *self, const struct heddle_packet *packet, uint32_t *allowed_vcs);
 
+    /* The instructions that it adds to PTX. */
     const struct heddle_instruction *instructions;
 
-    /* Sees each step of each warp, on one thread. The step lasts only for the call. */
+    /* Is shown each step of each warp, always on one host thread. The step lasts only for the call. */
     void (*observe)(const struct heddle_self *self, const struct heddle_step *step);
 };
 
+/* The one symbol that Heddle looks for in a plug-in. */
 __attribute__((visibility("default"))) extern const struct heddle_plugin heddle_plugin;
 
 #ifdef __cplusplus

@@ -1,11 +1,12 @@
 /* The GPU as a whole: its base, its name and its clocks, and the list of what was lost. */
 #include "config/import/import.h"
-#include "config/import/internal.h"
+#include "config/import/importer.h"
 
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 
+/* The oldest compute capability that Heddle models. */
 enum { VOLTA = 70 };
 
 static const struct direct_option direct[] = {
@@ -14,28 +15,30 @@ static const struct direct_option direct[] = {
     {"-gpgpu_TB_launch_latency", "0"},
 };
 
+/* Loads the GPU that gives the parameters which GPGPU-Sim lacks, and sets the compute capability. */
 static void load_base(struct importer *importer, struct import *import)
 {
     /* Configurations from before Volta name their architecture only here. */
     const struct option *oldest = option_find(importer, "-gpgpu_ptx_force_max_capability");
-    struct option *major = take(importer, "-gpgpu_compute_capability_major", "7");
-    struct option *minor = take(importer, "-gpgpu_compute_capability_minor", "0");
-    uint64_t capability = 10 * number_of(importer, major) + number_of(importer, minor);
+    struct option *major = option_take(importer, "-gpgpu_compute_capability_major", "7");
+    struct option *minor = option_take(importer, "-gpgpu_compute_capability_minor", "0");
+    uint64_t capability = 10 * option_number(importer, major) + option_number(importer, minor);
     if (capability < VOLTA)
         option_refuse(importer, major, "7 or more, since Heddle models GPUs from Volta on");
-    if (major->is_default && oldest && number_of(importer, oldest) && number_of(importer, oldest) < VOLTA)
+    if (major->is_default && oldest && option_number(importer, oldest) && option_number(importer, oldest) < VOLTA)
         option_refuse(importer, oldest, "70 or more, since Heddle models GPUs from Volta on");
-    import->base = import->base ?: hardware_nearest_bundled(capability);
+    if (!import->base)
+        import->base = hardware_nearest_bundled(capability);
     struct error error;
     if (!hardware_load(importer->hardware, import->base, import->bundled_folder, &error))
         escape_with(&importer->escape, "%s", error.message);
     /* The options are a layer of their own, over a base whose choices are not in question. */
     hardware_flatten(importer->hardware);
     importer->hardware->layer++;
-    carry(importer, major, "compute-capability", capability);
+    carry_number(importer, major, "compute-capability", capability);
 }
 
-/* Nearly every such file is called gpgpusim.config, and its folder has the name. */
+/* Names the GPU after its file. Nearly every such file is called gpgpusim.config, and its folder has the name. */
 static void import_name(struct importer *importer)
 {
     char full[PATH_MAX];
@@ -43,8 +46,10 @@ static void import_name(struct importer *importer)
     const char *name = realpath(importer->path, full) ? basename(full) : "imported";
     if (strcmp(name, "gpgpusim.config") == 0)
         name = basename(dirname(full));
-    const struct parameter *parameter = parameter_find(text_of("name"));
-    struct text stem = path_parent(text_of(name)).length ? path_parent(text_of(name)) : text_of(name);
+    const struct parameter *parameter = parameter_at(text_of("name"));
+    struct text stem = path_parent(text_of(name));
+    if (!stem.length)
+        stem = text_of(name);
     if (!parameter_assign(importer->hardware, parameter, stem, importer->path, &ignored))
         parameter_assign(importer->hardware, parameter, text_of("imported"), importer->path, &ignored);
 }
@@ -52,21 +57,25 @@ static void import_name(struct importer *importer)
 static void import_clocks(struct importer *importer)
 {
     static const char *const paths[] = {"sm.clock", "noc.clock", "l2.clock", "dram.clock"};
-    struct option *clocks = take(importer, "-gpgpu_clock_domains", "500:2000:2000:2000");
+    struct option *clocks = option_take(importer, "-gpgpu_clock_domains", "500:2000:2000:2000");
     char *at = (char *)clocks->value;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         double hertz = strtod(at, &at) * 1e6;
-        if (!(hertz > 0 && hertz <= MAX_HERTZ) || *at++ != (i + 1 < COUNT_OF(paths) ? ':' : '\0'))
+        bool is_in_range = hertz > 0 && hertz <= MAX_HERTZ;
+        char separator = i + 1 < COUNT_OF(paths) ? ':' : '\0';
+        if (!is_in_range || *at != separator)
             option_refuse(importer, clocks, "CORE:INTERCONNECT:L2:DRAM, in MHz");
-        carry(importer, clocks, paths[i], (uint64_t)(hertz + 0.5));
+        at++;
+        carry_number(importer, clocks, paths[i], (uint64_t)(hertz + 0.5));
     }
-    /* Like Heddle's set-up, it is part of a kernel's cycles. */
-    struct option *launch = take(importer, "-gpgpu_kernel_launch_latency", "0");
-    carry(importer, launch, "kernel-set-up", from_sm_cycles(importer, number_of(importer, launch), PS_PER_SECOND));
-    carry(importer, launch, "first-set-up", 0);
+    /* Like Heddle's set-up, this latency is part of a kernel's cycles. */
+    struct option *launch = option_take(importer, "-gpgpu_kernel_launch_latency", "0");
+    carry_number(importer, launch, "kernel-set-up",
+                 from_sm_cycles(importer, option_number(importer, launch), PS_PER_SECOND));
+    carry_number(importer, launch, "first-set-up", 0);
 }
 
-/* What a hardware file would be refused for is only a loss here. */
+/* Notes the options that cannot take effect. A hardware file would be refused for those, but here each is a loss. */
 static void lose_ignored_options(struct importer *importer)
 {
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
@@ -74,11 +83,12 @@ static void lose_ignored_options(struct importer *importer)
         struct error why;
         if (option && !option->is_default &&
             hardware_ignores(importer->hardware, importer->rules, &parameter_table[i], &why))
-            lose(importer, option, "%s", why.message);
+            note_loss(importer, option, "%s", why.message);
     }
     hardware_flatten(importer->hardware);
 }
 
+/* Tells the caller of each option that has a loss, or that no step has looked at. */
 static void list_losses(struct importer *importer, const struct import *import)
 {
     for (size_t i = 0; i < importer->options.count; i++) {
@@ -90,6 +100,7 @@ static void list_losses(struct importer *importer, const struct import *import)
     }
 }
 
+/* All the steps. An error in any of them comes back here through the escape. */
 static bool run(struct importer *importer, struct import *import)
 {
     if (setjmp(importer->escape.target))

@@ -1,5 +1,5 @@
 /* The options that were read, and the bookkeeping by which none is dropped in silence. */
-#include "config/import/internal.h"
+#include "config/import/importer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -15,12 +15,13 @@ char *import_format(struct importer *importer, const char *format, ...)
     return arena_string(&importer->arena, text.message, strlen(text.message));
 }
 
+/* The key of an option in `by_name`, which is made in `buffer`. */
 static struct text lower_case(struct text name, char buffer[NAME_BYTES])
 {
     size_t length = MIN(name.length, NAME_BYTES);
     for (size_t i = 0; i < length; i++)
         buffer[i] = (char)tolower((unsigned char)name.start[i]);
-    return (struct text){buffer, length};
+    return (struct text){.start = buffer, .length = length};
 }
 
 struct option *option_find(const struct importer *importer, const char *name)
@@ -35,15 +36,17 @@ struct option *option_add(struct importer *importer, struct text name, struct te
     struct text key = lower_case(name, ARENA_NEW(arena, char, NAME_BYTES));
     struct option *option = text_map_find(&importer->by_name, key);
     if (!option) {
-        option = *LIST_PUSH(arena, &importer->options) = ARENA_NEW(arena, struct option, 1);
+        option = ARENA_NEW(arena, struct option, 1);
+        *LIST_PUSH(arena, &importer->options) = option;
         text_map_put(&importer->by_name, arena, key, option);
     }
-    *option = (struct option){arena_string(arena, name.start, name.length),
-                              arena_string(arena, value.start, value.length), place};
+    *option = (struct option){.name = arena_string(arena, name.start, name.length),
+                              .value = arena_string(arena, value.start, value.length),
+                              .place = place};
     return option;
 }
 
-struct option *take(struct importer *importer, const char *name, const char *default_value)
+struct option *option_take(struct importer *importer, const char *name, const char *default_value)
 {
     struct option *option = option_find(importer, name);
     if (!option) {
@@ -54,39 +57,64 @@ struct option *take(struct importer *importer, const char *name, const char *def
     return option;
 }
 
+bool option_take_flag(struct importer *importer, const char *name)
+{
+    const struct option *flag = option_take(importer, name, "0");
+    return !flag->value[0] || option_number(importer, flag) != 0;
+}
+
 void option_refuse(struct importer *importer, const struct option *option, const char *expected)
 {
     escape_with(&importer->escape, "%s: %s \"%.200s\": expected %s", option->place, option->name, option->value,
                 expected);
 }
 
-size_t numbers_of(struct importer *importer, const struct option *option, uint64_t *numbers, size_t least, size_t most)
+/* Reads at most `most` numbers, with commas or colons between them. Returns how many, or 0 if the text is anything
+ * else.
+ */
+static size_t parse_numbers(const char *text, uint64_t *numbers, size_t most)
 {
-    /* GPGPU-Sim reads a lone number as C does, and those of a list as decimal. No product of three can overflow. */
-    const uint64_t largest = most == 1 ? UINT32_MAX : 1000000;
-    size_t count = 0;
-    for (char *at = (char *)option->value; count < most; at++) {
+    /* GPGPU-Sim reads a lone number as C does, and those of a list as decimal. */
+    int base = most == 1 ? 0 : 10;
+    /* With these limits, no product of three numbers of a list can overflow. */
+    uint64_t largest = most == 1 ? UINT32_MAX : 1000000;
+    char *at = (char *)text;
+    for (size_t i = 0; i < most; i++) {
         at += strspn(at, " ");
-        if (!isdigit((unsigned char)*at) || (numbers[count++] = strtoull(at, &at, most == 1 ? 0 : 10)) > largest)
-            break;
+        if (!isdigit((unsigned char)*at))
+            return 0;
+        numbers[i] = strtoull(at, &at, base);
+        if (numbers[i] > largest)
+            return 0;
         at += strspn(at, " ");
-        if (!*at && count >= least)
-            return count;
+        if (!*at)
+            return i + 1;
         if (*at != ',' && *at != ':')
-            break;
+            return 0;
+        at++;
     }
-    option_refuse(importer, option,
-                  most == 1 ? "a whole number" : import_format(importer, "%zu to %zu whole numbers", least, most));
+    return 0;
 }
 
-uint64_t number_of(struct importer *importer, const struct option *option)
+size_t option_numbers(struct importer *importer, const struct option *option, uint64_t *numbers, size_t least,
+                      size_t most)
+{
+    size_t count = parse_numbers(option->value, numbers, most);
+    if (count >= least)
+        return count;
+    if (most == 1)
+        option_refuse(importer, option, "a whole number");
+    option_refuse(importer, option, import_format(importer, "%zu to %zu whole numbers", least, most));
+}
+
+uint64_t option_number(struct importer *importer, const struct option *option)
 {
     uint64_t number = 0;
-    numbers_of(importer, option, &number, 1, 1);
+    option_numbers(importer, option, &number, 1, 1);
     return number;
 }
 
-void lose(struct importer *importer, struct option *option, const char *format, ...)
+void note_loss(struct importer *importer, struct option *option, const char *format, ...)
 {
     struct error loss = {""};
     if (option->loss)
@@ -100,25 +128,26 @@ void lose(struct importer *importer, struct option *option, const char *format, 
 
 void carry_text(struct importer *importer, struct option *option, const char *path, const char *value)
 {
-    const struct parameter *parameter = parameter_find(text_of(path));
+    const struct parameter *parameter = parameter_at(text_of(path));
     char before[VALUE_BYTES];
     struct error error, ignored;
     parameter_format(importer->hardware, parameter, before);
     importer->sources[parameter - parameter_table] = option;
     if (parameter_assign(importer->hardware, parameter, text_of(value), option->place, &error))
         return;
+    /* A value that is out of range has already been written to the field. */
     parameter_assign(importer->hardware, parameter, text_of(before), option->place, &ignored);
-    lose(importer, option, "%s cannot be \"%s\", and stays \"%s\"", path, value, before);
+    note_loss(importer, option, "%s cannot be \"%s\", and stays \"%s\"", path, value, before);
 }
 
-void carry(struct importer *importer, struct option *option, const char *path, uint64_t value)
+void carry_number(struct importer *importer, struct option *option, const char *path, uint64_t value)
 {
-    const struct parameter *parameter = parameter_find(text_of(path));
+    const struct parameter *parameter = parameter_at(text_of(path));
     uint64_t allowed = MIN(MAX(value, parameter->least), parameter->most);
     char text[VALUE_BYTES];
     quantity_format(parameter->kind, allowed, text, sizeof text);
     if (allowed != value)
-        lose(importer, option, "%s is %s, the nearest that Heddle allows", path, text);
+        note_loss(importer, option, "%s is %s, the nearest that Heddle allows", path, text);
     carry_text(importer, option, path, text);
 }
 
@@ -127,11 +156,11 @@ void carry_directly(struct importer *importer, const struct direct_option *table
     for (const struct direct_option *row = table; row < table + count; row++) {
         if (!row->path && !option_find(importer, row->name))
             continue;
-        struct option *option = take(importer, row->name, row->default_value);
+        struct option *option = option_take(importer, row->name, row->default_value);
         if (row->path)
-            carry(importer, option, row->path, number_of(importer, option));
+            carry_number(importer, option, row->path, option_number(importer, option));
         else if (strcasecmp(option->value, row->default_value) != 0)
-            lose(importer, option, "Heddle works as if it were %s", row->default_value);
+            note_loss(importer, option, "Heddle works as if it were %s", row->default_value);
     }
 }
 
@@ -139,14 +168,20 @@ bool carry_name(struct importer *importer, struct option *option, const char *pa
                 const char *names)
 {
     for (struct text rest = text_of(names); rest.length;) {
-        struct text ours = text_split(&rest, ' '), theirs = text_split(&ours, '=');
+        struct text ours = text_split(&rest, ' ');
+        struct text theirs = text_split(&ours, '=');
         if (strlen(value) == theirs.length && strncasecmp(value, theirs.start, theirs.length) == 0) {
             carry_text(importer, option, path, import_format(importer, "%.*s", TEXT_ARGUMENTS(ours)));
             return true;
         }
     }
     char kept[VALUE_BYTES];
-    parameter_format(importer->hardware, parameter_find(text_of(path)), kept);
-    lose(importer, option, "%s has nothing like %.100s, and stays \"%s\"", path, value, kept);
+    parameter_format(importer->hardware, parameter_at(text_of(path)), kept);
+    note_loss(importer, option, "%s has nothing like %.100s, and stays \"%s\"", path, value, kept);
     return false;
+}
+
+uint64_t from_sm_cycles(const struct importer *importer, uint64_t cycles, uint64_t hertz)
+{
+    return (uint64_t)((double)cycles * (double)hertz / (double)importer->hardware->sm.hertz + 0.5);
 }

@@ -1,15 +1,17 @@
 /* The syntax of gpgpusim.config, and of the BookSim file that describes its interconnect. */
 #include "base/host/file.h"
-#include "config/import/internal.h"
+#include "config/import/importer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 enum { MAX_CONFIG_BYTES = 1 << 20, MAX_FILES = 16 };
 
+/* A position in a file's text. */
 struct scanner {
     struct importer *importer;
-    const char *path, *at;
+    const char *path;
+    const char *at;
     unsigned line;
 };
 
@@ -18,52 +20,67 @@ static const char *place_of(const struct scanner *scanner)
     return import_format(scanner->importer, "%s:%u", scanner->path, scanner->line);
 }
 
-/* Comments become spaces. They do so even within quotes, as in GPGPU-Sim. */
-static struct scanner scan(struct importer *importer, const char *path, const char *comment, const struct option *from)
+/* Reads a file into the arena. `from` is the option that names it, or null. */
+static char *read_text(struct importer *importer, const char *path, const struct option *from)
 {
     char *data = NULL;
     size_t size = 0;
     struct error error;
-    if (!file_read(path, &data, &size, &error))
-        escape_with(&importer->escape, "%s%s%s", from ? from->place : "", from ? ": " : "", error.message);
-    char *text = size <= MAX_CONFIG_BYTES && strlen(data) == size ? arena_string(&importer->arena, data, size) : NULL;
+    if (!file_read(path, &data, &size, &error)) {
+        if (from)
+            error_prepend(&error, "%s: ", from->place);
+        escape_with(&importer->escape, "%s", error.message);
+    }
+    bool is_text = size <= MAX_CONFIG_BYTES && strlen(data) == size;
+    char *text = is_text ? arena_string(&importer->arena, data, size) : NULL;
     free(data);
     if (!text)
         escape_with(&importer->escape, "%s: expected text in UTF-8, of at most 1 MiB", path);
-    for (char *at = text; (at = strstr(at, comment));)
-        memset(at, ' ', strcspn(at, "\r\n"));
-    return (struct scanner){importer, path, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), 1};
+    return text;
 }
 
-/* Gives the next character, which is NUL at the end. */
+/* Starts to scan a file whose comments begin with `comment`. They become spaces, and do so even within quotes, as in
+ * GPGPU-Sim. */
+static struct scanner start_scanning(struct importer *importer, const char *path, const char *comment,
+                                     const struct option *from)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *text = read_text(importer, path, from);
+    for (char *at = strstr(text, comment); at; at = strstr(at, comment))
+        memset(at, ' ', strcspn(at, "\r\n"));
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    return (struct scanner){.importer = importer, .path = path, .at = text, .line = 1};
+}
+
+/* Skips white space, and gives the next character, which is NUL at the end. */
 static char skip_space(struct scanner *scanner)
 {
     for (; isspace((unsigned char)*scanner->at); scanner->at++)
-        scanner->line += *scanner->at == '\n';
+        if (*scanner->at == '\n')
+            scanner->line++;
     return *scanner->at;
 }
 
+/* Takes the characters up to white space, the end, or one of `stops`. */
 static struct text next_word(struct scanner *scanner, const char *stops)
 {
     skip_space(scanner);
-    struct text word = {scanner->at, 0};
+    struct text word = {.start = scanner->at};
     for (; !isspace((unsigned char)*scanner->at) && !strchr(stops, *scanner->at); scanner->at++)
         word.length++;
     return word;
 }
 
-/* Quotes may span lines. A flag may have no value. */
-static struct text next_value(struct scanner *scanner, const char *place)
+/* Takes a value in quotes, which may span lines. Each stretch of white space within it becomes one space. */
+static struct text next_quoted(struct scanner *scanner, const char *place)
 {
-    char first = skip_space(scanner);
-    if (!first || (first == '-' && isalpha((unsigned char)scanner->at[1])))
-        return text_of("");
-    if (first != '"')
-        return next_word(scanner, "");
-    const char *end = strchr(++scanner->at, '"');
+    scanner->at++;
+    const char *end = strchr(scanner->at, '"');
     if (!end)
         escape_with(&scanner->importer->escape, "%s: a \" is not closed", place);
-    char *value = ARENA_NEW(&scanner->importer->arena, char, end - scanner->at + 1), *out = value;
+    char *value = ARENA_NEW(&scanner->importer->arena, char, end - scanner->at + 1);
+    char *out = value;
     while (skip_space(scanner) != '"') {
         struct text word = next_word(scanner, "\"");
         if (out > value)
@@ -74,7 +91,16 @@ static struct text next_value(struct scanner *scanner, const char *place)
     return text_of(value);
 }
 
-/* GPGPU-Sim runs in the folder of its configuration. */
+/* Takes an option's value. A flag may have none, in which case the next option follows at once. */
+static struct text next_value(struct scanner *scanner, const char *place)
+{
+    char first = skip_space(scanner);
+    if (!first || (first == '-' && isalpha((unsigned char)scanner->at[1])))
+        return text_of("");
+    return first == '"' ? next_quoted(scanner, place) : next_word(scanner, "");
+}
+
+/* The path of the file that an option names. GPGPU-Sim runs in the folder of its configuration. */
 static const char *path_of(struct importer *importer, const struct option *file)
 {
     const char *slash = strrchr(importer->path, '/');
@@ -82,11 +108,13 @@ static const char *path_of(struct importer *importer, const struct option *file)
     return import_format(importer, "%.*s%s", length, importer->path, file->value);
 }
 
+/* Reads a file of options, and those that it includes with -config. `files` counts all that have been read. */
 static void read_file(struct importer *importer, const char *path, const struct option *from, unsigned *files)
 {
-    if (++*files > MAX_FILES)
+    ++*files;
+    if (*files > MAX_FILES)
         escape_with(&importer->escape, "%s: more than %d files; does one include itself?", path, MAX_FILES);
-    for (struct scanner scanner = scan(importer, path, "#", from); skip_space(&scanner);) {
+    for (struct scanner scanner = start_scanning(importer, path, "#", from); skip_space(&scanner);) {
         const char *place = place_of(&scanner);
         struct text name = next_word(&scanner, "");
         if (name.start[0] != '-')
@@ -106,22 +134,28 @@ void read_options(struct importer *importer, const char *path)
     read_file(importer, path, NULL, &files);
 }
 
+/* Takes the next character, if it is the expected one. */
 static bool skip_past(struct scanner *scanner, char expected)
 {
-    return skip_space(scanner) == expected && scanner->at++;
+    if (skip_space(scanner) != expected)
+        return false;
+    scanner->at++;
+    return true;
 }
 
 void read_interconnect(struct importer *importer, const struct option *file)
 {
     const char *path = path_of(importer, file);
-    struct scanner scanner = scan(importer, path, "//", file);
+    struct scanner scanner = start_scanning(importer, path, "//", file);
     if (!skip_space(&scanner))
         escape_with(&importer->escape, "%s has no options", path);
     while (skip_space(&scanner)) {
         const char *place = place_of(&scanner);
         struct text name = next_word(&scanner, "=;");
-        struct text value = skip_past(&scanner, '=') ? next_word(&scanner, "=;") : text_of("");
-        if (!isalpha((unsigned char)name.start[0]) || !value.length || !skip_past(&scanner, ';'))
+        bool has_equals = skip_past(&scanner, '=');
+        struct text value = next_word(&scanner, "=;");
+        bool has_semicolon = skip_past(&scanner, ';');
+        if (!isalpha((unsigned char)name.start[0]) || !has_equals || !value.length || !has_semicolon)
             escape_with(&importer->escape, "%s: expected NAME = VALUE;", place);
         option_add(importer, name, value, place);
     }
