@@ -2,7 +2,7 @@
  * part of those files' formats. */
 #pragma once
 
-#include "base/archive.h"
+#include "base/formats/archive.h"
 #include "device/memory/memory.h"
 
 /* Saves or loads a process's layout, allocations, page table and contents. Loading replaces all that `memory` had.

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "exec/memory/places.h"
-#include "ir/notes.h"
+#include "ir/notes/notes.h"
 #include "tools/check/check.h"
 #include "tools/check/timeline.h"
 

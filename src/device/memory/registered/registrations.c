@@ -1,6 +1,6 @@
 #include "device/memory/registered/state.h"
 
-#include "base/archive.h"
+#include "base/formats/archive.h"
 #include "device/memory/touched.h"
 
 #include <search.h>
