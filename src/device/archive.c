@@ -52,10 +52,6 @@ void context_archive_for_kernels(struct archive *archive, struct context *contex
         registrations_archive(archive, &context->memory);
     services_archive(archive, context);
     modules_archive(archive, context);
-    if (!archive->is_loading || archive->has_failed)
-        return;
-    FOR_EACH_HOOK(client, context->system, context_restored)
-        archive_require(archive, client->context_restored(client, context));
 }
 
 void context_archive(struct archive *archive, struct context *context)

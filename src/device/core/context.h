@@ -43,7 +43,6 @@ struct context {
     struct heap *heap;                     /* device/services/heap.h */
     struct kernel_services *services;      /* device/services/services.h */
     void *hook_data[MAX_HOOK_CLIENTS];     /* device/core/hooks.h */
-    struct shadow *shadow;                 /* TEMPORARY */
 };
 
 /* Sends a reply to a context's program, if that is still there. */

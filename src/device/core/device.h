@@ -34,7 +34,6 @@ struct device {
     uint64_t grids_running, grids_ended;
 
     bool has_reported_substitution; /* the user has been told that a module runs other code than hardware would */
-    struct checker *checker;        /* TEMPORARY */
 };
 
 /* Makes the GPU of a new system. It adopts `default_engine`, unless it returns null for lack of memory. */

@@ -113,9 +113,6 @@ struct hooks {
     /* The context is new, and has its address space. Returns false when out of memory, which fails the opening. */
     bool (*context_opened)(struct hooks *hooks, struct context *context);
 
-    /* The context's address space has been replaced by a stored one. Returns false when out of memory. */
-    bool (*context_restored)(struct hooks *hooks, struct context *context);
-
     /* The context's program has gone. Its queued work may still run. */
     void (*program_ended)(struct hooks *hooks, struct context *context);
 

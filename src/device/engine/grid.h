@@ -13,12 +13,11 @@ struct grid {
     struct launch launch;
     struct footprint footprint;
     uint64_t cta_count;
-    int priority;                 /* lower is more urgent */
-    uint64_t opening_cycle;       /* when the hardware has set it up, and may start its first CTA */
-    struct observer *observers;   /* those that watch its warps; hook clients add them */
-    void *engine_state;           /* the engine's own `grid_state_bytes`, which start as zeros */
-    struct checked_grid *checked; /* TEMPORARY */
-    struct grid *next;            /* in its engine's list */
+    int priority;               /* lower is more urgent */
+    uint64_t opening_cycle;     /* when the hardware has set it up, and may start its first CTA */
+    struct observer *observers; /* those that watch its warps; hook clients add them */
+    void *engine_state;         /* the engine's own `grid_state_bytes`, which start as zeros */
+    struct grid *next;          /* in its engine's list */
 
     /* Where the engine counts what happens. */
     struct kernel_record *record;

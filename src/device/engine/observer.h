@@ -11,6 +11,13 @@ struct observer {
     /* Called before a warp performs its next operation. The engine must then run on one host thread. */
     void (*on_step)(struct observer *observer, const struct warp *warp, uint64_t cycle);
 
+    /* Called once the warp has performed that operation, before any other warp's step. */
+    void (*after_step)(struct observer *observer, const struct warp *warp);
+
+    /* A shortcut for an observer whose speed matters: gives a warp a turn, just as `warp_run_watched` would with no
+     * other observer, but without two indirect calls for each step. */
+    void (*run_turn)(struct observer *observer, struct warp *warp);
+
     /* Called by an engine that counts cycles, when a CTA comes to an SM or leaves it. */
     void (*on_cta)(struct observer *observer, const struct cta *cta, bool has_left, uint64_t cycle);
 
@@ -58,8 +65,23 @@ static inline bool warp_is_picked(const struct warp *warp)
     return first && first->picks_warp && first->picks_warp(first, warp);
 }
 
-/* Shows a warp's next step to its grid's observers, at the warp's nominal cycle. */
-static inline void grid_show_step(const struct warp *warp)
+/* Performs a warp's next operation at some cycle, and shows it to a list of observers before and after. */
+ALWAYS_INLINE void warp_step_watched(struct warp *warp, struct observer *observers, uint64_t cycle)
 {
-    TELL_OBSERVERS(grid_of(warp->cta)->observers, on_step, warp, warp->clock_base + warp->warp_instructions);
+    TELL_OBSERVERS(observers, on_step, warp, cycle);
+    warp_step(warp);
+    TELL_OBSERVERS(observers, after_step, warp);
+}
+
+/* Gives a warp a turn as `warp_run` does, and shows each step to its grid's observers, at the warp's nominal cycle. */
+static inline void warp_run_watched(struct warp *warp)
+{
+    struct observer *first = grid_of(warp->cta)->observers;
+    if (first->run_turn && !first->next) {
+        first->run_turn(first, warp);
+        return;
+    }
+    warp_begin_turn(warp);
+    while (!warp->interrupted)
+        warp_step_watched(warp, first, warp->clock_base + warp->warp_instructions);
 }

@@ -1,5 +1,5 @@
-/* Memory in captures and checkpoints. Each function saves or loads, as its archive does. The order of the values is
- * part of those files' formats. */
+/* Memory in the files that store a process. Each function saves or loads, as its archive does. The order of the values
+ * is part of those files' formats. */
 #pragma once
 
 #include "base/formats/archive.h"

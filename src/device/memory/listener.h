@@ -46,7 +46,7 @@ struct memory_listener {
     void (*before_host_access)(struct memory_listener *listener, struct memory *memory, struct stretch bytes);
     /* The host is about to read or write any of the memory. False, with the error, if some data has been lost. */
     bool (*before_whole_access)(struct memory_listener *listener, struct memory *memory, struct error *error);
-    /* A timed kernel is about to read, and perhaps write, bytes of one physical page. The timing models call this, and
+    /* A kernel is about to read, and perhaps write, bytes of one physical page. The models of the SMs call this, and
      * only for the listener that they have been given. */
     void (*before_physical_access)(struct memory_listener *listener, struct stretch physical, bool may_write);
 

@@ -203,7 +203,6 @@ bool memory_back(struct memory *memory, struct range *allocation)
 
 void memory_unback(struct memory *memory, struct range *allocation)
 {
-    memory->frees++;
     TELL_MEMORY_LISTENERS(memory->physical->listeners, on_free, memory, allocation);
     if (!allocation->is_unbacked)
         pages_remove_user(memory, extent_of(allocation));
@@ -229,7 +228,6 @@ void memory_note_suballocation(struct memory *memory, const struct range *block)
 
 void memory_note_subfree(struct memory *memory, const struct range *block)
 {
-    memory->frees++;
     TELL_MEMORY_LISTENERS(memory->physical->listeners, on_free, memory, block);
 }
 

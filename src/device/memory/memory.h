@@ -47,9 +47,6 @@ struct memory {
     void (*destroy_registrations)(struct registrations *registrations);
 
     void *listener_states[MAX_MEMORY_LISTENERS];
-
-    uint64_t frees;
-    struct twin *twin; /* unused */
 };
 
 /* Makes a process's memory, with nothing allocated. After a failure, it must still be destroyed. */

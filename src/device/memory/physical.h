@@ -1,6 +1,6 @@
 /* A GPU's physical memory, which all processes share. Its pages, the frames, hold no data: they are only numbers, which
- * the timing models see as physical addresses. They are handed out in a fixed order, so that cycle counts do not depend
- * on the host's addresses. The device owns one of these. */
+ * the models of caches and DRAM see as physical addresses. They are handed out in a fixed order, so that cycle counts
+ * do not depend on the host's addresses. The device owns one of these. */
 #pragma once
 
 #include "base/arena.h"

@@ -10,7 +10,6 @@
 #include "base/clocked/clock.h"
 #include "base/host/float_mode.h"
 #include "device/engine/observer.h"
-#include "tools/check/check.h"
 
 #include <omp.h>
 #include <sched.h>
@@ -192,19 +191,11 @@ static void exchange(struct functional_engine *self, struct worker *worker)
             start(self, cta, cta->index_in_grid);
 }
 
-static void observe_step(void *subject, const struct warp *warp)
-{
-    (void)subject;
-    grid_show_step(warp);
-}
-
-/* For a grid that is checked, observed or warms the caches. */
+/* For a grid that has observers. */
 static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct grid *grid)
 {
-    if (grid->checked)
-        warp_run_checked(warp, grid->checked);
-    else if (grid_is_observed(grid) || warp_is_picked(warp))
-        warp_run_observed(warp, observe_step, grid);
+    if (grid_is_observed(grid) || warp_is_picked(warp))
+        warp_run_watched(warp);
     else if (state_of(grid)->translation)
         warp_run_translated(warp, state_of(grid)->translation);
     else
@@ -215,7 +206,7 @@ static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct
 static bool run_warps(struct cta *cta, uint64_t *spent, uint64_t limit)
 {
     struct grid *grid = grid_of(cta);
-    bool is_watched = grid->checked || grid->observers;
+    bool is_watched = grid->observers;
     const struct translation *translation = state_of(grid)->translation;
     bool all_spin = true;
     FOR_EACH_BIT(index, cta->running_warps) {

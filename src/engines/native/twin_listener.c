@@ -20,8 +20,7 @@ static struct twin *twin_for(struct memory_listener *listener, struct memory *me
 /* A process that gets no twin runs all its kernels on the CPU. */
 static void on_create(struct memory_listener *listener, struct memory *memory, struct memory_layout *layout)
 {
-    memory->twin = twin_create(card_of(listener), memory, layout);
-    *memory_listener_state(memory, listener) = memory->twin;
+    *memory_listener_state(memory, listener) = twin_create(card_of(listener), memory, layout);
     /* The card has reserved just these addresses. */
     layout->is_fixed = true;
 }

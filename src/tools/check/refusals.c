@@ -1,42 +1,50 @@
-/* Launches and copies that are refused. Programs often ignore those errors, and go on with results that were never
- * computed. */
-#include "tools/check/state.h"
+#include "tools/check/refusals.h"
+
+#include "device/queues/stream.h"
+#include "tools/check/shadow/objects.h"
 
 #include <inttypes.h>
 
-static void report_once(struct checker *checker, const char *message)
+static void report_once(struct findings *findings, const char *message)
 {
-    if (checker_finding_is_new(checker, digest_text(0, message)))
-        checker_report_error(checker, message);
+    if (finding_is_new(findings, digest_text(0, message)))
+        report_error(findings, message);
 }
 
-void report_refused_launch(struct context *context, const struct stream *stream, const char *message)
+bool check_program_error(struct checked_process *process, const struct program_error *error)
 {
-    report_once(context->device->checker, message);
-    context->shadow->explained_refusals += !stream->group;
+    switch (error->kind) {
+    case PROGRAM_KERNEL_FAULTED: report_error(process->findings, error->message); return true;
+    case PROGRAM_LAUNCH_REFUSED:
+        report_once(process->findings, error->message);
+        /* The library hears only of the program's own launches. */
+        if (!error->stream->group)
+            process->reported_refusals++;
+        return true;
+    case PROGRAM_TOO_MANY_PENDING: process->findings->totals.errors++; return false;
+    }
+    return false;
 }
 
-void checker_launch_failed(struct context *context, enum status status)
+void check_failed_launch(struct checked_process *process, enum status status)
 {
     /* After a fault every launch fails, and the fault has been counted. */
-    if (!context->shadow || context->status != STATUS_OK)
+    if (process->context->status != STATUS_OK)
         return;
-    if (context->shadow->explained_refusals) {
-        context->shadow->explained_refusals--;
+    if (process->reported_refusals) {
+        process->reported_refusals--;
         return;
     }
     struct error text;
     error_write(&text, "a launch was refused, so its kernel did not run: %s", status_words(status).message);
-    report_once(context->device->checker, text.message);
+    report_once(process->findings, text.message);
 }
 
-void checker_transfer_refused(struct context *context, const struct copy_command *copy, bool has_source)
+void check_refused_transfer(struct checked_process *process, const struct copy_command *copy, bool has_source)
 {
-    if (!context->shadow)
-        return;
     bool is_after_free =
-        is_in_freed_memory(context, copy->to) || (has_source && is_in_freed_memory(context, copy->from));
-    if (!checker_finding_is_new(context->device->checker, scramble(copy->row_bytes) + is_after_free))
+        is_in_freed_memory(process, copy->to) || (has_source && is_in_freed_memory(process, copy->from));
+    if (!finding_is_new(process->findings, scramble(copy->row_bytes) + is_after_free))
         return;
     struct error text;
     error_write(&text, "a copy or a memset of %" PRIu64 " bytes to 0x%" PRIx64,
@@ -44,5 +52,5 @@ void checker_transfer_refused(struct context *context, const struct copy_command
     if (has_source)
         error_append(&text, " from 0x%" PRIx64, copy->from);
     error_append(&text, is_after_free ? " is a use after free" : " is out of bounds, or into read-only memory");
-    checker_report_error(context->device->checker, text.message);
+    report_error(process->findings, text.message);
 }

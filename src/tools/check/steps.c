@@ -1,178 +1,206 @@
-/* Steps a warp, and shows each operation to the part of the checker that it concerns. */
-#include "ptx/isa/form.h"
-#include "tools/check/state.h"
+#include "tools/check/steps.h"
 
-#include <stdio.h>
+#include "device/engine/observer.h"
+#include "tools/check/accesses/accesses.h"
+#include "tools/check/accesses/bounds.h"
+#include "tools/check/accesses/overruns.h"
+#include "tools/check/accesses/races.h"
+#include "tools/check/async/copies.h"
+#include "tools/check/async/waits.h"
+#include "tools/check/async/wgmma.h"
+#include "tools/check/sync/barriers.h"
+#include "tools/check/sync/collectives.h"
+#include "tools/check/sync/ordering.h"
+#include "tools/check/uninitialised/calls.h"
 
-static enum fence_scope scope_of(const struct visit *visit)
+#include <stdlib.h>
+
+struct launch_watcher {
+    struct observer observer;
+
+    /* The present step, and what must be remembered until it has been performed. */
+    struct checked_step step;
+    bool is_step_checked;
+    uint32_t frame;          /* in which it runs */
+    uint32_t awaited_wgmmas; /* how many it covers, if it is a wait for them */
+
+    struct checked_grid grid;
+};
+
+/* Before a step is performed */
+
+/* Checks the predicate of a step that has one, whether or not any lane passes it. */
+static void check_guard(const struct checked_step *step)
 {
-    bool stays_in_cta = visit->op->space == SPACE_SHARED && visit->grid->launch->cluster_ctas == 1;
-    return op_has(visit->op, MOD_cta) || (stays_in_cta && visit->traits->role == ROLE_ACCESSES) ? SCOPE_CTA : SCOPE_GPU;
+    enum op_role role = step->info->role;
+    if (role == ROLE_FLOW)
+        check_input_is_initialised(step, step->op->in_count, step->warp->active, "decides a branch");
+    else if (role == ROLE_ACCESS || role == ROLE_ASYNC_COPY)
+        check_input_is_initialised(step, step->op->in_count, step->warp->active, "decides an access");
 }
 
-static void check_fence(const struct visit *visit)
+static void check_flow(const struct checked_step *step)
 {
-    if (visit->op->timing == TIMING_CLUSTER_WAIT) {
-        uint32_t time = next_time(visit->grid);
-        FOR_EACH_BIT(lane, visit->lanes)
-            visit->own->acquired[lane] = time;
-        return;
+    enum flow flow = step->op->flow;
+    if (flow == FLOW_EXIT || (flow == FLOW_RETURN && !step->warp->frame)) {
+        check_copies_at_exit(step);
+        check_members_at_exit(step);
+    } else if (flow == FLOW_RETURN) {
+        follow_return(step);
+    } else if (flow == FLOW_CALL) {
+        follow_call(step);
     }
-    visit->grid->work->has_fenced_for_host |= opcode_says(visit->op, ".sys");
-    if (!op_has(visit->op, MOD_acquire))
-        order_fence(visit, scope_of(visit));
-    if (visit->op->timing == TIMING_BARRIER)
-        order_publish(visit);
 }
 
-/* The objects that the grid has found may have been freed since. */
-static void forget_freed_objects(struct checked_grid *grid)
+static void check_operation(struct launch_watcher *watcher)
 {
-    if (grid->frees_seen != grid->context->memory.frees)
-        memset(grid->objects, 0, sizeof grid->objects);
-    grid->frees_seen = grid->context->memory.frees;
-}
-
-static void check_asynchronous_memory(const struct visit *visit)
-{
-    forget_freed_objects(visit->grid);
-    /* A lane of cp.async that reads nothing may hold any address. */
-    if (visit->own->has_undefined && visit->op->timing != TIMING_ASYNC_COPY)
-        check_input_is_defined(visit, 0, visit->lanes, "makes an address");
-    if (visit->traits->releases) {
-        order_fence(visit, SCOPE_GPU);
-        order_publish(visit);
-    }
-    check_copy(visit);
-}
-
-static void check_memory(const struct visit *visit)
-{
-    const struct op *op = visit->op;
-    uint32_t loaded[MOST_LOADED][WARP_SIZE];
-    bool is_of_warp = visit->traits->is_of_warp, signals = visit->traits->is_strong && visit->traits->writes;
-    forget_freed_objects(visit->grid);
-    if (visit->traits->is_mbarrier)
-        check_mbarrier(visit);
-    if (visit->own->has_undefined)
-        check_input_is_defined(visit, 0, visit->lanes & op->address_lanes, "makes an address");
-    for (unsigned i = 1; visit->own->has_undefined && op->timing == TIMING_ATOMIC && i < op->in_count; i++)
-        check_input_is_defined(visit, i, visit->lanes, "is stored");
-    if (visit->traits->releases)
-        order_fence(visit, scope_of(visit));
-    if (signals) {
-        order_publish(visit);
-        order_signal(visit);
-    }
-    if (is_of_warp)
-        order_lanes(visit, ALL_LANES);
-    bool has_undefined = op->space != SPACE_PARAM ? check_accesses(visit, loaded)
-                                                  : visit->own->has_undefined && follow_parameter(visit, loaded);
-    if (is_of_warp)
-        order_lanes(visit, ALL_LANES);
-    if (signals)
-        next_time(visit->grid);
-    if (has_undefined || visit->own->has_undefined)
-        define_results(visit, loaded, has_undefined ? op->out_count : 0);
-}
-
-static void check_before(const struct visit *visit)
-{
-    const struct op *op = visit->op;
-    bool reaches_memory = visit->traits->role == ROLE_ACCESSES || visit->traits->role == ROLE_COPIES;
-    if (visit->traits->role == ROLE_FLOW)
-        check_flow(visit);
-    else if (op->guard != GUARD_NONE && reaches_memory && visit->own->has_undefined)
-        check_input_is_defined(visit, op->in_count, visit->warp->active, "decides an access");
-    if (!visit->lanes)
-        return;
-    if (visit->own->awaits_products)
-        check_accumulators(visit);
-    switch (visit->traits->role) {
-    case ROLE_ACCESSES: check_memory(visit); break;
-    case ROLE_COPIES: check_asynchronous_memory(visit); break;
-    case ROLE_COMMITS_COPIES: check_copy_commit(visit); break;
-    case ROLE_AWAITS_COPIES: check_copy_wait(visit); break;
-    case ROLE_PRODUCT: check_product(visit); break;
-    case ROLE_AWAITS_PRODUCTS: break;
-    case ROLE_COLLECTIVE: check_collective(visit); break;
-    case ROLE_BARRIER: check_barrier(visit); break;
-    case ROLE_FENCE: check_fence(visit); break;
-    case ROLE_FLOW:
-        if (op->flow == FLOW_CALL)
-            begin_frame(visit);
-        if (op->flow == FLOW_CALL && visit->own->has_undefined)
-            follow_call(visit);
-        else if (op->flow == FLOW_RETURN && visit->own->has_undefined)
-            follow_return(visit);
+    const struct checked_step *step = &watcher->step;
+    switch (step->info->role) {
+    case ROLE_COMPUTE:
+        if (step->state->registers.has_any)
+            propagate_origins(step);
         break;
-    case ROLE_COMPUTES:
-        if (visit->own->has_undefined)
-            propagate_origins(visit);
+    case ROLE_ACCESS:
+        if (step->info->is_mbarrier)
+            follow_mbarrier(step);
+        check_accesses(step);
+        break;
+    case ROLE_ASYNC_COPY: check_async_copy(step); break;
+    case ROLE_COPY_COMMIT: follow_copy_commit(step); break;
+    case ROLE_COPY_WAIT: follow_copy_wait(step); break;
+    case ROLE_WGMMA: check_wgmma(step); break;
+    case ROLE_WGMMA_WAIT: watcher->awaited_wgmmas = wgmmas_covered_by_wait(step); break;
+    case ROLE_COLLECTIVE: check_collective(step); break;
+    case ROLE_BARRIER: check_barrier(step); break;
+    case ROLE_FENCE: follow_fence(step); break;
+    case ROLE_FLOW: check_flow(step); break;
     }
 }
 
-static void report_stray_access(const struct visit *visit)
+static void check_before_step(struct launch_watcher *watcher)
 {
-    struct checked_grid *grid = visit->grid;
-    struct cta *cta = visit->warp->cta;
-    uint32_t thread = thread_of(visit, grid->stray_lane);
-    if (cta->fault == FAULT_ILLEGAL_ADDRESS) {
-        snprintf(cta->fault_detail.text, sizeof cta->fault_detail.text, "%.199s", grid->stray_access.message);
-        cta->fault_detail.thread = thread;
-    } else if (finding_is_new(visit, FINDING_BOUNDS, visit->op, NULL)) {
-        report_finding(visit, thread, visit->op, "%s", grid->stray_access.message);
-    }
-    grid->stray_access.message[0] = '\0';
-}
-
-static void step(struct warp *warp)
-{
-    grid_show_step(warp);
-    warp_step(warp);
-}
-
-/* A step that may concern the checker. */
-static void step_with_checks(const struct visit *visit)
-{
-    struct warp *warp = visit->warp;
-    uint32_t frame = warp->frame;
-    uint32_t products =
-        visit->lanes && visit->traits->role == ROLE_AWAITS_PRODUCTS ? products_covered_by_wait(visit) : 0;
-    check_before(visit);
-    step(warp);
-    /* A wait that cannot end yet is tried again. */
-    if (products && warp->next != visit->op)
-        check_product_wait(visit, products);
-    if (visit->traits->loads_pointers)
-        remember_pointers(visit, frame);
-    if (visit->grid->doubts.count)
-        settle_doubts(visit);
-    if (visit->grid->stray_access.message[0])
-        report_stray_access(visit);
-}
-
-void warp_run_checked(struct warp *warp, struct checked_grid *grid)
-{
-    struct cta *cta = warp->cta;
-    struct visit visit = {.grid = grid, .warp = warp, .op = warp->next};
-    warp->interrupted = warp->progress.spinning = false;
-    if (!prepare_cluster(grid, cta)) {
-        note_no_memory(&visit);
+    struct checked_step *step = &watcher->step;
+    step->lanes = warp_next_lanes(step->warp);
+    watcher->frame = step->warp->frame;
+    watcher->awaited_wgmmas = 0;
+    if (step->op->guard != GUARD_NONE && step->state->registers.has_any)
+        check_guard(step);
+    if (step->info->encloses_barrier)
+        note_branch_round_barrier(step);
+    if (!step->lanes)
         return;
+    if (step->state->wgmmas.has_pending)
+        check_accumulators(step);
+    check_operation(watcher);
+}
+
+/* After it has been performed */
+
+static void check_after_step(const struct launch_watcher *watcher)
+{
+    const struct checked_step *step = &watcher->step;
+    /* A wait that cannot end yet is tried again. */
+    if (watcher->awaited_wgmmas && step->warp->next != step->op)
+        complete_wgmmas(step, watcher->awaited_wgmmas);
+    if (step->info->loads_pointers)
+        remember_pointers(step, watcher->frame);
+    if (step->grid->suspect_stores.count)
+        settle_suspect_stores(step);
+    if (step->grid->out_of_bounds.message[0])
+        report_out_of_bounds(step);
+}
+
+/* The observer */
+
+/* Makes a warp the one whose steps are checked. False, with the warp faulted, when out of memory. */
+static bool select_warp(struct launch_watcher *watcher, struct warp *warp)
+{
+    struct checked_grid *grid = &watcher->grid;
+    struct cta *cta = warp->cta;
+    watcher->step = (struct checked_step){.grid = grid, .warp = warp, .op = warp->next};
+    bool has_begun = checked_cta_of(cta) && checked_cta_of(cta)->serial == checked_grid_serial_of(grid, cta);
+    if (!has_begun && !checked_grid_begin_cluster(grid, cta)) {
+        step_fail_for_memory(&watcher->step);
+        return false;
     }
-    visit.cta = cta->checked;
-    visit.own = &visit.cta->warps[warp->index];
+    watcher->step.cta = checked_cta_of(cta);
+    watcher->step.state = &watcher->step.cta->warps[warp->index];
+    return true;
+}
+
+/* Most steps only compute, with values that are all initialised and have all arrived, and need no check. */
+ALWAYS_INLINE void begin_step(struct launch_watcher *watcher, const struct warp *warp)
+{
+    struct checked_step *step = &watcher->step;
+    step->op = warp->next;
+    step->info = &watcher->grid.ops[warp->next - warp->code];
+    watcher->is_step_checked =
+        step->info->role != ROLE_COMPUTE || step->state->registers.has_any || step->state->wgmmas.has_pending;
+    if (watcher->is_step_checked)
+        check_before_step(watcher);
+}
+
+ALWAYS_INLINE void end_step(const struct launch_watcher *watcher, const struct warp *warp)
+{
+    if (watcher->is_step_checked)
+        check_after_step(watcher);
+    if (warp->cta->opened_barriers)
+        check_opened_barriers(&watcher->step);
+}
+
+static struct launch_watcher *watcher_of(struct observer *observer)
+{
+    return CONTAINER_OF(observer, struct launch_watcher, observer);
+}
+
+static void on_step(struct observer *observer, const struct warp *warp, uint64_t cycle)
+{
+    (void)cycle;
+    /* The checker changes a warp only to fault it, and to say more of a fault. */
+    struct warp *writable = &warp->cta->warps[warp->index];
+    if (select_warp(watcher_of(observer), writable))
+        begin_step(watcher_of(observer), warp);
+}
+
+static void after_step(struct observer *observer, const struct warp *warp)
+{
+    if (watcher_of(observer)->step.state)
+        end_step(watcher_of(observer), warp);
+}
+
+static void run_turn(struct observer *observer, struct warp *warp)
+{
+    struct launch_watcher *watcher = watcher_of(observer);
+    warp_begin_turn(warp);
+    if (!select_warp(watcher, warp))
+        return;
     while (!warp->interrupted) {
-        visit.op = warp->next;
-        visit.traits = &grid->ops[visit.op - warp->code];
-        if (visit.traits->role != ROLE_COMPUTES || visit.own->has_undefined || visit.own->awaits_products) {
-            visit.lanes = warp_next_lanes(warp);
-            step_with_checks(&visit);
-        } else {
-            step(warp);
-        }
-        if (cta->opened_barriers)
-            check_opened_barriers(&visit);
+        begin_step(watcher, warp);
+        warp_step(warp);
+        end_step(watcher, warp);
     }
+}
+
+struct launch_watcher *launch_watcher_create(struct checked_process *process, const struct kernel_launch *launch)
+{
+    struct checked_work *work = timeline_first_work(process, launch->stream);
+    struct launch_watcher *watcher = work ? calloc(1, sizeof *watcher) : NULL;
+    if (!watcher)
+        return NULL;
+    struct grid *grid = launch->grid;
+    if (!checked_grid_init(&watcher->grid, process, &grid->launch, work)) {
+        launch_watcher_destroy(watcher);
+        return NULL;
+    }
+    watcher->observer =
+        (struct observer){.on_step = on_step, .after_step = after_step, .run_turn = run_turn, .next = grid->observers};
+    grid->observers = &watcher->observer;
+    return watcher;
+}
+
+void launch_watcher_destroy(struct launch_watcher *watcher)
+{
+    if (watcher)
+        checked_grid_destroy(&watcher->grid);
+    free(watcher);
 }

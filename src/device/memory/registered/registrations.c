@@ -239,7 +239,7 @@ enum status memory_place_registration(struct memory *memory, uint64_t start, uin
     return STATUS_OK;
 }
 
-/* Captures and checkpoints. The order of the calls here is part of their format. */
+/* Saving and loading. The order of the calls here is part of the stored format. */
 
 static void archive_bounds(struct archive *archive, struct registration *registration)
 {

@@ -106,5 +106,5 @@ bool registration_flush_writes(const struct memory *memory);
  * some. No thread of an engine may be running. */
 bool registered_cache_flush(struct memory *memory);
 
-/* Reads all registered pages into the cache, for a capture. No thread of an engine may be running. */
+/* Reads all registered pages into the cache, so that they are saved with it. No thread of an engine may be running. */
 void registered_cache_fill(struct memory *memory);

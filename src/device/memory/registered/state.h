@@ -25,7 +25,8 @@ struct registrations {
     size_t count;
     uint64_t lowest, highest_end; /* of all that there have been */
 
-    /* The way to the program. With neither a file nor a guest, as in a replay, the caches are all there is. */
+    /* The way to the program. With neither a file nor a guest, as when memory is loaded from a file, the caches are all
+     * there is. */
     int program_file; /* or -1 */
     pid_t process_id; /* of that file's process */
     struct guest_memory guest;
