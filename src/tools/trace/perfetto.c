@@ -253,10 +253,11 @@ static void end(struct writer *writer)
     free(self->named_streams.items);
 }
 
-const struct trace_kind perfetto_trace = {"perfetto",
-                                          "perfetto.json",
-                                          false,
-                                          sizeof(struct perfetto),
-                                          {on_step, on_cta, .on_launch = on_launch, .wants_only_timed_steps = true},
-                                          begin,
-                                          end};
+const struct trace_kind perfetto_trace = {
+    "perfetto",
+    "perfetto.json",
+    false,
+    sizeof(struct perfetto),
+    {.on_step = on_step, .on_cta = on_cta, .on_launch = on_launch, .wants_only_timed_steps = true},
+    begin,
+    end};
