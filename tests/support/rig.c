@@ -23,7 +23,7 @@ static void close_rig(void *rig)
     simulator_destroy(((struct rig *)rig)->simulator);
 }
 
-struct rig *rig_open(const char *settings, struct simulator_options options)
+struct rig *rig_assemble(const char *settings, struct simulator_options options)
 {
     struct rig *rig = test_alloc(sizeof *rig);
     struct error error;
@@ -33,7 +33,19 @@ struct rig *rig_open(const char *settings, struct simulator_options options)
     CHECK_THAT(rig->simulator = simulator_create(&rig->hardware, &options, &error), "%s", error.message);
     rig->system = rig->simulator->system;
     test_defer(close_rig, rig);
+    return rig;
+}
+
+void rig_connect(struct rig *rig)
+{
+    struct error error;
     CHECK_THAT(direct_open(&rig->direct, rig->system, &error), "%s", error.message);
+}
+
+struct rig *rig_open(const char *settings, struct simulator_options options)
+{
+    struct rig *rig = rig_assemble(settings, options);
+    rig_connect(rig);
     return rig;
 }
 

@@ -17,7 +17,15 @@ struct rig {
 
 /* `settings` is a bundled GPU's name and then any PATH=VALUE, separated by spaces. */
 void load_test_hardware(struct hardware *hardware, const char *settings);
+
+/* Makes a rig with such hardware, and opens its context. */
 struct rig *rig_open(const char *settings, struct simulator_options options);
+
+/* Makes a rig that has no context yet, so that a test can add hook clients to its system. */
+struct rig *rig_assemble(const char *settings, struct simulator_options options);
+
+/* Opens the context of a rig from `rig_assemble`. */
+void rig_connect(struct rig *rig);
 
 #define SMALL_GPU "h100 sm.count=3 l2.slices=2 l2.size=256KiB dram.channels=2 dram.size=1GiB"
 #define FUNCTIONAL ((struct simulator_options){.threads = 2})
@@ -52,9 +60,9 @@ struct shape {
 enum status rig_compile(struct rig *rig, const char *ptx, uint32_t *kernel);
 enum status rig_queue(struct rig *rig, uint32_t kernel, struct shape shape, uint64_t out, uint64_t in);
 enum status rig_wait(struct rig *rig);
-/* All three. */
+/* Compiles a kernel, queues it, and waits for it. */
 enum status rig_run(struct rig *rig, const char *ptx, struct shape shape, uint64_t out, uint64_t in);
-/* The same with a fresh `out` of a word for each thread and 4 KiB more, which it returns. The run must succeed. */
+/* Runs a body with a fresh `out` of a word for each thread and 4 KiB more, which it returns. The run must succeed. */
 uint32_t *rig_result(struct rig *rig, const char *declarations, const char *body, struct shape shape);
 
 /* Sends a command that must succeed, and gives its reply's first value. */

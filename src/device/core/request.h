@@ -4,7 +4,7 @@
 
 #include "device/core/context.h"
 
-/* What a program has last said about counting cycles, with heddle_switch_mode or its like. */
+/* What a program has last said about counting cycles, as `m5 switchgpu` does. */
 enum requested_mode { REQUESTED_NOTHING, REQUESTED_NO_CYCLES, REQUESTED_CYCLES };
 
 /* What the program had said about its work when it queued some. That work's children inherit it. */
