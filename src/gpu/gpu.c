@@ -1,98 +1,107 @@
-/* Builds the models and wires them together. */
+/* Builds the components, and joins their ports. */
 #include "gpu/gpu.h"
 
-#include "gpu/dispatcher.h"
-#include "gpu/memory/external.h"
-#include "gpu/memory/l2.h"
+#include "gpu/dispatch/dispatcher.h"
+#include "gpu/dram/dram.h"
+#include "gpu/dram/external.h"
+#include "gpu/l2/l2.h"
 #include "gpu/warming.h"
+#include "noc/network_file.h"
 
 #include <stdlib.h>
 
-struct gpu {
-    struct arena arena;
+/* What the names in a hardware file stand for. */
+struct gpu_plan {
     struct network_plan network;
-    struct network *requests, *replies;
-    struct clock_domain domains[DOMAIN_COUNT];
-    struct dispatcher dispatcher;
-    struct l2_slice *slices;
+    struct sm_policies sm;
+    const struct cta_scheduler *cta_scheduler;
+    struct l2_policies l2;
+    struct dram_policies dram;
 };
 
-static bool plan(const struct hardware *hardware, struct policies *policies, struct network_plan *network,
-                 struct error *error)
+struct gpu {
+    const struct hardware *hardware;
+    struct gpu_plan plan;
+    struct arena arena; /* holds all the components */
+    struct clock_domain domains[DOMAIN_COUNT];
+    struct dispatcher dispatcher;
+    struct sm_array sms;
+    struct l2_routes routes;
+    struct network *requests, *replies;
+    struct l2 l2;
+    struct dram dram;
+    struct external_memory *external; /* null unless it takes the place of the DRAM's banks */
+};
+
+/* After a failure too, the plan's network must be freed. */
+static bool make_plan(const struct hardware *hardware, struct gpu_plan *plan, struct error *error)
 {
-    return network_plan(hardware, true, network, error) && policies_find(hardware, policies, error);
+    if (!network_plan(hardware, true, &plan->network, error) || !sm_find_policies(hardware, &plan->sm, error))
+        return false;
+    plan->cta_scheduler = hardware_policy(hardware, "cta-scheduler", cta_schedulers, error);
+    if (!plan->cta_scheduler)
+        return false;
+    return l2_find_policies(hardware, &plan->l2, error) && dram_find_policies(hardware, &plan->dram, error);
 }
 
 bool gpu_check(const struct hardware *hardware, struct error *error)
 {
-    struct policies policies;
-    struct network_plan network;
-    bool is_possible = plan(hardware, &policies, &network, error);
-    network_plan_free(&network);
+    struct gpu_plan plan;
+    bool is_possible = make_plan(hardware, &plan, error);
+    network_plan_free(&plan.network);
     return is_possible;
 }
 
-static struct dram_controller *build_dram(struct gpu *gpu, const struct sm_environment *environment)
+size_t gpu_grid_state_bytes(void)
 {
-    const struct dram_config *config = &environment->hardware->dram;
-    struct dram_controller *controllers = ARENA_NEW(&gpu->arena, struct dram_controller, config->channels);
-    for (uint64_t i = 0; i < config->channels; i++) {
-        dram_init(&controllers[i], &gpu->arena, config, &environment->policies);
-        clock_add(&gpu->domains[DOMAIN_DRAM], &gpu->arena, &controllers[i].clocked);
-    }
-    return controllers;
+    return sizeof(struct account);
 }
 
-static bool is_slice(const struct hardware *hardware, uint32_t endpoint)
+static void join_slice(struct gpu *gpu, struct l2_slice *slice, uint32_t endpoint)
 {
-    return slices_before(hardware, endpoint + 1) > slices_before(hardware, endpoint);
+    network_connect_receiver(gpu->requests, endpoint, &slice->from_network);
+    slice->to_network = network_connect_sender(gpu->replies, endpoint, &slice->clocked);
+    slice->to_dram = dram_connect_client(&gpu->dram, slice->index, &slice->clocked, &slice->from_dram);
 }
 
-static struct sm *build_endpoints(struct gpu *gpu, const struct network_plan *network)
+static void join_sm(struct gpu *gpu, struct sm *sm, uint32_t endpoint)
 {
-    struct arena *arena = &gpu->arena;
-    struct sm_environment *environment = &gpu->dispatcher.environment;
-    const struct hardware *hardware = environment->hardware;
-    struct network *requests = network_create(network, arena, &gpu->domains[DOMAIN_NOC]);
-    struct network *replies = network_create(network, arena, &gpu->domains[DOMAIN_NOC]);
-    gpu->requests = requests;
-    gpu->replies = replies;
-    struct dram_controller *controllers = build_dram(gpu, environment);
-    struct sm *sms = ARENA_NEW(arena, struct sm, hardware->sm.count);
-    uint32_t *slice_endpoints = ARENA_NEW(arena, uint32_t, hardware->l2.slices);
-    environment->slice_endpoints = slice_endpoints;
-    gpu->slices = ARENA_NEW(arena, struct l2_slice, hardware->l2.slices);
-    for (uint32_t endpoint = 0; endpoint < network->graph.endpoints; endpoint++) {
-        uint32_t index = slices_before(hardware, endpoint);
-        if (!is_slice(hardware, endpoint))
-            continue;
-        l2_init(gpu->slices, index, arena, hardware, &environment->policies, controllers,
-                network_connect_sender(replies, endpoint, &gpu->slices[index].clocked));
-        network_connect_receiver(requests, endpoint, &gpu->slices[index].requests);
-        clock_add(&gpu->domains[DOMAIN_L2], arena, &gpu->slices[index].clocked);
-        slice_endpoints[index] = endpoint;
+    sm->l1.network =
+        (struct network_interface){.to_network = network_connect_sender(gpu->requests, endpoint, &sm->clocked),
+                                   .routes = &gpu->routes,
+                                   .endpoint = endpoint,
+                                   .partition = partition_of_sm(gpu->hardware, sm->index)};
+    network_connect_receiver(gpu->replies, endpoint, &sm->l1.replies);
+}
+
+/* Joins each SM and each slice to its place in the networks, and tells the SMs where the slices are. */
+static void join_endpoints(struct gpu *gpu, uint32_t *slice_endpoints)
+{
+    const struct hardware *hardware = gpu->hardware;
+    for (uint32_t endpoint = 0; endpoint < gpu->plan.network.graph.endpoints; endpoint++) {
+        struct endpoint_owner owner = endpoint_owner(hardware, endpoint);
+        if (owner.is_slice) {
+            join_slice(gpu, &gpu->l2.slices[owner.index], endpoint);
+            slice_endpoints[owner.index] = endpoint;
+        } else {
+            join_sm(gpu, &gpu->sms.all[owner.index], endpoint);
+        }
     }
-    /* The SMs come last, and together, so that those that get no work take none of the host's pages. */
-    sm_environment_init(environment, arena);
-    for (uint32_t endpoint = 0; endpoint < network->graph.endpoints; endpoint++) {
-        uint32_t index = endpoint - slices_before(hardware, endpoint);
-        if (is_slice(hardware, endpoint))
-            continue;
-        sm_init(&sms[index], arena, environment, index, endpoint,
-                network_connect_sender(requests, endpoint, &sms[index].clocked));
-        network_connect_receiver(replies, endpoint, &sms[index].lsu.replies);
-    }
-    for (uint64_t index = 0; index < hardware->sm.count; index++)
-        clock_add(&gpu->domains[DOMAIN_SM], arena, &sms[index].clocked);
-    return sms;
+    gpu->routes = (struct l2_routes){
+        .map = gpu->l2.map,
+        .slice_endpoints = slice_endpoints,
+        .flit_bytes = (uint32_t)hardware->noc.flit_bytes,
+        .crossing_cycles = (uint32_t)(hardware->l2.crossing_cycles * hardware->sm.hertz / hardware->l2.hertz)};
 }
 
 /* Whether the networks, the L2 and the DRAM had all gone to sleep before the SMs' present edge. */
 static bool memory_system_is_idle(const struct gpu *gpu)
 {
-    for (int i = DOMAIN_NOC; i < DOMAIN_COUNT; i++)
-        if (gpu->domains[i].next_cycle != NEVER || gpu->domains[i].now_ps >= gpu->domains[DOMAIN_SM].now_ps)
+    for (int i = 0; i < DOMAIN_COUNT; i++) {
+        const struct clock_domain *domain = &gpu->domains[i];
+        if (i != DOMAIN_SM && (domain->next_cycle != NEVER || domain->now_ps >= gpu->domains[DOMAIN_SM].now_ps))
             return false;
+    }
     return true;
 }
 
@@ -107,39 +116,60 @@ static void restart_if_idle(struct dispatcher *dispatcher, uint64_t cycle)
     struct gpu *gpu = CONTAINER_OF(dispatcher, struct gpu, dispatcher);
     if (!memory_system_is_idle(gpu))
         return;
+    /* Only external memory can keep a request while all sleep. */
+    INVARIANT(gpu->external || l2_is_drained(&gpu->l2));
     uint64_t start_cycle = cycle - 1;
     uint64_t start_ps = cycle_to_ps(start_cycle, gpu->domains[DOMAIN_SM].hertz);
-    clock_restart(&gpu->domains[DOMAIN_SM], start_cycle, start_ps);
-    for (int i = DOMAIN_NOC; i < DOMAIN_COUNT; i++)
-        clock_restart(&gpu->domains[i], round_up(gpu->domains[i].cycle + SKIPPED_CYCLES, RATIO_ONE), start_ps);
-    FOR_EACH_ITEM(model, &gpu->domains[DOMAIN_DRAM].models)
-        dram_restart((struct dram_controller *)*model, gpu->domains[DOMAIN_DRAM].origin_cycle);
-    gpu->network.router_kind->restart(gpu->requests);
-    gpu->network.router_kind->restart(gpu->replies);
+    for (int i = 0; i < DOMAIN_COUNT; i++) {
+        struct clock_domain *domain = &gpu->domains[i];
+        clock_restart(domain, i == DOMAIN_SM ? start_cycle : round_up(domain->cycle + SKIPPED_CYCLES, RATIO_ONE),
+                      start_ps);
+    }
+    dram_restart(&gpu->dram, gpu->domains[DOMAIN_DRAM].origin_cycle);
+    network_restart(gpu->requests);
+    network_restart(gpu->replies);
 }
 
-static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
-                  struct error *error)
+static void build_components(struct gpu *gpu)
 {
-    if (!plan(hardware, &gpu->dispatcher.environment.policies, &gpu->network, error))
-        return false;
+    const struct hardware *hardware = gpu->hardware;
+    struct arena *arena = &gpu->arena;
+    struct clock_domain *domains = gpu->domains;
+    clock_init(&domains[DOMAIN_SM], "sm", hardware->sm.hertz);
+    clock_init(&domains[DOMAIN_NOC], "noc", hardware->noc.hertz);
+    clock_init(&domains[DOMAIN_L2], "l2", hardware->l2.hertz);
+    clock_init(&domains[DOMAIN_DRAM], "dram", hardware->dram.hertz);
+
+    gpu->requests = network_create(&gpu->plan.network, arena, &domains[DOMAIN_NOC]);
+    gpu->replies = network_create(&gpu->plan.network, arena, &domains[DOMAIN_NOC]);
+    dram_init(&gpu->dram, arena,
+              &(struct dram_plan){.config = &hardware->dram,
+                                  .policies = &gpu->plan.dram,
+                                  .domain = &domains[DOMAIN_DRAM],
+                                  .client_domain = &domains[DOMAIN_L2],
+                                  .clients = hardware->l2.slices});
+    if (hardware_has_external_memory(hardware))
+        gpu->external = external_attach(&gpu->dram, arena);
+    l2_init(&gpu->l2, arena, &domains[DOMAIN_L2], hardware, &gpu->plan.l2);
+    uint32_t *slice_endpoints = ARENA_NEW(arena, uint32_t, hardware->l2.slices);
+    /* The SMs come after all that every kernel uses, so that those that get no work take none of the host's pages. */
+    sm_array_init(&gpu->sms, arena, &domains[DOMAIN_SM], hardware, &gpu->plan.sm);
+    dispatcher_init(&gpu->dispatcher, arena, &domains[DOMAIN_SM]);
+
+    join_endpoints(gpu, slice_endpoints);
+    for (int i = 0; i < DOMAIN_COUNT; i++)
+        clock_seal(&domains[i], arena);
+}
+
+/* False, with an error, when out of memory. */
+static bool build(struct gpu *gpu, struct error *error)
+{
     struct escape escape = {.error = error};
     if (setjmp(escape.target))
         return false;
-    gpu->arena = (struct arena){&escape, .wants_huge_pages = true};
-    gpu->dispatcher.environment.hardware = hardware;
-    clock_init(&gpu->domains[DOMAIN_SM], "sm", hardware->sm.hertz);
-    clock_init(&gpu->domains[DOMAIN_NOC], "noc", hardware->noc.hertz);
-    clock_init(&gpu->domains[DOMAIN_L2], "l2", hardware->l2.hertz);
-    clock_init(&gpu->domains[DOMAIN_DRAM], "dram", hardware->dram.hertz);
-    gpu->domains[DOMAIN_SM].hint_host_cache = sms_prefetch;
-    gpu->domains[DOMAIN_L2].hint_host_cache = l2_prefetch;
-    gpu->domains[DOMAIN_DRAM].hint_host_cache = dram_prefetch;
-    dispatcher_init(&gpu->dispatcher, &gpu->arena, build_endpoints(gpu, &gpu->network), grids, grid_is_done);
-    gpu->dispatcher.on_lone_start = restart_if_idle;
-    clock_add(&gpu->domains[DOMAIN_SM], &gpu->arena, &gpu->dispatcher.clocked);
-    for (int i = 0; i < DOMAIN_COUNT; i++)
-        clock_seal(&gpu->domains[i], &gpu->arena);
+    gpu->arena = (struct arena){.escape = &escape, .wants_huge_pages = true};
+    gpu->dispatcher.scheduler = gpu->plan.cta_scheduler;
+    build_components(gpu);
     gpu->arena.escape = NULL;
     return true;
 }
@@ -147,9 +177,15 @@ static bool build(struct gpu *gpu, const struct hardware *hardware, struct grid 
 struct gpu *gpu_create(const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
                        struct error *error)
 {
-    error_write(error, "out of memory");
     struct gpu *gpu = calloc(1, sizeof *gpu);
-    if (gpu && build(gpu, hardware, grids, grid_is_done, error))
+    if (!gpu) {
+        error_write(error, "out of memory");
+        return NULL;
+    }
+    gpu->hardware = hardware;
+    gpu->dispatcher = (struct dispatcher){
+        .sms = &gpu->sms, .grids = grids, .grid_is_done = grid_is_done, .on_lone_start = restart_if_idle};
+    if (make_plan(hardware, &gpu->plan, error) && build(gpu, error))
         return gpu;
     gpu_destroy(gpu);
     return NULL;
@@ -159,38 +195,39 @@ void gpu_destroy(struct gpu *gpu)
 {
     if (!gpu)
         return;
-    decoded_grids_free(&gpu->dispatcher.environment.decoded_grids);
-    network_plan_free(&gpu->network);
+    decoded_grids_free(&gpu->sms.decoded_grids);
+    network_plan_free(&gpu->plan.network);
     arena_free(&gpu->arena);
     free(gpu);
 }
 
-void gpu_use_external_memory(struct gpu *gpu, struct external_memory *external, struct mirror *mirror)
+struct external_memory *gpu_use_external_memory(struct gpu *gpu, struct memory_listener *listener)
 {
-    gpu->dispatcher.environment.mirror = mirror;
-    FOR_EACH_ITEM(model, &gpu->domains[DOMAIN_DRAM].models)
-        external_attach(external, (struct dram_controller *)*model);
+    INVARIANT(gpu->external);
+    gpu->sms.external_memory = listener;
+    return gpu->external;
 }
 
 static void after_edge(void *listener, const struct clock_domain *domain)
 {
     struct gpu *gpu = listener;
-    TELL_OBSERVERS(gpu->dispatcher.environment.observers, on_edge, gpu->domains, (size_t)(domain - gpu->domains));
+    TELL_OBSERVERS(gpu->sms.observers, on_edge, gpu->domains, (size_t)(domain - gpu->domains));
 }
 
 void gpu_observe(struct gpu *gpu, struct observer *observers)
 {
-    gpu->dispatcher.environment.observers = observers;
-    for (int i = 0; i < DOMAIN_COUNT && observers; i++) {
+    gpu->sms.observers = observers;
+    if (!observers)
+        return;
+    for (int i = 0; i < DOMAIN_COUNT; i++) {
         gpu->domains[i].after_edge = after_edge;
         gpu->domains[i].listener = gpu;
     }
 }
 
-struct network_loads gpu_network_loads(const struct gpu *gpu)
+void gpu_write_network(FILE *stream, const struct gpu *gpu)
 {
-    return (struct network_loads){gpu->dispatcher.environment.hardware, &gpu->network.graph, gpu->requests,
-                                  gpu->replies};
+    network_write_json(stream, gpu->hardware, &gpu->plan.network.graph, gpu->requests, gpu->replies);
 }
 
 struct clock_domain *gpu_domains(struct gpu *gpu)
@@ -200,8 +237,7 @@ struct clock_domain *gpu_domains(struct gpu *gpu)
 
 void gpu_notice_grids(struct gpu *gpu, uint64_t now_ps)
 {
-    gpu->dispatcher.grids_changed = true;
-    clocked_wake_after(&gpu->dispatcher.clocked, now_ps);
+    dispatcher_notice_grids(&gpu->dispatcher, now_ps);
 }
 
 bool gpu_has_room_for(const struct gpu *gpu, const struct grid *grid)
@@ -209,12 +245,19 @@ bool gpu_has_room_for(const struct gpu *gpu, const struct grid *grid)
     return grid_has_waiting_ctas(grid) && dispatcher_has_room_for(&gpu->dispatcher, grid);
 }
 
-void gpu_warm(struct gpu *gpu, const struct warp *warp)
+bool gpu_sms_are_drained(const struct gpu *gpu)
 {
-    warm_slices(gpu->slices, warp);
+    return !gpu->sms.resident_warps && sm_array_is_drained(&gpu->sms);
 }
 
+void gpu_warm(struct gpu *gpu, const struct warp *warp)
+{
+    warm_with_operation(&gpu->l2, warp);
+}
+
+/* Copies to external memory go round the L2. */
 void gpu_take_copy(struct gpu *gpu, const struct address_space *memory, uint64_t address, uint64_t bytes)
 {
-    warm_with_copy(gpu->slices, memory, address, bytes);
+    if (gpu->hardware->l2.keeps_copies && !gpu->external)
+        warm_with_copy(&gpu->l2, memory, address, bytes);
 }

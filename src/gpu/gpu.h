@@ -1,44 +1,57 @@
-/* The timing model of a whole GPU: its SMs, networks, L2 slices and memory controllers, in their clock domains, and the
- * dispatcher that gives CTAs to the SMs. Something above must drive the clocks. */
+/* The timing model of a whole GPU: its SMs, networks, L2 and DRAM, in their clock domains, and the dispatcher that
+ * gives CTAs to the SMs. It only builds them and joins their ports. Its owner drives the clocks
+ * (base/clocked/driver.h). docs/internals/timing-components.md has the picture. */
 #pragma once
 
 #include "base/clocked/clock.h"
-#include "device/engine/engine.h"
+#include "device/engine/observer.h"
+
+#include <stdio.h>
 
 enum { DOMAIN_SM, DOMAIN_NOC, DOMAIN_L2, DOMAIN_DRAM, DOMAIN_COUNT };
 
 struct external_memory;
 struct gpu;
-struct mirror;
+struct memory_listener;
 
 /* Checks what `hardware_check` cannot: the names of policies, and that the network holds its endpoints. */
 bool gpu_check(const struct hardware *hardware, struct error *error);
 
-/* The GPU runs the grids of the list at `grids`, and sets `*grid_is_done` at the end of a cycle in which one is. */
+/* How many bytes the GPU needs at each of its grids' `engine_state`. */
+size_t gpu_grid_state_bytes(void);
+
+/* Builds a GPU that runs the grids of the list at `grids`, and sets `*grid_is_done` in a cycle in which one is. The
+ * hardware must outlive it. Null, with an error, on failure. */
 struct gpu *gpu_create(const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
                        struct error *error);
+
+/* Frees a GPU, which may be null, after its driver. */
 void gpu_destroy(struct gpu *gpu);
 
-/* Before its first cycle: the time of its memory is then that of the one, and the data that of the other. */
-void gpu_use_external_memory(struct gpu *gpu, struct external_memory *external, struct mirror *mirror);
+/* For a GPU whose hardware has external memory, before its first cycle. The listener hears of each access to the data,
+ * and the result gives the bursts that the platform must time (gpu/dram/external.h). */
+struct external_memory *gpu_use_external_memory(struct gpu *gpu, struct memory_listener *listener);
 
-/* Before its first cycle too. */
+/* Has some observers told of CTAs and of clock edges. Call it before the GPU's first cycle. */
 void gpu_observe(struct gpu *gpu, struct observer *observers);
 
+/* The GPU's DOMAIN_COUNT clock domains, for a driver. */
 struct clock_domain *gpu_domains(struct gpu *gpu);
 
-struct network_loads {
-    const struct hardware *hardware;
-    const struct graph *graph;
-    const struct network *requests, *replies;
-};
+/* Writes network.json: the shape of the networks, and what their channels have carried so far. */
+void gpu_write_network(FILE *stream, const struct gpu *gpu);
 
-struct network_loads gpu_network_loads(const struct gpu *gpu);
-
-/* A grid has joined the list, or has been stopped. */
+/* Tells the GPU, between cycles, that a grid has joined the list or has been stopped. */
 void gpu_notice_grids(struct gpu *gpu, uint64_t now_ps);
+
+/* Whether one of a grid's waiting CTAs could start now. */
 bool gpu_has_room_for(const struct gpu *gpu, const struct grid *grid);
 
-/* For an idle GPU, and a warp that runs elsewhere: see warming.h. */
+/* Whether the SMs have nothing in flight, as they must once every grid is done. It is for invariants. */
+bool gpu_sms_are_drained(const struct gpu *gpu);
+
+/* Leaves the L2 of an idle GPU as the next operation of a warp that runs in another engine would (warming.h). */
 void gpu_warm(struct gpu *gpu, const struct warp *warp);
+
+/* Leaves in the L2 what a copy or a fill has just written, if the hardware keeps that. Call it between cycles. */
 void gpu_take_copy(struct gpu *gpu, const struct address_space *memory, uint64_t address, uint64_t bytes);

@@ -1,8 +1,9 @@
 #include "gpu/rules.h"
 
-#include "gpu/memory/memory_rules.h"
-#include "gpu/sm/sm_rules.h"
-#include "noc/rules.h"
+#include "gpu/dram/dram.h"
+#include "gpu/l2/l2.h"
+#include "gpu/sm/sm.h"
+#include "noc/network.h"
 
 void gpu_rules(const struct hardware *hardware, struct findings *findings)
 {

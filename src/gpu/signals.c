@@ -1,9 +1,10 @@
 #include "gpu/signals.h"
 
-#include "gpu/memory/l2.h"
+#include "gpu/dram/controller.h"
+#include "gpu/l2/l2.h"
 #include "gpu/sm/sm.h"
-#include "noc/router/input_queued.h"
 
+/* Defines a signal's `read` function, whose expression sees the model, of some type, as `model`. */
 #define READER(name, type, expression)                  \
     static uint64_t name(const struct clocked *clocked) \
     {                                                   \
@@ -20,18 +21,10 @@ static uint64_t count_ready_warps(const struct sm *sm)
     return count;
 }
 
-static uint64_t count_buffered_flits(const struct router *router)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < (size_t)router->port_count * router->vcs; i++)
-        count += router->inputs[i].buffer.count;
-    return count;
-}
-
 static uint64_t count_open_rows(const struct dram_controller *controller)
 {
     uint64_t count = 0;
-    for (uint64_t i = 0; controller->banks && i < controller->config->banks; i++)
+    for (uint64_t i = 0; i < controller->config->banks; i++)
         count += controller->banks[i].is_open;
     return count;
 }
@@ -39,29 +32,30 @@ static uint64_t count_open_rows(const struct dram_controller *controller)
 READER(ctas, struct sm, model->cta_count)
 READER(ready_warps, struct sm, count_ready_warps(model))
 READER(lsu_queue, struct sm, model->lsu.queued)
-READER(replies, struct sm, model->lsu.replies.count)
-READER(flits, struct router, count_buffered_flits(model))
-READER(requests, struct l2_slice, model->requests.count)
+READER(replies, struct sm, model->l1.replies.count)
+READER(requests, struct l2_slice, model->from_network.count)
 READER(room, struct l2_slice, model->room)
 READER(queued, struct dram_controller, model->queued)
 READER(open_rows, struct dram_controller, count_open_rows(model))
 
+/* The signals of each kind of model. */
+static const struct {
+    const char *kind;
+    struct signal signals[MOST_SIGNALS];
+} signal_table[] = {
+    {"sm", {{"ctas", ctas}, {"ready_warps", ready_warps}, {"lsu_queue", lsu_queue}, {"replies", replies}}},
+    {"router", {{"buffered_flits", router_buffered_flits}}},
+    {"l2_slice", {{"requests", requests}, {"room", room}}},
+    {"memory_controller", {{"queued", queued}, {"open_rows", open_rows}}},
+};
+
 const struct signal *signals_of(const struct clocked *model)
 {
-    static const struct {
-        const char *kind;
-        struct signal signals[MOST_SIGNALS];
-    } table[] = {
-        {"sm", {{"ctas", ctas}, {"ready_warps", ready_warps}, {"lsu_queue", lsu_queue}, {"replies", replies}}},
-        {"router", {{"buffered_flits", flits}}},
-        {"l2_slice", {{"requests", requests}, {"room", room}}},
-        {"memory_controller", {{"queued", queued}, {"open_rows", open_rows}}},
-        {0},
-    };
-    size_t row = 0;
-    while (table[row].kind && strcmp(table[row].kind, model->kind) != 0)
-        row++;
-    /* An ideal router has no buffers. */
-    bool is_ideal = strcmp(model->kind, "router") == 0 && model->tick != router_tick;
-    return table[is_ideal ? COUNT_OF(table) - 1 : row].signals;
+    static const struct signal none[MOST_SIGNALS];
+    if (strcmp(model->kind, "router") == 0 && !router_has_buffers(model))
+        return none;
+    for (size_t row = 0; row < COUNT_OF(signal_table); row++)
+        if (strcmp(signal_table[row].kind, model->kind) == 0)
+            return signal_table[row].signals;
+    return none;
 }

@@ -3,6 +3,7 @@
 
 #include "base/clocked/clock.h"
 
+/* One number that a model has in every cycle. */
 struct signal {
     const char *name;
     uint64_t (*read)(const struct clocked *model);
@@ -10,5 +11,5 @@ struct signal {
 
 enum { MOST_SIGNALS = 4 };
 
-/* That many, of which the last may have no names. */
+/* Gives a model's MOST_SIGNALS signals. Those that it does not use come last, and have no name. */
 const struct signal *signals_of(const struct clocked *model);

@@ -1,93 +1,75 @@
 #include "gpu/warming.h"
 
-#include "exec/bulk.h"
-#include "gpu/sm/coalescer.h"
-#include "ptx/isa/form.h"
+#include "exec/ops/accesses.h"
+#include "gpu/sm/coalescer/coalescer.h"
 
-/* As in l2.c, all but a plain write fetch what they touch, and that follows `l2.writes`. Evicted lines just vanish. */
-static void warm_slice(struct l2_slice *slice, const struct touched_line *touched, bool fetches, bool writes)
+/* A warp counts as being on the SM that it would have if the CTAs took the SMs in turn. */
+static void warm_line(struct l2 *l2, const struct warp *warp, const struct touched_line *touched,
+                      enum request_kind kind)
 {
-    const struct write_policy *policy = slice->policies->l2_writes;
-    struct cache_line evicted;
-    struct cache_line *line = fetches || policy->allocates ? cache_claim(&slice->cache, touched->line, &evicted)
-                                                           : cache_find(&slice->cache, touched->line);
-    for (unsigned sector = 0; line && sector < COUNT_OF(touched->bytes); sector++) {
-        uint32_t bytes = touched->bytes[sector];
-        line->valid |= (unsigned)(fetches || policy->fetches ? bytes != 0 : bytes == UINT32_MAX) << sector;
-        line->dirty |= (unsigned)(writes && bytes && !policy->writes_through) << sector;
-    }
+    const struct hardware *hardware = warp->cta->launch->hardware;
+    struct access_origin origin = {.pc = warp->next->machine_offset,
+                                   .sm = (uint16_t)(warp->cta->index_in_grid % hardware->sm.count)};
+    struct line_access access = access_to_line(touched, kind, origin);
+    l2_warm(l2, &access, partition_of_sm(hardware, origin.sm));
 }
 
-/* A CTA, if there is one, reads through the partition that it would have if the CTAs took the SMs in turn. */
-static void warm_line(struct l2_slice *slices, const struct cta *cta, const struct touched_line *touched, bool fetches,
-                      bool writes)
+static void warm_with_bulk_copy(struct l2 *l2, const struct warp *warp, const struct bulk_copy *copy)
 {
-    const struct hardware *hardware = slices->hardware;
-    const struct mapping *mapping = slices->policies->l2_mapping;
-    uint32_t home = l2_home(&hardware->l2, mapping, touched->line);
-    uint32_t own = cta && !writes ? partition_of_sm(hardware, cta->index_in_grid % hardware->sm.count) : home;
-    warm_slice(&slices[l2_slice_in(&hardware->l2, mapping, home, touched->line)], touched, fetches, writes);
-    if (own != home)
-        warm_slice(&slices[l2_slice_in(&hardware->l2, mapping, own, touched->line)], touched, true, false);
-    for (uint32_t other = 0; writes && other < l2_partitions(&hardware->l2); other++)
-        if (other != home)
-            cache_drop(&slices[l2_slice_in(&hardware->l2, mapping, other, touched->line)].cache, touched->line);
-}
-
-static void warm_bulk_copy(struct l2_slice *slices, const struct cta *cta, const struct bulk_copy *copy)
-{
-    const struct address_space *memory = cta->launch->memory;
-    bool writes = copy->direction == BULK_TO_GLOBAL;
-    for (uint32_t index = 0; index < copy->rows; index++)
-        for (struct bulk_row row = bulk_copy_row(copy, index); row.bytes && address_is_mapped(memory, row.address);) {
+    const struct address_space *memory = warp->cta->launch->memory;
+    for (uint32_t index = 0; index < copy->rows; index++) {
+        struct bulk_row row = bulk_copy_row(copy, index);
+        while (row.bytes && address_is_mapped(memory, row.address)) {
             struct touched_line touched;
             uint32_t bytes = coalesce_stretch(memory, row.address, row.bytes, &touched);
-            warm_line(slices, cta, &touched, !writes || copy->reduces, writes);
+            warm_line(l2, warp, &touched, request_kind_of_copy(copy));
             row.address += bytes;
             row.bytes -= bytes;
         }
-}
-
-static size_t global_lines(const struct warp *warp, uint32_t mask, struct touched_line *lines)
-{
-    const struct op *op = warp->next;
-    struct access rounds[MAX_ACCESS_ROUNDS];
-    unsigned count = 1;
-    if (op->form->describe)
-        count = op->form->describe(warp, op, mask, rounds);
-    else
-        warp_next_access(warp, rounds);
-    return coalesce_rounds(rounds, count, warp->cta->launch->memory, lines);
-}
-
-void warm_slices(struct l2_slice *slices, const struct warp *warp)
-{
-    const struct op *op = warp->next;
-    if (op->cost.pipe != PIPE_LSU || op->timing == TIMING_SHUFFLE || op->space == SPACE_SHARED)
-        return;
-    uint32_t mask = warp_next_lanes(warp);
-    if (mask && op->timing == TIMING_BULK_COPY) {
-        FOR_EACH_BIT(lane, bulk_copy_lanes(warp, op, mask)) {
-            struct bulk_copy copy;
-            if (!bulk_copy_of(warp, op, (unsigned)lane, &copy) && copy.direction != BULK_TO_PEER && copy.row_bytes &&
-                copy.row_bytes <= warp->cta->shared_limit)
-                warm_bulk_copy(slices, warp->cta, &copy);
-        }
-    } else if (mask) {
-        struct touched_line lines[MAX_TOUCHED_LINES];
-        bool stores = op->timing == TIMING_STORE;
-        for (size_t i = 0, count = global_lines(warp, mask, lines); i < count; i++)
-            warm_line(slices, warp->cta, &lines[i], !stores, stores || op->timing == TIMING_ATOMIC);
     }
 }
 
-void warm_with_copy(struct l2_slice *slices, const struct address_space *memory, uint64_t address, uint64_t bytes)
+static void warm_with_bulk_copies(struct l2 *l2, const struct warp *warp)
 {
-    const struct l2_config *config = &slices->hardware->l2;
+    FOR_EACH_BIT(lane, bulk_copy_lanes(warp, warp->next, warp_next_lanes(warp))) {
+        struct bulk_copy copy;
+        bool is_sound = describe_next_copy(warp, (unsigned)lane, &copy);
+        if (is_sound && copy.direction != BULK_TO_PEER)
+            warm_with_bulk_copy(l2, warp, &copy);
+    }
+}
+
+static void warm_with_lanes(struct l2 *l2, const struct warp *warp)
+{
+    struct access rounds[MAX_ACCESS_ROUNDS];
+    unsigned round_count = warp_next_accesses(warp, rounds);
+    struct touched_line lines[MAX_TOUCHED_LINES];
+    size_t line_count = coalesce_rounds(rounds, round_count, warp->cta->launch->memory, lines);
+    for (size_t i = 0; i < line_count; i++)
+        warm_line(l2, warp, &lines[i], request_kind_of(warp->next));
+}
+
+void warm_with_operation(struct l2 *l2, const struct warp *warp)
+{
+    const struct op *op = warp->next;
+    if (op->cost.pipe != PIPE_LSU || op->timing == TIMING_SHUFFLE || op->space == SPACE_SHARED ||
+        !warp_next_lanes(warp))
+        return;
+    if (op->timing == TIMING_BULK_COPY)
+        warm_with_bulk_copies(l2, warp);
+    else
+        warm_with_lanes(l2, warp);
+}
+
+/* A line that is valid, clean and only in its home is what a read from there leaves. */
+void warm_with_copy(struct l2 *l2, const struct address_space *memory, uint64_t address, uint64_t bytes)
+{
     uint64_t end = address + bytes;
-    for (address = end - (config->keeps_copies ? MIN(bytes, config->size_bytes) : 0); address < end;) {
+    address = end - MIN(bytes, l2->config->size_bytes);
+    while (address < end) {
         struct touched_line touched;
         address += coalesce_stretch(memory, address, (uint32_t)MIN(end - address, LINE_BYTES), &touched);
-        warm_line(slices, NULL, &touched, true, false);
+        struct line_access read = access_to_line(&touched, REQUEST_READ, (struct access_origin){0});
+        l2_warm(l2, &read, home_partition(&l2->map, read.line));
     }
 }

@@ -2,7 +2,7 @@
  * since a packet is drawn when it comes to the front. */
 #include "noc/traffic.h"
 
-#include "base/pool.h"
+#include "base/clocked/pool.h"
 #include "noc/traffic_pattern.h"
 
 #include <math.h>

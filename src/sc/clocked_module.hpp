@@ -11,12 +11,12 @@
 namespace heddle
 {
 
-// An SM, a router, an L2 slice or a memory controller.
+// An SM, a router, an L2 slice or a memory controller, as a SystemC module whose one method is the model's tick.
 class ClockedModule : public sc_core::sc_module
 {
 public:
     ClockedModule(const sc_core::sc_module_name &name, clocked *model, bool guards_float_mode);
-    sc_core::sc_event edge;
+    sc_core::sc_event edge; // notified in each cycle in which the model is due
 
 private:
     void tick();
@@ -24,7 +24,8 @@ private:
     clocked *model;
 };
 
-// Named after the model's kind and index. Among others' processes, each tick must set the floating-point mode itself.
+// Makes a model's module, named after its kind and index. In a user's platform, among others' processes, each tick must
+// guard the floating-point mode: set it, and restore it afterwards.
 std::unique_ptr<ClockedModule> make_clocked_module(clocked *model, bool guards_float_mode);
 
 // When a run should end; shared by all drivers.
@@ -33,6 +34,7 @@ struct RunLimits {
     uint64_t ticks_left = 0;
 };
 
+// The module that runs one clock domain: it owns the models' modules, and takes the domain through its cycles.
 class DomainDriver : public sc_core::sc_module
 {
 public:
@@ -47,8 +49,8 @@ private:
     clock_domain *domain;
     RunLimits *limits;
     bool reversed;
-    uint64_t scheduled_ps = 0;
-    sc_core::sc_event turn;
+    uint64_t scheduled_ps = 0; // of the next edge
+    sc_core::sc_event turn;    // at an edge, and again one delta cycle later
     std::vector<std::unique_ptr<ClockedModule>> modules;
 };
 

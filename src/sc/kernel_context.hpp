@@ -8,6 +8,7 @@
 namespace heddle
 {
 
+// A SystemC kernel of its own, with its own time and processes.
 class KernelContext
 {
 public:

@@ -44,7 +44,8 @@ void platform_destroy(platform *running)
 uint64_t platform_run(platform *running, uint64_t limit_ps, const bool *stop, uint64_t most_ticks)
 {
     KernelContext::Scope scope(running->context);
-    running->limits = {stop, most_ticks};
+    running->limits.stop = stop;
+    running->limits.ticks_left = most_ticks;
     bool has_failed = false;
     float_mode mode;
     float_mode_enter(&mode);
@@ -59,3 +60,21 @@ uint64_t platform_run(platform *running, uint64_t limit_ps, const bool *stop, ui
     float_mode_leave(&mode);
     return has_failed ? NEVER : sc_core::sc_time_stamp().value();
 }
+
+template <bool reversed> static void *create_simulation(clock_domain *domains, size_t domain_count, error *failure)
+{
+    return platform_create(domains, domain_count, reversed, failure);
+}
+
+static uint64_t run_simulation(void *simulation, uint64_t limit_ps, const bool *stop, uint64_t most_ticks)
+{
+    return platform_run(static_cast<platform *>(simulation), limit_ps, stop, most_ticks);
+}
+
+static void destroy_simulation(void *simulation)
+{
+    platform_destroy(static_cast<platform *>(simulation));
+}
+
+const clock_driver systemc_driver = {create_simulation<false>, run_simulation, destroy_simulation};
+const clock_driver reversed_systemc_driver = {create_simulation<true>, run_simulation, destroy_simulation};

@@ -6,16 +6,23 @@
 extern "C" {
 #endif
 
-#include "base/clocked/clock.h"
+#include "base/clocked/driver.h"
 
 struct platform;
 
-/* `reversed` builds the modules, and wakes them, in the opposite order; no result may show it. Null on failure. */
+/* The clock driver whose simulations are platforms. */
+extern const struct clock_driver systemc_driver;
+
+/* The same, but it builds the modules, and wakes them, in the opposite order. No result may show the difference. */
+extern const struct clock_driver reversed_systemc_driver;
+
+/* Builds a platform for some sealed domains, in the opposite order if `reversed`. Null, with an error, on failure. */
 struct platform *platform_create(struct clock_domain *domains, size_t domain_count, bool reversed, struct error *error);
+
+/* Frees a platform, which may be null. */
 void platform_destroy(struct platform *platform);
 
-/* Runs until `limit_ps`, which may be NEVER; or until the end of a cycle in which `*stop` is set or the models have had
- * `most_ticks` ticks; or until all sleep, with no limit. Returns the time reached. */
+/* Runs a platform, as a clock driver's `run` does. */
 uint64_t platform_run(struct platform *platform, uint64_t limit_ps, const bool *stop, uint64_t most_ticks);
 
 #ifdef __cplusplus

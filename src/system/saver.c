@@ -1,7 +1,7 @@
 #include "system/saver.h"
 
 #include "base/host/host_clock.h"
-#include "results/files/network_file.h"
+#include "gpu/gpu.h"
 #include "results/files/profile_file.h"
 #include "results/files/stats_text.h"
 
@@ -117,7 +117,7 @@ static bool save_file(struct saver *saver, const struct outcome *outcome, const 
 
 static void write_loads(FILE *stream, const void *models)
 {
-    write_network(stream, gpu_network_loads(models));
+    gpu_write_network(stream, models);
 }
 
 static bool save_profiles(struct saver *saver, const struct outcome *outcome, struct error *error)

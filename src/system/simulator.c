@@ -8,6 +8,7 @@
 #include "gpu/gpu.h"
 #include "gpu/rules.h"
 #include "ptx/isa/form.h"
+#include "sc/platform.h"
 #include "system/paths.h"
 #include "tools/capture/capture.h"
 #include "tools/check/check.h"
@@ -41,8 +42,9 @@ bool simulator_parse_mode(const char *name, bool *is_timed, bool *is_native, str
 static struct engine *make_timed(void *self, struct gpu **models, struct error *error)
 {
     const struct simulator *simulator = self;
-    struct engine *engine = timed_engine_create(simulator->system->gpu->hardware, simulator->options.observers,
-                                                simulator->options.reverses_modules, error);
+    struct engine *engine =
+        timed_engine_create(simulator->system->gpu->hardware, simulator->options.observers,
+                            simulator->options.reverses_modules ? &reversed_systemc_driver : &systemc_driver, error);
     if (engine)
         *models = timed_engine_models(engine);
     return engine;

@@ -1,6 +1,6 @@
 /* A setting takes effect, or it is refused; and what was stored still opens. */
 #include "config/rules.h"
-#include "gpu/memory/l2.h"
+#include "gpu/link/slice_map.h"
 #include "support/rig.h"
 
 #include <stdlib.h>
@@ -144,10 +144,11 @@ TEST(settings, include_listed_channels_and_endpoints)
 TEST(l2_partitions, share_out_slices_that_do_not_divide_evenly)
 {
     const struct hardware *gpu = must_load("a100", "l2.slices=11 l2.partitions=3");
+    const struct slice_map map = slice_map_of(&gpu->l2, mappings[0]);
     uint64_t used[3] = {0};
     for (uint32_t partition = 0; partition < 3; partition++)
         for (uint64_t line = 0; line < 100; line++)
-            used[partition] |= bit_at(l2_slice_in(&gpu->l2, &hashed_mapping, partition, line));
+            used[partition] |= bit_at(slice_of_line(&map, partition, line));
     CHECK_EQ(used[0], 0x00f);
     CHECK_EQ(used[1], 0x0f0);
     CHECK_EQ(used[2], 0x700);
@@ -165,29 +166,6 @@ TEST(l2_partitions, are_what_they_were_in_a_stored_config_of_each_format)
     format[strlen("format=\"")] = '1';
     CHECK_EQ(must_load(test_file("old.xml", text), "")->l2.partitions, 1);
     CHECK_CONTAINS(config_xml(must_load("a100", "")), "format=\"1\"");
-}
-
-static void free_arena(void *arena)
-{
-    arena_free(arena);
-}
-
-TEST(cache, holds_just_its_size_whatever_its_ways)
-{
-    struct arena *arena = test_alloc(sizeof *arena);
-    test_defer(free_arena, arena);
-    for (int round = 0; round < 100; round++) {
-        uint64_t lines = 1 + test_random() % 100, ways = 1 + test_random() % 20, held = 0;
-        struct cache cache;
-        struct cache_line evicted;
-        cache_init(&cache, arena, lines * LINE_BYTES, ways, 1, &lru_replacement, &hashed_mapping);
-        for (uint64_t line = 0; line < 4 * lines; line++)
-            cache_claim(&cache, line, &evicted);
-        for (uint64_t line = 0; line < 4 * lines; line++)
-            held += cache_find(&cache, line) != NULL;
-        CHECK_EQ(held, lines);
-        CHECK(cache.ways <= ways);
-    }
 }
 
 TEST(l1, is_not_all_given_up_for_the_shared_memory_that_the_system_reserves)

@@ -1,65 +1,185 @@
-#include "gpu/memory/cache.h"
+/* One cache, with a next level that only notes what it is asked. */
+#include "gpu/cache/cache.h"
+#include "gpu/link/mapping/mapping.h"
 #include "support/test.h"
 
-enum { LINES = 8, WAITERS = 64 };
+#include <string.h>
 
-/* What a miss table should know, kept as a list in the order of arrival. */
-struct expected {
-    struct miss_waiter *waiter;
-    uint64_t line;
-    unsigned sectors;
+struct bench {
+    struct cache cache;
+    struct arena arena;
+    struct account account;
+    bool refuses;
+    unsigned fetched, written_through, written_back; /* the sectors of the latest call of each hook */
+    uint64_t written_back_line;
 };
 
-static void free_arena(void *arena)
+static bool can_fetch(struct cache *cache)
 {
-    arena_free(arena);
+    return !((struct bench *)cache)->refuses;
 }
 
-static unsigned expected_sectors(const struct expected *list, size_t count, uint64_t line)
+static void fetch(struct cache *cache, unsigned sectors, const struct line_access *cause, struct account *account)
 {
-    unsigned sectors = 0;
-    for (size_t i = 0; i < count; i++)
-        sectors |= list[i].line == line ? list[i].sectors : 0;
-    return sectors;
+    (void)cause, (void)account;
+    ((struct bench *)cache)->fetched = sectors;
 }
 
-/* Returns how many still wait. */
-static size_t check_fill(struct miss_table *table, struct expected *list, size_t count, uint64_t line, unsigned sectors)
+static void write_through(struct cache *cache, const struct line_access *cause, struct account *account)
 {
-    const struct miss_waiter *served = miss_table_fill(table, line, sectors);
-    size_t left = 0;
-    for (size_t i = 0; i < count; i++) {
-        list[i].sectors &= list[i].line == line ? ~sectors : ~0U;
-        if (list[i].sectors) {
-            list[left++] = list[i];
-            continue;
-        }
-        CHECK(served && served == list[i].waiter);
-        served = served->next;
+    (void)account;
+    ((struct bench *)cache)->written_through = cause->sectors;
+}
+
+static void write_back(struct cache *cache, uint64_t line, unsigned sectors, const struct line_access *cause,
+                       struct account *account)
+{
+    (void)cause, (void)account;
+    ((struct bench *)cache)->written_back = sectors;
+    ((struct bench *)cache)->written_back_line = line;
+}
+
+static void close_bench(void *bench)
+{
+    arena_free(&((struct bench *)bench)->arena);
+}
+
+/* A policy of a list, whose first member is its name. */
+static const void *named(const void *list, const char *name)
+{
+    const char *const *const *policy = list;
+    while (strcmp(**policy, name) != 0)
+        policy++;
+    return *policy;
+}
+
+static struct bench *open_bench(uint64_t lines, uint64_t ways, const char *replacement, const char *writes)
+{
+    static const struct cache_hooks hooks = {can_fetch, fetch, write_through, write_back};
+    struct bench *bench = test_alloc(sizeof *bench);
+    test_defer(close_bench, bench);
+    cache_init(&bench->cache, &bench->arena,
+               &(struct cache_plan){.size_bytes = lines * LINE_BYTES,
+                                    .ways = ways,
+                                    .line_stride = 1,
+                                    .most_fetches = 4,
+                                    .set_of_block = hashed_bin,
+                                    .replacement = named(replacements, replacement),
+                                    .write_policy = named(write_policies, writes),
+                                    .hooks = &hooks});
+    return bench;
+}
+
+/* An access to the same bytes of each of some sectors. */
+static struct line_access access_of(enum request_kind kind, uint64_t line, unsigned sectors, uint32_t bytes)
+{
+    struct line_access access = {.line = line, .kind = kind, .sectors = (uint8_t)sectors};
+    FOR_EACH_BIT(sector, sectors)
+        access.bytes[sector] = bytes;
+    return access;
+}
+
+/* Performs an access, and answers its fetch at once. */
+static void perform(struct bench *bench, struct line_access access)
+{
+    struct miss_waiter waiter;
+    bench->fetched = bench->written_through = bench->written_back = 0;
+    struct cache_result result = cache_access(&bench->cache, &access, &bench->account, &waiter);
+    CHECK_EQ(result.fetched, bench->fetched);
+    if (!result.missing)
+        return;
+    struct line_access fill = access_of(REQUEST_READ, access.line, result.fetched, 0);
+    CHECK(cache_fill(&bench->cache, &fill, &bench->account) == &waiter);
+}
+
+static void read_line(struct bench *bench, uint64_t line)
+{
+    perform(bench, access_of(REQUEST_READ, line, ALL_SECTORS, UINT32_MAX));
+}
+
+TEST(cache, holds_just_its_size_whatever_its_ways)
+{
+    for (int round = 0; round < 100; round++) {
+        uint64_t lines = 1 + test_random() % 100, ways = 1 + test_random() % 20, held = 0;
+        struct bench *bench = open_bench(lines, ways, "lru", "write-back");
+        for (uint64_t line = 0; line < 4 * lines; line++)
+            read_line(bench, line);
+        for (uint64_t line = 0; line < 4 * lines; line++)
+            held += cache_valid_sectors(&bench->cache, line) != 0;
+        CHECK_EQ(held, lines);
+        CHECK(bench->cache.ways <= ways);
     }
-    CHECK(!served);
-    return left;
 }
 
-TEST(miss_table, serves_each_waiter_in_order_once_all_its_sectors_have_come)
+TEST(cache, keeps_a_line_that_was_used_again_under_lru_but_not_under_fifo)
 {
-    struct arena *arena = test_alloc(sizeof *arena);
-    test_defer(free_arena, arena);
-    struct miss_table table;
-    miss_table_init(&table, arena, LINES);
-    struct expected list[WAITERS];
-    uint64_t lines[LINES] = {0};
-    for (size_t step = 0, count = 0; step < 20000; step++) {
-        uint64_t *line = &lines[test_random() % LINES];
-        unsigned sectors = 1 + test_random() % 15, pending = expected_sectors(list, count, *line);
-        CHECK_EQ(miss_table_pending(&table, *line), pending);
-        if (count == WAITERS || test_random() % 2) {
-            count = check_fill(&table, list, count, *line, sectors);
-            continue;
+    static const uint64_t lines[] = {1, 2, 1, 3};
+    struct bench *lru = open_bench(2, 2, "lru", "write-back"), *fifo = open_bench(2, 2, "fifo", "write-back");
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        read_line(lru, lines[i]);
+        read_line(fifo, lines[i]);
+    }
+    CHECK(cache_valid_sectors(&lru->cache, 1) && !cache_valid_sectors(&lru->cache, 2));
+    CHECK(!cache_valid_sectors(&fifo->cache, 1) && cache_valid_sectors(&fifo->cache, 2));
+}
+
+/* The table of l2.writes in the manual. Half of one sector is written to an empty cache of one line. */
+TEST(cache, treats_a_write_that_misses_as_its_policy_says)
+{
+    static const struct {
+        const char *policy;
+        unsigned fetched, written_through, valid, written_back;
+    } cases[] = {{"write-back", 0, 0, 0, 2},
+                 {"fetch-on-write", 2, 0, 2, 2},
+                 {"write-through", 0, 2, 0, 0},
+                 {"write-around", 0, 2, 0, 0}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_case("%s", cases[i].policy);
+        struct bench *bench = open_bench(1, 1, "lru", cases[i].policy);
+        perform(bench, access_of(REQUEST_WRITE, 7, 2, 0xffff));
+        CHECK_EQ(bench->fetched, cases[i].fetched);
+        CHECK_EQ(bench->written_through, cases[i].written_through);
+        CHECK_EQ(cache_valid_sectors(&bench->cache, 7), cases[i].valid);
+        perform(bench, access_of(REQUEST_WRITE, 7, 2, 0xffff0000));
+        CHECK_EQ(cache_valid_sectors(&bench->cache, 7), strcmp(cases[i].policy, "write-around") == 0 ? 0 : 2);
+        read_line(bench, 8);
+        CHECK_EQ(bench->written_back, cases[i].written_back);
+        CHECK(!bench->written_back || bench->written_back_line == 7);
+    }
+}
+
+TEST(cache, merges_a_miss_with_one_under_way_and_refuses_one_that_its_owner_cannot_fetch)
+{
+    struct bench *bench = open_bench(4, 4, "lru", "write-back");
+    struct line_access low = access_of(REQUEST_READ, 5, 3, 1), middle = access_of(REQUEST_READ, 5, 6, 1);
+    struct miss_waiter first, second, third;
+    CHECK_EQ(cache_access(&bench->cache, &low, &bench->account, &first).fetched, 3);
+    bench->refuses = true;
+    CHECK(cache_access(&bench->cache, &middle, &bench->account, &second).is_refused);
+    struct cache_result merged = cache_access(&bench->cache, &low, &bench->account, &third);
+    CHECK(!merged.is_refused && merged.missing == 3 && !merged.fetched);
+    CHECK(cache_fill(&bench->cache, &low, &bench->account) == &first && first.next == &third && !third.next);
+    CHECK_EQ(bench->cache.misses.lines, 0);
+}
+
+TEST(cache, has_the_same_tags_after_warming_as_after_the_same_accesses_in_time)
+{
+    enum { LINES = 8 };
+    static const enum request_kind kinds[] = {REQUEST_READ, REQUEST_WRITE, REQUEST_WRITE, REQUEST_ATOMIC};
+    static const uint32_t bytes[] = {0xffff, 0xffff0000, UINT32_MAX};
+    for (const struct write_policy *const *policy = write_policies; *policy; policy++) {
+        test_case("%s", (*policy)->name);
+        struct bench *timed = open_bench(LINES, 4, "lru", (*policy)->name);
+        struct bench *warmed = open_bench(LINES, 4, "lru", (*policy)->name);
+        for (int step = 0; step < 5000; step++) {
+            enum request_kind kind = kinds[test_random() % COUNT_OF(kinds)];
+            uint64_t line = test_random() % 20;
+            unsigned sectors = 1 + test_random() % ALL_SECTORS;
+            struct line_access access = access_of(kind, line, sectors, bytes[test_random() % COUNT_OF(bytes)]);
+            perform(timed, access);
+            cache_warm(&warmed->cache, &access);
+            CHECK(memcmp(timed->cache.lines, warmed->cache.lines, LINES * sizeof(struct cache_line)) == 0);
         }
-        *line = pending ? *line : test_random() >> 24;
-        list[count] = (struct expected){ARENA_NEW(arena, struct miss_waiter, 1), *line, sectors};
-        list[count].waiter->sectors = sectors;
-        miss_table_wait(&table, *line, list[count++].waiter);
+        CHECK(!warmed->fetched && !warmed->written_through && !warmed->written_back);
     }
 }

@@ -1,4 +1,4 @@
-#include "gpu/sm/coalescer.h"
+#include "gpu/sm/coalescer/coalescer.h"
 #include "support/test.h"
 
 /* Lanes at a regular stride, which the quick paths look for, and sometimes one that is astray. */
@@ -23,11 +23,11 @@ static void check_line(const struct access *access, const struct touched_line *l
         uint64_t address = access->addresses[lane] - base;
         if (address / LINE_BYTES != line->line)
             continue;
-        expected.pieces++;
+        expected.lanes++;
         for (uint64_t byte = address; byte < address + access->bytes; byte++)
             expected.bytes[byte % LINE_BYTES / SECTOR_BYTES] |= 1U << byte % SECTOR_BYTES;
     }
-    CHECK_EQ(line->pieces, expected.pieces);
+    CHECK_EQ(line->lanes, expected.lanes);
     for (int sector = 0; sector < LINE_SECTORS; sector++)
         CHECK_EQ(line->bytes[sector], expected.bytes[sector]);
 }
@@ -47,7 +47,7 @@ TEST(coalescer, finds_every_mapped_byte_that_the_lanes_touch)
             unfound += access.addresses[lane] < memory.base + PAGE_BYTES;
         for (size_t i = 0, count = coalesce(&access, &memory, 0, lines); i < count; i++) {
             check_line(&access, &lines[i], memory.base);
-            unfound -= lines[i].pieces;
+            unfound -= lines[i].lanes;
         }
         CHECK_EQ(unfound, 0);
     }

@@ -1,7 +1,7 @@
 /* One memory controller under random requests. A checker that knows only the rules replays the commands that it issued.
  */
 
-#include "gpu/memory/dram.h"
+#include "gpu/dram/dram.h"
 #include "sc/platform.h"
 #include "support/rig.h"
 
@@ -20,14 +20,15 @@ struct traced {
 struct bench {
     struct dram_controller controller;
     struct clocked requester;
-    struct dram_inbox replies;
+    struct port replies;
     struct hardware hardware;
-    struct policies policies;
+    struct dram_policies policies;
     struct arena arena;
     struct clock_domain domain;
     struct platform *platform;
     struct counters counters;
-    struct dram_request requests[REQUESTS];
+    struct account account;
+    struct memory_request requests[REQUESTS];
     uint8_t sectors_moved[REQUESTS];
     uint64_t gap_cycles, sent, answered, last_answer_cycle;
     struct traced trace[MOST_COMMANDS];
@@ -46,18 +47,18 @@ static void observe(struct dram_controller *controller, struct dram_command comm
     int64_t start = (int64_t)(command.cycle + (command.action == DRAM_READ ? config->timing.cl : config->timing.cwl));
     int64_t cycles = (int64_t)ceil_div((uint64_t)count_bits(command.sectors) * SECTOR_BYTES, config->width_bytes);
     if (command.request)
-        bench->sectors_moved[command.request->line] += command.sectors;
+        bench->sectors_moved[command.request->access.line] += command.sectors;
     if (bench->count < MOST_COMMANDS)
         bench->trace[bench->count++] =
             (struct traced){command.action,  (int64_t)command.cycle, start,
-                            start + cycles,  command.bank,           command.request ? command.request->row : 0,
+                            start + cycles,  command.bank,           command.request ? command.request->dram.row : 0,
                             !command.request};
 }
 
 static void tick(struct clocked *clocked, uint64_t cycle)
 {
     struct bench *bench = CONTAINER_OF(clocked, struct bench, requester);
-    for (; dram_collect(&bench->replies); bench->answered++)
+    for (; port_take(&bench->replies); bench->answered++)
         bench->last_answer_cycle = cycle;
     if (bench->sent < REQUESTS && cycle >= bench->sent * bench->gap_cycles)
         clocked_request_commit(clocked);
@@ -69,7 +70,7 @@ static void commit(struct clocked *clocked, uint64_t cycle)
 {
     (void)cycle;
     struct bench *bench = CONTAINER_OF(clocked, struct bench, requester);
-    dram_post(&bench->controller.inbox, &bench->requests[bench->sent++], clocked->domain->now_ps);
+    port_put(&bench->controller.requests, clocked, &bench->requests[bench->sent++].item);
 }
 
 static void close_bench(void *subject)
@@ -77,6 +78,7 @@ static void close_bench(void *subject)
     struct bench *bench = subject;
     platform_destroy(bench->platform);
     arena_free(&bench->arena);
+    free(bench);
 }
 
 /* The requests are whole reads of row 0 of bank 0, until the test says otherwise. */
@@ -85,24 +87,27 @@ static struct bench *open_bench(const char *settings)
     static const char plain[] = "v100 dram.bank-groups=1 dram.burst=128 dram.row-bus=off dram.refresh-by-bank=off "
                                 "dram.write-batch=0 dram.timing.rtw=0 dram.timing.ccd-l=0 dram.timing.rrd-l=0 "
                                 "dram.timing.wtr-l=0 dram.timing.faw=0 dram.timing.refi=0";
-    struct bench *bench = test_alloc(sizeof *bench);
+    struct bench *bench = memset(aligned_alloc(_Alignof(struct bench), sizeof *bench), 0, sizeof *bench);
+    test_defer(close_bench, bench);
     test_case("%s", settings);
     load_test_hardware(&bench->hardware, test_format("%s %s", plain, settings));
-    CHECK(policies_find(&bench->hardware, &bench->policies, &(struct error){""}));
-    test_defer(close_bench, bench);
+    CHECK(dram_find_policies(&bench->hardware, &bench->policies, &(struct error){""}));
+    bench->account.counters = &bench->counters;
     for (size_t i = 0; i < REQUESTS; i++)
-        bench->requests[i] =
-            (struct dram_request){.line = i, .sectors = 15, .reply_to = &bench->replies, .counters = &bench->counters};
+        bench->requests[i] = (struct memory_request){.access = {.line = i, .sectors = 15}, .account = &bench->account};
     return bench;
 }
 
 static void run(struct bench *bench)
 {
     clock_init(&bench->domain, "dram", 1000000000);
-    dram_init(&bench->controller, &bench->arena, &bench->hardware.dram, &bench->policies);
+    dram_controller_init(&bench->controller, &bench->arena, &bench->hardware.dram, &bench->policies.scheduler);
     bench->controller.observe = observe;
     bench->requester = (struct clocked){"requester", tick, commit};
-    bench->replies.reader = &bench->requester;
+    port_init(&bench->replies, &bench->requester, PORT_UNBOUNDED, PORT_NEXT_EDGE);
+    port_init(&bench->controller.requests, &bench->controller.clocked, PORT_UNBOUNDED, PORT_NEXT_EDGE);
+    port_connect(&bench->controller.requests, &bench->requester);
+    bench->controller.replies = port_connect(&bench->replies, &bench->controller.clocked);
     clock_add(&bench->domain, &bench->arena, &bench->controller.clocked);
     clock_add(&bench->domain, &bench->arena, &bench->requester);
     clock_seal(&bench->domain, &bench->arena);
@@ -111,7 +116,7 @@ static void run(struct bench *bench)
     platform_run(bench->platform, NEVER, &(bool){false}, 10000000);
     CHECK(bench->answered == REQUESTS && bench->count < MOST_COMMANDS);
     for (size_t i = 0; i < REQUESTS; i++)
-        CHECK_EQ(bench->sectors_moved[i], bench->requests[i].sectors);
+        CHECK_EQ(bench->sectors_moved[i], bench->requests[i].access.sectors);
 }
 
 /* The name of a rule that `b` breaks by coming so soon after `a`, or null. */
@@ -187,11 +192,11 @@ static const char *first_broken_rule(struct bench *bench, const struct dram_conf
 static struct bench *run_random_requests(struct bench *bench, uint64_t gap_cycles)
 {
     bench->gap_cycles = gap_cycles;
-    for (struct dram_request *request = bench->requests; request < bench->requests + REQUESTS; request++) {
-        request->bank = (uint8_t)(test_random() % bench->hardware.dram.banks);
-        request->row = test_random() % 3;
-        request->sectors = (uint8_t)(1 + test_random() % 15);
-        request->is_write = test_random() % 3 == 0;
+    for (struct memory_request *request = bench->requests; request < bench->requests + REQUESTS; request++) {
+        request->dram.bank = (uint8_t)(test_random() % bench->hardware.dram.banks);
+        request->dram.row = test_random() % 3;
+        request->access.sectors = (uint8_t)(1 + test_random() % 15);
+        request->access.kind = test_random() % 3 == 0 ? REQUEST_WRITE : REQUEST_READ;
     }
     run(bench);
     return bench;
@@ -238,7 +243,7 @@ TEST(dram, turns_its_bus_round_twice_for_each_batch_of_writes)
     struct bench *bench = open_bench(test_format("dram.write-batch=%d", BATCH));
     bench->gap_cycles = 40;
     for (size_t i = 0; i < REQUESTS; i++)
-        bench->requests[i].is_write = i % 2;
+        bench->requests[i].access.kind = i % 2 ? REQUEST_WRITE : REQUEST_READ;
     run(bench);
     CHECK(!first_broken_rule(bench, &bench->hardware.dram));
     CHECK_BETWEEN(count_turns(bench) * BATCH, REQUESTS - BATCH, REQUESTS);
@@ -283,7 +288,7 @@ static double cycles_per_read(const char *settings, unsigned banks)
 {
     struct bench *bench = open_bench(test_format("dram.latency=1 dram.burst=32 dram.bank-groups=4 %s", settings));
     for (size_t i = 0; i < REQUESTS; i++)
-        bench->requests[i].bank = (uint8_t)(i % banks);
+        bench->requests[i].dram.bank = (uint8_t)(i % banks);
     run(bench);
     return (double)bench->last_answer_cycle / REQUESTS;
 }

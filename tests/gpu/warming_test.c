@@ -93,3 +93,27 @@ TEST(warming, drops_the_copies_that_a_write_makes_stale)
     CHECK_BETWEEN((double)crossings_of_rereading(TIMED), 0.8 * half, 1.2 * half);
     CHECK_BETWEEN((double)crossings_of_rereading(warmed), 0.8 * half, 1.2 * half);
 }
+
+/* Each sector is written in two halves, by two stores, so only a cache that gathers them, or fetches, has it whole. */
+TEST(warming, follows_the_write_policy_as_a_timed_run_does)
+{
+    static const char halves[] = "st.u16 [%mine], 1; membar.gl; st.u16 [%mine+2], 2;";
+    static const struct {
+        const char *policy, *writer;
+        uint64_t hits;
+    } cases[] = {{"write-back", halves, 1024},
+                 {"write-back", "st.u16 [%mine], 1;", 0},
+                 {"fetch-on-write", "st.u16 [%mine], 1;", 1024},
+                 {"write-through", halves, 1024},
+                 {"write-around", WRITE, 0}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (int warms = 0; warms < 2; warms++) {
+            test_case("%s, %s, %s", cases[i].policy, cases[i].writer, warms ? "warmed" : "timed");
+            struct rig *rig = rig_open(test_format(SMALL_GPU " l2.writes=%s", cases[i].policy),
+                                       warms ? skipping_one(true, 1) : TIMED);
+            uint64_t data = rig_buffer(rig, 32 << 10).address, spare = rig_buffer(rig, 4).address;
+            CHECK_OK(rig, rig_run(rig, kernel_text("", cases[i].writer), SHAPE(32, 256), data, spare));
+            CHECK_OK(rig, rig_run(rig, kernel_text("", READ), SHAPE(32, 256), data, spare));
+            CHECK_EQ(rig_record(rig, 0)->counters.l2_read_hits, cases[i].hits);
+        }
+}

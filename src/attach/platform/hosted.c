@@ -6,8 +6,8 @@
 #include "base/host/float_mode.h"
 #include "base/host/host_clock.h"
 #include "device/run.h"
+#include "gpu/dram/external.h"
 #include "gpu/gpu.h"
-#include "gpu/memory/external.h"
 #include "results/files/result_files.h"
 #include "system/paths.h"
 #include "system/simulator.h"
@@ -26,7 +26,7 @@ struct hosted {
     double start_seconds;
 
     struct gpu *models;
-    struct external_memory external;
+    struct external_memory *external;
     struct mirror *mirror;
     struct simulator *simulator;
     struct port *port;
@@ -168,7 +168,7 @@ static bool build(struct hosted *gpu, unsigned threads, struct error *error)
         gpu->mirror = mirror_create(hardware->dram.base, hardware->dram.size_bytes, gpu->host.access, gpu->host.self);
         if (!gpu->mirror)
             return false;
-        gpu_use_external_memory(gpu->models, &gpu->external, gpu->mirror);
+        gpu->external = gpu_use_external_memory(gpu->models, mirror_listener(gpu->mirror));
     }
     gpu->simulator = simulator_create(hardware, &options, error);
     if (!gpu->simulator)
@@ -190,7 +190,7 @@ struct hosted *hosted_create(const struct hosted_options *options, struct host h
                                  .has_room_for = has_room_for,
                                  .destroy = keep,
                                  .interrupt = interrupt,
-
+                                 .grid_state_bytes = gpu_grid_state_bytes(),
                                  .counts_cycles = true};
     gpu->bus = (struct system_bus){.read = read_bus,
                                    .write = write_bus,
@@ -289,9 +289,9 @@ uint64_t hosted_step(struct hosted *gpu, uint64_t now_ps)
 bool hosted_take_burst(struct hosted *gpu, struct hosted_burst *burst)
 {
     struct external_burst taken;
-    if (!external_take_burst(&gpu->external, &taken))
+    if (!gpu->external || !external_take_burst(gpu->external, &taken))
         return false;
-    *burst = (struct hosted_burst){taken.request, taken.address, taken.bytes, taken.request->is_write};
+    *burst = (struct hosted_burst){taken.token, taken.address, taken.bytes, taken.is_write};
     return true;
 }
 

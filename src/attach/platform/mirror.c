@@ -2,7 +2,6 @@
 
 #include "base/list.h"
 #include "device/memory/transfer/transfer.h"
-#include "device/mirror.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -139,11 +138,6 @@ static void before_physical_access(struct memory_listener *listener, struct stre
     merge(mirror, physical);
     if (may_write && !LIST_APPEND(&mirror->written, physical))
         mirror->has_lost_writes = true;
-}
-
-void mirror_touch(struct mirror *mirror, uint64_t physical, uint64_t bytes, bool may_write)
-{
-    before_physical_access(&mirror->listener, (struct stretch){.start = physical, .bytes = bytes}, may_write);
 }
 
 static void before_host_access(struct memory_listener *listener, struct memory *memory, struct stretch range)

@@ -1,94 +1,153 @@
 #include "engines/timed/timed_engine.h"
 
+#include "base/invariant.h"
 #include "gpu/gpu.h"
-#include "sc/platform.h"
 
 #include <stdlib.h>
 
-enum { SLICE_TICKS = 100000 };
+/* One call of `advance` returns after this many ticks of the models, which take some tens of milliseconds. */
+enum { TICKS_PER_ADVANCE = 100000 };
 
 struct timed_engine {
     struct engine engine;
     struct gpu *gpu;
-    struct platform *platform;
-    uint64_t clock_ps; /* the platform's time, which lags while another engine runs */
-    bool must_return;  /* a grid is done, or a kernel has queued work */
+    const struct clock_driver *driver; /* null if the owner ticks the clocks */
+    void *simulation;                  /* the driver's */
+    uint64_t clock_ps;                 /* the simulation's time, which lags while another engine runs */
+    bool needs_device;
+    bool has_new_grids;
 };
 
+static struct timed_engine *timed_of(const struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct timed_engine, engine);
+}
+
+/* In a larger simulation a grid may come in the middle of a cycle, so the models hear of it later. */
 static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 {
     (void)grid;
-    gpu_notice_grids(((struct timed_engine *)engine)->gpu, now_ps);
+    struct timed_engine *self = timed_of(engine);
+    if (self->driver)
+        gpu_notice_grids(self->gpu, now_ps);
+    else
+        self->has_new_grids = true;
 }
 
 static void interrupt(struct engine *engine)
 {
-    ((struct timed_engine *)engine)->must_return = true;
+    timed_of(engine)->needs_device = true;
+}
+
+static bool some_grid_is_done(const struct engine *engine)
+{
+    for (const struct grid *grid = engine->grids; grid; grid = grid->next)
+        if (grid_is_done(grid))
+            return true;
+    return false;
+}
+
+static bool only_grid_is_done(const struct engine *engine)
+{
+    return engine->grids && !engine->grids->next && grid_is_done(engine->grids);
 }
 
 /* Every resident warp either has a tick coming or waits for one that has, so the models all sleep only when done. */
 static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_ps)
 {
-    struct timed_engine *self = (struct timed_engine *)engine;
-    self->must_return = false;
-    for (const struct grid *grid = engine->grids; grid; grid = grid->next)
-        if (grid_is_done(grid))
-            return now_ps;
-    uint64_t reached_ps = platform_run(self->platform, limit_ps, &self->must_return, SLICE_TICKS);
+    struct timed_engine *self = timed_of(engine);
+    if (!self->driver)
+        return limit_ps;
+    self->needs_device = false;
+    if (some_grid_is_done(engine))
+        return now_ps;
+    uint64_t reached_ps = self->driver->run(self->simulation, limit_ps, &self->needs_device, TICKS_PER_ADVANCE);
     if (reached_ps == NEVER) {
         engine->failure = "the SystemC kernel has failed";
         return now_ps;
     }
+    INVARIANT(!only_grid_is_done(engine) || gpu_sms_are_drained(self->gpu));
     self->clock_ps = reached_ps;
     return reached_ps;
 }
 
 static void activate(struct engine *engine, uint64_t now_ps)
 {
-    const struct timed_engine *self = (struct timed_engine *)engine;
-    while (self->clock_ps < now_ps && !engine->failure)
+    const struct timed_engine *self = timed_of(engine);
+    while (self->driver && self->clock_ps < now_ps && !engine->failure)
         advance(engine, self->clock_ps, now_ps);
 }
 
 static bool has_room_for(const struct engine *engine, const struct grid *grid)
 {
-    return gpu_has_room_for(((const struct timed_engine *)engine)->gpu, grid);
-}
-
-struct gpu *timed_engine_models(const struct engine *engine)
-{
-    return ((const struct timed_engine *)engine)->gpu;
+    return gpu_has_room_for(timed_of(engine)->gpu, grid);
 }
 
 static void destroy(struct engine *engine)
 {
-    struct timed_engine *self = (struct timed_engine *)engine;
-    platform_destroy(self->platform);
+    struct timed_engine *self = timed_of(engine);
+    if (self->simulation)
+        self->driver->destroy(self->simulation);
     gpu_destroy(self->gpu);
     free(self);
 }
 
-struct engine *timed_engine_create(const struct hardware *hardware, struct observer *observers, bool reverses_modules,
-                                   struct error *error)
+static bool build(struct timed_engine *self, const struct hardware *hardware, struct observer *observers,
+                  struct error *error)
 {
-    struct timed_engine *self = calloc(1, sizeof *self);
+    self->gpu = gpu_create(hardware, &self->engine.grids, &self->needs_device, error);
+    if (!self->gpu)
+        return false;
+    gpu_observe(self->gpu, observers);
+    if (!self->driver)
+        return true;
+    self->simulation = self->driver->create(gpu_domains(self->gpu), DOMAIN_COUNT, error);
+    return self->simulation;
+}
+
+struct engine *timed_engine_create(const struct hardware *hardware, struct observer *observers,
+                                   const struct clock_driver *driver, struct error *error)
+{
+    struct timed_engine *self = malloc(sizeof *self);
     if (!self) {
         error_write(error, "out of memory");
         return NULL;
     }
-    self->engine = (struct engine){.activate = activate,
-                                   .submit = submit,
-                                   .advance = advance,
-                                   .interrupt = interrupt,
-                                   .has_room_for = has_room_for,
-                                   .destroy = destroy,
-                                   .counts_cycles = true};
-    self->gpu = gpu_create(hardware, &self->engine.grids, &self->must_return, error);
-    if (self->gpu)
-        gpu_observe(self->gpu, observers);
-    self->platform = self->gpu ? platform_create(gpu_domains(self->gpu), DOMAIN_COUNT, reverses_modules, error) : NULL;
-    if (self->platform)
+    *self = (struct timed_engine){.engine = {.activate = activate,
+                                             .submit = submit,
+                                             .advance = advance,
+                                             .interrupt = interrupt,
+                                             .has_room_for = has_room_for,
+                                             .destroy = destroy,
+                                             .grid_state_bytes = gpu_grid_state_bytes(),
+                                             .counts_cycles = true},
+                                  .driver = driver};
+    if (build(self, hardware, observers, error))
         return &self->engine;
     destroy(&self->engine);
     return NULL;
+}
+
+struct gpu *timed_engine_models(const struct engine *engine)
+{
+    return timed_of(engine)->gpu;
+}
+
+bool timed_engine_needs_device(const struct engine *engine)
+{
+    return timed_of(engine)->needs_device;
+}
+
+bool timed_engine_has_new_grids(const struct engine *engine)
+{
+    return timed_of(engine)->has_new_grids;
+}
+
+void timed_engine_catch_up(struct engine *engine, uint64_t now_ps)
+{
+    struct timed_engine *self = timed_of(engine);
+    if (self->has_new_grids)
+        gpu_notice_grids(self->gpu, now_ps);
+    self->has_new_grids = false;
+    self->needs_device = false;
 }

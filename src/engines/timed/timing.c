@@ -87,9 +87,6 @@ static bool system_saved(struct hooks *hooks, struct error *error)
 
 void timing_show_write(const struct timing *timing, const struct memory *memory, const struct memory_write *write)
 {
-    /* Copies to a platform's memory go round the caches. */
-    if (hardware_has_external_memory(timing->system->gpu->hardware))
-        return;
     if (write->is_transfer && !transfer_crosses_link_at(memory, write->target.start))
         gpu_take_copy(timing->models, &memory->space, write->target.start, write->target.bytes);
 }

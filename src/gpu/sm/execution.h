@@ -1,13 +1,14 @@
 /* The executor's side of a resident warp.
  *
- * An operation that others could notice is performed when it issues. The private ones that follow it are performed at
- * once, ahead of their time, while the warp's registers are in the host's cache; issuing them then only counts cycles.
+ * An operation that others could notice is performed when it issues. The private ones that follow it, which touch only
+ * the warp's registers, are performed at once, ahead of their time, while the warp's registers are in the host's cache;
+ * issuing them then only counts cycles.
  */
 #pragma once
 
-#include "gpu/sm/sm.h"
+#include "gpu/sm/stages.h"
 
-/* Takes up the executor's place, after it has moved. */
+/* Points the SM's side of a warp at the operation and the frame that the executor has moved to. */
 static inline void execution_follow(struct resident_warp *resident, const struct decoded_grid *code)
 {
     const struct warp *warp = resident->warp;
@@ -16,7 +17,16 @@ static inline void execution_follow(struct resident_warp *resident, const struct
     resident->registers = warp->files[FILE_FRAME];
 }
 
-/* It stops short of an operation after which the warp's paths would need attention. */
+/* Has the executor perform a warp's next operation, in the sight of the grid's observers. Every step that an observer
+ * can see goes through here. */
+ALWAYS_INLINE void execution_step(struct resident_warp *resident, uint64_t cycle)
+{
+    TELL_OBSERVERS(resident->next->grid->observers, on_step, resident->warp, cycle);
+    warp_step(resident->warp);
+}
+
+/* Performs the private operations that a warp has come to. It stops short of one after which the warp's paths would
+ * need attention. */
 static inline void execution_run_ahead(struct resident_warp *resident)
 {
     struct warp *warp = resident->warp;
@@ -26,7 +36,7 @@ static inline void execution_run_ahead(struct resident_warp *resident)
     resident->steps_ahead = (uint16_t)steps;
 }
 
-/* For a warp that is abandoned: what it never issued does not count. */
+/* Uncounts what a warp that is abandoned has performed ahead, and never issued. */
 static inline void execution_take_back(struct resident_warp *resident)
 {
     struct warp *warp = resident->warp;

@@ -4,7 +4,9 @@
 
 static void table_init(struct fetch_table *table, struct arena *arena, uint64_t entries, uint64_t miss_cycles)
 {
-    *table = (struct fetch_table){ARENA_NEW(arena, struct fetched, entries), (uint32_t)entries, (uint32_t)miss_cycles};
+    *table = (struct fetch_table){.entries = ARENA_NEW(arena, struct fetched, entries),
+                                  .count = (uint32_t)entries,
+                                  .miss_cycles = (uint32_t)miss_cycles};
 }
 
 void fetch_init(struct sm *sm, struct arena *arena)
@@ -17,28 +19,31 @@ void fetch_init(struct sm *sm, struct arena *arena)
     table_init(&sm->translations, arena, config->tlb.entries, config->tlb.miss_cycles);
 }
 
-/* Returns the cycle from which the table holds the item. One with no entries holds everything. */
+/* Returns the cycle from which the table holds the item. A table with no entries holds everything. */
 static uint64_t look_up(struct fetch_table *table, uint64_t item, uint64_t cycle, uint64_t *misses)
 {
     if (!table->count)
         return cycle;
     struct fetched *entry = &table->entries[item % table->count];
     if (entry->tag != item + 1) {
-        *entry = (struct fetched){item + 1, cycle + table->miss_cycles};
+        *entry = (struct fetched){.tag = item + 1, .arrival_cycle = cycle + table->miss_cycles};
         ++*misses;
     }
     return MAX(entry->arrival_cycle, cycle);
 }
 
+/* After a miss, all the lines up to the prefetch distance are fetched; after a hit, only the furthest is new. */
 void fetch_instruction(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     const struct decoded_grid *code = warp->next->grid;
-    uint64_t *misses = &code->counters->instruction_misses, earlier_misses = *misses;
+    uint64_t *misses = &code->counters->instruction_misses;
+    uint64_t earlier_misses = *misses;
     uint64_t line = code->first_code_line + warp->next->code_line;
-    uint64_t ahead = line + sm->config->instruction_cache.prefetch_lines;
-    hold_until(warp, look_up(&sm->instructions, line, cycle, misses), SLOT_fetch);
-    for (uint64_t next = *misses == earlier_misses ? ahead : line + 1; next <= MIN(ahead, code->last_code_line); next++)
-        look_up(&sm->instructions, next, cycle, misses);
+    stall_until(warp, look_up(&sm->instructions, line, cycle, misses), SLOT_fetch);
+    uint64_t furthest = line + sm->config->instruction_cache.prefetch_lines;
+    uint64_t first_ahead = *misses == earlier_misses ? furthest : line + 1;
+    for (uint64_t ahead = first_ahead; ahead <= MIN(furthest, code->last_code_line); ahead++)
+        look_up(&sm->instructions, ahead, cycle, misses);
     warp->code_line = warp->next->code_line;
 }
 
@@ -48,7 +53,9 @@ uint64_t fetch_constants(struct sm *sm, const struct resident_warp *resident, ui
     const struct warp *warp = resident->warp;
     const struct op *op = warp->next;
     const struct address_space *memory = warp->cta->launch->memory;
-    uint64_t *misses = &resident->next->grid->counters->constant_misses, arrival = cycle, turns = 0;
+    uint64_t *misses = &resident->next->grid->counters->constant_misses;
+    uint64_t arrival = cycle;
+    uint64_t turns = 0;
     for (uint32_t lanes = op->space == SPACE_CONST ? warp_next_lanes(warp) : 0; lanes; turns++) {
         uint64_t address = lane_address(warp, op, lowest_bit(lanes));
         lanes &= ~lanes_equal_to(input(warp, op, 0), input(warp, op, 0)[lowest_bit(lanes)]);
@@ -64,8 +71,9 @@ uint64_t fetch_constants(struct sm *sm, const struct resident_warp *resident, ui
 
 uint64_t fetch_translation(struct sm *sm, uint64_t line, uint64_t cycle, struct counters *counters)
 {
-    uint64_t page = line / (PAGE_BYTES / LINE_BYTES), count = MAX(sm->translations.count, 1);
+    uint64_t page = line / (PAGE_BYTES / LINE_BYTES);
+    uint64_t count = MAX(sm->translations.count, 1);
     /* Arrays often lie a round distance apart, which must not put their pages in one entry. */
-    return look_up(&sm->translations, page / count * count + hashed_mapping.bin(page, (uint32_t)count), cycle,
-                   &counters->tlb_misses);
+    uint64_t hashed_page = page / count * count + hashed_bin(page, (uint32_t)count);
+    return look_up(&sm->translations, hashed_page, cycle, &counters->tlb_misses);
 }

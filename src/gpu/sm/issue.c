@@ -6,11 +6,12 @@
 #include "gpu/sm/slots.h"
 #include "gpu/sm/units.h"
 
-/* A warp that comes off the wheel too early is put back. */
+/* Has a warp looked at again in its earliest cycle. If that is beyond the wheel's reach, it comes off early, and is put
+ * back. */
 ALWAYS_INLINE void put_on_wheel(struct sm *sm, const struct resident_warp *warp, uint64_t cycle)
 {
     uint64_t due = MIN(MAX(warp->earliest_cycle, cycle + 1), cycle + CLOCK_LONGEST_SLEEP_CYCLES);
-    bitset_add(wheel_spoke(sm, due), warp->place);
+    bitset_add(wheel_spoke(sm, due), warp->set_member);
     clocked_mark(&sm->clocked, due);
 }
 
@@ -38,7 +39,7 @@ static bool follow_cta(struct sm *sm, const struct resident_warp *warp, uint64_t
     return !cta->fault && cta->running_warps >> warp->warp->index & 1;
 }
 
-/* These three move a warp past its next operation, and return whether it still runs. */
+/* Moves a warp past an operation that was performed ahead of its time. Returns whether the warp still runs. */
 static bool pass_performed(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     warp->steps_ahead--;
@@ -47,6 +48,7 @@ static bool pass_performed(struct sm *sm, struct resident_warp *warp, uint64_t c
     return !sm->has_cta_to_review || follow_cta(sm, warp, cycle);
 }
 
+/* Moves a warp past the operation that the executor has just performed. Returns whether the warp still runs. */
 static bool pass_stepped(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     execution_follow(warp, warp->next->grid);
@@ -56,37 +58,40 @@ static bool pass_stepped(struct sm *sm, struct resident_warp *warp, uint64_t cyc
     return true;
 }
 
+/* Performs a folded operation, and moves its warp past it. Returns whether the warp still runs. */
 static bool perform_folded(struct sm *sm, struct resident_warp *resident, uint64_t cycle)
 {
     const struct op *op = resident->next->op;
-    TELL_OBSERVERS(resident->next->grid->observers, on_step, resident->warp, cycle);
-    warp_step(resident->warp);
+    execution_step(resident, cycle);
     if (resident->warp->next != op + 1)
-        hold_until(resident, MAX(resident->earliest_cycle, cycle) + op->cost.chain, SLOT_branch);
+        stall_until(resident, MAX(resident->earliest_cycle, cycle) + op->cost.chain, SLOT_branch);
     return pass_stepped(sm, resident, cycle);
 }
 
-/* A folded operation takes no slot: it runs as soon as its operands are on their way, and hands their time on. Returns
- * whether the warp has come to an instruction, and knows when that can issue. */
+/* Moves a warp on to its next instruction, and returns whether it knows when that can issue. A folded operation on the
+ * way takes no issue slot: it runs as soon as its operands are on their way, and hands their time on. */
 ALWAYS_INLINE bool reach_instruction(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     for (;;) {
         uint64_t ready = operands_ready(sm, warp);
-        if ((warp->waits_for_memory = ready == NEVER))
+        warp->waits_for_memory = ready == NEVER;
+        if (warp->waits_for_memory)
             return false;
-        hold_until(warp, either(warp->next->is_folded_into_next, 0, ready_cycle(ready)), ready_stall(ready));
+        stall_until(warp, either(warp->next->is_folded_into_next, 0, ready_cycle(ready)), ready_stall(ready));
         if (!warp->next->is_folded)
             break;
         scoreboard_set_results(warp, ready);
-        if (!(warp->steps_ahead ? pass_performed(sm, warp, cycle) : perform_folded(sm, warp, cycle)))
+        bool still_runs = warp->steps_ahead ? pass_performed(sm, warp, cycle) : perform_folded(sm, warp, cycle);
+        if (!still_runs)
             return false;
     }
     const struct decoded_op *op = warp->next;
     if (op->may_end_warp && (op->op->flow == FLOW_EXIT || !warp->frame))
-        hold_until(warp, warp->drained_cycle, SLOT_drain);
+        stall_until(warp, warp->drained_cycle, SLOT_drain);
     if (op->code_line != warp->code_line)
         fetch_instruction(sm, warp, cycle);
-    warp->patience = op->tries_wait && !warp->warp->path_count ? (uint16_t)sm->config->shared.try_wait_cycles : 0;
+    warp->try_wait_cycles =
+        op->tries_wait && !warp->warp->path_count ? (uint16_t)sm->config->shared.try_wait_cycles : 0;
     warp->pipe = op->cost.pipe;
     return true;
 }
@@ -97,15 +102,18 @@ void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
         put_on_wheel(sm, warp, cycle);
 }
 
+/* Lets the scheduler pick a warp, once its pipe is free. */
 static void make_ready(struct sub_core *sub_core, const struct resident_warp *warp)
 {
+    INVARIANT(!warp->waits_for_memory && !(sub_core->free_slots >> warp->slot & 1));
     sub_core->ready[warp->pipe] |= bit_at(warp->slot);
     sub_core->wanted_pipes |= 1U << warp->pipe;
 }
 
-static void unready(struct sub_core *sub_core, const struct resident_warp *warp)
+static void clear_ready(struct sub_core *sub_core, const struct resident_warp *warp)
 {
-    uint64_t others = sub_core->ready[warp->pipe] &= ~bit_at(warp->slot);
+    uint64_t others = sub_core->ready[warp->pipe] & ~bit_at(warp->slot);
+    sub_core->ready[warp->pipe] = others;
     sub_core->wanted_pipes &= ~((uint32_t)!others << warp->pipe);
 }
 
@@ -113,8 +121,8 @@ void issue_withdraw(struct sm *sm, struct resident_warp *warp)
 {
     warp->waits_for_memory = false;
     for (size_t i = 0; i < ISSUE_WHEEL_CYCLES; i++)
-        bitset_remove(wheel_spoke(sm, i), warp->place);
-    unready(&sm->sub_cores[warp->sub_core], warp);
+        bitset_remove(wheel_spoke(sm, i), warp->set_member);
+    clear_ready(&sm->sub_cores[warp->sub_core], warp);
     execution_take_back(warp);
 }
 
@@ -122,35 +130,47 @@ void issue_perform(struct sm *sm, struct resident_warp *resident, uint64_t cycle
 {
     struct warp *warp = resident->warp;
     const struct op *op = resident->next->op;
-    uint64_t clock_base = warp->clock_base = cycle - warp->warp_instructions - op->counted;
-    TELL_OBSERVERS(resident->next->grid->observers, on_step, warp, cycle);
-    warp_step(warp);
+    /* This makes %clock read as the present cycle. A nanosleep says how long it lasts by adding to the base. */
+    uint64_t clock_base = cycle - warp->warp_instructions - op->counted;
+    warp->clock_base = clock_base;
+    execution_step(resident, cycle);
     if (op->timing == TIMING_SLEEP)
-        hold_until(resident, cycle + warp->clock_base - clock_base, SLOT_sleep);
+        stall_until(resident, cycle + warp->clock_base - clock_base, SLOT_sleep);
     else if (op->timing == TIMING_CLUSTER_WAIT && warp->next != op)
-        hold_until(resident, cycle + sm->config->shared.remote_cycles, SLOT_barrier);
+        stall_until(resident, cycle + sm->config->shared.remote_cycles, SLOT_barrier);
     else if (op->timing == TIMING_BARRIER || op->timing == TIMING_CLUSTER_WAIT)
-        hold_until(resident, cycle + sm->config->barrier_cycles, SLOT_barrier);
+        stall_until(resident, cycle + sm->config->barrier_cycles, SLOT_barrier);
     else if (warp->next != op + 1)
-        hold_until(resident, cycle + sm->config->branch_cycles, SLOT_branch);
+        stall_until(resident, cycle + sm->config->branch_cycles, SLOT_branch);
     if (pass_stepped(sm, resident, cycle))
         issue_schedule(sm, resident, cycle);
 }
 
+/* Plans the next instruction of a warp that has issued one which was performed ahead of its time. */
+ALWAYS_INLINE void follow_performed(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp,
+                                    uint64_t cycle)
+{
+    if (!pass_performed(sm, warp, cycle))
+        return;
+    if (!reach_instruction(sm, warp, cycle))
+        return;
+    if (warp->earliest_cycle <= sub_core->next_issue_cycle && !warp->try_wait_cycles)
+        make_ready(sub_core, warp);
+    else
+        put_on_wheel(sm, warp, cycle);
+}
+
+/* Issues the next instruction of the warp that the scheduler has picked. */
 static void issue(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp, uint64_t cycle)
 {
     const struct decoded_op *op = warp->next;
-    unready(sub_core, warp);
+    INVARIANT(warp->earliest_cycle <= cycle && !warp->waits_for_memory);
+    clear_ready(sub_core, warp);
     slots_count_issue(sub_core, warp, cycle);
     scoreboard_set_results(warp, units_accept(sm, sub_core, warp, cycle));
     warp->earliest_cycle = cycle + op->cost.issues;
     if (warp->steps_ahead) {
-        if (!pass_performed(sm, warp, cycle) || !reach_instruction(sm, warp, cycle))
-            return;
-        if (warp->earliest_cycle <= sub_core->next_slot && !warp->patience)
-            make_ready(sub_core, warp);
-        else
-            put_on_wheel(sm, warp, cycle);
+        follow_performed(sm, sub_core, warp, cycle);
     } else if (op->acts_outside_sm) {
         sm->deferred[sm->deferred_count++] = warp;
         clocked_request_commit(&sm->clocked);
@@ -165,11 +185,12 @@ static void suspend(struct resident_warp *warp, uint64_t cycle)
     enum { LOOK_CYCLES = 16 };
     if (!mbarrier_test_would_fail(warp->warp))
         return;
-    uint16_t pause_cycles = MIN(warp->patience, LOOK_CYCLES);
-    warp->patience -= pause_cycles;
-    hold_until(warp, cycle + pause_cycles, SLOT_barrier);
+    uint16_t pause_cycles = MIN(warp->try_wait_cycles, LOOK_CYCLES);
+    warp->try_wait_cycles -= pause_cycles;
+    stall_until(warp, cycle + pause_cycles, SLOT_barrier);
 }
 
+/* Makes ready those of a sub-core's warps, in the mask `due`, whose time has really come. */
 static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64_t due, uint64_t cycle)
 {
     FOR_EACH_BIT(slot, due) {
@@ -180,7 +201,7 @@ static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64
             if (!reach_instruction(sm, warp, cycle))
                 continue;
         }
-        if (warp->patience && warp->earliest_cycle <= cycle)
+        if (warp->try_wait_cycles && warp->earliest_cycle <= cycle)
             suspend(warp, cycle);
         if (warp->earliest_cycle > cycle)
             put_on_wheel(sm, warp, cycle);
@@ -189,40 +210,77 @@ static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64
     }
 }
 
-/* Returns the next cycle in which one of its ready warps could issue. */
+static struct warp_view view_warp(const struct warp_pool *pool, unsigned slot)
+{
+    INVARIANT(pool->occupied >> slot & 1);
+    const struct resident_warp *warp = warp_in_slot(pool->sub_core, slot);
+    const struct cta *cta = warp->cta->cta;
+    struct warp_view view = {.launch = cta->launch->number,
+                             .cta = cta->index_in_grid,
+                             .id = (uint16_t)warp->warp->hardware_slot,
+                             .is_running = warp->cta->scheduled_warps >> warp->warp->index & 1};
+    if (!view.is_running)
+        return view;
+    view.waits_for_memory = warp->waits_for_memory;
+    view.is_at_memory_instruction = warp->next->cost.pipe == PIPE_LSU;
+    view.pc = next_pc(warp);
+    view.stall = warp->stall;
+    return view;
+}
+
+/* Asks the scheduler which of some warps, which could all issue, is to. */
+static unsigned pick_warp(const struct sm *sm, const struct sub_core *sub_core, uint64_t issuable, uint64_t cycle)
+{
+    const struct warp_scheduler *scheduler = &sm->array->policies.warp_scheduler;
+    struct warp_pool pool = {.ready = issuable,
+                             .occupied = sub_core->all_slots & ~sub_core->free_slots,
+                             .ages = sub_core->ages,
+                             .cycle = cycle,
+                             .view = view_warp,
+                             .sub_core = sub_core,
+                             .scheduler = scheduler};
+    unsigned slot = scheduler->pick(sub_core->scheduler_state, &pool);
+    INVARIANT(slot == NO_WARP || warp_is_ready(&pool, slot));
+    return slot;
+}
+
+/* Issues at most one instruction. Returns the next cycle in which one of the sub-core's ready warps could issue. */
 static uint64_t step_sub_core(struct sm *sm, struct sub_core *sub_core, uint64_t lsu_cycle, uint64_t cycle)
 {
-    const struct warp_scheduler *scheduler = sm->environment->policies.warp_scheduler;
-    struct warp_pool pool = {issuable_warps(sub_core, lsu_cycle, cycle), sub_core->ages, cycle, scheduler};
-    if (pool.ready)
-        issue(sm, sub_core, warp_in_slot(sub_core, scheduler->pick(sub_core->scheduler_state, &pool)), cycle);
+    uint64_t issuable = issuable_warps(sub_core, lsu_cycle, cycle);
+    unsigned slot = issuable ? pick_warp(sm, sub_core, issuable, cycle) : NO_WARP;
+    if (slot != NO_WARP)
+        issue(sm, sub_core, warp_in_slot(sub_core, slot), cycle);
     uint64_t next = NEVER;
     FOR_EACH_BIT(pipe, sub_core->wanted_pipes) {
         uint64_t free_cycle = pipe_free_cycle(sub_core, pipe, lsu_cycle);
         next = MIN(next, free_cycle);
     }
-    return MAX(next, sub_core->next_slot);
+    return MAX(next, sub_core->next_issue_cycle);
 }
 
-/* Only the sub-cores that have warps due, or ready, are visited. */
+/* Only the sub-cores that have warps due, or ready, are visited. In a set of warps, each has a run of bits. */
 void issue_step(struct sm *sm, uint64_t cycle)
 {
-    const struct sm_environment *environment = sm->environment;
-    uint64_t *due = wheel_spoke(sm, cycle), lsu_cycle = lsu_accepts_at(sm), next = NEVER;
-    uint64_t bits = environment->sub_core_bits, slots = low_bits(bits);
-    for (size_t word = 0; word < environment->warp_set_words; word++) {
-        uint64_t wanting = 0;
-        for (uint64_t left = due[word] | sm->wanting[word]; left;) {
-            uint64_t first = lowest_bit(left) & -bits;
-            struct sub_core *sub_core = sub_core_at(sm, 64 * word + first);
-            collect_ready_warps(sm, sub_core, due[word] >> first & slots, cycle);
+    const struct sm_array *array = sm->array;
+    uint64_t *due = wheel_spoke(sm, cycle);
+    uint64_t lsu_cycle = lsu_accepts_at(sm);
+    uint64_t run_length = array->sub_core_bits;
+    uint64_t run_mask = low_bits(run_length);
+    uint64_t next = NEVER;
+    for (size_t word = 0; word < array->warp_set_words; word++) {
+        uint64_t busy = 0;
+        for (uint64_t unvisited = due[word] | sm->busy_sub_cores[word]; unvisited;) {
+            uint64_t run_start = lowest_bit(unvisited) & -run_length;
+            struct sub_core *sub_core = sub_core_of_member(sm, 64 * word + run_start);
+            collect_ready_warps(sm, sub_core, due[word] >> run_start & run_mask, cycle);
             uint64_t own_next = step_sub_core(sm, sub_core, lsu_cycle, cycle);
             next = MIN(next, own_next);
-            wanting |= (uint64_t)(sub_core->wanted_pipes != 0) << first;
-            left &= ~(slots << first);
+            busy |= (uint64_t)(sub_core->wanted_pipes != 0) << run_start;
+            unvisited &= ~(run_mask << run_start);
         }
         due[word] = 0;
-        sm->wanting[word] = wanting;
+        sm->busy_sub_cores[word] = busy;
     }
     clocked_wake_at(&sm->clocked, next);
 }

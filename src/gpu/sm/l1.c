@@ -1,125 +1,228 @@
-/* The L1. Lines pass its tags in order, one a cycle. It is write-through, and takes a line when its data arrives. */
-#include "gpu/memory/l2.h"
+/* The L1. Lines pass its tags in order, one a cycle, and a prefetch takes a cycle in which no line does. It is
+ * write-through, and takes a line when its data arrives. Its cache has the rules; here are its ports and statistics. */
 #include "gpu/sm/lsu.h"
 
-static void fill_l1(struct lsu *lsu, uint64_t line, unsigned sectors)
-{
-    struct cache_line evicted;
-    if (lsu->l1.sets)
-        cache_claim(&lsu->l1, line, &evicted)->valid |= sectors;
-}
+/* Sending */
 
-void l1_receive_replies(struct sm *sm, uint64_t cycle)
-{
-    struct lsu *lsu = &sm->lsu;
-    for (struct memory_request *reply; (reply = port_take(&lsu->replies)); quota_return(&lsu->requests, reply)) {
-        count_delivery(reply);
-        reply->counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
-        if (reply->sender_note) {
-            lsu_finish_line(sm, reply->sender_note, cycle);
-            continue;
-        }
-        fill_l1(lsu, reply->line, reply->sectors);
-        for (struct miss_waiter *waiter = miss_table_fill(&lsu->misses, reply->line, reply->sectors), *next = NULL;
-             waiter; waiter = next) {
-            next = waiter->next;
-            lsu_finish_line(sm, CONTAINER_OF(waiter, struct line_access, waiter), cycle);
-        }
-    }
-}
-
-/* If not, a reply or the network will wake the SM. */
+/* Whether a request can leave in this cycle. If not, a reply or the network will wake the SM. */
 static bool can_send(struct sm *sm)
 {
-    return sm->lsu.requests.left && port_has_room(sm->lsu.to_network, &sm->clocked);
+    return sm->l1.requests.left && port_has_room(sm->l1.network.to_network, &sm->clocked);
 }
 
-/* The reply finishes `waiting` or, if that is null, fills the L1. */
-static void send(struct sm *sm, const struct line_access *line, unsigned sectors, struct line_access *waiting)
+static struct memory_request *new_request(struct sm *sm, const struct line_access *access, unsigned sectors,
+                                          struct account *account)
 {
-    const struct sm_environment *environment = sm->environment;
-    const struct hardware *hardware = environment->hardware;
-    const struct mapping *mapping = environment->policies.l2_mapping;
-    struct warp_access *access = line->access;
-    uint32_t partition = line->kind == REQUEST_READ ? sm->partition : l2_home(&hardware->l2, mapping, line->line);
-    uint32_t slice = l2_slice_in(&hardware->l2, mapping, partition, line->line);
+    struct memory_request *request = quota_take(&sm->l1.requests);
+    request->access = *access;
+    request->access.sectors = (uint8_t)sectors;
+    request->account = account;
+    request->is_from_slice = false;
+    account->counters->l1_requests++;
+    return request;
+}
+
+/* Sends some sectors of a warp's line to the L2. The reply fills the L1, or else finishes the line. */
+static void send_line(struct sm *sm, struct queued_line *line, unsigned sectors, bool fills_l1)
+{
+    struct warp_access *whole = line->whole;
+    struct memory_request *request = new_request(sm, &line->access, sectors, whole->account);
+    request->fills_l1 = fills_l1;
+    request->sender_note = line;
+    request->soon_needed[0] = whole;
+    request->soon_needed[1] = whole->warp;
     uint64_t cycle = sm->clocked.domain->cycle;
-    uint64_t detour_cycles = fetch_translation(sm, line->line, cycle, access->counters) - cycle;
-    if (partition != sm->partition) {
-        detour_cycles += hardware->l2.crossing_cycles * hardware->sm.hertz / hardware->l2.hertz;
-        access->counters->l2_crossings += count_bits(sectors);
-    }
-    access->detour_cycles = (uint32_t)MAX(access->detour_cycles, detour_cycles);
-    access->counters->l1_requests++;
-    struct memory_request *request = quota_take(&sm->lsu.requests);
-    *request = (struct memory_request){
-        .packet = {.destination = environment->slice_endpoints[slice],
-                   .flits = flits_for(line->kind == REQUEST_READ ? 0 : sectors, &hardware->noc)},
-        .line = line->line,
-        .kind = line->kind,
-        .sectors = (uint8_t)sectors,
-        .serial_steps = line->serial_steps,
-        .reply_to = sm->endpoint,
-        .counters = access->counters,
-        .sender_note = waiting,
-        .soon_needed = {line, access, access->warp}};
-    memcpy(request->bytes, line->bytes, sizeof request->bytes);
-    port_put(sm->lsu.to_network, &sm->clocked, &request->packet.item);
+    uint64_t translation_cycles = fetch_translation(sm, line->access.line, cycle, whole->account->counters) - cycle;
+    uint64_t crossing_cycles = network_interface_send(&sm->l1.network, &sm->clocked, request);
+    whole->detour_cycles = (uint32_t)MAX(whole->detour_cycles, translation_cycles + crossing_cycles);
 }
 
-/* These two return false if the line must wait, and then have had no effect. */
-static bool read_through_l1(struct sm *sm, struct line_access *line, uint64_t cycle)
+/* A prefetch stays in the page of its cause, and so needs no translation. */
+static void send_prefetch(struct sm *sm, const struct line_access *prefetch, unsigned sectors, struct account *account)
 {
-    struct lsu *lsu = &sm->lsu;
-    const struct cache_line *held = cache_find(&lsu->l1, line->line);
-    unsigned missing = line->sectors & ~(held ? (unsigned)held->valid : 0);
-    unsigned to_fetch = missing ? missing & ~miss_table_pending(&lsu->misses, line->line) : 0;
-    if (to_fetch && !can_send(sm))
-        return false;
-    struct counters *counters = line->access->counters;
-    counters->l1_read_hits += count_bits(line->sectors & ~missing);
-    counters->l1_read_misses += count_bits(missing);
-    counters->l1_read_merges += count_bits(missing & ~to_fetch);
-    if (to_fetch)
-        send(sm, line, to_fetch, NULL);
-    line->waiter.sectors = missing;
-    if (missing)
-        miss_table_wait(&lsu->misses, line->line, &line->waiter);
+    struct memory_request *request = new_request(sm, prefetch, sectors, account);
+    request->fills_l1 = true;
+    request->sender_note = NULL;
+    request->soon_needed[0] = request->soon_needed[1] = request;
+    network_interface_send(&sm->l1.network, &sm->clocked, request);
+}
+
+/* The cache's hooks */
+
+static bool can_fetch(struct cache *cache)
+{
+    return can_send(CONTAINER_OF(cache, struct sm, l1.cache));
+}
+
+static void fetch(struct cache *cache, unsigned sectors, const struct line_access *cause, struct account *account)
+{
+    struct sm *sm = CONTAINER_OF(cache, struct sm, l1.cache);
+    if (cause->origin.requester == BY_WARP)
+        send_line(sm, CONTAINER_OF(cause, struct queued_line, access), sectors, true);
     else
+        send_prefetch(sm, cause, sectors, account);
+}
+
+static const struct cache_hooks hooks = {.can_fetch = can_fetch, .fetch = fetch};
+
+/* Replies */
+
+static void take_fill(struct sm *sm, const struct memory_request *reply, uint64_t cycle)
+{
+    struct miss_waiter *waiter = cache_fill(&sm->l1.cache, &reply->access, reply->account);
+    while (waiter) {
+        struct queued_line *line = CONTAINER_OF(waiter, struct queued_line, waiter);
+        waiter = waiter->next;
+        lsu_finish_line(sm, line, cycle);
+    }
+}
+
+static void receive_replies(struct sm *sm, uint64_t cycle)
+{
+    while (port_peek(&sm->l1.replies)) {
+        struct memory_request *reply = port_take(&sm->l1.replies);
+        INVARIANT(reply->access.origin.sm == sm->index);
+        network_count_delivery(reply);
+        reply->account->counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
+        if (reply->fills_l1)
+            take_fill(sm, reply, cycle);
+        else
+            lsu_finish_line(sm, reply->sender_note, cycle);
+        quota_return(&sm->l1.requests, reply);
+    }
+}
+
+/* Passing the tags */
+
+/* Looks a read up in the L1. False if it misses and no request can leave, so that it must try again. */
+static bool read_through_l1(struct sm *sm, struct queued_line *line, uint64_t cycle)
+{
+    struct cache *cache = &sm->l1.cache;
+    struct account *account = line->whole->account;
+    struct cache_result result = cache_access(cache, &line->access, account, &line->waiter);
+    if (result.is_refused)
+        return false;
+    struct counters *counters = account->counters;
+    counters->l1_read_hits += count_bits(line->access.sectors & ~result.missing);
+    counters->l1_read_misses += count_bits(result.missing);
+    counters->l1_read_merges += count_bits(result.missing & ~result.fetched);
+    if (cache->prefetch)
+        prefetch_unit_note_access(cache->prefetch, &line->access, result.missing, result.prefetched, account);
+    if (!result.missing)
         lsu_finish_line(sm, line, cycle);
     return true;
 }
 
-static bool pass_to_l2(struct sm *sm, struct line_access *line)
+/* The sectors that the L1 keeps of what passes through it. Local memory is the thread's own, so all of that can stay.
+ */
+static unsigned sectors_to_keep(const struct sm *sm, const struct line_access *access)
+{
+    if (access->origin.is_local)
+        return access->sectors;
+    if (access->kind == REQUEST_WRITE && sm->config->l1.allocates_on_write)
+        return whole_sectors(access->bytes);
+    return 0;
+}
+
+/* Sends a write, an atomic, or a read that bypasses the L1. False if no request can leave, so that it must try again.
+ */
+static bool pass_to_l2(struct sm *sm, struct queued_line *line)
 {
     if (!can_send(sm))
         return false;
-    struct counters *counters = line->access->counters;
-    if (line->kind == REQUEST_READ)
-        counters->l1_read_misses += count_bits(line->sectors);
-    else if (line->kind == REQUEST_WRITE)
-        counters->l1_writes += count_bits(line->sectors);
+    const struct line_access *access = &line->access;
+    struct account *account = line->whole->account;
+    if (access->kind == REQUEST_READ)
+        account->counters->l1_read_misses += count_bits(access->sectors);
+    else if (access->kind == REQUEST_WRITE)
+        account->counters->l1_writes += count_bits(access->sectors);
     else
-        counters->l1_atomics += count_bits(line->sectors);
-    if (line->uses_l1)
-        fill_l1(&sm->lsu, line->line, line->sectors);
-    else if (line->kind == REQUEST_WRITE && sm->config->l1.allocates_on_write && whole_sectors(line->bytes))
-        fill_l1(&sm->lsu, line->line, whole_sectors(line->bytes));
-    send(sm, line, line->sectors, line);
+        account->counters->l1_atomics += count_bits(access->sectors);
+    unsigned kept = sectors_to_keep(sm, access);
+    if (kept)
+        cache_install(&sm->l1.cache, access, kept, account);
+    send_line(sm, line, access->sectors, false);
     return true;
 }
 
-void l1_pass_tags(struct sm *sm, uint64_t cycle)
+/* Lets the first line in the queue pass the tags, if it is due and nothing holds it up. */
+static void pass_first_line(struct sm *sm, uint64_t cycle)
 {
     struct lsu *lsu = &sm->lsu;
-    struct line_access *line = lsu->first_queued;
-    if (line && line->earliest_cycle <= cycle) {
-        struct line_access *next = line->next;
-        if (!(line->kind == REQUEST_READ && line->uses_l1 ? read_through_l1(sm, line, cycle) : pass_to_l2(sm, line)))
-            return;
-        lsu->first_queued = next;
-        lsu->queued--;
+    struct queued_line *line = lsu->first_queued;
+    struct queued_line *next = line->next;
+    bool has_passed = reads_through_l1(&line->access) ? read_through_l1(sm, line, cycle) : pass_to_l2(sm, line);
+    if (!has_passed)
+        return;
+    lsu->first_queued = next;
+    lsu->queued--;
+    if (next)
+        clocked_wake_at(&sm->clocked, next->earliest_cycle);
+}
+
+/* Prefetching */
+
+/* Prefetches leave the last quarter of the miss queue to the warps. If they must wait, a reply will wake the SM. */
+static bool has_requests_to_spare(const struct l1 *l1)
+{
+    return l1->requests.left > l1->requests.size / 4;
+}
+
+static void step_prefetching(struct sm *sm, bool tags_are_free, uint64_t cycle)
+{
+    struct l1 *l1 = &sm->l1;
+    struct prefetch_unit *unit = l1->cache.prefetch;
+    if (tags_are_free && unit->queued && has_requests_to_spare(l1) && can_send(sm)) {
+        struct queued_prefetch prefetch = prefetch_unit_take(unit);
+        cache_prefetch(&l1->cache, &prefetch.access, prefetch.account);
+        account_release(prefetch.account);
     }
-    if (lsu->first_queued)
-        clocked_wake_at(&sm->clocked, lsu->first_queued->earliest_cycle);
+    prefetch_unit_train(unit, cycle);
+    l1->has_prefetches = unit->queued > 0;
+    if (l1->has_prefetches && has_requests_to_spare(l1))
+        clocked_wake_next_cycle(&sm->clocked);
+}
+
+void l1_step(struct sm *sm, uint64_t cycle)
+{
+    receive_replies(sm, cycle);
+    const struct queued_line *first = sm->lsu.first_queued;
+    bool has_line_due = first && first->earliest_cycle <= cycle;
+    if (has_line_due)
+        pass_first_line(sm, cycle);
+    else if (first)
+        clocked_wake_at(&sm->clocked, first->earliest_cycle);
+    if (sm->l1.cache.prefetch)
+        step_prefetching(sm, !has_line_due, cycle);
+}
+
+static struct prefetch_unit *create_prefetch_unit(const struct sm *sm, struct arena *arena)
+{
+    const struct prefetcher *prefetcher = sm->array->policies.l1_prefetcher;
+    struct prefetch_plan plan = {.prefetcher = prefetcher,
+                                 .state = arena_array(arena, 1, prefetcher->state_size),
+                                 .degree = (unsigned)sm->config->l1.prefetch_degree,
+                                 .requester = BY_L1_PREFETCHER,
+                                 .statistics = {.fetched = offsetof(struct counters, l1_prefetches),
+                                                .useful = offsetof(struct counters, l1_useful_prefetches),
+                                                .late = offsetof(struct counters, l1_late_prefetches),
+                                                .dropped = offsetof(struct counters, l1_dropped_prefetches)},
+                                 .most_fetches = sm->config->l1.miss_queue};
+    return prefetch_unit_create(arena, &plan);
+}
+
+void l1_init(struct sm *sm, struct arena *arena, struct quota requests)
+{
+    const struct sm_config *config = sm->config;
+    sm->l1 = (struct l1){.requests = requests};
+    port_init(&sm->l1.replies, &sm->clocked, config->l1.miss_queue, PORT_NEXT_EDGE);
+    cache_init(&sm->l1.cache, arena,
+               &(struct cache_plan){.size_bytes = config->l1.size_bytes,
+                                    .ways = config->l1.ways,
+                                    .line_stride = 1,
+                                    .most_fetches = config->l1.miss_queue,
+                                    .set_of_block = hashed_bin,
+                                    .replacement = &sm->array->policies.l1_replacement,
+                                    .hooks = &hooks,
+                                    .prefetch = create_prefetch_unit(sm, arena)});
 }

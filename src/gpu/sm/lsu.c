@@ -1,9 +1,10 @@
 /* The load-store unit. Shared memory has a fixed latency, so its accesses are only given their time on the data path.
  * Global and local ones are cut into lines, which queue for the L1. */
 #include "gpu/sm/lsu.h"
-#include "device/mirror.h"
+
+#include "device/memory/listener.h"
+#include "exec/ops/accesses.h"
 #include "gpu/sm/readiness.h"
-#include "ptx/isa/form.h"
 
 /* Local memory has physical addresses above any page's, a region for each warp that an SM can hold. */
 #define LOCAL_MEMORY_BASE (UINT64_C(1) << 46)
@@ -12,92 +13,95 @@
 /* Lines that can wait for each entry of the miss queue, on average. */
 enum { MERGES_PER_MISS = 4 };
 
-void lsu_environment_init(struct sm_environment *environment, struct arena *arena)
+void lsu_init_all(struct sm_array *array, struct arena *arena)
 {
-    const struct sm_config *config = &environment->hardware->sm;
-    uint64_t lines =
-        config->lsu.queue + MERGES_PER_MISS * config->l1.miss_queue + config->sub_cores * MAX_TOUCHED_LINES;
-    environment->accesses = quota_of_new_pool(arena, config->count, lines, sizeof(struct warp_access));
-    environment->lines = quota_of_new_pool(arena, config->count, lines, sizeof(struct line_access));
-    environment->jobs = quota_of_new_pool(arena, config->count, lines, sizeof(struct bulk_job));
-    environment->requests =
-        quota_of_new_pool(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
+    const struct sm_config *config = array->config;
+    uint64_t each = config->lsu.queue + MERGES_PER_MISS * config->l1.miss_queue + lsu_most_lines_in_a_cycle(config);
+    INVARIANT(each < UINT16_MAX); /* for an access's `lines_left` */
+    struct quota accesses = quota_of_new_pool(arena, config->count, each, sizeof(struct warp_access));
+    struct quota lines = quota_of_new_pool(arena, config->count, each, sizeof(struct queued_line));
+    struct quota jobs = quota_of_new_pool(arena, config->count, each, sizeof(struct bulk_job));
+    for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
+        sm->lsu = (struct lsu){.accesses = accesses, .lines = lines};
+        sm->bulk_jobs = jobs;
+    }
 }
 
-void lsu_init(struct sm *sm, struct arena *arena, struct port *to_network)
+/* The most operations that an atomic makes on one address of a line. */
+static uint8_t serial_steps(const struct op *atomic, const struct touched_line *touched)
 {
-    const struct sm_config *config = sm->config;
-    struct lsu *lsu = &sm->lsu;
-    *lsu = (struct lsu){.accesses = sm->environment->accesses,
-                        .lines = sm->environment->lines,
-                        .jobs = sm->environment->jobs,
-                        .requests = sm->environment->requests,
-                        .to_network = to_network};
-    cache_init(&lsu->l1, arena, config->l1.size_bytes, config->l1.ways, 1, sm->environment->policies.l1_replacement,
-               &hashed_mapping);
-    miss_table_init(&lsu->misses, arena, config->l1.miss_queue);
-    port_init(&lsu->replies, &sm->clocked, config->l1.miss_queue, PORT_NEXT_EDGE);
+    unsigned distinct_bytes = 0;
+    for (unsigned sector = 0; sector < LINE_SECTORS; sector++)
+        distinct_bytes += count_bits(touched->bytes[sector]);
+    return distinct_bytes ? (uint8_t)ceil_div((uint64_t)touched->lanes * op_access_bytes(atomic), distinct_bytes) : 0;
 }
 
 void lsu_queue_line(struct sm *sm, struct warp_access *access, const struct touched_line *touched, uint64_t cycle)
 {
     struct lsu *lsu = &sm->lsu;
-    const struct op *op = access->op;
-    struct line_access *line = quota_take(&lsu->lines);
-    *line = (struct line_access){.access = access,
-                                 .line = touched->line,
-                                 .earliest_cycle = (access->job ? cycle : lsu_reserve_data_path(lsu, cycle, 1)) + 1,
-                                 .kind = access->kind,
-                                 .uses_l1 = touched->is_local ||
-                                            (access->kind == REQUEST_READ && !op->bypasses_l1 && !access->job)};
-    if (sm->environment->mirror && !touched->is_local)
-        mirror_touch(sm->environment->mirror, touched->line * LINE_BYTES, LINE_BYTES, access->kind != REQUEST_READ);
-    unsigned bytes = 0;
-    for (unsigned sector = 0; sector < COUNT_OF(touched->bytes); sector++) {
-        line->sectors |= (uint8_t)((touched->bytes[sector] != 0) << sector);
-        line->bytes[sector] = touched->bytes[sector];
-        bytes += op->timing == TIMING_ATOMIC ? count_bits(touched->bytes[sector]) : 0;
-    }
-    if (bytes)
-        line->serial_steps = (uint8_t)ceil_div((uint64_t)touched->pieces * op_access_bytes(op), bytes);
-    *(lsu->first_queued ? &lsu->last_queued->next : &lsu->first_queued) = line;
+    struct memory_listener *external = sm->array->external_memory;
+    if (external && !touched->is_local)
+        external->before_physical_access(external,
+                                         (struct stretch){.start = touched->line * LINE_BYTES, .bytes = LINE_BYTES},
+                                         access->kind != REQUEST_READ);
+
+    /* A bulk copy leaves the data path to instructions. */
+    uint64_t data_cycle = access->job ? cycle : lsu_reserve_data_path(lsu, cycle, 1);
+    struct queued_line *line = quota_take(&lsu->lines);
+    *line = (struct queued_line){.earliest_cycle = data_cycle + 1,
+                                 .whole = access,
+                                 .access = access_to_line(touched, access->kind, access->origin)};
+    if (access->op->timing == TIMING_ATOMIC)
+        line->access.serial_steps = serial_steps(access->op, touched);
+    if (lsu->first_queued)
+        lsu->last_queued->next = line;
+    else
+        lsu->first_queued = line;
     lsu->last_queued = line;
     lsu->queued++;
 }
 
-/* A CTA may leave with these still on their way, though its grid may not end. */
+/* A CTA may leave with such an access still on its way, though its grid may not end. */
 static bool outlives_cta(const struct op *op)
 {
     return op->timing == TIMING_STORE || (op->timing == TIMING_ATOMIC && !op->out_count);
 }
 
-struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, size_t lines, uint64_t cycle)
+void lsu_join_open_group(struct warp_access *access)
+{
+    access->copy_group = access->warp->open_group % COPY_GROUPS;
+    access->warp->group_copies[access->copy_group]++;
+}
+
+struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, size_t lines)
 {
     const struct op *op = warp->warp->next;
     struct warp_access *access = quota_take(&sm->lsu.accesses);
-    *access = (struct warp_access){warp,
-                                   op,
-                                   grid_of(warp->warp->cta),
-                                   warp->next->grid->counters,
-                                   warp->warp->frame,
-                                   (uint32_t)lines,
-                                   .kind = op->timing == TIMING_STORE    ? REQUEST_WRITE
-                                           : op->timing != TIMING_ATOMIC ? REQUEST_READ
-                                           : op->out_count               ? REQUEST_ATOMIC
-                                                                         : REQUEST_REDUCTION};
+    *access = (struct warp_access){.warp = warp,
+                                   .op = op,
+                                   .account = warp->next->grid->account,
+                                   .origin = {.pc = next_pc(warp),
+                                              .sm = (uint16_t)sm->index,
+                                              .warp = (uint16_t)warp->warp->hardware_slot,
+                                              .hint = warp->next->hint,
+                                              .bypasses_l1 = op->bypasses_l1},
+                                   .frame = warp->warp->frame,
+                                   .lines_left = (uint16_t)lines,
+                                   .kind = request_kind_of(op),
+                                   .copy_group = NO_COPY_GROUP};
     if (op->timing == TIMING_ASYNC_COPY)
-        join_open_group(access);
-    access->counters->l1_accesses++;
+        lsu_join_open_group(access);
+    access->account->counters->l1_accesses++;
     warp->accesses++;
     if (outlives_cta(op))
-        access->grid->stores_in_flight++;
+        account_hold(access->account);
     else
         warp->cta->accesses++;
-    clocked_wake_at(&sm->clocked, cycle + 1);
+    clocked_wake_next_cycle(&sm->clocked);
     return access;
 }
 
-/* Returns the cycle at which the data is ready. */
+/* Times the lanes of an access that are in shared memory, and returns the cycle at which their data is ready. */
 ALWAYS_INLINE uint64_t pass_banks(struct sm *sm, const struct resident_warp *warp, const struct access *lanes,
                                   uint64_t cycle)
 {
@@ -108,12 +112,14 @@ ALWAYS_INLINE uint64_t pass_banks(struct sm *sm, const struct resident_warp *war
     return lsu_reserve_data_path(&sm->lsu, cycle, passes.needed) + sm->config->shared.latency_cycles;
 }
 
+/* Queues an instruction's lines, and returns NEVER; or returns `ready_cycle`, that of its other lanes, if it has none.
+ */
 ALWAYS_INLINE uint64_t queue_lines(struct sm *sm, struct resident_warp *warp, const struct touched_line *touched,
                                    size_t count, uint64_t ready_cycle, uint64_t cycle)
 {
     if (!count)
         return ready_cycle;
-    struct warp_access *access = lsu_begin_access(sm, warp, count, cycle);
+    struct warp_access *access = lsu_begin_access(sm, warp, count);
     access->ready_cycle = ready_cycle;
     for (size_t i = 0; i < count; i++)
         lsu_queue_line(sm, access, &touched[i], cycle);
@@ -122,27 +128,28 @@ ALWAYS_INLINE uint64_t queue_lines(struct sm *sm, struct resident_warp *warp, co
     return NEVER;
 }
 
+/* lsu_issue, for an instruction that is not one address for each lane. */
 static __attribute__((noinline)) uint64_t issue_irregular(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     const struct op *op = warp->warp->next;
     if (op->timing == TIMING_SHUFFLE)
         return lsu_reserve_data_path(&sm->lsu, cycle, 1) + sm->config->shared.latency_cycles;
     if (op->timing == TIMING_BULK_COPY) {
-        bulk_begin(sm, warp, cycle);
+        bulk_begin(sm, warp);
         return NEVER;
     }
     struct access rounds[MAX_ACCESS_ROUNDS];
-    struct touched_line touched[MAX_TOUCHED_LINES];
-    uint32_t mask = warp_next_lanes(warp->warp);
-    unsigned count = mask ? op->form->describe(warp->warp, op, mask, rounds) : 0;
+    unsigned count = warp_next_accesses(warp->warp, rounds);
     uint64_t ready_cycle = cycle + 1;
     for (unsigned i = 0; i < count; i++)
         if (rounds[i].shared_lanes)
             ready_cycle = pass_banks(sm, warp, &rounds[i], cycle);
+    struct touched_line touched[MAX_TOUCHED_LINES];
     size_t lines = coalesce_rounds(rounds, count, warp->warp->cta->launch->memory, touched);
     return queue_lines(sm, warp, touched, lines, ready_cycle, cycle);
 }
 
+/* Whether some lane reaches the shared memory of another CTA of the cluster. */
 static bool leaves_cta(const struct cta *cta, const struct access *lanes)
 {
     FOR_EACH_BIT(lane, lanes->shared_lanes)
@@ -154,6 +161,7 @@ static bool leaves_cta(const struct cta *cta, const struct access *lanes)
 uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     const struct op *op = warp->warp->next;
+    INVARIANT(op == warp->next->op);
     if (op->is_irregular)
         return issue_irregular(sm, warp, cycle);
 
@@ -170,37 +178,50 @@ uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 
     struct touched_line touched[MAX_TOUCHED_LINES];
     uint64_t region = sm->index * sm->config->max_warps + warp->warp->hardware_slot;
-    size_t count =
-        coalesce(&lanes, warp->warp->cta->launch->memory, LOCAL_MEMORY_BASE + region * LOCAL_REGION_BYTES, touched);
+    uint64_t local_base = LOCAL_MEMORY_BASE + region * LOCAL_REGION_BYTES;
+    size_t count = coalesce(&lanes, warp->warp->cta->launch->memory, local_base, touched);
     return queue_lines(sm, warp, touched, count, ready_cycle, cycle);
+}
+
+/* Lets the launch, or the CTA, that an access has kept waiting go. */
+static void release_owner(struct sm *sm, const struct warp_access *access)
+{
+    if (outlives_cta(access->op)) {
+        account_release(access->account);
+        return;
+    }
+    struct resident_cta *cta = access->warp->cta;
+    INVARIANT(cta->accesses > 0);
+    cta->accesses--;
+    if (!cta->accesses && cta->is_over)
+        sm_request_review(sm);
 }
 
 /* The L1's latency counts from issue, and a line reaches the tags one cycle after that. */
 void lsu_end_access(struct sm *sm, struct warp_access *access, uint64_t cycle)
 {
     struct resident_warp *warp = access->warp;
-    uint64_t latency =
-        sm->config->l1.latency_cycles + (access->op->timing == TIMING_TEXTURE ? sm->config->texture_cycles : 0);
-    uint64_t done_cycle = MAX(access->ready_cycle, cycle - 1 + latency + access->detour_cycles);
-    scoreboard_set(warp, access->op, access->frame, ready_at(done_cycle, SLOT_memory));
+    INVARIANT(warp->accesses > 0 && !access->lines_left);
+    uint64_t texture_cycles = access->op->timing == TIMING_TEXTURE ? sm->config->texture_cycles : 0;
+    uint64_t lines_ready_cycle = cycle - 1 + sm->config->l1.latency_cycles + texture_cycles + access->detour_cycles;
+    scoreboard_set(warp, access->op, access->frame, ready_at(MAX(access->ready_cycle, lines_ready_cycle), SLOT_memory));
     warp->last_return_cycle = cycle + 1 + access->detour_cycles;
-    if (access->is_in_group)
-        warp->group_copies[access->group]--;
+    if (access->copy_group != NO_COPY_GROUP)
+        warp->group_copies[access->copy_group]--;
     warp->accesses--;
-    if (outlives_cta(access->op))
-        *sm->environment->grid_is_done |= !--access->grid->stores_in_flight && grid_is_done(access->grid);
-    else if (--warp->cta->accesses == 0 && warp->cta->is_over)
-        sm_request_review(sm);
+    release_owner(sm, access);
     quota_return(&sm->lsu.accesses, access);
     if (warp->waits_for_memory)
         issue_schedule(sm, warp, cycle);
 }
 
-void lsu_finish_line(struct sm *sm, struct line_access *line, uint64_t cycle)
+void lsu_finish_line(struct sm *sm, struct queued_line *line, uint64_t cycle)
 {
-    struct warp_access *access = line->access;
+    struct warp_access *access = line->whole;
     quota_return(&sm->lsu.lines, line);
-    if (--access->lines_left)
+    INVARIANT(access->lines_left > 0);
+    access->lines_left--;
+    if (access->lines_left)
         return;
     if (access->job)
         bulk_note_arrival(sm, access->job, cycle);
@@ -210,8 +231,7 @@ void lsu_finish_line(struct sm *sm, struct line_access *line, uint64_t cycle)
 
 void lsu_step(struct sm *sm, uint64_t cycle)
 {
-    l1_receive_replies(sm, cycle);
-    l1_pass_tags(sm, cycle);
+    l1_step(sm, cycle);
     if (sm->lsu.feeding_jobs.first || sm->lsu.travelling_jobs.first)
         bulk_step(sm, cycle);
 }

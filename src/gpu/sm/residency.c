@@ -9,23 +9,34 @@ static uint64_t warps_that_fit(const struct sub_core *sub_core, const struct foo
 /* The split between L1 and shared memory can change only while the SM is empty. */
 uint64_t sm_ctas_that_fit(const struct sm *sm, const struct footprint *footprint)
 {
-    uint64_t ctas = sm->config->max_ctas - sm->cta_count, warps = 0;
+    uint64_t ctas = sm->config->max_ctas - sm->cta_count;
     uint64_t carve_out = sm->cta_count ? sm->carve_out_bytes : footprint->carve_out_bytes;
     if (footprint->shared_bytes)
         ctas = MIN(ctas, (carve_out - sm->shared_bytes_used) / footprint->shared_bytes);
+    uint64_t warps = 0;
     for (uint64_t i = 0; ctas && i < sm->config->sub_cores; i++)
         warps += warps_that_fit(&sm->sub_cores[i], footprint);
     return MIN(ctas, warps / footprint->warps);
 }
 
-static struct resident_warp *take_warp_slot(struct sm *sm, const struct footprint *footprint, uint64_t cycle)
+/* Of the sub-cores that have room for another warp, the first with the most free slots. */
+static struct sub_core *emptiest_sub_core(const struct sm *sm, const struct footprint *footprint)
 {
     struct sub_core *emptiest = sm->sub_cores;
-    for (struct sub_core *other = emptiest + 1; other < sm->sub_cores + sm->config->sub_cores; other++)
-        if (other->free_slots && other->free_registers >= footprint->warp_registers &&
-            (emptiest->free_registers < footprint->warp_registers ||
-             count_bits(other->free_slots) > count_bits(emptiest->free_slots)))
+    for (struct sub_core *other = emptiest + 1; other < sm->sub_cores + sm->config->sub_cores; other++) {
+        if (!other->free_slots || other->free_registers < footprint->warp_registers)
+            continue;
+        if (emptiest->free_registers < footprint->warp_registers ||
+            count_bits(other->free_slots) > count_bits(emptiest->free_slots))
             emptiest = other;
+    }
+    INVARIANT(warps_that_fit(emptiest, footprint));
+    return emptiest;
+}
+
+static struct resident_warp *take_warp_slot(struct sm *sm, const struct footprint *footprint, uint64_t cycle)
+{
+    struct sub_core *emptiest = emptiest_sub_core(sm, footprint);
     slots_settle(emptiest, cycle);
     unsigned slot = lowest_bit(emptiest->free_slots);
     emptiest->free_slots &= ~bit_at(slot);
@@ -34,7 +45,7 @@ static struct resident_warp *take_warp_slot(struct sm *sm, const struct footprin
     struct resident_warp *warp = warp_in_slot(emptiest, slot);
     warp->sub_core = (uint8_t)emptiest->index;
     warp->slot = (uint8_t)slot;
-    warp->place = (uint16_t)(emptiest->index * sm->environment->sub_core_bits + slot);
+    warp->set_member = (uint16_t)(emptiest->index * sm->array->sub_core_bits + slot);
     return warp;
 }
 
@@ -43,7 +54,7 @@ static void prepare_l1(struct sm *sm, const struct grid *grid)
 {
     uint64_t carve_out = sm->cta_count ? sm->carve_out_bytes : grid->footprint.carve_out_bytes;
     if (carve_out != sm->carve_out_bytes || grid->launch.number > sm->newest_launch)
-        cache_reset(&sm->lsu.l1, sm->config->l1.size_bytes - carve_out);
+        cache_reset(&sm->l1.cache, sm->config->l1.size_bytes - carve_out);
     sm->carve_out_bytes = carve_out;
     sm->newest_launch = MAX(sm->newest_launch, grid->launch.number);
 }
@@ -51,7 +62,7 @@ static void prepare_l1(struct sm *sm, const struct grid *grid)
 /* An empty SM keeps no preference for the warp slots of an earlier kernel. A plug-in's state is its own to keep. */
 static void restart_schedulers(struct sm *sm)
 {
-    const struct warp_scheduler *scheduler = sm->environment->policies.warp_scheduler;
+    const struct warp_scheduler *scheduler = &sm->array->policies.warp_scheduler;
     for (struct sub_core *sub_core = sm->sub_cores; sub_core < sm->sub_cores + sm->config->sub_cores; sub_core++) {
         sub_core->last_reader = NULL;
         if (!scheduler->plugin)
@@ -59,14 +70,28 @@ static void restart_schedulers(struct sm *sm)
     }
 }
 
+/* Gives one of a new CTA's warps a slot, and its turn to start. */
+static void place_warp(struct sm *sm, struct resident_cta *resident, uint32_t index, uint64_t cycle)
+{
+    struct resident_warp *warp = take_warp_slot(sm, &grid_of(resident->cta)->footprint, cycle);
+    resident->warps[index] = warp;
+    warp->warp = &resident->cta->warps[index];
+    warp->warp->hardware_slot = (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core);
+    warp->cta = resident;
+    warp->code_line = UINT32_MAX;
+    sm->launch_free_cycle = MAX(sm->launch_free_cycle, cycle) + sm->config->warp_launch_cycles;
+    issue_start(sm, warp, sm->launch_free_cycle + sm->config->cta_launch_cycles, SLOT_launch, cycle);
+}
+
 void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *code, uint64_t cycle)
 {
     const struct grid *grid = grid_of(cta);
+    INVARIANT(sm_ctas_that_fit(sm, &grid->footprint));
     if (!sm->cta_count && grid->launch.number > sm->newest_launch)
         restart_schedulers(sm);
     prepare_l1(sm, grid);
     sm->cta_count++;
-    sm->environment->resident_warps += grid->footprint.warps;
+    sm->array->resident_warps += grid->footprint.warps;
     sm->shared_bytes_used += grid->footprint.shared_bytes;
     cta->sm_index = sm->index;
     cta_start(cta, cta->index_in_grid, cycle);
@@ -74,54 +99,67 @@ void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *cod
     struct resident_cta *resident = sm->ctas;
     while (resident->cta)
         resident++;
-    *resident = (struct resident_cta){cta, code, .scheduled_warps = cta->running_warps};
-    for (uint32_t i = 0; i < grid->footprint.warps; i++) {
-        struct resident_warp *warp = resident->warps[i] = take_warp_slot(sm, &grid->footprint, cycle);
-        warp->warp = &cta->warps[i];
-        warp->warp->hardware_slot = (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core);
-        warp->cta = resident;
-        warp->code_line = UINT32_MAX;
-        sm->launch_free_cycle = MAX(sm->launch_free_cycle, cycle) + sm->config->warp_launch_cycles;
-        issue_start(sm, warp, sm->launch_free_cycle + sm->config->cta_launch_cycles, SLOT_launch, cycle);
-    }
-    TELL_OBSERVERS(sm->environment->observers, on_cta, cta, false, cycle);
+    *resident = (struct resident_cta){.cta = cta, .code = code, .scheduled_warps = cta->running_warps};
+    for (uint32_t index = 0; index < grid->footprint.warps; index++)
+        place_warp(sm, resident, index, cycle);
+    TELL_OBSERVERS(sm->array->observers, on_cta, cta, false, cycle);
 }
 
+/* Whether no register of a warp still waits for a load. */
+static bool scoreboard_is_settled(const struct resident_warp *warp)
+{
+    for (size_t slot = 0; slot < SCOREBOARD_SLOTS; slot++)
+        if (warp->scoreboard[slot] == NEVER)
+            return false;
+    return true;
+}
+
+/* Frees all that a CTA with nothing in flight holds, and gives it back to its grid. */
 static void retire(struct sm *sm, struct resident_cta *resident)
 {
     const struct footprint *footprint = &grid_of(resident->cta)->footprint;
     for (uint32_t i = 0; i < footprint->warps; i++) {
         struct sub_core *sub_core = &sm->sub_cores[resident->warps[i]->sub_core];
+        INVARIANT(grid_of(resident->cta)->stopped || scoreboard_is_settled(resident->warps[i]));
         slots_settle(sub_core, sm->clocked.domain->cycle);
         sub_core->free_slots |= bit_at(resident->warps[i]->slot);
         sub_core->free_registers += footprint->warp_registers;
     }
     sm->shared_bytes_used -= footprint->shared_bytes;
     sm->cta_count--;
-    sm->environment->resident_warps -= footprint->warps;
-    TELL_OBSERVERS(sm->environment->observers, on_cta, resident->cta, true, sm->clocked.domain->cycle);
+    sm->array->resident_warps -= footprint->warps;
+    TELL_OBSERVERS(sm->array->observers, on_cta, resident->cta, true, sm->clocked.domain->cycle);
     grid_retire_cta(resident->cta);
-    decoded_grid_release(&sm->environment->decoded_grids, grid_of(resident->cta));
+    decoded_grid_release(&sm->array->decoded_grids, grid_of(resident->cta));
     resident->cta = NULL;
+}
+
+/* Stops what is left of a CTA that is over, and retires it unless it has accesses in flight. */
+static void end_cta(struct sm *sm, struct resident_cta *resident)
+{
+    struct grid *grid = grid_of(resident->cta);
+    FOR_EACH_BIT(index, resident->scheduled_warps)
+        issue_withdraw(sm, resident->warps[index]);
+    resident->scheduled_warps = 0;
+    resident->is_over = true;
+    grid_check_cta(resident->cta);
+    bool can_leave = !resident->accesses;
+    if (can_leave)
+        retire(sm, resident);
+    if (can_leave || grid->stopped)
+        sm->array->listener->on_cta_over(sm->array->listener, sm->index, grid);
 }
 
 void sm_review_ctas(struct sm *sm)
 {
     sm->has_cta_to_review = false;
-    uint64_t left = sm->cta_count;
-    for (struct resident_cta *resident = sm->ctas; left; resident++) {
-        struct cta *cta = resident->cta;
-        left -= cta != NULL;
-        if (!cta || !cta_is_over(cta) || (resident->is_over && resident->accesses))
+    uint64_t unseen = sm->cta_count;
+    for (struct resident_cta *resident = sm->ctas; unseen; resident++) {
+        if (!resident->cta)
             continue;
-        FOR_EACH_BIT(index, resident->scheduled_warps)
-            issue_withdraw(sm, resident->warps[index]);
-        resident->scheduled_warps = 0;
-        resident->is_over = true;
-        grid_check_cta(cta);
-        if (!resident->accesses)
-            retire(sm, resident);
-        if (!resident->cta || grid_of(cta)->stopped)
-            sm->environment->on_change(sm->environment, sm->index, grid_of(cta));
+        unseen--;
+        bool only_awaits_accesses = resident->is_over && resident->accesses;
+        if (cta_is_over(resident->cta) && !only_awaits_accesses)
+            end_cta(sm, resident);
     }
 }

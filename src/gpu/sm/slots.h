@@ -1,42 +1,69 @@
-/* Says what became of each of a scheduler's slots. Those in which it issued nothing go to the instruction that ended
- * the wait, under the reason that held that instruction up. */
+/* Counts what became of each of a sub-core's issue slots, of which it has one in every cycle. Those in which it issued
+ * nothing are charged to the instruction that ended the wait, under the reason that held that instruction up. */
 #pragma once
 
-#include "gpu/sm/sm.h"
+#include "gpu/sm/stages.h"
 
-static inline void charge(const struct decoded_op *op, enum slot_use use, uint64_t slots)
+/* Charges some issue slots to an operation, in its launch's statistics and in its kernel's profile. */
+static inline void charge_slots(const struct decoded_op *op, enum slot_use use, uint64_t slots)
 {
     op->grid->counters->slots[use] += slots;
     op->profile_slots[use] += slots;
 }
 
+/* Charges the idle slots before `cycle` to a warp's next instruction: first for its operands, and then for its pipe. */
 static inline void charge_wait(struct sub_core *sub_core, const struct resident_warp *warp, uint64_t cycle)
 {
-    uint64_t ready = MIN(MAX(warp->earliest_cycle, sub_core->next_slot), cycle);
-    charge(warp->next, warp->stall, ready - sub_core->next_slot);
-    charge(warp->next, warp->pipe == PIPE_LSU ? SLOT_lsu : SLOT_unit, cycle - ready);
+    uint64_t ready = MIN(MAX(warp->earliest_cycle, sub_core->next_issue_cycle), cycle);
+    charge_slots(warp->next, warp->stall, ready - sub_core->next_issue_cycle);
+    charge_slots(warp->next, warp->pipe == PIPE_LSU ? SLOT_lsu : SLOT_unit, cycle - ready);
 }
 
+/* Counts the instruction that a warp issues in this cycle, and the idle slots before it. */
 static inline void slots_count_issue(struct sub_core *sub_core, const struct resident_warp *warp, uint64_t cycle)
 {
+    INVARIANT(cycle >= sub_core->next_issue_cycle);
     charge_wait(sub_core, warp, cycle);
-    charge(warp->next, SLOT_issued, warp->next->cost.issues);
-    sub_core->next_slot = cycle + warp->next->cost.issues;
+    charge_slots(warp->next, SLOT_issued, warp->next->cost.issues);
+    sub_core->next_issue_cycle = cycle + warp->next->cost.issues;
 }
 
-/* Before a warp comes or goes, the slots up to this cycle's go to one that was there, and best to one still alive. */
-static inline void slots_settle(struct sub_core *sub_core, uint64_t cycle)
+/* The warp that is charged when none issues: the first that is still alive, or else the last. Null if there is none. */
+static inline const struct resident_warp *warp_to_charge(const struct sub_core *sub_core)
 {
     const struct resident_warp *warp = NULL;
-    FOR_EACH_BIT(slot, cycle >= sub_core->next_slot ? sub_core->all_slots & ~sub_core->free_slots : 0)
-        warp = warp && warp->warp->live ? warp : warp_in_slot(sub_core, slot);
-    uint64_t slots = cycle + 1 - sub_core->next_slot;
-    if (warp && !(warp->cta->scheduled_warps >> warp->warp->index & 1))
-        charge(&warp->cta->code->ops[MAX(warp->warp->next - warp->warp->code - 1, 0)],
-               warp->warp->live ? SLOT_barrier : SLOT_drain, slots);
-    else if (warp && warp->waits_for_memory)
-        charge(warp->next, warp->next->timing >= TIMING_FENCE ? SLOT_fence : SLOT_memory, slots);
-    else if (warp)
+    FOR_EACH_BIT(slot, sub_core->all_slots & ~sub_core->free_slots) {
+        warp = warp_in_slot(sub_core, slot);
+        if (warp->warp->live)
+            break;
+    }
+    return warp;
+}
+
+/* Charges the idle slots up to and with this cycle's to a warp, for whatever it is waiting for. */
+static inline void charge_idle_slots(struct sub_core *sub_core, const struct resident_warp *warp, uint64_t cycle)
+{
+    uint64_t slots = cycle + 1 - sub_core->next_issue_cycle;
+    bool is_running = warp->cta->scheduled_warps >> warp->warp->index & 1;
+    if (!is_running) {
+        const struct decoded_op *last = &warp->cta->code->ops[MAX(warp->warp->next - warp->warp->code - 1, 0)];
+        charge_slots(last, warp->warp->live ? SLOT_barrier : SLOT_drain, slots);
+    } else if (warp->waits_for_memory) {
+        bool is_fence = op_has_effect(warp->next->op, EFFECT_WAITS_AT_ISSUE);
+        charge_slots(warp->next, is_fence ? SLOT_fence : SLOT_memory, slots);
+    } else {
         charge_wait(sub_core, warp, cycle + 1);
-    sub_core->next_slot = MAX(sub_core->next_slot, cycle + 1);
+    }
+}
+
+/* Accounts for a sub-core's slots up to and with this cycle's. It is called before a warp comes or goes, so that they
+ * are charged to one that was there. */
+static inline void slots_settle(struct sub_core *sub_core, uint64_t cycle)
+{
+    if (cycle < sub_core->next_issue_cycle)
+        return;
+    const struct resident_warp *warp = warp_to_charge(sub_core);
+    if (warp)
+        charge_idle_slots(sub_core, warp, cycle);
+    sub_core->next_issue_cycle = cycle + 1;
 }

@@ -1,10 +1,11 @@
-#include "gpu/sm/sm.h"
+/* Builds the SMs, and has their tick and their commit. */
+#include "gpu/sm/stages.h"
 
 /* Memory first, so that a reply can let its warp be scheduled in the cycle of its arrival. */
 static void tick(struct clocked *clocked, uint64_t cycle)
 {
     struct sm *sm = (struct sm *)clocked;
-    if (lsu_has_work(&sm->lsu))
+    if (lsu_has_work(sm))
         lsu_step(sm, cycle);
     issue_step(sm, cycle);
 }
@@ -22,60 +23,109 @@ static void commit(struct clocked *clocked, uint64_t cycle)
         sm_review_ctas(sm);
 }
 
-void sm_environment_init(struct sm_environment *environment, struct arena *arena)
+bool sm_find_policies(const struct hardware *hardware, struct sm_policies *policies, struct error *error)
 {
-    const struct sm_config *config = &environment->hardware->sm;
-    uint16_t *interval = environment->pipe_interval;
+    if (!warp_scheduler_find(hardware, &policies->warp_scheduler, error))
+        return false;
+    if (!replacement_find(hardware, "sm.l1.replacement", &policies->l1_replacement, error))
+        return false;
+    policies->l1_prefetcher = hardware_policy(hardware, "sm.l1.prefetcher", prefetchers, error);
+    return policies->l1_prefetcher;
+}
+
+static void set_pipe_intervals(const struct sm_config *config, uint16_t intervals[PIPE_COUNT])
+{
     for (int unit = 0; unit < ARITHMETIC_UNITS; unit++)
-        interval[unit] = (uint16_t)ceil_div(WARP_SIZE, config->units[unit].lanes);
-    interval[UNIT_FP64] *= config->fp64_sharers;
-    interval[PIPE_MULTIPLY] = MAX(interval[UNIT_INT], interval[UNIT_FP32]);
-    interval[PIPE_LSU] = (uint16_t)ceil_div(WARP_SIZE, config->lsu.lanes);
-    interval[PIPE_CONTROL] = 1;
-    environment->sub_core_bits = 1;
-    while (environment->sub_core_bits * config->sub_cores < config->max_warps)
-        environment->sub_core_bits *= 2;
-    environment->warp_set_words = (uint32_t)bitset_words(environment->sub_core_bits * config->sub_cores);
-    environment->wheel_spoke_words = config->count * environment->warp_set_words;
-    environment->wheel = ARENA_NEW(arena, uint64_t, ISSUE_WHEEL_CYCLES * environment->wheel_spoke_words);
-    environment->sub_cores = ARENA_NEW(arena, struct sub_core, config->count * config->sub_cores);
-    environment->wanting = ARENA_NEW(arena, uint64_t, environment->wheel_spoke_words);
-    environment->warps = ARENA_NEW(arena, struct resident_warp,
-                                   config->count * config->sub_cores * ceil_div(config->max_warps, config->sub_cores));
-    lsu_environment_init(environment, arena);
+        intervals[unit] = (uint16_t)ceil_div(WARP_SIZE, config->units[unit].lanes);
+    intervals[UNIT_FP64] *= config->fp64_sharers;
+    intervals[PIPE_MULTIPLY] = MAX(intervals[UNIT_INT], intervals[UNIT_FP32]);
+    intervals[PIPE_LSU] = (uint16_t)ceil_div(WARP_SIZE, config->lsu.lanes);
+    intervals[PIPE_CONTROL] = 1;
 }
 
-static void init_sub_cores(struct sm *sm, struct arena *arena)
+static void size_warp_sets(struct sm_array *array)
 {
-    const struct sm_config *config = sm->config;
-    for (uint32_t index = 0; index < config->sub_cores; index++) {
-        struct sub_core *sub_core = &sm->sub_cores[index];
+    const struct sm_config *config = array->config;
+    array->sub_core_bits = 1;
+    while (array->sub_core_bits * config->sub_cores < config->max_warps)
+        array->sub_core_bits *= 2;
+    array->warp_set_words = (uint32_t)bitset_words(array->sub_core_bits * config->sub_cores);
+    array->wheel_spoke_words = config->count * array->warp_set_words;
+}
+
+/* The sub-cores of all the SMs lie side by side. Their warps lie by slot, and then by sub-core, so that slots that no
+ * kernel reaches take none of the host's pages. */
+static struct sub_core *make_sub_cores(const struct sm_array *array, struct arena *arena)
+{
+    const struct sm_config *config = array->config;
+    uint64_t count = config->count * config->sub_cores;
+    struct sub_core *sub_cores = ARENA_NEW(arena, struct sub_core, count);
+    for (uint64_t i = 0; i < count; i++) {
+        uint32_t index = (uint32_t)(i % config->sub_cores);
         uint64_t slots = config->max_warps / config->sub_cores + (index < config->max_warps % config->sub_cores);
-        sub_core->index = index;
-        sub_core->scheduler_state = arena_array(arena, 1, sm->environment->policies.warp_scheduler->state_size);
-        sub_core->all_slots = sub_core->free_slots = low_bits(slots);
-        sub_core->free_registers = config->registers / config->sub_cores;
-        sub_core->warps = &sm->environment->warps[sub_core - sm->environment->sub_cores];
-        sub_core->slot_stride = config->count * config->sub_cores;
+        sub_cores[i] =
+            (struct sub_core){.index = index,
+                              .scheduler_state = arena_array(arena, 1, array->policies.warp_scheduler.state_size),
+                              .slot_stride = count,
+                              .all_slots = low_bits(slots),
+                              .free_slots = low_bits(slots),
+                              .free_registers = config->registers / config->sub_cores};
     }
+    struct resident_warp *warps =
+        ARENA_NEW(arena, struct resident_warp, count * ceil_div(config->max_warps, config->sub_cores));
+    for (uint64_t i = 0; i < count; i++)
+        sub_cores[i].warps = &warps[i];
+    return sub_cores;
 }
 
-void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
-             struct port *to_network)
+void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_domain *domain,
+                   const struct hardware *hardware, const struct sm_policies *policies)
 {
-    const struct sm_config *config = &environment->hardware->sm;
-    *sm = (struct sm){.clocked = {.kind = "sm", .tick = tick, .commit = commit},
-                      .environment = environment,
-                      .config = config,
-                      .index = index,
-                      .endpoint = endpoint,
-                      .partition = partition_of_sm(environment->hardware, index),
-                      .sub_cores = &environment->sub_cores[index * config->sub_cores],
-                      .wheel = &environment->wheel[(size_t)index * environment->warp_set_words],
-                      .wanting = &environment->wanting[(size_t)index * environment->warp_set_words],
-                      .deferred = ARENA_NEW(arena, struct resident_warp *, config->sub_cores),
-                      .ctas = ARENA_NEW(arena, struct resident_cta, config->max_ctas)};
-    init_sub_cores(sm, arena);
-    lsu_init(sm, arena, to_network);
-    fetch_init(sm, arena);
+    const struct sm_config *config = &hardware->sm;
+    *array = (struct sm_array){.hardware = hardware,
+                               .config = config,
+                               .policies = *policies,
+                               .all = ARENA_NEW(arena, struct sm, config->count)};
+    set_pipe_intervals(config, array->pipe_interval);
+    size_warp_sets(array);
+    uint64_t *wheel = ARENA_NEW(arena, uint64_t, ISSUE_WHEEL_CYCLES * array->wheel_spoke_words);
+    uint64_t *busy_sub_cores = ARENA_NEW(arena, uint64_t, array->wheel_spoke_words);
+    struct sub_core *sub_cores = make_sub_cores(array, arena);
+    for (uint32_t index = 0; index < config->count; index++) {
+        struct sm *sm = &array->all[index];
+        *sm = (struct sm){.clocked = {.kind = "sm", .tick = tick, .commit = commit},
+                          .array = array,
+                          .config = config,
+                          .sub_cores = &sub_cores[index * config->sub_cores],
+                          .wheel = &wheel[(size_t)index * array->warp_set_words],
+                          .busy_sub_cores = &busy_sub_cores[(size_t)index * array->warp_set_words],
+                          .index = index,
+                          .deferred = ARENA_NEW(arena, struct resident_warp *, config->sub_cores)};
+        clock_add(domain, arena, &sm->clocked);
+    }
+    lsu_init_all(array, arena);
+    struct quota requests =
+        quota_of_new_pool(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
+    /* These come last, and in the SMs' order, so that SMs that get no work take none of the host's pages. */
+    for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
+        l1_init(sm, arena, requests);
+        sm->ctas = ARENA_NEW(arena, struct resident_cta, config->max_ctas);
+        fetch_init(sm, arena);
+    }
+    domain->hint_host_cache = sm_hint_host_cache;
+}
+
+static bool sm_is_drained(const struct sm *sm)
+{
+    bool lsu_is_drained =
+        quota_is_unused(&sm->lsu.accesses) && quota_is_unused(&sm->lsu.lines) && quota_is_unused(&sm->bulk_jobs);
+    return lsu_is_drained && quota_is_unused(&sm->l1.requests) && !sm->l1.cache.misses.lines && !lsu_has_work(sm);
+}
+
+bool sm_array_is_drained(const struct sm_array *array)
+{
+    for (uint64_t index = 0; index < array->config->count; index++)
+        if (!sm_is_drained(&array->all[index]))
+            return false;
+    return true;
 }

@@ -1,219 +1,203 @@
 /* A streaming multiprocessor. Its sub-cores issue instructions, which the warp executor performs at once; the model
- * only decides when. Its load-store unit holds the L1 and shared memory, and talks to the network.
+ * only decides when. Its load-store unit holds shared memory and the L1, which talks to the network through two ports.
  *
- *   issue.c       the schedulers, with readiness.h and slots.h      lsu.c     accesses, with l1.c and bulk.c
- *   units.h       the time that instructions take                   fetch.c   instructions, constants, translations
- *   residency.c   CTAs coming and going                             sm.c      the tick
- *   execution.h   stepping the executor                             decode.c  what issue knows of each operation
- *   prefetch.c    hints to the host's cache, which change no result
- */
+ *   sm.c          building, and the tick                  lsu.c        accesses, cut into lines by coalescer/
+ *   residency.c   CTAs coming and going                   l1.c         the L1's queue, ports and statistics
+ *   issue.c       the sub-cores, with scheduler/          bulk.c       bulk and tensor copies
+ *   readiness.h   the scoreboard                          fetch.c      instructions, constants, translations
+ *   units.h       the time that instructions take         decode/      what issue knows of each operation
+ *   slots.h       why a sub-core did not issue            host_hints.c hints to the host's cache
+ *   execution.h   stepping the executor                   stages.h     the calls between these files
+ *
+ * In each struct, what every instruction needs comes first, so that it takes few of the host's cache lines. */
 #pragma once
 
-#include "gpu/memory/request.h"
-#include "gpu/sm/coalescer.h"
-#include "gpu/sm/decode.h"
+#include "base/clocked/pool.h"
+#include "config/rules.h"
+#include "gpu/cache/cache.h"
+#include "gpu/link/network_interface.h"
+#include "gpu/sm/decode/decode.h"
+#include "gpu/sm/scheduler/scheduler.h"
 
-enum { SUB_CORE_WARPS = 64, ISSUE_WHEEL_CYCLES = CLOCK_WHEEL_CYCLES, COPY_GROUPS = 16 };
+struct memory_listener;
 
+enum {
+    SUB_CORE_WARPS = 64,                     /* the most that a sub-core holds */
+    ISSUE_WHEEL_CYCLES = CLOCK_WHEEL_CYCLES, /* how far ahead a warp's turn can be planned */
+    COPY_GROUPS = 16,                        /* the groups of asynchronous copies that a warp tells apart */
+};
+
+/* The SM's side of a CTA that it holds. */
 struct resident_cta {
-    struct cta *cta; /* null if the place is free */
+    struct cta *cta; /* null if the entry is free */
     const struct decoded_grid *code;
-    uint32_t scheduled_warps; /* those that the SM knows to be running */
+    uint32_t scheduled_warps; /* a mask of those that the SM knows to be running */
     uint32_t accesses;        /* in flight, but for plain stores; the CTA stays until they are done */
-    bool is_over;
+    bool is_over;             /* it has ended or been abandoned, and waits only for those accesses */
     struct resident_warp *warps[MAX_CTA_THREADS / WARP_SIZE];
 };
 
-/* In this and the next structs, what every instruction needs comes first, so that it takes few of the host's lines. */
+/* The SM's side of a warp that it holds. */
 struct resident_warp {
-    STARTS_HOST_LINE const struct decoded_op *next;
-    struct warp *warp;
+    STARTS_HOST_LINE const struct decoded_op *next; /* the operation that it issues next */
+    struct warp *warp;                              /* the executor's side */
     struct resident_cta *cta;
     const uint32_t *registers; /* of its frame */
     uint64_t earliest_cycle;   /* for its next instruction */
-    uint32_t frame;
-    uint32_t accesses;
-    uint32_t code_line;   /* the latest that it has fetched */
-    uint16_t steps_ahead; /* operations from `next` on that have been performed already (execution.h) */
-    uint16_t patience;    /* the cycles for which its mbarrier.try_wait will still wait */
-    uint16_t place;       /* in a set of its SM's warps */
-    uint8_t sub_core, slot;
-    uint8_t pipe;        /* of its next instruction */
-    enum slot_use stall; /* what holds it until its earliest cycle */
-    bool waits_for_memory;
-    bool is_starting; /* it has yet to look at its next operation */
+    uint32_t frame;            /* the first register slot of the function that it is in */
+    uint32_t accesses;         /* to memory, in flight */
+    uint32_t code_line;        /* the latest that it has fetched */
+    uint16_t steps_ahead;      /* operations from `next` on that have been performed already (execution.h) */
+    uint16_t try_wait_cycles;  /* for which its mbarrier.try_wait will still wait */
+    uint16_t set_member;       /* its bit in a set of its SM's warps */
+    uint8_t sub_core;
+    uint8_t slot;          /* in that sub-core */
+    uint8_t pipe;          /* of its next instruction */
+    enum slot_use stall;   /* what holds it until its earliest cycle */
+    bool waits_for_memory; /* it has no earliest cycle until one of its accesses ends */
+    bool is_starting;      /* it has yet to look at its next operation */
 
     uint64_t drained_cycle;     /* when its latest store will have left the SM, so that it can end */
     uint64_t last_return_cycle; /* of one of its accesses */
-    uint64_t
-        scoreboard[SCOREBOARD_SLOTS];   /* when each register slot is ready (readiness.h); NEVER while a load is out */
-    uint8_t open_group;                 /* of asynchronous copies; the committed ones come before it, in a circle */
+    /* When each register slot is ready (readiness.h); NEVER while a load of it is out. */
+    uint64_t scoreboard[SCOREBOARD_SLOTS];
+    uint8_t open_group;                 /* of asynchronous copies; the committed ones come before it, in a ring */
     uint16_t group_copies[COPY_GROUPS]; /* in flight */
-    uint64_t products_done_cycle, group_done_cycles[PRODUCT_GROUPS]; /* of all its wgmma, and of each latest group */
+    uint64_t wgmma_done_cycle;          /* when all the wgmma that it has issued will be done */
+    uint64_t wgmma_group_done_cycles[PRODUCT_GROUPS]; /* the same for each of its latest groups, in a ring */
 };
 
+/* A warp scheduler with its own warps, registers and units. Masks are of its slots. */
 struct sub_core {
     STARTS_HOST_LINE uint64_t ready[PIPE_COUNT]; /* warps whose operands are ready, by the pipe that they need */
     uint64_t pipe_free_cycle[PIPE_COUNT];
-    uint32_t wanted_pipes, index;
-    uint64_t next_slot; /* the first cycle whose slot has not been used or accounted for */
-    uint64_t lsu_free_cycle;
-    uint64_t bank_time; /* when the register banks are free, in hundredths of a read */
-    const struct resident_warp *last_reader;
+    uint32_t wanted_pipes;     /* a mask of the pipes that have a ready warp */
+    uint32_t index;            /* in its SM */
+    uint64_t next_issue_cycle; /* the first whose issue slot has not been used or accounted for */
+    uint64_t lsu_free_cycle;   /* when it will have handed its memory instructions to the load-store unit */
+    uint64_t banks_free_time;  /* when the register banks are free, in hundredths of a read */
+    const struct resident_warp *last_reader; /* of registers; its operands are in the reuse cache */
     void *scheduler_state;
     struct resident_warp *warps; /* its first slot's */
-    uint64_t slot_stride;
+    uint64_t slot_stride;        /* in `warps`, from one of its slots to the next */
+    uint64_t all_slots, free_slots;
     uint64_t ages[SUB_CORE_WARPS];
-    uint64_t all_slots, free_slots, free_registers;
+    uint64_t free_registers;
 };
 
+/* The warp in one of a sub-core's slots. */
 static inline struct resident_warp *warp_in_slot(const struct sub_core *sub_core, uint64_t slot)
 {
     return &sub_core->warps[slot * sub_core->slot_stride];
 }
 
-struct job_queue {
+/* Bulk copies, in the order of their issue. */
+struct copy_queue {
     struct bulk_job *first, *last;
 };
 
+/* The load-store unit. lsu.h has what its queues hold. */
 struct lsu {
-    struct line_access *first_queued, *last_queued;
-    uint64_t queued;
-    struct job_queue feeding_jobs;    /* copies that have lines still to queue */
-    struct job_queue travelling_jobs; /* and those on their way to other SMs */
-    uint64_t data_free_cycle;         /* the L1 and shared memory move one line's worth a cycle between them */
+    struct queued_line *first_queued, *last_queued; /* for the L1 */
+    uint64_t queued;                                /* how many lines those are */
+    struct copy_queue feeding_jobs;                 /* copies that have lines still to queue */
+    struct copy_queue travelling_jobs;              /* copies on their way to other SMs */
+    uint64_t data_free_cycle; /* the L1 and shared memory move one line's worth a cycle between them */
     struct quota accesses, lines;
-    struct port replies, *to_network;
-    struct quota requests, jobs;
-    struct cache l1;
-    struct miss_table misses;
+};
+
+/* The L1's state. Only `has_prefetches` and `replies` are read in every tick. */
+struct l1 {
+    bool has_prefetches; /* in its prefetch unit's queue */
+    struct port replies;
+    struct network_interface network;
+    struct quota requests; /* its size is sm.l1.miss-queue */
+    struct cache cache;
 };
 
 /* A direct-mapped cache of what is only read. */
 struct fetch_table {
     struct fetched {
-        uint64_t tag, arrival_cycle;
+        uint64_t tag; /* the item's number plus one; 0 if the entry is empty */
+        uint64_t arrival_cycle;
     } * entries;
     uint32_t count, miss_cycles;
 };
 
-/* What all the SMs of a GPU have in common. */
-struct sm_environment {
-    const struct hardware *hardware;
-    struct policies policies;
-    const uint32_t *slice_endpoints;
-    struct mirror *mirror; /* null unless the data is in external memory */
-    struct observer *observers;
-    struct decoded_grid *decoded_grids;
-    uint64_t resident_warps;
-    uint16_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
-    /* A set of an SM's warps has this many words, and gives each sub-core this many bits, a power of two. */
-    uint32_t warp_set_words, sub_core_bits;
-    /* For each coming cycle and each SM, the set of warps whose operands become ready. */
-    uint64_t *wheel, wheel_spoke_words;
-    /* These are the SMs', side by side. */
-    uint64_t *wanting;
-    struct sub_core *sub_cores;
-    /* By slot, and then by sub-core of the GPU, so that slots that no kernel reaches take none of the host's pages. */
-    struct resident_warp *warps;
-    struct quota accesses, lines, requests, jobs; /* what each load-store unit starts with */
-    /* Called from an SM's commit when one of its CTAs has left, or has stopped its grid. */
-    void (*on_change)(struct sm_environment *environment, unsigned sm, struct grid *grid);
-    bool *grid_is_done; /* set in a cycle in which one is */
-};
-
 struct sm {
     STARTS_HOST_LINE struct clocked clocked;
-    struct sm_environment *environment;
+    struct sm_array *array;
     const struct sm_config *config;
     struct sub_core *sub_cores;
-    uint64_t *wheel;   /* its part of the first spoke */
-    uint64_t *wanting; /* a set with the first place of each sub-core that has ready warps */
-    bool has_cta_to_review;
+    uint64_t *wheel;          /* its part of the first spoke of the array's wheel */
+    uint64_t *busy_sub_cores; /* a set of its warps, with the first member of each sub-core that has ready ones */
+    bool has_cta_to_review;   /* one may be over, so its commit must look */
     uint8_t deferred_count;
     struct lsu lsu;
-    struct fetch_table instructions, translations, constants;
-    uint32_t index, endpoint, partition;
-    struct resident_warp **deferred; /* issued in this cycle, and to be performed at its end */
+    struct l1 l1;
+    struct fetch_table translations;
+    uint32_t index;
+    struct fetch_table instructions, constants;
+    struct resident_warp **deferred; /* warps that issued in this cycle, and whose operations its commit performs */
+    struct quota bulk_jobs;
 
     struct resident_cta *ctas;
-    uint64_t cta_count, warps_launched, newest_launch, launch_free_cycle;
+    uint64_t cta_count;
+    uint64_t warps_launched;    /* so far, which gives each its age */
+    uint64_t newest_launch;     /* the highest number of a launch that it has had a CTA of */
+    uint64_t launch_free_cycle; /* when it will have started the warps that it has been given */
     uint64_t shared_bytes_used, carve_out_bytes;
 };
 
-/* Works out the rest of an environment that has its hardware. */
-void sm_environment_init(struct sm_environment *environment, struct arena *arena);
-void sm_init(struct sm *sm, struct arena *arena, struct sm_environment *environment, uint32_t index, uint32_t endpoint,
-             struct port *to_network);
+/* The SM's policies, as a hardware file has chosen them. */
+struct sm_policies {
+    struct warp_scheduler warp_scheduler;
+    struct replacement l1_replacement;
+    const struct prefetcher *l1_prefetcher;
+};
 
-/* prefetch.c: for the clock domain, whose first models must be the SMs. */
-void sms_prefetch(const struct clock_domain *domain);
+/* How the SMs talk to whatever gives them CTAs. */
+struct sm_listener {
+    /* Called from a commit, when one of an SM's CTAs has left, or has stopped its grid. */
+    void (*on_cta_over)(struct sm_listener *listener, unsigned sm, struct grid *grid);
+};
 
-static inline uint64_t *wheel_spoke(const struct sm *sm, uint64_t cycle)
-{
-    return &sm->wheel[cycle % ISSUE_WHEEL_CYCLES * sm->environment->wheel_spoke_words];
-}
+/* All the SMs of a GPU, and what they have in common. */
+struct sm_array {
+    const struct hardware *hardware;
+    const struct sm_config *config;
+    struct sm_policies policies;
+    struct sm *all;
+    struct sm_listener *listener;
+    struct observer *observers;
+    struct memory_listener *external_memory; /* hears of each access, if the data is in external memory; else null */
+    struct decoded_grid *decoded_grids;
+    uint64_t resident_warps;
+    uint16_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
+    uint32_t warp_set_words;            /* in a set of one SM's warps */
+    uint32_t sub_core_bits;             /* that each sub-core has in such a set; a power of two */
+    uint64_t wheel_spoke_words;         /* a spoke has a set for each SM: its warps that become ready in that cycle */
+};
 
-static inline struct sub_core *sub_core_at(const struct sm *sm, uint64_t place)
-{
-    return &sm->sub_cores[place >> lowest_bit(sm->environment->sub_core_bits)];
-}
+/* Finds the policies that the hardware names. False, with an error, if there is no such policy. */
+bool sm_find_policies(const struct hardware *hardware, struct sm_policies *policies, struct error *error);
 
-/* residency.c; all but the first only from a commit. */
+/* rules.c: refuses parameters of an SM and its L1 that are impossible, or that cannot take effect. */
+void sm_rules(const struct hardware *hardware, struct findings *findings);
+
+/* Makes the SMs, and adds them to a clock domain as its first models. The caller then joins each L1's `replies` and
+ * `network`. The hardware must outlive them. */
+void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_domain *domain,
+                   const struct hardware *hardware, const struct sm_policies *policies);
+
+/* Whether every SM has got back all its requests, and has finished all its accesses. */
+bool sm_array_is_drained(const struct sm_array *array);
+
+/* How many more CTAs of some footprint the SM could take now. */
 uint64_t sm_ctas_that_fit(const struct sm *sm, const struct footprint *footprint);
+
+/* From a commit: starts a CTA that fits. */
 void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *code, uint64_t cycle);
-/* Abandons CTAs that are over, and retires those with nothing in flight. */
+
+/* From a commit: abandons the SM's CTAs that are over, and retires those of them that have nothing in flight. */
 void sm_review_ctas(struct sm *sm);
-
-static inline void sm_request_review(struct sm *sm)
-{
-    sm->has_cta_to_review = true;
-    clocked_request_commit(&sm->clocked);
-}
-
-/* issue.c */
-void issue_step(struct sm *sm, uint64_t cycle);
-void issue_perform(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
-/* Finds when the warp's next instruction can issue. */
-void issue_schedule(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
-/* Lets a warp that was not running go on, from `start_cycle`. */
-void issue_start(struct sm *sm, struct resident_warp *warp, uint64_t start_cycle, enum slot_use stall, uint64_t cycle);
-void issue_withdraw(struct sm *sm, struct resident_warp *warp);
-
-/* fetch.c. The last two return the cycle at which all is there. */
-void fetch_init(struct sm *sm, struct arena *arena);
-void fetch_instruction(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
-uint64_t fetch_constants(struct sm *sm, const struct resident_warp *resident, uint64_t cycle);
-uint64_t fetch_translation(struct sm *sm, uint64_t line, uint64_t cycle, struct counters *counters);
-
-/* Returns the last of the cycles. */
-static inline uint64_t lsu_reserve_data_path(struct lsu *lsu, uint64_t cycle, uint64_t passes)
-{
-    lsu->data_free_cycle = MAX(lsu->data_free_cycle, cycle) + passes;
-    return lsu->data_free_cycle - 1;
-}
-
-static inline bool lsu_has_work(const struct lsu *lsu)
-{
-    return lsu->replies.count || lsu->first_queued || lsu->feeding_jobs.first || lsu->travelling_jobs.first;
-}
-
-/* The first cycle in which it takes another instruction; NEVER until it has made progress. */
-static inline uint64_t lsu_accepts_at(const struct sm *sm)
-{
-    const struct lsu *lsu = &sm->lsu;
-    if (lsu->accesses.left < sm->config->sub_cores * WARP_SIZE || lsu->queued >= sm->config->lsu.queue ||
-        lsu->lines.left < sm->config->sub_cores * MAX_TOUCHED_LINES)
-        return NEVER;
-    return lsu->data_free_cycle - MIN(lsu->data_free_cycle, sm->config->lsu.queue - 1);
-}
-
-/* lsu.c */
-void lsu_environment_init(struct sm_environment *environment, struct arena *arena);
-void lsu_init(struct sm *sm, struct arena *arena, struct port *to_network);
-void lsu_step(struct sm *sm, uint64_t cycle);
-/* Takes the warp's next instruction. Returns the cycle at which its result is ready, or NEVER if it will say later. */
-uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle);
-
-/* bulk.c: completes the copies that have reached other SMs. */
-void bulk_commit(struct sm *sm, uint64_t cycle);

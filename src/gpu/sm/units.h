@@ -2,59 +2,64 @@
 #pragma once
 
 #include "gpu/sm/readiness.h"
-#include "ptx/isa/shape.h"
+#include "ir/shape.h"
 
-/* A warp reads its own rows of A, and shares the reading of B with the rest of its warpgroup. */
-static inline unsigned product_operand_bytes(const struct op *op)
+/* The bytes of shared memory that a warp reads for a wgmma. It reads its own rows of A, and shares the reading of B
+ * with the rest of its warpgroup. */
+static inline unsigned wgmma_operand_bytes(const struct op *op)
 {
     enum { ROW_BYTES = 32 };
     bool a_is_shared = op->in[op->out_count].slots == 2;
     return ROW_BYTES * (a_is_shared * warp_rows(op) + (1U + op_has(op, MOD_sp)) * op->shape.n / WARPGROUP_WARPS);
 }
 
-/* A warp's wgmma follow each other through the tensor core, so only a wait sees their latency. */
+/* Keeps a warp's groups of asynchronous copies and of wgmma up to date. Its wgmma follow each other through the tensor
+ * core, so only a wait sees their latency. */
 static inline void track_groups(struct sm *sm, struct resident_warp *warp, const struct op *op, uint64_t cycle)
 {
     uint64_t *tensor_free_cycle = &sm->sub_cores[warp->sub_core].pipe_free_cycle[UNIT_TENSOR];
     if (op->timing == TIMING_ASYNC_COMMIT) {
         warp->open_group++;
     } else if (op->timing == TIMING_ASYNC_TENSOR) {
-        uint64_t read_cycle = lsu_reserve_data_path(&sm->lsu, cycle, ceil_div(product_operand_bytes(op), LINE_BYTES));
+        uint64_t read_cycle = lsu_reserve_data_path(&sm->lsu, cycle, ceil_div(wgmma_operand_bytes(op), LINE_BYTES));
         *tensor_free_cycle = MAX(*tensor_free_cycle, read_cycle + 1);
-        warp->products_done_cycle = *tensor_free_cycle + sm->config->units[UNIT_TENSOR].latency_cycles;
+        warp->wgmma_done_cycle = *tensor_free_cycle + sm->config->units[UNIT_TENSOR].latency_cycles;
     } else if (op->timing == TIMING_TENSOR_COMMIT) {
-        warp->group_done_cycles[warp->warp->products.groups % PRODUCT_GROUPS] = warp->products_done_cycle;
+        warp->wgmma_group_done_cycles[warp->warp->products.groups % PRODUCT_GROUPS] = warp->wgmma_done_cycle;
     }
 }
 
-/* Each bank gives one operand a cycle. The reuse cache serves a warp only while no other comes between. */
+/* Times an instruction's reads of the register banks, which may hold up the FP32 unit. Each bank gives one operand a
+ * cycle. The reuse cache serves a warp only while no other comes between. */
 static inline void read_registers(const struct sm *sm, struct sub_core *sub_core, const struct resident_warp *warp,
                                   unsigned reads, uint64_t cycle)
 {
-    uint64_t per_cycle = sm->config->register_banks * RATIO_ONE;
+    uint64_t time_per_cycle = sm->config->register_banks * RATIO_ONE;
     unsigned operands = warp->next->in_count;
     reads = MIN(reads + (sub_core->last_reader != warp), operands);
+    uint64_t time_per_read = operands == 3 && reads > 1 ? sm->config->bank_imbalance : RATIO_ONE;
     sub_core->last_reader = warp;
-    sub_core->bank_time = MAX(sub_core->bank_time, cycle * per_cycle) +
-                          reads * (operands == 3 && reads > 1 ? sm->config->bank_imbalance : RATIO_ONE);
-    if (sub_core->bank_time >= (cycle + 2) * per_cycle)
+    sub_core->banks_free_time = MAX(sub_core->banks_free_time, cycle * time_per_cycle) + reads * time_per_read;
+    if (sub_core->banks_free_time >= (cycle + 2) * time_per_cycle)
         sub_core->pipe_free_cycle[UNIT_FP32] =
-            MAX(sub_core->pipe_free_cycle[UNIT_FP32], sub_core->bank_time / per_cycle);
+            MAX(sub_core->pipe_free_cycle[UNIT_FP32], sub_core->banks_free_time / time_per_cycle);
 }
 
-/* A few instructions can queue for the load-store unit without holding up their sub-core. */
+/* units_accept, for the load-store unit. A few instructions can queue for it without holding up their sub-core. */
 static inline uint64_t hand_to_lsu(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp, uint64_t cycle)
 {
-    uint64_t interval = sm->environment->pipe_interval[PIPE_LSU], start_cycle = MAX(sub_core->lsu_free_cycle, cycle);
+    uint64_t interval = sm->array->pipe_interval[PIPE_LSU];
+    uint64_t start_cycle = MAX(sub_core->lsu_free_cycle, cycle);
     sub_core->lsu_free_cycle = start_cycle + interval;
     sub_core->pipe_free_cycle[PIPE_LSU] =
         sub_core->lsu_free_cycle - MIN(sub_core->lsu_free_cycle, sm->config->lsu.sub_core_queue * interval);
     uint64_t done_cycle = lsu_issue(sm, warp, cycle);
-    return done_cycle == NEVER
-               ? NEVER
-               : ready_at(MAX(done_cycle, start_cycle + sm->config->shared.latency_cycles), SLOT_shared);
+    if (done_cycle == NEVER)
+        return NEVER;
+    return ready_at(MAX(done_cycle, start_cycle + sm->config->shared.latency_cycles), SLOT_shared);
 }
 
+/* units_accept, for an instruction whose result comes from no arithmetic unit. */
 static inline uint64_t control_result(struct sm *sm, struct resident_warp *warp, const struct op *op, uint64_t cycle)
 {
     if (op->timing == TIMING_CONSTANT_LOAD)
@@ -65,7 +70,7 @@ static inline uint64_t control_result(struct sm *sm, struct resident_warp *warp,
     return ready_at(cycle + 1, SLOT_dependency);
 }
 
-/* Takes the warp's next instruction, and returns its results' entry in the scoreboard. */
+/* Gives the instruction that a warp issues to its unit, and returns its results' entry in the scoreboard. */
 static inline uint64_t units_accept(struct sm *sm, struct sub_core *sub_core, struct resident_warp *warp,
                                     uint64_t cycle)
 {
@@ -74,12 +79,12 @@ static inline uint64_t units_accept(struct sm *sm, struct sub_core *sub_core, st
     if (unit == PIPE_LSU)
         return hand_to_lsu(sm, sub_core, warp, cycle);
     uint64_t *free_cycles = sub_core->pipe_free_cycle;
-    free_cycles[unit] = cycle + (uint64_t)op->cost.beats * sm->environment->pipe_interval[unit];
+    free_cycles[unit] = cycle + (uint64_t)op->cost.beats * sm->array->pipe_interval[unit];
     if (unit == PIPE_CONTROL || op->timing == TIMING_ASYNC_TENSOR)
         return control_result(sm, warp, op->op, cycle);
     if (unit == PIPE_MULTIPLY) {
         unit = UNIT_FP32;
-        free_cycles[unit] = cycle + (uint64_t)op->cost.beats * sm->environment->pipe_interval[unit];
+        free_cycles[unit] = cycle + (uint64_t)op->cost.beats * sm->array->pipe_interval[unit];
     }
     if (op->cost.register_reads && sm->config->register_banks)
         read_registers(sm, sub_core, warp, op->cost.register_reads, cycle);

@@ -4,8 +4,8 @@
 #include "config/plugin.h"
 #include "gpu/rules.h"
 #include "noc/network.h"
+#include "noc/network_file.h"
 #include "results/files/members.h"
-#include "results/files/network_file.h"
 #include "results/files/profile_file.h"
 #include "results/files/result_files.h"
 #include "study/report/launches.h"
@@ -144,7 +144,7 @@ static json_t *bare_network(const struct hardware *hardware, struct error *error
     size_t size = 0;
     FILE *stream = network_plan(hardware, true, &plan, error) ? open_memstream(&text, &size) : NULL;
     if (stream) {
-        write_network(stream, (struct network_loads){.hardware = hardware, .graph = &plan.graph});
+        network_write_json(stream, hardware, &plan.graph, NULL, NULL);
         fclose(stream);
     }
     json_t *network = text ? json_loadb(text, size, 0, NULL) : NULL;

@@ -1,0 +1,275 @@
+#include "gpu/cache/cache.h"
+
+#include <string.h>
+
+/* Hardware has a mask of bytes in every line. Here only lines that were written lately have one, in a small table. */
+enum { PARTIAL_LINES = 256 };
+
+struct partial_line {
+    uint64_t line;
+    uint32_t bytes[LINE_SECTORS];
+};
+
+/* If a size is no whole number of sets, its lines are shared out among one more. */
+static void set_size(struct cache *cache, uint64_t size_bytes)
+{
+    uint64_t lines = size_bytes / LINE_BYTES;
+    cache->sets = (uint32_t)ceil_div(lines, cache->most_ways);
+    cache->ways = lines ? (uint32_t)ceil_div(lines, cache->sets) : 0;
+    cache->short_sets = (uint32_t)((uint64_t)cache->sets * cache->ways - lines);
+}
+
+void cache_init(struct cache *cache, struct arena *arena, const struct cache_plan *plan)
+{
+    *cache = (struct cache){.line_stride = plan->line_stride,
+                            .set_of_block = plan->set_of_block,
+                            .replacement = plan->replacement,
+                            .replacement_state = arena_array(arena, 1, plan->replacement->state_size),
+                            .hooks = plan->hooks,
+                            .prefetch = plan->prefetch,
+                            .write_policy = plan->write_policy,
+                            .most_ways = (uint32_t)plan->ways};
+    set_size(cache, plan->size_bytes);
+    cache->lines = ARENA_NEW(arena, struct cache_line, cache->sets * plan->ways);
+    miss_table_init(&cache->misses, arena, plan->most_fetches);
+    if (plan->write_policy)
+        cache->partial_lines = ARENA_NEW(arena, struct partial_line, PARTIAL_LINES);
+}
+
+void cache_reset(struct cache *cache, uint64_t size_bytes)
+{
+    set_size(cache, size_bytes);
+    memset(cache->lines, 0, (size_t)cache->sets * cache->ways * sizeof *cache->lines);
+}
+
+/* The set that a line belongs in. The cache must have a set. */
+ALWAYS_INLINE struct cache_set set_of(const struct cache *cache, uint64_t line)
+{
+    uint64_t block = cache->line_stride == 1 ? line : line / cache->line_stride;
+    uint32_t index = cache->set_of_block(block, cache->sets);
+    INVARIANT(index < cache->sets);
+    return (struct cache_set){.lines = cache->lines + (size_t)index * cache->ways,
+                              .ways = cache->ways - (index < cache->short_sets),
+                              .index = index,
+                              .policy = cache->replacement,
+                              .state = cache->replacement_state};
+}
+
+/* The way that holds a line, or the number of ways if none does. */
+ALWAYS_INLINE unsigned way_of(const struct cache_set *set, uint64_t line)
+{
+    unsigned way = 0;
+    while (way < set->ways && set->lines[way].tag != line + 1)
+        way++;
+    return way;
+}
+
+/* A line's tags, or null. The replacement policy does not hear of it. */
+static struct cache_line *peek(const struct cache *cache, uint64_t line)
+{
+    if (!cache->sets)
+        return NULL;
+    struct cache_set set = set_of(cache, line);
+    unsigned way = way_of(&set, line);
+    return way < set.ways ? &set.lines[way] : NULL;
+}
+
+ALWAYS_INLINE struct cache_line *find_in_set(const struct cache_set *set, const struct line_access *access)
+{
+    unsigned way = way_of(set, access->line);
+    if (way == set->ways)
+        return NULL;
+    struct cache_line *line = set->policy->on_hit(set, way, access);
+    INVARIANT(line->tag == access->line + 1);
+    return line;
+}
+
+/* The tags of an access's line, or null. A hit counts as a use. The result holds until the set is next used. */
+ALWAYS_INLINE struct cache_line *find(const struct cache *cache, const struct line_access *access)
+{
+    if (!cache->sets)
+        return NULL;
+    struct cache_set set = set_of(cache, access->line);
+    return find_in_set(&set, access);
+}
+
+static void evict(struct cache *cache, struct cache_line victim, const struct line_access *cause,
+                  struct account *account)
+{
+    uint64_t line = (uint64_t)victim.tag - 1;
+    if (victim.dirty)
+        cache->hooks->write_back(cache, line, victim.dirty, cause, account);
+    if (cache->prefetch)
+        prefetch_unit_note_eviction(cache->prefetch, line, victim.prefetched);
+}
+
+/* Finds an access's line, or makes room for it. Null only in a cache of no size. Warming has no account, and what it
+ * evicts just vanishes. */
+static struct cache_line *allocate(struct cache *cache, const struct line_access *access, struct account *account)
+{
+    if (!cache->sets)
+        return NULL;
+    struct cache_set set = set_of(cache, access->line);
+    struct cache_line *line = find_in_set(&set, access);
+    if (line)
+        return line;
+    line = set.policy->make_room(&set, access);
+    INVARIANT(line >= set.lines && line < set.lines + set.ways);
+    struct cache_line victim = *line;
+    *line = (struct cache_line){.tag = access->line + 1, .policy_state = victim.policy_state};
+    INVARIANT(line->tag == access->line + 1);
+    if (victim.tag && account)
+        evict(cache, victim, access, account);
+    return line;
+}
+
+/* Adds a write's bytes to those of earlier writes to its line, and returns those of its sectors that are now whole. */
+static unsigned gather_bytes(struct cache *cache, const struct line_access *write)
+{
+    if (whole_sectors(write->bytes) == write->sectors)
+        return write->sectors;
+    struct partial_line *partial = &cache->partial_lines[write->line / cache->line_stride % PARTIAL_LINES];
+    if (partial->line != write->line)
+        *partial = (struct partial_line){.line = write->line};
+    for (unsigned sector = 0; sector < LINE_SECTORS; sector++)
+        partial->bytes[sector] |= write->bytes[sector];
+    return whole_sectors(partial->bytes) & write->sectors;
+}
+
+/* What an access finds in the tags. */
+struct lookup {
+    struct cache_line *line;   /* null if the cache does not hold it */
+    unsigned missing;          /* the sectors that it cannot do without */
+    unsigned sectors_to_dirty; /* once it has those */
+};
+
+/* The rules for an access, timed or warming. Unless the write policy fetches, a sector that is only partly written
+ * stays invalid, and a later read fetches the rest of it. */
+ALWAYS_INLINE struct lookup look_up(struct cache *cache, const struct line_access *access, struct account *account)
+{
+    const struct write_policy *policy = cache->write_policy;
+    bool is_write = access->kind == REQUEST_WRITE;
+    struct lookup found = {0};
+    found.line = is_write && policy->allocates ? allocate(cache, access, account) : find(cache, access);
+    if (is_write && found.line)
+        found.line->valid |= gather_bytes(cache, access);
+    if (!is_write || (policy->fetches && found.line))
+        found.missing = access->sectors & ~(found.line ? (unsigned)found.line->valid : 0);
+    if (access->kind != REQUEST_READ && !policy->writes_through)
+        found.sectors_to_dirty = access->sectors;
+    return found;
+}
+
+/* Returns the sectors of an access that a prefetch has brought or is bringing, which from now on count as used. Either
+ * of `line` and `miss` may be null. */
+static uint8_t use_prefetched(const struct line_access *access, struct cache_line *line, struct miss *miss)
+{
+    unsigned prefetched = 0;
+    if (line) {
+        prefetched |= line->prefetched;
+        line->prefetched &= ~(unsigned)access->sectors;
+    }
+    if (miss) {
+        prefetched |= miss->prefetched;
+        miss->prefetched &= ~(unsigned)access->sectors;
+    }
+    return access->kind == REQUEST_WRITE ? 0 : prefetched & access->sectors;
+}
+
+struct cache_result cache_access(struct cache *cache, const struct line_access *access, struct account *account,
+                                 struct miss_waiter *waiter)
+{
+    INVARIANT(access->sectors && (access->kind == REQUEST_READ || cache->write_policy));
+    const struct cache_hooks *hooks = cache->hooks;
+    struct lookup found = look_up(cache, access, account);
+    struct miss *miss = found.missing ? miss_table_find(&cache->misses, access->line) : NULL;
+    struct cache_result result = {.missing = (uint8_t)found.missing};
+    if (miss)
+        result.fetched = found.missing & ~(unsigned)miss->sectors;
+    if (result.fetched && hooks->can_fetch && !hooks->can_fetch(cache))
+        return (struct cache_result){.is_refused = true};
+    if (cache->prefetch)
+        result.prefetched = use_prefetched(access, found.line, miss);
+    if (access->kind != REQUEST_READ && cache->write_policy->writes_through)
+        hooks->write_through(cache, access, account);
+    if (miss) {
+        waiter->sectors_to_dirty = (uint8_t)found.sectors_to_dirty;
+        miss_table_add(&cache->misses, miss, access->line, found.missing, waiter);
+    } else if (found.line && found.sectors_to_dirty) {
+        found.line->dirty |= found.sectors_to_dirty;
+    }
+    if (result.fetched)
+        hooks->fetch(cache, result.fetched, access, account);
+    return result;
+}
+
+void cache_warm(struct cache *cache, const struct line_access *access)
+{
+    struct lookup found = look_up(cache, access, NULL);
+    if (found.missing && !found.line)
+        found.line = allocate(cache, access, NULL);
+    if (!found.line)
+        return;
+    found.line->valid |= found.missing;
+    found.line->dirty |= found.sectors_to_dirty;
+}
+
+void cache_prefetch(struct cache *cache, const struct line_access *prefetch, struct account *account)
+{
+    struct miss *miss = miss_table_find(&cache->misses, prefetch->line);
+    unsigned sectors = prefetch->sectors & ~cache_valid_sectors(cache, prefetch->line) & ~(unsigned)miss->sectors;
+    if (!sectors)
+        return;
+    miss_table_add(&cache->misses, miss, prefetch->line, sectors, NULL);
+    miss->prefetched |= sectors;
+    prefetch_unit_note_fetch(cache->prefetch, sectors, account);
+    cache->hooks->fetch(cache, sectors, prefetch, account);
+}
+
+struct miss_waiter *cache_fill(struct cache *cache, const struct line_access *fill, struct account *account)
+{
+    INVARIANT((miss_table_find(&cache->misses, fill->line)->sectors & fill->sectors) == fill->sectors);
+    struct cache_line *line = allocate(cache, fill, account);
+    if (cache->prefetch) {
+        if (line)
+            line->prefetched |= miss_table_find(&cache->misses, fill->line)->prefetched & fill->sectors;
+        prefetch_unit_note_fill(cache->prefetch, fill, account);
+    }
+    struct miss_waiter *served = miss_table_fill(&cache->misses, fill->line, fill->sectors);
+    if (!line)
+        return served;
+    line->valid |= fill->sectors;
+    if (cache->write_policy)
+        for (const struct miss_waiter *waiter = served; waiter; waiter = waiter->next)
+            line->dirty |= waiter->sectors_to_dirty;
+    return served;
+}
+
+void cache_install(struct cache *cache, const struct line_access *access, unsigned sectors, struct account *account)
+{
+    struct cache_line *line = allocate(cache, access, account);
+    if (line)
+        line->valid |= sectors;
+}
+
+void cache_invalidate(struct cache *cache, uint64_t line)
+{
+    struct cache_line *held = peek(cache, line);
+    if (!held)
+        return;
+    INVARIANT(!held->dirty);
+    held->valid = 0;
+}
+
+unsigned cache_valid_sectors(const struct cache *cache, uint64_t line)
+{
+    const struct cache_line *held = peek(cache, line);
+    return held ? (unsigned)held->valid : 0;
+}
+
+void cache_host_prefetch(const struct cache *cache, uint64_t line)
+{
+    if (cache->sets)
+        host_prefetch_bytes(set_of(cache, line).lines, cache->ways * sizeof *cache->lines);
+    host_prefetch(miss_table_first_probe(&cache->misses, line));
+}

@@ -1,0 +1,79 @@
+/* The L2: its slices, and the crossbar that joins them. Each slice is a clocked model with a cache of its own and the
+ * unit that performs atomics. It reaches the network, the DRAM and the other slices only through ports.
+ *
+ * Where the L2 is in partitions (gpu/link/slice_map.h), a slice that misses on a line whose home is elsewhere reads it
+ * from there, which is a crossing. A write goes to the line's home, which invalidates the other partitions' copies. */
+#pragma once
+
+#include "base/clocked/delay_line.h"
+#include "base/clocked/pool.h"
+#include "config/rules.h"
+#include "gpu/cache/cache.h"
+#include "gpu/link/crossbar.h"
+#include "gpu/link/slice_map.h"
+
+/* The L2's policies, as a hardware file has chosen them. */
+struct l2_policies {
+    struct replacement replacement;
+    const struct mapping *mapping;
+    const struct write_policy *writes;
+    const struct prefetcher *prefetcher;
+};
+
+/* What every tick reads comes first. */
+struct l2_slice {
+    STARTS_HOST_LINE struct clocked clocked;
+    struct l2 *l2;
+    uint64_t tags_free_cycle; /* the first in which it can take another request */
+    uint32_t room;            /* for more requests from SMs, waiting for a miss or in the pipeline */
+    uint32_t room_for_slices; /* the same for requests from slices */
+
+    struct port from_network;  /* the SMs' requests */
+    struct port from_dram;     /* replies to its reads and writes */
+    struct port from_slices;   /* crossings and prefetches, for lines whose home it is */
+    struct port from_homes;    /* replies to its own crossings and prefetches */
+    struct port invalidations; /* of its copies */
+    struct port *to_network, *to_dram, *to_slices;
+
+    struct delay_line pipeline;       /* the SMs' requests that have their data, on the way to being replies */
+    struct delay_line slice_pipeline; /* the same for requests from slices; it takes the time of a crossing */
+    struct quota dram_requests;       /* its requests to DRAM */
+    struct quota crossings;           /* its reads from other partitions */
+    struct quota prefetches;          /* its prefetches that are on their way to their lines' homes, or back */
+    uint32_t index, partition;
+    struct cache cache;
+};
+
+struct l2 {
+    const struct l2_config *config;
+    struct slice_map map;
+    uint32_t flit_bytes; /* of the reply network */
+    struct l2_slice *slices;
+    struct crossbar between_slices;
+    struct pool invalidations; /* these get no reply: their receiver returns them here */
+};
+
+/* Finds the policies that the hardware names. False, with an error, if there is no such policy. */
+bool l2_find_policies(const struct hardware *hardware, struct l2_policies *policies, struct error *error);
+
+/* rules.c: refuses parameters of the L2 that are impossible, or that cannot take effect. */
+void l2_rules(const struct hardware *hardware, struct findings *findings);
+
+/* Makes the slices, joins them to each other, and adds them to their clock domain. The caller then joins each slice's
+ * `from_network`, `to_network`, `from_dram` and `to_dram`. The hardware and the policies must outlive the L2. */
+void l2_init(struct l2 *l2, struct arena *arena, struct clock_domain *domain, const struct hardware *hardware,
+             const struct l2_policies *policies);
+
+/* Leaves the tags as an access would, at once and with no statistics. A read also leaves a copy in `reader_partition`.
+ * It is called between cycles. */
+void l2_warm(struct l2 *l2, const struct line_access *access, uint32_t reader_partition);
+
+/* Whether every request that the slices took has been answered, and every one that they sent has come back. */
+bool l2_is_drained(const struct l2 *l2);
+
+/* slice.c: makes one slice, whose quotas are set, ready to tick. `prefetch` is its own unit, or null. */
+void l2_slice_init(struct l2_slice *slice, struct arena *arena, const struct l2_policies *policies,
+                   struct prefetch_unit *prefetch);
+
+/* host_hints.c: hints to the host's cache what the slices that are due in a cycle will read. It changes no result. */
+void l2_hint_host_cache(const struct clock_domain *domain);

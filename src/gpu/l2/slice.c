@@ -1,0 +1,361 @@
+/* One slice of the L2. Its cache has the rules; here are its ports, its time and its statistics. */
+#include "gpu/l2/l2.h"
+#include "gpu/link/network_interface.h"
+
+/* Sending */
+
+/* Fills in a new request of the slice's, for some sectors of a line, on behalf of `cause`. */
+ALWAYS_INLINE void make_request(struct memory_request *request, const struct l2_slice *slice, enum request_kind kind,
+                                uint64_t line, unsigned sectors, const struct line_access *cause,
+                                struct account *account)
+{
+    request->access =
+        (struct line_access){.line = line, .kind = kind, .sectors = (uint8_t)sectors, .origin = cause->origin};
+    request->account = account;
+    request->sender = (uint16_t)slice->index;
+    request->is_from_slice = true;
+    request->is_reply = false;
+}
+
+static void send_to_slice(struct l2_slice *slice, struct memory_request *request, uint32_t destination)
+{
+    request->packet.destination = destination;
+    port_put(slice->to_slices, &slice->clocked, &request->item);
+}
+
+static void read_from_dram(struct l2_slice *slice, unsigned sectors, const struct line_access *cause,
+                           struct account *account)
+{
+    account->counters->dram_reads += count_bits(sectors);
+    account->counters->dram_read_requests++;
+    struct memory_request *read = quota_take(&slice->dram_requests);
+    make_request(read, slice, REQUEST_READ, cause->line, sectors, cause, account);
+    port_put(slice->to_dram, &slice->clocked, &read->item);
+}
+
+/* The sectors count here, while their kernel is sure to be running: a write may be performed long after that. */
+static void write_to_dram(struct l2_slice *slice, uint64_t line, unsigned sectors, const struct line_access *cause,
+                          struct account *account)
+{
+    account->counters->dram_writes += count_bits(sectors);
+    struct memory_request *write = quota_take(&slice->dram_requests);
+    make_request(write, slice, REQUEST_WRITE, line, sectors, cause, account);
+    port_put(slice->to_dram, &slice->clocked, &write->item);
+}
+
+static void read_from_home(struct l2_slice *slice, unsigned sectors, const struct line_access *cause,
+                           struct account *account)
+{
+    struct memory_request *crossing = quota_take(&slice->crossings);
+    make_request(crossing, slice, REQUEST_READ, cause->line, sectors, cause, account);
+    send_to_slice(slice, crossing, home_slice(&slice->l2->map, cause->line));
+}
+
+static void invalidate_copies(struct l2_slice *slice, const struct line_access *write)
+{
+    const struct slice_map *map = &slice->l2->map;
+    for (uint32_t other = 0; other < map->partitions; other++) {
+        if (other == slice->partition)
+            continue;
+        struct memory_request *invalidation = pool_take(&slice->l2->invalidations);
+        make_request(invalidation, slice, REQUEST_INVALIDATE, write->line, ALL_SECTORS, write, NULL);
+        send_to_slice(slice, invalidation, slice_of_line(map, other, write->line));
+    }
+}
+
+/* The cache's hooks */
+
+static struct l2_slice *slice_of_cache(struct cache *cache)
+{
+    return CONTAINER_OF(cache, struct l2_slice, cache);
+}
+
+static bool is_home(const struct l2_slice *slice, uint64_t line)
+{
+    return home_partition(&slice->l2->map, line) == slice->partition;
+}
+
+static void fetch(struct cache *cache, unsigned sectors, const struct line_access *cause, struct account *account)
+{
+    struct l2_slice *slice = slice_of_cache(cache);
+    if (is_home(slice, cause->line))
+        read_from_dram(slice, sectors, cause, account);
+    else
+        read_from_home(slice, sectors, cause, account);
+}
+
+static void write_through(struct cache *cache, const struct line_access *cause, struct account *account)
+{
+    write_to_dram(slice_of_cache(cache), cause->line, cause->sectors, cause, account);
+}
+
+static void write_back(struct cache *cache, uint64_t line, unsigned sectors, const struct line_access *cause,
+                       struct account *account)
+{
+    account->counters->l2_write_backs += count_bits(sectors);
+    write_to_dram(slice_of_cache(cache), line, sectors, cause, account);
+}
+
+static const struct cache_hooks hooks = {.fetch = fetch, .write_through = write_through, .write_back = write_back};
+
+/* Taking what has come back */
+
+static bool is_l2_prefetch(const struct memory_request *request)
+{
+    return request->access.origin.requester == BY_L2_PREFETCHER;
+}
+
+/* Starts a request that has all its sectors on its way back. */
+static void start_reply(struct l2_slice *slice, struct memory_request *request, uint64_t cycle)
+{
+    delay_line_write(request->is_from_slice ? &slice->slice_pipeline : &slice->pipeline, cycle, 0, request, 0);
+}
+
+/* The request goes back to its quota first, as the fill may evict a line, and need it for the write-back. */
+static void take_fill(struct l2_slice *slice, struct memory_request *reply, struct quota *quota, uint64_t cycle)
+{
+    struct line_access fill = reply->access;
+    struct account *account = reply->account;
+    quota_return(quota, reply);
+    for (struct miss_waiter *waiter = cache_fill(&slice->cache, &fill, account); waiter; waiter = waiter->next)
+        start_reply(slice, CONTAINER_OF(waiter, struct memory_request, waiter), cycle);
+}
+
+static void receive_invalidations(struct l2_slice *slice)
+{
+    while (port_peek(&slice->invalidations)) {
+        struct memory_request *invalidation = port_take(&slice->invalidations);
+        cache_invalidate(&slice->cache, invalidation->access.line);
+        pool_return(&slice->l2->invalidations, invalidation);
+    }
+}
+
+static void receive_from_dram(struct l2_slice *slice, uint64_t cycle)
+{
+    while (port_peek(&slice->from_dram)) {
+        struct memory_request *reply = port_take(&slice->from_dram);
+        if (reply->access.kind == REQUEST_WRITE)
+            quota_return(&slice->dram_requests, reply);
+        else
+            take_fill(slice, reply, &slice->dram_requests, cycle);
+    }
+}
+
+/* Each fill may evict a line, and so needs a free request to DRAM. A prefetch's reply is no fill, as its line stays at
+ * its home. */
+static void receive_from_homes(struct l2_slice *slice, uint64_t cycle)
+{
+    while (slice->dram_requests.left && port_peek(&slice->from_homes)) {
+        struct memory_request *reply = port_take(&slice->from_homes);
+        if (is_l2_prefetch(reply)) {
+            account_release(reply->account);
+            quota_return(&slice->prefetches, reply);
+        } else {
+            take_fill(slice, reply, &slice->crossings, cycle);
+        }
+    }
+}
+
+/* Serving requests */
+
+/* Counts an access that hit, or that missed at its line's home. */
+static void count_access(const struct line_access *access, struct cache_result result, struct counters *counters)
+{
+    if (access->kind == REQUEST_READ) {
+        counters->l2_read_hits += count_bits(access->sectors & ~result.missing);
+        counters->l2_read_misses += count_bits(result.missing);
+        counters->l2_read_merges += count_bits(result.missing & ~result.fetched);
+    } else if (access->kind == REQUEST_WRITE) {
+        counters->l2_writes += count_bits(access->sectors);
+        counters->l2_write_fetches += count_bits(result.fetched);
+    } else {
+        counters->l2_atomics += count_bits(access->sectors);
+        counters->l2_atomic_fetches += count_bits(result.fetched);
+    }
+}
+
+/* Counts a read that missed away from its line's home. The sectors that cross count as hits or misses there, and those
+ * that join a crossing under way as hits here. */
+static void count_crossing(const struct line_access *read, struct cache_result result, struct counters *counters)
+{
+    counters->l2_read_hits += count_bits(read->sectors & ~result.fetched);
+    counters->l2_crossings += count_bits(result.fetched);
+}
+
+static void serve_access(struct l2_slice *slice, struct memory_request *request, uint64_t cycle)
+{
+    const struct line_access *access = &request->access;
+    struct account *account = request->account;
+    INVARIANT((access->kind == REQUEST_READ && !request->is_from_slice) || is_home(slice, access->line));
+    struct cache_result result = cache_access(&slice->cache, access, account, &request->waiter);
+    if (access->kind != REQUEST_READ)
+        invalidate_copies(slice, access);
+    if (!result.missing)
+        start_reply(slice, request, cycle);
+    if (result.missing && !is_home(slice, access->line)) {
+        count_crossing(access, result, account->counters);
+        return;
+    }
+    count_access(access, result, account->counters);
+    if (slice->cache.prefetch)
+        prefetch_unit_note_access(slice->cache.prefetch, access, result.missing, result.prefetched, account);
+}
+
+/* The cycles for which a request holds the tags and the data. A prefetch moves no data. */
+static uint64_t busy_cycles(const struct l2_config *config, const struct memory_request *request)
+{
+    const struct line_access *access = &request->access;
+    if (is_l2_prefetch(request))
+        return 1;
+    bool has_own_width = access->kind != REQUEST_READ && config->write_width_bytes;
+    uint64_t width_bytes = has_own_width ? config->write_width_bytes : config->width_bytes;
+    uint64_t data_cycles = ceil_div((uint64_t)count_bits(access->sectors) * SECTOR_BYTES, width_bytes);
+    return MAX(data_cycles, access->serial_steps * config->atomic_cycles);
+}
+
+/* Any request may evict a line, and fetch or write another. */
+static bool has_dram_requests_for_one(const struct l2_slice *slice)
+{
+    return slice->dram_requests.left >= 2;
+}
+
+/* A slice's request needs nothing that waits for another partition, so the partitions cannot deadlock. */
+static bool can_take_from_slices(const struct l2_slice *slice)
+{
+    return slice->from_slices.count && slice->room_for_slices;
+}
+
+static bool can_take_from_network(const struct l2_slice *slice)
+{
+    return slice->from_network.count && slice->room && slice->crossings.left;
+}
+
+/* The next request to serve, or null. The slices' come before the SMs'. */
+static struct memory_request *take_request(struct l2_slice *slice)
+{
+    if (can_take_from_slices(slice) && port_peek(&slice->from_slices)) {
+        slice->room_for_slices--;
+        return port_take(&slice->from_slices);
+    }
+    struct memory_request *request = can_take_from_network(slice) ? port_take(&slice->from_network) : NULL;
+    if (request) {
+        network_count_delivery(request);
+        slice->room--;
+    }
+    return request;
+}
+
+static void serve_next_request(struct l2_slice *slice, uint64_t cycle)
+{
+    if (cycle < slice->tags_free_cycle || !has_dram_requests_for_one(slice))
+        return;
+    struct memory_request *request = take_request(slice);
+    if (!request)
+        return;
+    uint64_t cycles = busy_cycles(slice->l2->config, request);
+    slice->tags_free_cycle = cycle + cycles;
+    request->account->counters->l2_busy_cycles += cycles;
+    if (is_l2_prefetch(request)) {
+        cache_prefetch(&slice->cache, &request->access, request->account);
+        start_reply(slice, request, cycle);
+    } else {
+        serve_access(slice, request, cycle);
+    }
+}
+
+/* Replying */
+
+/* If the network has no room, it wakes the slice when it has. */
+static void reply_to_sms(struct l2_slice *slice, uint64_t cycle)
+{
+    while (delay_line_next_cycle(&slice->pipeline) <= cycle) {
+        if (!port_has_room(slice->to_network, &slice->clocked))
+            return;
+        struct delayed done = {0};
+        delay_line_read(&slice->pipeline, cycle, &done);
+        network_send_reply(slice->to_network, &slice->clocked, done.item, slice->l2->flit_bytes);
+        slice->room++;
+    }
+    clocked_wake_at(&slice->clocked, delay_line_next_cycle(&slice->pipeline));
+}
+
+static void reply_to_slices(struct l2_slice *slice, uint64_t cycle)
+{
+    struct delayed done;
+    while (delay_line_read(&slice->slice_pipeline, cycle, &done)) {
+        struct memory_request *request = done.item;
+        request->is_reply = true;
+        send_to_slice(slice, request, request->sender);
+        slice->room_for_slices++;
+    }
+    clocked_wake_at(&slice->clocked, delay_line_next_cycle(&slice->slice_pipeline));
+}
+
+/* Prefetching */
+
+static bool can_send_prefetch(const struct l2_slice *slice)
+{
+    return slice->cache.prefetch->queued && slice->prefetches.left;
+}
+
+/* A prefetch goes to its line's home, which is seldom the slice that saw its cause. */
+static void send_prefetch(struct l2_slice *slice)
+{
+    if (!can_send_prefetch(slice))
+        return;
+    struct queued_prefetch prefetch = prefetch_unit_take(slice->cache.prefetch);
+    const struct line_access *access = &prefetch.access;
+    struct memory_request *request = quota_take(&slice->prefetches);
+    make_request(request, slice, REQUEST_READ, access->line, access->sectors, access, prefetch.account);
+    send_to_slice(slice, request, home_slice(&slice->l2->map, access->line));
+}
+
+/* The slices share their prefetcher's state, so they train it in their commits, which have a fixed order. */
+static void commit(struct clocked *clocked, uint64_t cycle)
+{
+    struct l2_slice *slice = (struct l2_slice *)clocked;
+    prefetch_unit_train(slice->cache.prefetch, cycle);
+    if (can_send_prefetch(slice))
+        clocked_wake_next_cycle(clocked);
+}
+
+/* Invalidations come first, so that nothing in this cycle hits on a copy that a write in the last has made stale. */
+static void tick(struct clocked *clocked, uint64_t cycle)
+{
+    struct l2_slice *slice = (struct l2_slice *)clocked;
+    receive_invalidations(slice);
+    receive_from_dram(slice, cycle);
+    receive_from_homes(slice, cycle);
+    serve_next_request(slice, cycle);
+    reply_to_sms(slice, cycle);
+    reply_to_slices(slice, cycle);
+    if (slice->cache.prefetch) {
+        send_prefetch(slice);
+        clocked_request_commit(clocked);
+    }
+    if (has_dram_requests_for_one(slice) && (can_take_from_network(slice) || can_take_from_slices(slice)))
+        clocked_wake_at(clocked, slice->tags_free_cycle);
+}
+
+void l2_slice_init(struct l2_slice *slice, struct arena *arena, const struct l2_policies *policies,
+                   struct prefetch_unit *prefetch)
+{
+    const struct l2_config *config = slice->l2->config;
+    const struct slice_map *map = &slice->l2->map;
+    bool is_split = map->partitions > 1;
+    slice->clocked = (struct clocked){.kind = "l2_slice", .tick = tick, .commit = commit};
+    slice->room = (uint32_t)(config->latency_cycles + config->miss_queue);
+    slice->room_for_slices = slice->crossings.size + slice->prefetches.size;
+    delay_line_init(&slice->pipeline, arena, 1, config->latency_cycles, slice->room);
+    delay_line_init(&slice->slice_pipeline, arena, 1, MAX(config->crossing_cycles, 1), slice->room_for_slices);
+    cache_init(&slice->cache, arena,
+               &(struct cache_plan){.size_bytes = config->size_bytes / config->slices,
+                                    .ways = config->ways,
+                                    .line_stride = slices_in_partition(map, slice->partition),
+                                    .most_fetches = (1 + is_split) * config->miss_queue,
+                                    .set_of_block = policies->mapping->bin,
+                                    .replacement = &policies->replacement,
+                                    .write_policy = policies->writes,
+                                    .hooks = &hooks,
+                                    .prefetch = prefetch});
+}

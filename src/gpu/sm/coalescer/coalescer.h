@@ -1,0 +1,74 @@
+/* What a warp's addresses cost: the lines that they touch, and the passes through shared memory's banks. These are pure
+ * functions, which the load-store unit and warming both use. */
+#pragma once
+
+#include "exec/bulk.h"
+#include "exec/memory/access.h"
+#include "gpu/link/line_access.h"
+
+/* The part of a warp's access that lies in one physical line. */
+struct touched_line {
+    uint64_t line;
+    uint32_t bytes[LINE_SECTORS]; /* a mask for each sector */
+    uint32_t lanes;               /* how many touched it */
+    bool is_local;
+};
+
+/* Each lane of the widest local access can touch a line for each of its words. */
+enum { MAX_TOUCHED_LINES = WARP_SIZE * 8 };
+
+/* Finds an access's physical lines, in the order of the first lane to touch each, and returns how many there are. Local
+ * memory starts at `local_base`, and is interleaved so that the lanes' words at one offset share a line. Unmapped
+ * addresses, which will fault, are left out. */
+size_t coalesce(const struct access *access, const struct address_space *memory, uint64_t local_base,
+                struct touched_line lines[MAX_TOUCHED_LINES]);
+
+/* Finds the lines of an instruction that makes several rounds of global accesses. Rounds that might not fit are left
+ * out. */
+size_t coalesce_rounds(const struct access *rounds, unsigned count, const struct address_space *memory,
+                       struct touched_line lines[MAX_TOUCHED_LINES]);
+
+/* Finds the first line of some contiguous bytes, and returns how many of them lie in it. */
+uint32_t coalesce_stretch(const struct address_space *memory, uint64_t address, uint32_t bytes,
+                          struct touched_line *touched);
+
+/* Describes the bulk copy that one lane of a warp is about to make. False if it moves nothing, or will fault. */
+bool describe_next_copy(const struct warp *warp, unsigned lane, struct bulk_copy *copy);
+
+/* What an operation other than a bulk copy asks of the memory system. */
+static inline enum request_kind request_kind_of(const struct op *op)
+{
+    if (op->timing == TIMING_STORE)
+        return REQUEST_WRITE;
+    if (op->timing == TIMING_ATOMIC)
+        return op->out_count ? REQUEST_ATOMIC : REQUEST_REDUCTION;
+    return REQUEST_READ;
+}
+
+/* What a bulk copy asks of the memory system. */
+static inline enum request_kind request_kind_of_copy(const struct bulk_copy *copy)
+{
+    if (copy->direction != BULK_TO_GLOBAL)
+        return REQUEST_READ;
+    return copy->reduces ? REQUEST_REDUCTION : REQUEST_WRITE;
+}
+
+/* A touched line, in the form that the caches take. */
+static inline struct line_access access_to_line(const struct touched_line *touched, enum request_kind kind,
+                                                struct access_origin origin)
+{
+    struct line_access access = {
+        .line = touched->line, .kind = kind, .sectors = (uint8_t)touched_sectors(touched->bytes), .origin = origin};
+    access.origin.is_local = touched->is_local;
+    __builtin_memcpy(access.bytes, touched->bytes, sizeof access.bytes);
+    return access;
+}
+
+struct bank_passes {
+    unsigned needed;
+    unsigned least; /* what the same data would take with no conflict */
+};
+
+/* banks.c: counts the passes that an access's lanes in shared memory take. Lanes that read or write one address share a
+ * pass; those of an atomic do not. */
+struct bank_passes count_bank_passes(const struct access *access, unsigned banks, enum timing_class kind);

@@ -1,0 +1,139 @@
+#include "gpu/sm/decode/decode.h"
+
+#include "exec/memory/places.h"
+
+#include <stdlib.h>
+
+/* A kernel's parameters never change, so a load of one is as good as a move, unless it would fault. */
+static bool reads_kernel_parameter(const struct kernel *kernel, const struct op *op)
+{
+    if (op->space != SPACE_PARAM || !op_is_plain_access(op) || !op->out_count || op->in[0].file != FILE_CONSTANTS)
+        return false;
+    uint64_t address = (uint32_t)(kernel->constants[(size_t)op->in[0].index * WARP_SIZE] + op->offset);
+    return address >= KERNEL_PARAM_START && address % op_access_bytes(op) == 0 &&
+           address - KERNEL_PARAM_START + op_access_bytes(op) <= kernel->function->signature.bytes;
+}
+
+/* Whether an operation touches nothing but its warp's registers, and so may be performed ahead of its time. */
+static bool is_private(const struct kernel *kernel, const struct op *op)
+{
+    return op_is_pure(op) || reads_kernel_parameter(kernel, op);
+}
+
+/* A mask of the register slots that some operands cover, of the first 64 in the frame. */
+static uint64_t slots_of(const struct operand *operands, size_t count)
+{
+    uint64_t slots = 0;
+    for (const struct operand *operand = operands; operand < operands + count; operand++)
+        if (operand->file == FILE_FRAME && operand->index < 64)
+            slots |= low_bits(operand->slots) << operand->index;
+    return slots;
+}
+
+static enum cache_hint cache_hint_of(const struct op *op)
+{
+    if (op_has(op, MOD_L1_no_allocate))
+        return HINT_NO_ALLOCATE;
+    if (op_has(op, MOD_L1_evict_last) || op_has(op, MOD_L2_evict_last))
+        return HINT_EVICT_LAST;
+    if (op_has(op, MOD_L1_evict_first) || op_has(op, MOD_L2_evict_first) || op_has(op, MOD_cs) || op_has(op, MOD_lu))
+        return HINT_EVICT_FIRST;
+    return HINT_NONE;
+}
+
+static void decode_operands(struct decoded_op *decoded, const struct op *op)
+{
+    unsigned sources = 0;
+    for (const struct operand *in = op->in; in < op->in + op->in_count; in++) {
+        for (unsigned i = sources; in->file == FILE_FRAME && i < DECODED_SOURCES; i++)
+            decoded->sources[i] = in->index % SCOREBOARD_SLOTS;
+        sources += in->file == FILE_FRAME;
+    }
+    decoded->has_sources = sources > 0;
+    decoded->has_guard = op->guard != GUARD_NONE;
+    decoded->has_result = op->out_count > 0;
+    decoded->guard = decoded->has_guard ? op->in[op->in_count].index % SCOREBOARD_SLOTS : 0;
+    decoded->result = decoded->has_result ? op->out[0].index % SCOREBOARD_SLOTS : 0;
+    decoded->is_unusual = sources > DECODED_SOURCES || op->out_count > 1 || op_has_effect(op, EFFECT_WAITS_AT_ISSUE);
+    decoded->touched_slots = slots_of(op->in, op_read_count(op)) | slots_of(op->out, op->out_count);
+}
+
+/* The last operation comes first, as each builds on the one after it. */
+static void decode_ops(struct decoded_grid *decoded)
+{
+    const struct kernel *kernel = decoded->grid->launch.kernel;
+    bool runs_ahead = !observers_see_steps(decoded->grid->observers, true);
+    struct decoded_op after = {0};
+    for (size_t i = kernel->ops.count; i-- > 0; after = decoded->ops[i]) {
+        const struct op *op = &kernel->ops.items[i];
+        decoded->ops[i] = (struct decoded_op){
+            .op = op,
+            .grid = decoded,
+            .profile_slots = decoded->grid->profile->ops[i].slots,
+            .code_line = op->machine_offset / LINE_BYTES,
+            .private_run = runs_ahead && is_private(kernel, op) ? MIN(after.private_run + 1, UINT16_MAX) : 0,
+            .cost = op->cost,
+            .timing = op->timing,
+            .hint = cache_hint_of(op),
+            .in_count = op->in_count,
+            .is_folded = op->is_folded,
+            .is_folded_into_next = op->is_folded && op->flow == FLOW_NEXT,
+            .acts_outside_sm = op->acts_outside_sm,
+            .addresses_shared = op->space == SPACE_SHARED && op->cost.pipe == PIPE_LSU,
+            .may_end_warp = op->flow == FLOW_EXIT || op->flow == FLOW_RETURN,
+            .tries_wait = op_has(op, MOD_try_wait),
+        };
+        decode_operands(&decoded->ops[i], op);
+        decoded->ops[i].touched_slots |= after.private_run ? after.touched_slots : 0;
+    }
+}
+
+/* The link that points to a grid's entry, or else the null one at the end of the list. */
+static struct decoded_grid **link_to(struct decoded_grid **list, const struct grid *grid)
+{
+    while (*list && (*list)->grid != grid)
+        list = &(*list)->next;
+    return list;
+}
+
+struct decoded_grid *decoded_grid_for(struct decoded_grid **list, const struct grid *grid)
+{
+    struct decoded_grid **link = link_to(list, grid);
+    if (*link)
+        return *link;
+    const struct kernel *kernel = grid->launch.kernel;
+    struct decoded_grid *decoded =
+        aligned_alloc(HOST_CACHE_LINE_BYTES, sizeof *decoded + kernel->ops.count * sizeof(struct decoded_op));
+    if (!decoded)
+        return NULL;
+    uint64_t first_line = grid->profile->first_code_line;
+    *decoded = (struct decoded_grid){.grid = grid,
+                                     .account = account_of(grid),
+                                     .counters = &grid->record->counters,
+                                     .observers = grid->observers,
+                                     .first_code_line = first_line,
+                                     .last_code_line = first_line + kernel->machine_bytes / LINE_BYTES};
+    decode_ops(decoded);
+    *link = decoded;
+    return decoded;
+}
+
+static void unlink_and_free(struct decoded_grid **link)
+{
+    struct decoded_grid *decoded = *link;
+    *link = decoded->next;
+    free(decoded);
+}
+
+void decoded_grid_release(struct decoded_grid **list, const struct grid *grid)
+{
+    struct decoded_grid **link = link_to(list, grid);
+    if (*link && !grid->ctas_resident)
+        unlink_and_free(link);
+}
+
+void decoded_grids_free(struct decoded_grid **list)
+{
+    while (*list)
+        unlink_and_free(list);
+}
