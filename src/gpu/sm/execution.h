@@ -21,8 +21,11 @@ static inline void execution_follow(struct resident_warp *resident, const struct
  * can see goes through here. */
 ALWAYS_INLINE void execution_step(struct resident_warp *resident, uint64_t cycle)
 {
-    TELL_OBSERVERS(resident->next->grid->observers, on_step, resident->warp, cycle);
-    warp_step(resident->warp);
+    struct observer *observers = resident->next->grid->observers;
+    if (observers)
+        warp_step_watched(resident->warp, observers, cycle);
+    else
+        warp_step(resident->warp);
 }
 
 /* Performs the private operations that a warp has come to. It stops short of one after which the warp's paths would
