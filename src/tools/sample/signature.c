@@ -1,8 +1,8 @@
 #include "tools/sample/signature.h"
 
-#include "device/observer.h"
+#include "device/engine/observer.h"
 #include "exec/bulk.h"
-#include "exec/memory.h"
+#include "exec/memory/places.h"
 #include "ptx/isa/form.h"
 
 #include <math.h>

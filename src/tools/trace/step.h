@@ -1,8 +1,8 @@
 /* A warp's next operation, as plug-ins and the text traces see it. */
 #pragma once
 
-#include "device/engine.h"
-#include "exec/memory.h"
+#include "device/engine/engine.h"
+#include "exec/memory/places.h"
 
 #include <heddle/plugin.h>
 

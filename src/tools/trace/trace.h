@@ -1,7 +1,7 @@
 /* The observers of a run: its traces, which are written as it goes, and the plug-ins that watch it. */
 #pragma once
 
-#include "device/observer.h"
+#include "device/engine/observer.h"
 
 struct trace_options {
     unsigned kinds; /* a bit for each */
