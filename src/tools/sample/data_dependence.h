@@ -1,8 +1,9 @@
 /* Whether what a kernel does can change with what memory holds. If it cannot, two launches with the same arguments take
- * the same paths and touch the same addresses, so the sampler need not watch both. */
+ * the same paths and touch the same addresses, so the sampler need not measure the demands of both. */
 #pragma once
 
 #include "ir/kernel.h"
 
-/* True if a value from memory may decide a branch, an address, or which lanes access memory; and if it cannot tell. */
+/* Whether a value from memory may decide one of a compiled kernel's branches or addresses, or which of its lanes access
+ * memory. True also if the analysis cannot tell. */
 bool kernel_depends_on_data(const struct kernel *kernel);

@@ -1,59 +1,77 @@
-/* The cycles of a launch that ran functionally, from those of like launches that were timed, and how far off they may
- * be. sampling.c chooses the launches, and owns what is here; docs/guides/sampling.md has the method. */
+/* Projects the cycles of a launch that ran functionally from those of like launches that were timed, which are called
+ * samples, and says how far off the projection may be. The sampler's arena owns all that is here.
+ * docs/guides/sampling.md has the method.
+ *
+ * The error of a projection has two parts. Its uncertainty comes from the ways in which a launch is known to differ
+ * from its sample; uncertainties may all err one way, so they add up. Scatter is the variation among launches that look
+ * the same; it is random, so it averages out. */
 #pragma once
 
 #include "results/results.h"
-#include "tools/sample/signature.h"
+#include "tools/sample/demands.h"
 
 /* Launches that are expected to be alike, as far as can be told before they run. */
 struct launch_group {
-    LIST(struct sampled_launch *) samples; /* those that were timed alone, in order */
-    size_t typical_samples;
-    double squared_surprises; /* of those, against what the earlier ones foretold */
+    LIST(struct sampled_launch *) samples; /* those that were timed with the GPU to themselves, in order */
+    size_t warm_samples;                   /* how many of them have `is_warm` */
+    double squared_residuals;              /* of those, against what the earlier samples predicted for them */
     bool has_mixed_arguments;
-    bool is_irregular; /* the same work may take other times */
+    bool is_erratic; /* launches that look the same may take very different times */
 };
 
 struct projection {
     struct sampled_launch *sample;
     double cycles;
-    double doubt_cycles;           /* for how the launch differs from its sample */
-    double signature_doubt_cycles; /* the part of that which is for their signatures */
-    double unlikeness;             /* that as a share, without what is the same for all samples */
+    double uncertainty_cycles;
+    double demand_uncertainty_cycles; /* the part of the uncertainty that comes from different demands */
+    double dissimilarity;             /* the uncertainty as a share, without what is the same for all samples */
+};
+
+/* How the caches that a launch finds compare with those that it would find in a full run. */
+enum cache_state {
+    CACHES_EXACT,  /* every earlier launch was timed */
+    CACHES_WARMED, /* the launches that matter to it were timed, or warmed the L2 */
+    CACHES_STALE,
 };
 
 /* What sampling adds to a kernel's record. */
 struct sampled_launch {
+    /* Known when it starts. */
     const struct kernel_record *record;
-    struct launch_group *group; /* null if it had to be timed */
-    uint64_t number;            /* in the order of their starts */
+    struct launch_group *group;          /* null if it had to be timed */
+    struct repeated_launch *repetitions; /* see kernel_history.h; null if its kernel depends on its data */
+    uint64_t number;                     /* among the sampled launches, in the order of their starts, from 1 */
+    uint32_t gpu_schedulers;             /* all of the GPU's warp schedulers */
+    uint32_t used_schedulers;            /* those that get one of its warps */
+    double code_residence;               /* the share of its SMs that would hold its code in a full run */
+    bool code_fits;                      /* the instruction cache holds its code, with that of all other kernels */
+    bool is_warm;                        /* its buffers have been used before, and the L2 has seen every launch since */
+    enum cache_state caches;
+    bool is_metered; /* the demand meter watches it */
+
+    /* Known when it has run. */
     uint64_t longest_warp_instructions;
     uint64_t set_up_cycles;
-    struct probe *probe;            /* the sampler's */
-    struct regular_launch *regular; /* null if its kernel depends on its data */
-    struct launch_signature signature;
-    uint32_t gpu_schedulers, own_schedulers; /* the second are those that it gives a warp */
-    double code_residence;                   /* the share of its SMs that hold its code, in a full run */
-    bool code_fits;                          /* the instruction cache, with that of all other kernels */
-    bool is_typical;                         /* its buffers had been used before, and the L2 had seen all since */
-    enum { CACHES_TRUE, CACHES_WARMED, CACHES_STALE } caches; /* as it found them */
-    bool was_overlapped;
-    bool is_watched; /* by the probe */
+    struct launch_demands demands;
+    bool was_overlapped; /* in a full run, it might have shared the GPU with the next launch */
 
-    struct projection projection; /* as it was worked out */
-    size_t projection_samples;    /* from so many */
-    double stands_for_cycles;     /* scratch, for a total */
+    /* Private to projection.c. */
+    struct projection projection; /* as it was last worked out */
+    size_t projection_samples;    /* the samples that its group had then */
+    double stands_for_cycles;     /* of a sample, while a total is made: the cycles that are projected from it */
 };
 
-/* Whether two timed launches did the same work, on as many sectors and banks, in about the same time. */
+/* How the results read a record that has a `struct sampled_launch`. */
+extern const struct projector sampling_projector;
+
+/* Whether two samples did the same work, on as many sectors and banks, in about the same time. */
 bool samples_agree(const struct sampled_launch *a, const struct sampled_launch *b);
-/* Takes the arena's escape when out of memory. */
+
+/* Adds a timed launch that is over to a group's samples. Takes the arena's escape when out of memory. */
 void group_add_sample(struct launch_group *group, struct arena *arena, struct sampled_launch *sample);
-/* The error, as a share, that scatter among its samples leaves in the sum of many launches. */
+
+/* The error, as a share, that scatter among a group's samples leaves in the sum of many of its launches. */
 double group_scatter(const struct launch_group *group);
 
-/* With all the samples that its group has by now. */
+/* The projection of a record for which `record_is_projected`, from all the samples that its group has by now. */
 struct projection record_projection(const struct kernel_record *record);
-
-/* What the results ask about projected launches. The sampler attaches it to each record that it decides on. */
-extern const struct projector sampling_projector;

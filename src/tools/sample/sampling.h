@@ -1,4 +1,10 @@
-/* The sampler, a hook client. Of the launches that would be timed, it times some and projects the others' cycles. */
+/* The sampler, a hook client. Of the launches that would be timed, it times some and projects the others' cycles. The
+ * system owns it. docs/guides/sampling.md has the method, whose parts are in this folder:
+ *
+ *   grouping.h        sorts launches into groups that are expected to be alike
+ *   schedule.h        decides which launches of a group are timed, and which others warm the L2
+ *   demands.h         measures what each launch asks of the GPU's resources, timed or not
+ *   projection.h      gives an untimed launch the scaled cycles of the timed one that is most like it */
 #pragma once
 
 #include "device/core/system.h"

@@ -1,5 +1,8 @@
-/* Kernels, CTAs, warps and counters, in the Trace Event Format that Perfetto reads. Each SM is a process, with a thread
- * for each warp slot, and another for the CTAs whose first warp is there. */
+/* Kernels, CTAs, warps and counters, in the Trace Event Format that Perfetto reads.
+ *
+ * That format has processes and threads, and a thread is one track of the picture. The GPU is a process, with a thread
+ * for each stream. Each SM is a process too, with two threads for each warp slot: one for its warps, and one for the
+ * CTAs whose first warp is there. */
 #include "base/list.h"
 #include "base/text.h"
 #include "exec/explain.h"
@@ -8,38 +11,71 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-enum { SAMPLE_CYCLES = 256, GPU_PROCESS = 1, FIRST_SM_PROCESS = 2, CTA_THREADS = 10000, MOST_SM_WARPS = 1024 };
+enum {
+    INTERVAL_CYCLES = 256, /* the least time over which a rate is averaged */
+    MOST_SM_WARPS = 1024,
+    GPU_PROCESS = 1,
+    FIRST_SM_PROCESS = 2,
+    THREADS_PER_SM = 10000,
+};
 
-static const struct {
+/* A counter's track, which shows how fast some statistics grow together. */
+struct rate {
     const char *name;
-    size_t offsets[2]; /* of what it adds up; the second may be 0 */
+    size_t offsets[2]; /* in struct counters, of the statistics that it adds up; the last may be 0 for none */
     double scale;
-} rates[] = {
+};
+
 #define AT(field) offsetof(struct counters, field)
-    {"instructions issued a cycle", {AT(slots[SLOT_issued])}, 1},
-    {"L1 bytes a cycle that hit", {AT(l1_read_hits)}, SECTOR_BYTES},
-    {"L2 bytes read a cycle", {AT(l2_read_hits), AT(l2_read_misses)}, SECTOR_BYTES},
-    {"DRAM bytes a cycle", {AT(dram_reads), AT(dram_writes)}, SECTOR_BYTES},
-    {"network flits a cycle", {AT(noc_flits)}, 1},
+static const struct rate rates[] = {
+    {.name = "instructions issued a cycle", .offsets = {AT(slots[SLOT_issued])}, .scale = 1},
+    {.name = "L1 bytes a cycle that hit", .offsets = {AT(l1_read_hits)}, .scale = SECTOR_BYTES},
+    {.name = "L2 bytes read a cycle", .offsets = {AT(l2_read_hits), AT(l2_read_misses)}, .scale = SECTOR_BYTES},
+    {.name = "DRAM bytes a cycle", .offsets = {AT(dram_reads), AT(dram_writes)}, .scale = SECTOR_BYTES},
+    {.name = "network flits a cycle", .offsets = {AT(noc_flits)}, .scale = 1},
+};
 #undef AT
-};
 
-struct running {
+/* A timed launch that has started and is not over. */
+struct running_launch {
     const struct kernel_record *record;
-    uint64_t counted[COUNT_OF(rates)];
+    uint64_t counted[COUNT_OF(rates)]; /* its totals at the end of the latest interval */
 };
 
-struct slot {
-    uint64_t cta_cycle, first_cycle, last_cycle;
-    bool is_named[2]; /* its thread for CTAs, and that for warps */
+/* The two threads that a warp slot has. */
+enum track { TRACK_CTAS, TRACK_WARPS, TRACKS };
+
+/* What is known of the warp that is in one slot of an SM. */
+struct warp_slot {
+    uint64_t arrival_cycle;           /* of its CTA */
+    uint64_t first_cycle, last_cycle; /* of its steps; `first_cycle` is NEVER until it has taken one */
+    bool is_named[TRACKS];
 };
 
 struct perfetto {
-    struct writer writer;
-    struct slot *slots; /* by SM, and then by slot */
-    LIST(struct running) running;
-    uint64_t sample_cycle, amounts[COUNT_OF(rates)], warps;
-    LIST(uint64_t) named_streams;
+    struct trace_writer writer;
+    struct warp_slot *slots; /* by SM, and then by slot; null when out of memory */
+    LIST(struct running_launch) running;
+    uint64_t interval_start; /* the cycle up to which the rates have been written */
+    uint64_t resident_warps;
+    LIST(uint64_t) named_streams; /* the threads that have lately been given names */
+};
+
+static struct perfetto *perfetto_of(struct observer *observer)
+{
+    return CONTAINER_OF(observer, struct perfetto, writer.observer);
+}
+
+/* Events. A function that is given a JSON value takes it over; null stands for one that memory ran out for. */
+
+/* Where an event is drawn. */
+struct thread {
+    uint64_t process_id, id;
+};
+
+/* A span of cycles of the SM clock. */
+struct span {
+    uint64_t start, end;
 };
 
 /* Perfetto keeps whole nanoseconds, and drops a slice that its own rounding makes overlap the next. */
@@ -48,205 +84,283 @@ static uint64_t ns_at(const struct perfetto *self, uint64_t cycle)
     return (uint64_t)((__uint128_t)cycle * 1000000000 / self->writer.hardware->sm.hertz);
 }
 
-/* In microseconds. The last digit keeps a reader that truncates from falling short. */
+/* Writes a time in microseconds. The last digit keeps a reader that truncates from falling a nanosecond short. */
 static void write_time(const struct perfetto *self, const char *key, uint64_t ns)
 {
     fprintf(self->writer.stream, ",\"%s\":%" PRIu64 ".%03" PRIu64 "01", key, ns / 1000, ns % 1000);
 }
 
-static void begin_event(const struct perfetto *self, char phase, uint64_t process, uint64_t thread, json_t *name)
+/* Starts an event. `phase` is the format's letter for its kind. */
+static void begin_event(const struct perfetto *self, char phase, struct thread thread, json_t *name)
 {
-    fprintf(self->writer.stream, ",\n{\"ph\":\"%c\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64 ",\"name\":", phase, process,
-            thread);
-    json_dumpf(name ?: json_null(), self->writer.stream, JSON_ENCODE_ANY);
+    fprintf(self->writer.stream, ",\n{\"ph\":\"%c\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64 ",\"name\":", phase,
+            thread.process_id, thread.id);
+    json_dumpf(name ? name : json_null(), self->writer.stream, JSON_ENCODE_ANY);
     json_decref(name);
 }
 
 static void end_event(const struct perfetto *self, json_t *arguments)
 {
+    size_t flags = JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(6);
     fputs(",\"args\":", self->writer.stream);
-    json_dumpf(arguments ?: json_null(), self->writer.stream, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(6));
+    json_dumpf(arguments ? arguments : json_null(), self->writer.stream, flags);
     fputc('}', self->writer.stream);
     json_decref(arguments);
 }
 
-static void write_name(const struct perfetto *self, const char *what, uint64_t process, uint64_t thread, json_t *name)
+/* Names a thread or its process, as `what` says. */
+static void write_name(const struct perfetto *self, const char *what, struct thread thread, json_t *name)
 {
-    begin_event(self, 'M', process, thread, json_string(what));
+    begin_event(self, 'M', thread, json_string(what));
     end_event(self, json_pack("{s:o}", "name", name));
 }
 
-static bool meets_window(const struct perfetto *self, uint64_t start, uint64_t end)
+static bool meets_window(const struct perfetto *self, struct span span)
 {
-    return start <= self->writer.last_cycle && end >= self->writer.first_cycle;
+    return span.start <= self->writer.last_cycle && span.end >= self->writer.first_cycle;
 }
 
-/* A slice is cut to the window. */
-static void write_slice(const struct perfetto *self, uint64_t process, uint64_t thread, uint64_t start, uint64_t end,
-                        json_t *name, json_t *arguments)
+/* Writes a slice, which is a bar on a thread's track, cut to the window. */
+static void write_slice(const struct perfetto *self, struct thread thread, struct span span, json_t *name,
+                        json_t *arguments)
 {
-    start = MAX(start, self->writer.first_cycle);
-    begin_event(self, 'X', process, thread, name);
-    write_time(self, "ts", ns_at(self, start));
-    write_time(self, "dur", ns_at(self, MIN(end, self->writer.last_cycle)) - ns_at(self, start));
+    uint64_t start_ns = ns_at(self, MAX(span.start, self->writer.first_cycle));
+    uint64_t end_ns = ns_at(self, MIN(span.end, self->writer.last_cycle));
+    begin_event(self, 'X', thread, name);
+    write_time(self, "ts", start_ns);
+    write_time(self, "dur", end_ns - start_ns);
     end_event(self, arguments);
 }
 
+/* Writes the value that a counter has from some cycle on, if that is in the window. */
 static void write_counter(const struct perfetto *self, const char *name, uint64_t cycle, double value)
 {
-    begin_event(self, 'C', GPU_PROCESS, GPU_PROCESS, json_string(name));
+    if (!is_in_window(&self->writer, cycle))
+        return;
+    begin_event(self, 'C', (struct thread){.process_id = GPU_PROCESS, .id = GPU_PROCESS}, json_string(name));
     write_time(self, "ts", ns_at(self, cycle));
     end_event(self, json_pack("{s:f}", "mean", value));
 }
 
-static void collect(struct perfetto *self, struct running *running)
+/* Rates */
+
+static uint64_t rate_total(const struct rate *rate, const struct counters *counters)
 {
-    const char *counters = (const char *)&running->record->counters;
-    for (size_t i = 0; i < COUNT_OF(rates); i++) {
-        uint64_t total = 0;
-        for (size_t j = 0; j < COUNT_OF(rates[i].offsets) && rates[i].offsets[j]; j++)
-            total += *(const uint64_t *)(const void *)(counters + rates[i].offsets[j]);
-        self->amounts[i] += total - running->counted[i];
-        running->counted[i] = total;
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(rate->offsets) && rate->offsets[i]; i++)
+        total += *(const uint64_t *)(const void *)((const char *)counters + rate->offsets[i]);
+    return total;
+}
+
+/* How much the running launches have added to the rate at `index` since the last call. */
+static uint64_t take_growth(struct perfetto *self, size_t index)
+{
+    uint64_t growth = 0;
+    FOR_EACH_ITEM(launch, &self->running) {
+        uint64_t total = rate_total(&rates[index], &launch->record->counters);
+        growth += total - launch->counted[index];
+        launch->counted[index] = total;
     }
+    return growth;
 }
 
-/* Each value is the mean from its own time to the next one's. */
-static void sample(struct perfetto *self, uint64_t cycle)
+/* Writes each rate's mean over the interval that ends at `cycle`, and starts the next interval. */
+static void end_interval(struct perfetto *self, uint64_t cycle)
 {
-    uint64_t start = self->sample_cycle;
-    FOR_EACH_ITEM(running, &self->running)
-        collect(self, running);
-    for (size_t i = 0; i < COUNT_OF(rates) && cycle > start && is_in_window(&self->writer, start); i++)
-        write_counter(self, rates[i].name, start, (double)self->amounts[i] * rates[i].scale / (double)(cycle - start));
-    if (is_in_window(&self->writer, cycle))
-        write_counter(self, "resident warps", cycle, (double)self->warps);
-    memset(self->amounts, 0, sizeof self->amounts);
-    self->sample_cycle = cycle;
+    uint64_t start = self->interval_start;
+    for (size_t i = 0; i < COUNT_OF(rates); i++) {
+        double growth = (double)take_growth(self, i) * rates[i].scale;
+        if (cycle > start)
+            write_counter(self, rates[i].name, start, growth / (double)(cycle - start));
+    }
+    write_counter(self, "resident warps", cycle, (double)self->resident_warps);
+    self->interval_start = cycle;
 }
 
-static struct running *find_running(const struct perfetto *self, const struct kernel_record *record)
+static struct running_launch *find_running(const struct perfetto *self, const struct kernel_record *record)
 {
-    FOR_EACH_ITEM(running, &self->running)
-        if (running->record == record)
-            return running;
+    FOR_EACH_ITEM(launch, &self->running)
+        if (launch->record == record)
+            return launch;
     return NULL;
 }
 
-static struct slot *slot_of(const struct perfetto *self, const struct warp *warp)
+/* Makes a launch count toward the rates, unless it does. */
+static void start_counting(struct perfetto *self, const struct kernel_record *record, uint64_t cycle)
+{
+    if (find_running(self, record))
+        return;
+    if (!self->running.count)
+        self->interval_start = cycle;
+    bool is_added = LIST_APPEND(&self->running, (struct running_launch){.record = record});
+    self->writer.is_out_of_memory |= !is_added;
+}
+
+/* Writes the last rates of a launch that is over, and zeros after them if the GPU is then idle. */
+static void stop_counting(struct perfetto *self, const struct kernel_record *record)
+{
+    struct running_launch *launch = find_running(self, record);
+    if (!launch)
+        return;
+    end_interval(self, record->end_cycle);
+    LIST_REMOVE(&self->running, launch);
+    if (self->running.count)
+        return;
+    for (size_t i = 0; i < COUNT_OF(rates); i++)
+        write_counter(self, rates[i].name, record->end_cycle, 0);
+}
+
+/* Warps and CTAs */
+
+static struct warp_slot *slot_of(const struct perfetto *self, const struct warp *warp)
 {
     return &self->slots[(size_t)warp->cta->sm_index * MOST_SM_WARPS + warp->hardware_slot];
 }
 
 static void on_step(struct observer *observer, const struct warp *warp, uint64_t cycle)
 {
-    struct perfetto *self = (struct perfetto *)observer;
+    struct perfetto *self = perfetto_of(observer);
     if (!warp->cta->launch->is_timed || !self->slots)
         return;
-    struct slot *slot = slot_of(self, warp);
+    struct warp_slot *slot = slot_of(self, warp);
     slot->first_cycle = MIN(slot->first_cycle, cycle);
     slot->last_cycle = cycle;
-    if (cycle >= self->sample_cycle + SAMPLE_CYCLES)
-        sample(self, cycle);
+    if (cycle >= self->interval_start + INTERVAL_CYCLES)
+        end_interval(self, cycle);
 }
 
-static void write_resident(const struct perfetto *self, const struct warp *warp, bool is_warp, uint64_t start,
-                           uint64_t end)
+/* One of the two threads of a warp's slot, which is named at its first use. */
+static struct thread need_slot_thread(const struct perfetto *self, const struct warp *warp, enum track track)
 {
-    const struct cta *cta = warp->cta;
-    uint64_t process = FIRST_SM_PROCESS + cta->sm_index,
-             thread = process * CTA_THREADS + (uint64_t)is_warp * MOST_SM_WARPS + warp->hardware_slot;
-    bool *is_named = &slot_of(self, warp)->is_named[is_warp];
-    if (!meets_window(self, start, end))
+    uint64_t process = FIRST_SM_PROCESS + warp->cta->sm_index;
+    struct thread thread = {.process_id = process,
+                            .id = process * THREADS_PER_SM + (uint64_t)track * MOST_SM_WARPS + warp->hardware_slot};
+    struct warp_slot *slot = slot_of(self, warp);
+    if (slot->is_named[track])
+        return thread;
+    slot->is_named[track] = true;
+    write_name(self, "process_name", (struct thread){.process_id = process, .id = process},
+               json_sprintf("SM %u", warp->cta->sm_index));
+    write_name(self, "thread_name", thread,
+               json_sprintf(track == TRACK_WARPS ? "warp slot %u" : "CTA at slot %u", warp->hardware_slot));
+    return thread;
+}
+
+/* Writes the slice of a warp, or of the CTA whose first warp it is. */
+static void write_residence(const struct perfetto *self, const struct warp *warp, enum track track, struct span span)
+{
+    if (!meets_window(self, span))
         return;
-    if (!*is_named) {
-        write_name(self, "process_name", process, process, json_sprintf("SM %u", cta->sm_index));
-        write_name(self, "thread_name", process, thread,
-                   json_sprintf(is_warp ? "warp slot %u" : "CTA at slot %u", warp->hardware_slot));
+    const struct cta *cta = warp->cta;
+    struct thread thread = need_slot_thread(self, warp, track);
+    json_t *name = track == TRACK_WARPS
+                       ? json_sprintf("warp %u", warp->index)
+                       : json_sprintf("CTA (%u,%u,%u)", cta->position.x, cta->position.y, cta->position.z);
+    json_t *arguments =
+        json_pack("{s:I, s:I}", "launch", (json_int_t)cta->launch->number, "cta", (json_int_t)cta->index_in_grid);
+    write_slice(self, thread, span, name, arguments);
+}
+
+static void note_arrival(struct perfetto *self, const struct cta *cta, uint64_t cycle)
+{
+    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++) {
+        struct warp_slot *slot = slot_of(self, &cta->warps[i]);
+        slot->arrival_cycle = cycle;
+        slot->first_cycle = NEVER;
     }
-    *is_named = true;
-    json_t *name = is_warp ? json_sprintf("warp %u", warp->index)
-                           : json_sprintf("CTA (%u,%u,%u)", cta->position.x, cta->position.y, cta->position.z);
-    write_slice(
-        self, process, thread, start, end, name,
-        json_pack("{s:I, s:I}", "launch", (json_int_t)cta->launch->number, "cta", (json_int_t)cta->index_in_grid));
+    self->resident_warps += cta->launch->warps_per_cta;
+}
+
+static void note_departure(struct perfetto *self, const struct cta *cta, uint64_t cycle)
+{
+    uint64_t arrival_cycle = slot_of(self, &cta->warps[0])->arrival_cycle;
+    write_residence(self, &cta->warps[0], TRACK_CTAS, (struct span){.start = arrival_cycle, .end = cycle});
+    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++) {
+        const struct warp_slot *slot = slot_of(self, &cta->warps[i]);
+        struct span steps = {.start = slot->first_cycle, .end = slot->last_cycle};
+        if (steps.start != NEVER)
+            write_residence(self, &cta->warps[i], TRACK_WARPS, steps);
+    }
+    self->resident_warps -= cta->launch->warps_per_cta;
 }
 
 static void on_cta(struct observer *observer, const struct cta *cta, bool has_left, uint64_t cycle)
 {
-    struct perfetto *self = (struct perfetto *)observer;
-    const struct kernel_record *record = grid_of(cta)->record;
+    struct perfetto *self = perfetto_of(observer);
     if (!self->slots)
         return;
-    if (!self->running.count)
-        self->sample_cycle = cycle;
-    if (!find_running(self, record))
-        self->writer.has_failed |= !LIST_APPEND(&self->running, (struct running){record});
+    start_counting(self, grid_of(cta)->record, cycle);
     if (has_left)
-        write_resident(self, cta->warps, false, slot_of(self, cta->warps)->cta_cycle, cycle);
-    for (const struct warp *warp = cta->warps; warp < cta->warps + cta->launch->warps_per_cta; warp++) {
-        struct slot *slot = slot_of(self, warp);
-        if (has_left && slot->first_cycle != NEVER)
-            write_resident(self, warp, true, slot->first_cycle, slot->last_cycle);
-        slot->cta_cycle = cycle;
-        slot->first_cycle = NEVER;
-        self->warps += has_left ? -UINT64_C(1) : 1;
-    }
+        note_departure(self, cta, cycle);
+    else
+        note_arrival(self, cta, cycle);
 }
 
-static uint64_t thread_of_stream(struct perfetto *self, const struct kernel_record *record)
+/* Kernels */
+
+/* The thread of a launch's stream. A program may use very many, so only the latest are remembered to have names. */
+static struct thread need_stream_thread(struct perfetto *self, const struct kernel_record *record)
 {
-    enum { REMEMBERED = 64, FIRST_THREAD = 1 << 24, CONTEXT_THREADS = 1 << 20 };
-    uint64_t thread =
-        FIRST_THREAD + ((uint64_t)record->context * CONTEXT_THREADS + record->stream) % (INT32_MAX - FIRST_THREAD);
+    enum { REMEMBERED = 64, FIRST_THREAD = 1 << 24, THREADS_PER_CONTEXT = 1 << 20 };
+    uint64_t number = (uint64_t)record->context * THREADS_PER_CONTEXT + record->stream;
+    struct thread thread = {.process_id = GPU_PROCESS, .id = FIRST_THREAD + number % (INT32_MAX - FIRST_THREAD)};
     FOR_EACH_ITEM(named, &self->named_streams)
-        if (*named == thread)
+        if (*named == thread.id)
             return thread;
-    self->named_streams.count %= REMEMBERED;
-    self->writer.has_failed |= !LIST_APPEND(&self->named_streams, thread);
-    write_name(self, "thread_name", GPU_PROCESS, thread,
-               json_sprintf("context %u, stream %u", record->context, record->stream));
+    if (self->named_streams.count == REMEMBERED)
+        self->named_streams.count = 0;
+    bool is_added = LIST_APPEND(&self->named_streams, thread.id);
+    self->writer.is_out_of_memory |= !is_added;
+    write_name(self, "thread_name", thread, json_sprintf("context %u, stream %u", record->context, record->stream));
     return thread;
+}
+
+static const char *mode_name(const struct kernel_record *record)
+{
+    if (record->is_timed)
+        return "timing";
+    if (record->sampled)
+        return "projected";
+    return record->is_native ? "native" : "functional";
+}
+
+/* A kernel's name as its source has it; or as its PTX has it, if cutting that short has broken its UTF-8. */
+static json_t *kernel_name(const struct kernel_record *record)
+{
+    char name[256];
+    kernel_display_name(text_of(record->name), name, sizeof name);
+    json_t *string = json_string(name);
+    return string ? string : json_string(record->name);
 }
 
 static void on_launch(struct observer *observer, const struct kernel_record *record, uint64_t number)
 {
-    struct perfetto *self = (struct perfetto *)observer;
-    struct running *running = find_running(self, record);
-    if (running) {
-        sample(self, record->end_cycle);
-        LIST_REMOVE(&self->running, running);
-    }
-    for (size_t i = 0;
-         running && !self->running.count && is_in_window(&self->writer, record->end_cycle) && i < COUNT_OF(rates); i++)
-        write_counter(self, rates[i].name, record->end_cycle, 0);
-    if (!record->completed || !meets_window(self, record->start_cycle, record->end_cycle))
+    struct perfetto *self = perfetto_of(observer);
+    stop_counting(self, record);
+    struct span span = {.start = record->start_cycle, .end = record->end_cycle};
+    if (!record->completed || !meets_window(self, span))
         return;
-    char name[256];
-    kernel_display_name(text_of(record->name), name, sizeof name);
-    uint64_t thread = thread_of_stream(self, record);
-    write_slice(self, GPU_PROCESS, thread, record->start_cycle, record->end_cycle,
-                json_string(name) ?: json_string(record->name),
-                json_pack("{s:I, s:s}", "launch", (json_int_t)number, "mode",
-                          record->is_timed    ? "timing"
-                          : record->sampled   ? "projected"
-                          : record->is_native ? "native"
-                                              : "functional"));
+    struct thread thread = need_stream_thread(self, record);
+    json_t *arguments = json_pack("{s:I, s:s}", "launch", (json_int_t)number, "mode", mode_name(record));
+    write_slice(self, thread, span, kernel_name(record), arguments);
 }
 
-static void begin(struct writer *writer)
+/* The file */
+
+static void begin(struct trace_writer *writer)
 {
-    struct perfetto *self = (struct perfetto *)writer;
-    writer->has_failed = !(self->slots = calloc(writer->hardware->sm.count * MOST_SM_WARPS, sizeof *self->slots));
+    struct perfetto *self = perfetto_of(&writer->observer);
+    self->slots = calloc(writer->hardware->sm.count * MOST_SM_WARPS, sizeof *self->slots);
+    writer->is_out_of_memory = !self->slots;
     fprintf(writer->stream,
             "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\","
             "\"args\":{\"name\":\"GPU\"}}",
             GPU_PROCESS);
 }
 
-static void end(struct writer *writer)
+static void end(struct trace_writer *writer)
 {
-    struct perfetto *self = (struct perfetto *)writer;
+    struct perfetto *self = perfetto_of(&writer->observer);
     fputs("\n]}\n", writer->stream);
     free(self->slots);
     free(self->running.items);
@@ -254,10 +368,9 @@ static void end(struct writer *writer)
 }
 
 const struct trace_kind perfetto_trace = {
-    "perfetto",
-    "perfetto.json",
-    false,
-    sizeof(struct perfetto),
-    {.on_step = on_step, .on_cta = on_cta, .on_launch = on_launch, .wants_only_timed_steps = true},
-    begin,
-    end};
+    .name = "perfetto",
+    .file_name = "perfetto.json",
+    .writer_bytes = sizeof(struct perfetto),
+    .observer = {.on_step = on_step, .on_cta = on_cta, .on_launch = on_launch, .wants_only_timed_steps = true},
+    .begin = begin,
+    .end = end};

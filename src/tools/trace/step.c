@@ -1,101 +1,135 @@
 #include "tools/trace/step.h"
 
 #include "exec/bulk.h"
-#include "ptx/isa/form.h"
-#include "ptx/parse/body.h"
+#include "exec/ops/accesses.h"
 
-#include <stdio.h>
-
-static struct heddle_access *add_access(struct shown_step *shown, bool reads, bool writes, unsigned bytes)
+/* Adds an access to a step, and returns it for the caller to give it lanes. */
+static struct heddle_access *add_access(struct step_description *description, struct heddle_access access)
 {
-    unsigned index = MIN(shown->step.access_count, MOST_STEP_ACCESSES - 1);
-    shown->step.access_count = index + 1;
-    shown->accesses[index] = (struct heddle_access){reads, writes, bytes};
-    shown->pointers[index] = &shown->accesses[index];
-    return &shown->accesses[index];
+    unsigned index = MIN(description->step.access_count, MOST_STEP_ACCESSES - 1);
+    description->step.access_count = index + 1;
+    description->accesses[index] = access;
+    description->pointers[index] = &description->accesses[index];
+    return &description->accesses[index];
 }
 
-static void show_round(struct shown_step *shown, const struct op *op, const struct access *round)
+/* Adds an access that has an address for each lane, unless no lane takes part. */
+static void add_round(struct step_description *description, const struct op *op, const struct access *round)
 {
-    if (!(round->global_lanes | round->shared_lanes | round->local_lanes))
+    uint32_t lanes = round->global_lanes | round->shared_lanes | round->local_lanes;
+    if (!lanes)
         return;
-    bool writes = op->timing == TIMING_STORE || op->timing == TIMING_ATOMIC;
-    struct heddle_access *access = add_access(shown, op->timing != TIMING_STORE, writes, round->bytes);
-    access->global_lanes = round->global_lanes;
-    access->shared_lanes = round->shared_lanes;
-    access->local_lanes = round->local_lanes;
-    FOR_EACH_BIT(lane, round->global_lanes | round->shared_lanes | round->local_lanes)
-        access->addresses[lane] =
-            round->global_lanes >> lane & 1 ? round->addresses[lane] : (uint32_t)round->addresses[lane];
+    /* What an asynchronous copy writes is an access of its own. */
+    bool writes = op_has_effect(op, EFFECT_WRITES_MEMORY) && op->opcode != OP_async_copy;
+    struct heddle_access *access =
+        add_access(description, (struct heddle_access){.reads = op_has_effect(op, EFFECT_READS_MEMORY),
+                                                       .writes = writes,
+                                                       .bytes = round->bytes,
+                                                       .global_lanes = round->global_lanes,
+                                                       .shared_lanes = round->shared_lanes,
+                                                       .local_lanes = round->local_lanes});
+    /* The low half of a generic address is the offset in shared or local memory. */
+    FOR_EACH_BIT(lane, lanes) {
+        bool is_global = round->global_lanes & lane_bits[lane];
+        access->addresses[lane] = is_global ? round->addresses[lane] : (uint32_t)round->addresses[lane];
+    }
 }
 
-/* Its side in shared memory, and then its rows in global memory, one for each lane. */
-static void show_bulk_copy(struct shown_step *shown, const struct warp *warp, const struct op *op, unsigned lane)
+/* Adds the rows that a bulk copy has in global memory. Each takes the place of a lane. */
+static void add_bulk_rows(struct step_description *description, const struct bulk_copy *copy)
 {
-    struct bulk_copy copy;
-    if (bulk_copy_of(warp, op, lane, &copy))
-        return;
-    bool to_global = copy.direction == BULK_TO_GLOBAL;
-    struct heddle_access *access = add_access(shown, to_global, !to_global, copy.rows * copy.row_pitch);
-    access->shared_lanes = 1;
-    access->addresses[0] = copy.shared_address;
-    for (uint32_t i = 0, rows = 0; i < copy.rows && copy.direction != BULK_TO_PEER; i++) {
-        struct bulk_row row = bulk_copy_row(&copy, i);
+    bool writes = copy->direction == BULK_TO_GLOBAL;
+    bool reads = !writes || copy->reduces;
+    struct heddle_access *access = NULL;
+    unsigned lane = 0;
+    for (uint32_t i = 0; i < copy->rows; i++) {
+        struct bulk_row row = bulk_copy_row(copy, i);
         if (!row.bytes)
             continue;
-        if (rows % WARP_SIZE == 0)
-            access = add_access(shown, !to_global || copy.reduces, to_global, row.bytes);
-        access->global_lanes |= lane_bits[rows % WARP_SIZE];
-        access->addresses[rows++ % WARP_SIZE] = row.address;
+        if (lane == 0)
+            access =
+                add_access(description, (struct heddle_access){.reads = reads, .writes = writes, .bytes = row.bytes});
+        access->global_lanes |= lane_bits[lane];
+        access->addresses[lane] = row.address;
+        lane = (lane + 1) % WARP_SIZE;
     }
 }
 
-static void show_accesses(struct shown_step *shown, const struct warp *warp, const struct op *op, uint32_t lanes)
+/* Adds one lane's bulk copy: its side in shared memory, and then its side in global memory. */
+static void add_bulk_copy(struct step_description *description, const struct warp *warp, unsigned lane)
 {
-    struct access rounds[MAX_ACCESS_ROUNDS];
-    if (op->timing == TIMING_BULK_COPY) {
-        FOR_EACH_BIT(lane, bulk_copy_lanes(warp, op, lanes))
-            show_bulk_copy(shown, warp, op, lane);
-    } else if (op->form->describe) {
-        for (unsigned i = 0, count = op->form->describe(warp, op, lanes, rounds); i < count; i++)
-            show_round(shown, op, &rounds[i]);
-    } else if (op->form->timing >= TIMING_LOAD && op->form->timing <= TIMING_ASYNC_COPY &&
-               op->form->timing != TIMING_CONSTANT_LOAD) {
-        warp_next_access(warp, rounds);
-        rounds->global_lanes |= op->space == SPACE_CONST ? lanes : 0;
-        show_round(shown, op, rounds);
-    }
-    if (op->timing == TIMING_ASYNC_COPY) {
-        struct heddle_access *target = add_access(shown, false, true, op_access_bytes(op));
-        target->shared_lanes = lanes;
-        FOR_EACH_BIT(lane, lanes)
-            target->addresses[lane] = input(warp, op, 1)[lane];
-    }
+    struct bulk_copy copy;
+    const char *fault = bulk_copy_of(warp, warp->next, lane, &copy);
+    if (fault)
+        return;
+    bool reads_shared = copy.direction == BULK_TO_GLOBAL;
+    add_access(description, (struct heddle_access){.reads = reads_shared,
+                                                   .writes = !reads_shared,
+                                                   .bytes = copy.rows * copy.row_pitch,
+                                                   .shared_lanes = 1,
+                                                   .addresses = {copy.shared_address}});
+    if (copy.direction != BULK_TO_PEER)
+        add_bulk_rows(description, &copy);
 }
 
-void show_step(const struct warp *warp, uint64_t cycle, struct shown_step *shown)
+/* Adds the writes to shared memory of an asynchronous copy. */
+static void add_async_target(struct step_description *description, const struct warp *warp, uint32_t lanes)
+{
+    const struct op *op = warp->next;
+    struct heddle_access *target = add_access(
+        description, (struct heddle_access){.writes = true, .bytes = op_access_bytes(op), .shared_lanes = lanes});
+    FOR_EACH_BIT(lane, lanes)
+        target->addresses[lane] = input(warp, op, 1)[lane];
+}
+
+/* Adds all the accesses that some lanes make in a warp's next operation. */
+static void add_accesses(struct step_description *description, const struct warp *warp, uint32_t lanes)
+{
+    const struct op *op = warp->next;
+    if (op->opcode == OP_bulk_copy) {
+        FOR_EACH_BIT(lane, bulk_copy_lanes(warp, op, lanes))
+            add_bulk_copy(description, warp, lane);
+        return;
+    }
+    /* An arrival that waits for copies makes its access later. */
+    if (op->opcode == OP_async_arrive)
+        return;
+    struct access rounds[MAX_ACCESS_ROUNDS];
+    unsigned count = warp_next_accesses(warp, rounds);
+    for (unsigned i = 0; i < count; i++) {
+        /* Constant memory is shown as global. */
+        if (op->space == SPACE_CONST)
+            rounds[i].global_lanes |= lanes;
+        add_round(description, op, &rounds[i]);
+    }
+    if (op->opcode == OP_async_copy)
+        add_async_target(description, warp, lanes);
+}
+
+void describe_step(const struct warp *warp, uint64_t cycle, struct step_description *description)
 {
     const struct op *op = warp->next;
     const struct cta *cta = warp->cta;
+    struct text mnemonic = op_mnemonic(op);
+    size_t length = MIN(mnemonic.length, sizeof description->opcode - 1);
+    memcpy(description->opcode, mnemonic.start, length);
+    description->opcode[length] = '\0';
+
     struct source_line source = op->source ? op->source->own : (struct source_line){0};
-    size_t length = MIN(strspn(op->mnemonic, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:"),
-                        sizeof shown->opcode - 1);
-    *(char *)mempcpy(shown->opcode, op->mnemonic, length) = '\0';
-    shown->step = (struct heddle_step){cycle,
-                                       cta->launch->is_timed,
-                                       cta->launch->number,
-                                       grid_of(cta)->record->name,
-                                       cta->index_in_grid,
-                                       cta->sm_index,
-                                       warp->index,
-                                       warp_next_lanes(warp),
-                                       shown->opcode,
-                                       op->unit->name,
-                                       source.file,
-                                       op->ptx_line,
-                                       source.line,
-                                       0,
-                                       shown->pointers};
-    if (shown->step.lanes)
-        show_accesses(shown, warp, op, shown->step.lanes);
+    description->step = (struct heddle_step){.cycle = cycle,
+                                             .is_timed = cta->launch->is_timed,
+                                             .launch = cta->launch->number,
+                                             .kernel = grid_of(cta)->record->name,
+                                             .cta = cta->index_in_grid,
+                                             .sm = cta->sm_index,
+                                             .warp = warp->index,
+                                             .lanes = warp_next_lanes(warp),
+                                             .opcode = description->opcode,
+                                             .ptx_file = op->code_file,
+                                             .source_file = source.file,
+                                             .ptx_line = op->code_line,
+                                             .source_line = source.line,
+                                             .accesses = description->pointers};
+    if (description->step.lanes)
+        add_accesses(description, warp, description->step.lanes);
 }

@@ -1,3 +1,5 @@
+#include "tools/trace/trace.h"
+
 #include "base/host/file.h"
 #include "config/parameter.h"
 #include "tools/trace/writer.h"
@@ -7,12 +9,13 @@
 #include <stdlib.h>
 #include <strings.h>
 
+/* Every kind of trace. Its place here is its bit in `trace_options.kinds`. */
 static const struct trace_kind *const kinds[] = {&perfetto_trace, &vcd_trace, &instruction_trace, &memory_trace};
 
 struct trace {
-    struct writer *writer; /* null unless the run asked for it */
-    struct draft draft;
-    int failure; /* the errno value for which it was given up, or 0 */
+    struct trace_writer *writer; /* null unless the run asked for this kind */
+    struct draft draft;          /* its file, which has a temporary name until it is whole */
+    int failure;                 /* the errno value for which it was dropped, or 0 */
 };
 
 struct traces {
@@ -20,35 +23,53 @@ struct traces {
     struct trace of_kind[COUNT_OF(kinds)];
 };
 
+/* Options */
+
+/* Adds the kind of one name to the options. */
+static bool parse_kind(struct text name, struct trace_options *options, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strlen(kinds[i]->name) == name.length && strncasecmp(kinds[i]->name, name.start, name.length) == 0) {
+            options->kinds |= 1U << i;
+            return true;
+        }
+    }
+    error_write(error, "\"%.*s\" is not one of ", TEXT_ARGUMENTS(name));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        error_append(error, "%s%s", i ? ", " : "", kinds[i]->name);
+    return false;
+}
+
 bool trace_parse_kinds(const char *text, struct trace_options *options, struct error *error)
 {
     struct text rest = text_of(text);
     do {
         struct text name = text_trim(text_split(&rest, ','));
-        size_t i = 0;
-        while (i < COUNT_OF(kinds) &&
-               (strlen(kinds[i]->name) != name.length || strncasecmp(kinds[i]->name, name.start, name.length) != 0))
-            i++;
-        if (i == COUNT_OF(kinds)) {
-            error_write(error, "\"%.*s\" is not one of ", TEXT_ARGUMENTS(name));
-            for (i = 0; i < COUNT_OF(kinds); i++)
-                error_append(error, "%s%s", i ? ", " : "", kinds[i]->name);
+        if (!parse_kind(name, options, error))
             return false;
-        }
-        options->kinds |= 1U << i;
     } while (rest.length);
     return true;
 }
 
+/* Reads FIRST-LAST, or FIRST- for a window with no end. */
+static bool parse_cycles(const char *text, uint64_t *first_cycle, uint64_t *last_cycle)
+{
+    struct error ignored;
+    struct text last = text_of(text);
+    struct text first = text_split(&last, '-');
+    if (!strchr(text, '-') || !quantity_parse(KIND_COUNT, first, first_cycle, &ignored))
+        return false;
+    *last_cycle = NEVER;
+    return !text_trim(last).length || quantity_parse(KIND_COUNT, last, last_cycle, &ignored);
+}
+
 bool trace_parse_window(const char *text, struct trace_options *options, struct error *error)
 {
-    struct text last = text_of(text), first = text_split(&last, '-');
     options->has_window = true;
-    options->last_cycle = NEVER;
-    return (strchr(text, '-') && quantity_parse(KIND_COUNT, first, &options->first_cycle, error) &&
-            (!text_trim(last).length || quantity_parse(KIND_COUNT, last, &options->last_cycle, error)) &&
-            options->first_cycle <= options->last_cycle) ||
-           error_set(error, "\"%s\" is not FIRST-LAST or FIRST-, in cycles of the SM clock", text);
+    bool is_parsed = parse_cycles(text, &options->first_cycle, &options->last_cycle);
+    if (!is_parsed || options->first_cycle > options->last_cycle)
+        return error_set(error, "\"%s\" is not FIRST-LAST or FIRST-, in cycles of the SM clock", text);
+    return true;
 }
 
 bool trace_check_untimed(const struct trace_options *options, struct error *error)
@@ -61,28 +82,33 @@ bool trace_check_untimed(const struct trace_options *options, struct error *erro
 
 const char *trace_file_name(unsigned kind)
 {
-    return kinds[kind]->file;
+    return kinds[kind]->file_name;
 }
 
-static bool open_trace(struct traces *traces, size_t kind, const struct trace_options *options,
+/* Opening */
+
+/* Opens the file of the kind at `index`, and puts its writer in front of the observers. */
+static bool open_trace(struct traces *traces, size_t index, const struct trace_options *options,
                        const struct hardware *hardware, const char *folder, struct error *error)
 {
-    struct trace *trace = &traces->of_kind[kind];
+    const struct trace_kind *kind = kinds[index];
+    struct trace *trace = &traces->of_kind[index];
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, kinds[kind]->file);
+    snprintf(path, sizeof path, "%s/%s", folder, kind->file_name);
     if (!draft_open(&trace->draft, path, error))
         return false;
-    struct writer *writer = trace->writer = calloc(1, kinds[kind]->bytes);
+    struct trace_writer *writer = calloc(1, kind->writer_bytes);
     if (!writer)
         return error_set(error, "out of memory");
-    *writer = (struct writer){.observer = kinds[kind]->observer,
-                              .stream = trace->draft.stream,
-                              .hardware = hardware,
-                              .first_cycle = options->first_cycle,
-                              .last_cycle = options->has_window ? options->last_cycle : NEVER};
+    *writer = (struct trace_writer){.observer = kind->observer,
+                                    .stream = trace->draft.stream,
+                                    .hardware = hardware,
+                                    .first_cycle = options->first_cycle,
+                                    .last_cycle = options->has_window ? options->last_cycle : NEVER};
+    trace->writer = writer;
     writer->observer.next = traces->observers;
     traces->observers = &writer->observer;
-    kinds[kind]->begin(writer);
+    kind->begin(writer);
     return true;
 }
 
@@ -94,11 +120,13 @@ struct traces *traces_open(const struct trace_options *options, const struct har
         error_write(error, "out of memory");
         return NULL;
     }
-    FOR_EACH_BIT(i, options->kinds)
+    FOR_EACH_BIT(i, options->kinds) {
         if (!open_trace(traces, i, options, hardware, folder, error)) {
-            traces_close(traces, false, &(struct error){0});
+            struct error ignored;
+            traces_close(traces, false, &ignored);
             return NULL;
         }
+    }
     return traces;
 }
 
@@ -107,8 +135,11 @@ struct observer *traces_observers(const struct traces *traces)
     return traces->observers;
 }
 
-/* Frees the disk of a trace. Its writer goes on, into a stream that takes everything and keeps nothing. */
-static bool give_up(struct trace *trace, int cause)
+/* Dropping and closing */
+
+/* Removes a trace's file, for the errno value `cause`. Grids still point to its writer, so that goes on, into a stream
+ * that keeps nothing. False if there was no file. */
+static bool drop_trace(struct trace *trace, int cause)
 {
     if (!trace->draft.stream)
         return false;
@@ -124,38 +155,54 @@ static bool give_up(struct trace *trace, int cause)
 
 void traces_drop_failed(struct traces *traces)
 {
-    for (struct trace *trace = traces->of_kind; trace < traces->of_kind + COUNT_OF(kinds); trace++)
-        if (trace->draft.stream && ferror(trace->draft.stream))
-            give_up(trace, stream_failure(trace->draft.stream));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        FILE *stream = traces->of_kind[i].draft.stream;
+        if (stream && ferror(stream))
+            drop_trace(&traces->of_kind[i], stream_failure(stream));
+    }
 }
 
 bool traces_drop_all(struct traces *traces)
 {
     bool has_dropped = false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        has_dropped |= give_up(&traces->of_kind[i], ENOSPC);
+        has_dropped |= drop_trace(&traces->of_kind[i], ENOSPC);
     return has_dropped;
 }
 
+/* Lets a trace's writer finish, and frees it. Returns the errno value for which the trace is not whole, or 0. */
+static int end_writer(struct trace *trace, const struct trace_kind *kind)
+{
+    struct trace_writer *writer = trace->writer;
+    if (!writer)
+        return 0;
+    if (kind->end)
+        kind->end(writer);
+    if (trace->failure)
+        fclose(writer->stream);
+    int failure = writer->is_out_of_memory ? ENOMEM : trace->failure;
+    free(writer);
+    return failure;
+}
+
+/* Ends one trace. False if its file should have been kept, and cannot be. */
 static bool close_trace(struct trace *trace, const struct trace_kind *kind, bool keeps, struct error *error)
 {
-    struct writer *writer = trace->writer;
-    if (writer && kind->end)
-        kind->end(writer);
-    if (writer && trace->failure)
-        fclose(writer->stream);
-    int failure = writer && writer->has_failed ? ENOMEM : trace->failure;
-    free(writer);
+    int failure = end_writer(trace, kind);
     if (keeps && !failure)
         return !trace->draft.stream || draft_keep(&trace->draft, error);
     draft_discard(&trace->draft);
-    return !keeps || error_set(error, "%s: %s", trace->draft.path, strerror(failure));
+    if (keeps)
+        return error_set(error, "%s: %s", trace->draft.path, strerror(failure));
+    return true;
 }
 
 bool traces_close(struct traces *traces, bool keeps, struct error *error)
 {
+    if (!traces)
+        return true;
     bool are_kept = true;
-    for (size_t i = 0; traces && i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
         are_kept &= close_trace(&traces->of_kind[i], kinds[i], keeps, error);
     free(traces);
     return are_kept;

@@ -54,8 +54,8 @@ static void compare_page(void *listener, uint64_t page, const uint8_t *on_card)
                  end = MIN(allocation->start + allocation->bytes, page + PAGE_BYTES);
         if (start >= end || start >= comparison->address)
             continue;
-        uint64_t address = start + first_inexcusable(&comparison->tolerance, on_cpu + (start - page),
-                                                     on_card + (start - page), end - start);
+        uint64_t address = start + find_intolerable_difference(&comparison->tolerance, on_cpu + (start - page),
+                                                               on_card + (start - page), end - start);
         if (address == end)
             continue;
         comparison->address = address;
@@ -73,7 +73,7 @@ static void append_value(const struct comparison *comparison, uint64_t bytes, ui
         double twice;
     } value = {bytes == 8 ? eight : (uint32_t)(eight >> 8 * (comparison->address & 4))};
     error_append(text, "0x%0*" PRIx64, (int)(2 * bytes), value.bits);
-    if (bytes == 8 || comparison->tolerance.uses[FORMAT_SINGLE])
+    if (bytes == 8 || comparison->tolerance.uses[FORMAT_F32])
         error_append(text, " (%.*g)", bytes == 8 ? 17 : 9, bytes == 8 ? value.twice : (double)value.single);
     else
         error_append(text, " (%" PRId32 ")", (int32_t)value.bits);
@@ -82,7 +82,7 @@ static void append_value(const struct comparison *comparison, uint64_t bytes, ui
 static void describe(const struct comparison *comparison, const struct card_program *program, struct error *text)
 {
     const struct tolerance *tolerance = &comparison->tolerance;
-    uint64_t bytes = tolerance->uses[FORMAT_DOUBLE] && !tolerance->uses[FORMAT_SINGLE] ? 8 : 4;
+    uint64_t bytes = tolerance->uses[FORMAT_F64] && !tolerance->uses[FORMAT_F32] ? 8 : 4;
     uint64_t address = comparison->address - comparison->address % bytes;
     error_write(text, "differs at 0x%" PRIx64 ", byte %" PRIu64 " of the %" PRIu64 " at 0x%" PRIx64 ": the GPU has ",
                 address, address - comparison->within.start, comparison->within.bytes, comparison->within.start);
@@ -91,7 +91,7 @@ static void describe(const struct comparison *comparison, const struct card_prog
     append_value(comparison, bytes, comparison->on_cpu, text);
     if (program->reads_clock || program->reads_sm_numbers)
         error_append(text, "; it reads a clock, or the number of an SM");
-    else if (tolerance->has_ordered_atomics)
+    else if (tolerance->uses_atomic_results)
         error_append(text, "; its results may depend on the order of its atomics");
 }
 
