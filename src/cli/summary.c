@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 #include "exec/explain.h"
 #include "results/energy.h"
-#include "tools/sample/projection.h"
 
 #include <inttypes.h>
 #include <stdio.h>

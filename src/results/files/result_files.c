@@ -8,7 +8,6 @@
 #include "exec/explain.h"
 #include "results/energy.h"
 #include "results/files/members.h"
-#include "tools/sample/projection.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -132,7 +131,7 @@ static void add_kernel(struct members *members, const struct outcome *outcome, c
         add_projection(members, &own);
     }
     if (record_is_projected(record))
-        members_add_count(members, "projected_from", record_projection(record).sample->record->index);
+        members_add_count(members, "projected_from", record_projected_from(record)->index);
     uint64_t cycles = record_cycles(record);
     struct counters counters = record_counters(record);
     bool has_time = record->is_timed || record_is_projected(record);
