@@ -2,7 +2,7 @@
 
 #include "base/host/file.h"
 #include "config/parameter.h"
-#include "ptx/isa/float_format.h"
+#include "ir/float_format.h"
 
 #include <ctype.h>
 #include <errno.h>

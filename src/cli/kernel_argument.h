@@ -1,7 +1,7 @@
 /* The values of `heddle launch --arg`. */
 #pragma once
 
-#include "ptx/module.h"
+#include "ir/module.h"
 
 struct kernel_argument {
     bool is_buffer;

@@ -1,7 +1,7 @@
 /* A guest in stock QEMU. All that is particular to QEMU is behind this. */
 #pragma once
 
-#include "base/archive.h"
+#include "base/formats/archive.h"
 
 #include <heddle/device.h>
 #include <sys/types.h>

@@ -3,7 +3,7 @@
  * file has changed, it stays, and the guest's is set aside as NAME.guest. */
 #pragma once
 
-#include "base/archive.h"
+#include "base/formats/archive.h"
 #include "protocol/file_pieces.h"
 
 #include <fts.h>
