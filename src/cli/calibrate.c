@@ -1,6 +1,8 @@
 #include "study/calibrate/calibrate.h"
 #include "base/host/file.h"
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
+#include "cli/common/options.h"
 #include "config/parameter.h"
 
 #include <errno.h>

@@ -1,5 +1,8 @@
 #include "base/host/file.h"
-#include "cli/cli.h"
+#include "base/host/paths.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
+#include "cli/common/options.h"
 #include "config/import/import.h"
 #include "gpu/rules.h"
 

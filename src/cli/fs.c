@@ -1,5 +1,8 @@
 #include "attach/qemu/fs.h"
-#include "cli/cli.h"
+#include "base/host/paths.h"
+#include "cli/commands.h"
+#include "cli/common/ending.h"
+#include "cli/common/failure.h"
 #include "config/parameter.h"
 
 #include <stdlib.h>
@@ -67,13 +70,14 @@ static error_t parse(int key, char *value, struct argp_state *state)
 static void show_progress(void *listener, bool terminal_is_free)
 {
     struct simulation *simulation = listener;
-    simulation->on_terminal &= terminal_is_free;
+    if (!terminal_is_free)
+        simulation->progress.is_wanted = false;
     simulation_show_progress(simulation);
 }
 
-static void rest(void *simulation)
+static void on_idle(void *simulation)
 {
-    simulation_rest(simulation);
+    simulation_on_idle(simulation);
 }
 
 int fs_command(int argc, char **argv)
@@ -93,7 +97,7 @@ int fs_command(int argc, char **argv)
         parse, "run",
         "Boots Linux in QEMU, with the simulated GPU as a PCI device.\v"
         "The script's output and exit status pass through. In the guest, \"m5\" has gem5's commands.",
-        (const struct argp_child[]){{&guest_run_parser}, {0}}};
+        (const struct argp_child[]){{.argp = &run_parser}, {0}}};
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     arguments.run.simulator.keeps_images = true;
@@ -111,10 +115,9 @@ int fs_command(int argc, char **argv)
     find_library_folder(library_folder);
     struct fs_options *options = &arguments.fs;
     options->library_folder = library_folder;
-    options->out = arguments.run.out;
+    options->out = arguments.run.simulator.out;
     options->on_progress = show_progress;
-    options->on_idle = rest;
-    options->report = simulation_report;
+    options->on_idle = on_idle;
     options->listener = &simulation;
     struct fs_outcome outcome;
     struct error error;

@@ -1,6 +1,8 @@
 /* heddle inspect: lists the kernels of a file without running them, and with --listing their operations. */
 #include "base/host/file.h"
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
+#include "cli/common/options.h"
 #include "exec/evaluate.h"
 #include "exec/explain.h"
 #include "ir/listing/listing.h"

@@ -1,6 +1,8 @@
 #include "attach/library/direct.h"
 #include "base/host/file.h"
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/common/ending.h"
+#include "cli/common/failure.h"
 #include "cli/kernel_argument.h"
 #include "config/parameter.h"
 #include "exec/explain.h"
@@ -231,7 +233,7 @@ static int run_job(struct job *job)
 int launch_command(int argc, char **argv)
 {
     const struct argp parser = {options, parse, "FILE.ptx KERNEL --grid X,Y,Z --block X,Y,Z", manual,
-                                (const struct argp_child[]){{&run_parser}, {0}}};
+                                (const struct argp_child[]){{.argp = &run_parser}, {0}}};
     struct job job = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &job);
     int status = run_job(&job);

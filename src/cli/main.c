@@ -1,6 +1,9 @@
-#include "cli/cli.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
 #include "config.h"
 
+#include <argp.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,5 +1,10 @@
-#include "cli/cli.h"
+#include "base/host/paths.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
+#include "cli/common/options.h"
+#include "config/plugin.h"
 #include "gpu/rules.h"
+#include "sc/platform.h"
 #include "system/network_trial.h"
 
 #include <math.h>
@@ -109,7 +114,7 @@ static int measure(const struct network_plan *plan, struct arguments *arguments)
     puts("offered,accepted,latency,hops");
     for (size_t i = 0; i < arguments->load_count; i++) {
         arguments->traffic.load = arguments->loads[i];
-        if (!network_trial(plan, &arguments->traffic, &figures, &error))
+        if (!network_trial(plan, &arguments->traffic, &systemc_driver, &figures, &error))
             return fail(EXIT_FAILURE, "%s", error.message);
         printf("%g,%.4f,", arguments->loads[i], figures.accepted);
         if (figures.is_saturated || isnan(figures.latency))

@@ -1,4 +1,6 @@
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/common/ending.h"
+#include "cli/common/failure.h"
 #include "device/lifecycle.h"
 #include "tools/capture/capture.h"
 
@@ -52,12 +54,10 @@ int replay_command(int argc, char **argv)
                                 .args_doc = "FILE.capture",
                                 .doc =
                                     "Runs the launches that --capture has saved, on any hardware, with no host code.",
-                                .children = (const struct argp_child[]){{&run_parser}, {0}}};
-    struct job job = {0};
+                                .children = (const struct argp_child[]){{.argp = &run_parser}, {0}}};
+    struct job job = {.run.simulator.replays = true};
     struct error error;
     argp_parse(&parser, argc, argv, 0, NULL, &job);
-    if (job.run.simulator.selection.samples)
-        return fail(EXIT_USAGE, "--sample cannot go with a replay, whose launches each stand alone");
     if (!(job.capture = replay_open(job.file, &error)))
         return fail(EXIT_USAGE, "cannot replay %s: %s", job.file, error.message);
     run_options_add_input(&job.run, job.file);

@@ -1,9 +1,12 @@
 #include "study/report/report.h"
 
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
 #include "results/files/results_folder.h"
 
+#include <argp.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define PAGE_FILE "report.html"
 

@@ -1,5 +1,8 @@
 #include "attach/process/server.h"
-#include "cli/cli.h"
+#include "base/host/paths.h"
+#include "cli/commands.h"
+#include "cli/common/ending.h"
+#include "cli/common/failure.h"
 #include "protocol/ring.h"
 
 #include <stdlib.h>
@@ -31,7 +34,7 @@ int run_command(int argc, char **argv)
         .args_doc = "-- PROGRAM [ARGUMENT...]",
         .doc = "Runs a CUDA program, or a script that starts several, on a simulated GPU.\v"
                "The program's output and exit status pass through; Heddle's own messages go to standard error.",
-        .children = (const struct argp_child[]){{&run_parser}, {0}}};
+        .children = (const struct argp_child[]){{.argp = &run_parser}, {0}}};
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
     run_options_add_input(&arguments.run, "/dev/stdin");
@@ -43,13 +46,13 @@ int run_command(int argc, char **argv)
     if (status)
         return status;
     char library_folder[PATH_MAX], results_folder[PATH_MAX];
-    if (realpath(arguments.run.out, results_folder))
+    if (realpath(arguments.run.simulator.out, results_folder))
         setenv(RESULTS_VARIABLE, results_folder, true);
     find_library_folder(library_folder);
     struct server_options options = {.arguments = arguments.program,
                                      .library_folder = library_folder,
                                      .on_progress = simulation_show_progress,
-                                     .on_idle = simulation_rest,
+                                     .on_idle = simulation_on_idle,
                                      .report = simulation_report,
                                      .listener = &simulation};
     struct server_outcome outcome;

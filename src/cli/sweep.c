@@ -1,5 +1,8 @@
 #include "study/sweep/sweep.h"
-#include "cli/cli.h"
+#include "attach/process/signals.h"
+#include "cli/commands.h"
+#include "cli/common/failure.h"
+#include "cli/common/options.h"
 #include "study/sweep/fingerprint.h"
 #include "study/sweep/local.h"
 #include "study/sweep/plan.h"
@@ -19,7 +22,6 @@ enum {
     OPTION_IGNORE_CHANGES,
     OPTION_POINT
 };
-enum { SIGNAL_STATUS = 128 };
 
 static const struct argp_option own_options[] = {
     {"vary", OPTION_VARY, "PATH=V1,V2,...", 0, "the values of one attribute, or of \"" GPU_AXIS "\"; repeatable"},
@@ -58,7 +60,7 @@ static void collect_options(const struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     const struct hardware_options *hardware = &arguments->run.hardware;
-    keep(state, arguments->run.out);
+    keep(state, arguments->run.simulator.out);
     keep(state, hardware->gpu);
     for (size_t i = 0; i < hardware->setting_count; i++)
         keep(state, hardware->settings[i]);
@@ -177,13 +179,13 @@ static size_t count_successes(const struct sweep *sweep)
 static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
 {
     struct error error;
-    if (!sweep_join(sweep, arguments->run.out, &error))
+    if (!sweep_join(sweep, arguments->run.simulator.out, &error))
         return fail(EXIT_USAGE, "%s", error.message);
     if (arguments->point >= json_array_size(sweep->points))
         return fail(EXIT_USAGE, "--point: the sweep's last is %zu", json_array_size(sweep->points) - 1);
     if (!sweep_run_locally(sweep, arguments->point, 1, 1, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
-    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !count_successes(sweep);
+    return sweep->interruption ? exit_status_of_signal(sweep->interruption) : !count_successes(sweep);
 }
 
 static void print_counts(const size_t counts[POINT_STATUSES], const char *folder)
@@ -207,7 +209,7 @@ static void print_counts(const size_t counts[POINT_STATUSES], const char *folder
 static int run_sweep(struct sweep *sweep, struct arguments *arguments)
 {
     struct error error;
-    if (!sweep_open(sweep, arguments->run.out, &arguments->request, &error))
+    if (!sweep_open(sweep, arguments->run.simulator.out, &arguments->request, &error))
         return fail(EXIT_USAGE, "%s", error.message);
     size_t count = json_array_size(sweep->points), *counts = sweep->counts;
     complain("%zu of %zu points to run", counts[POINT_PENDING], count);
@@ -222,8 +224,9 @@ static int run_sweep(struct sweep *sweep, struct arguments *arguments)
         return fail(EXIT_FAILURE, "cannot write the results: %s", error.message);
     if (!arguments->request.ignores_changes && !sweep_files_are_unchanged(sweep, &error))
         complain("warning: %s", error.message);
-    print_counts(counts, arguments->run.out);
-    return sweep->interruption ? SIGNAL_STATUS + sweep->interruption : !is_good || count_successes(sweep) < count;
+    print_counts(counts, arguments->run.simulator.out);
+    return sweep->interruption ? exit_status_of_signal(sweep->interruption)
+                               : !is_good || count_successes(sweep) < count;
 }
 
 int sweep_command(int argc, char **argv)

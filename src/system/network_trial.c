@@ -1,7 +1,6 @@
 #include "system/network_trial.h"
 
-#include "sc/platform.h"
-
+/* A network with its traffic, in one clock domain. The arena holds them. */
 struct trial {
     struct arena arena;
     struct clock_domain domain;
@@ -11,7 +10,7 @@ struct trial {
 static bool build(struct trial *trial, const struct network_plan *plan, const struct traffic_options *options,
                   struct error *error)
 {
-    enum { ANY_HERTZ = 1000000000 };
+    enum { ANY_HERTZ = 1000000000 }; /* the figures are in cycles */
     struct escape escape = {.error = error};
     if (setjmp(escape.target))
         return false;
@@ -23,20 +22,24 @@ static bool build(struct trial *trial, const struct network_plan *plan, const st
     return true;
 }
 
+static bool run(struct trial *trial, const struct clock_driver *driver, struct traffic_figures *figures,
+                struct error *error)
+{
+    void *simulation = driver->create(&trial->domain, 1, error);
+    if (!simulation)
+        return false;
+    traffic_start(trial->traffic);
+    uint64_t end_ps = driver->run(simulation, NEVER, traffic_is_over(trial->traffic), UINT64_MAX / 2);
+    *figures = traffic_figures(trial->traffic);
+    driver->destroy(simulation);
+    return end_ps != NEVER || error_set(error, "the SystemC kernel has failed");
+}
+
 bool network_trial(const struct network_plan *plan, const struct traffic_options *options,
-                   struct traffic_figures *figures, struct error *error)
+                   const struct clock_driver *driver, struct traffic_figures *figures, struct error *error)
 {
     struct trial trial = {0};
-    struct platform *platform =
-        build(&trial, plan, options, error) ? platform_create(&trial.domain, 1, false, error) : NULL;
-    bool has_run = platform;
-    if (platform) {
-        traffic_start(trial.traffic);
-        has_run = platform_run(platform, NEVER, traffic_is_over(trial.traffic), UINT64_MAX / 2) != NEVER ||
-                  error_set(error, "the SystemC kernel has failed");
-        *figures = traffic_figures(trial.traffic);
-    }
-    platform_destroy(platform);
+    bool has_run = build(&trial, plan, options, error) && run(&trial, driver, figures, error);
     arena_free(&trial.arena);
     return has_run;
 }

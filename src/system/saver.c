@@ -4,6 +4,7 @@
 #include "gpu/gpu.h"
 #include "results/files/profile_file.h"
 #include "results/files/stats_text.h"
+#include "system/outcome.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,6 +50,7 @@ void saver_close(struct saver *saver)
 
 /* When to save */
 
+/* How long until one group of files is to be saved again; INFINITY if no kernel has finished since its last save. */
 static double seconds_until_due(const struct saver *saver, const struct save_pace *pace, double now)
 {
     if (pace->kernels == saver->seen_kernels)
@@ -79,13 +81,15 @@ double saver_seconds_until_due(struct saver *saver, size_t finished_kernels, boo
 
 /* Writing the files */
 
-/* Is false, and notes whether the call that has just failed did so for want of room. */
+/* Notes whether the call that has just failed did so for want of room. Returns false. */
 static bool note_failure(struct saver *saver)
 {
     saver->is_out_of_room |= errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     return false;
 }
 
+/* Removes the earlier run's files before this one's first are written, and again if the program has emptied the folder.
+ */
 static bool take_over(struct saver *saver, struct error *error)
 {
     if (saver->has_taken_over && results_folder_is_intact(&saver->folder))
@@ -103,6 +107,7 @@ static bool must_wait(const char *path, const struct outcome *outcome)
     return outcome->state.status == RUN_UNFINISHED && file_is_written_through(path);
 }
 
+/* Replaces one of the result files, so that it is never seen half written. */
 static bool save_file(struct saver *saver, const struct outcome *outcome, const char *name, file_writer *write,
                       const void *subject, struct error *error)
 {
@@ -115,16 +120,21 @@ static bool save_file(struct saver *saver, const struct outcome *outcome, const 
     return file_write_atomically(path, write, subject, error) || note_failure(saver);
 }
 
-static void write_loads(FILE *stream, const void *models)
+static void write_network(FILE *stream, const void *models)
 {
     gpu_write_network(stream, models);
 }
 
-static bool save_profiles(struct saver *saver, const struct outcome *outcome, struct error *error)
+/* Saves instructions.json and, if a kernel has been timed, network.json. */
+static bool save_profiles(struct saver *saver, const struct simulator *simulator, const struct outcome *outcome,
+                          struct error *error)
 {
-    const struct gpu *models = outcome->totals.timed_kernels ? outcome->models : NULL;
-    return save_file(saver, outcome, "instructions.json", write_profiles, outcome->results, error) &&
-           (!models || save_file(saver, outcome, "network.json", write_loads, models, error));
+    if (!save_file(saver, outcome, "instructions.json", write_profiles, outcome->results, error))
+        return false;
+    const struct gpu *models = timing_models(simulator->timing);
+    if (!models || !outcome->totals.timed_kernels)
+        return true;
+    return save_file(saver, outcome, "network.json", write_network, models, error);
 }
 
 /* Writes one block at the end of the dumps in stats.txt. One that does not fit is taken back. */
@@ -169,6 +179,7 @@ static bool rewrite_dumps(struct saver *saver, const char *path, const struct ou
     return true;
 }
 
+/* Brings the dumps in stats.txt up to date, by appending if it can. */
 static bool save_dumps(struct saver *saver, const struct outcome *outcome, struct error *error)
 {
     const struct results *results = outcome->results;
@@ -202,6 +213,7 @@ static void write_json_afresh(FILE *stream, const void *outcome)
     write_stats_json(stream, outcome, &(struct written_kernels){.file = -1});
 }
 
+/* Replaces stats.json, and keeps it open so that the next save can copy its kernels. */
 static bool save_json(struct saver *saver, const struct outcome *outcome, struct error *error)
 {
     char path[PATH_MAX];
@@ -241,7 +253,7 @@ static struct stopwatch stopwatch_start(void)
     return (struct stopwatch){.seconds = host_seconds(), .processor_seconds = processor_seconds()};
 }
 
-/* `once_seconds` of the save went on work that is done only once, and so is no waste. */
+/* Notes what a save has cost. `once_seconds` of it went on work that no later save repeats. */
 static void note_saved(const struct saver *saver, struct save_pace *pace, struct stopwatch start, double once_seconds)
 {
     struct stopwatch end = stopwatch_start();
@@ -252,14 +264,13 @@ static void note_saved(const struct saver *saver, struct save_pace *pace, struct
         .kernels = saver->seen_kernels, .seconds = end.seconds, .cost_seconds = cost * repeated_share};
 }
 
-bool saver_save(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error)
+bool saver_save(struct saver *saver, const struct simulator *simulator, struct error *error)
 {
     bool is_saved = take_over(saver, error);
     struct stopwatch start = stopwatch_start();
     bool statistics_are_due = seconds_until_due(saver, &saver->statistics, start.seconds) == 0;
     bool profiles_are_due = seconds_until_due(saver, &saver->profiles, start.seconds) == 0;
-    struct outcome outcome =
-        outcome_of(simulator, saver->folder.hardware, is_timed, start.seconds - saver->start_seconds);
+    struct outcome outcome = simulator_outcome(simulator);
     run_state_note(&outcome.state, RUN_UNFINISHED, "the run is still going, or Heddle was killed");
     if (statistics_are_due || !(saver->written & result_file_named("stats.json"))) {
         is_saved = is_saved && save_json(saver, &outcome, error) && save_text(saver, &outcome, error);
@@ -267,20 +278,19 @@ bool saver_save(struct saver *saver, const struct simulator *simulator, bool is_
         start = stopwatch_start();
     }
     if (profiles_are_due) {
-        is_saved = is_saved && save_profiles(saver, &outcome, error);
+        is_saved = is_saved && save_profiles(saver, simulator, &outcome, error);
         note_saved(saver, &saver->profiles, start, 0);
     }
     return is_saved;
 }
 
-bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error)
+bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, struct error *error)
 {
-    struct outcome outcome =
-        outcome_so_far(simulator, saver->folder.hardware, is_timed, host_seconds() - saver->start_seconds);
+    struct outcome outcome = simulator_outcome_so_far(simulator);
     if (!take_over(saver, error) || !save_dumps(saver, &outcome, error))
         return false;
     /* A dump must not lie there without the status that says whose it is. */
-    return saver->written & result_file_named("stats.json") || saver_save(saver, simulator, is_timed, error);
+    return saver->written & result_file_named("stats.json") || saver_save(saver, simulator, error);
 }
 
 /* The end of the run */
@@ -325,7 +335,7 @@ static bool squeeze_json(struct saver *saver, struct outcome *outcome, struct er
 }
 
 /* stats.json comes last, so that its status can vouch for the other files. */
-bool saver_finish(struct saver *saver, struct outcome *outcome, struct error *error)
+bool saver_finish(struct saver *saver, const struct simulator *simulator, struct outcome *outcome, struct error *error)
 {
     saver->is_out_of_room = false;
     if (!take_over(saver, error)) {
@@ -334,7 +344,7 @@ bool saver_finish(struct saver *saver, struct outcome *outcome, struct error *er
     }
     results_folder_remove(&saver->folder, "report.html");
     bool has_others = save_text(saver, outcome, error);
-    has_others &= save_profiles(saver, outcome, error);
+    has_others &= save_profiles(saver, simulator, outcome, error);
     if (!has_others)
         note_lost_file(saver, &outcome->state, error->message);
     struct error json_error;
@@ -344,16 +354,16 @@ bool saver_finish(struct saver *saver, struct outcome *outcome, struct error *er
     return false;
 }
 
-bool write_results(const struct outcome *outcome, const char *folder, struct error *error)
+bool save_results_once(const struct simulator *simulator, const char *folder, struct error *error)
 {
     struct saver saver;
-    struct outcome final = *outcome;
-    result_file_set outputs = outcome->totals.timed_kernels ? result_file_named("network.json") : 0;
-    if (!saver_open(&saver, folder, outcome->hardware, 0, outputs, error))
+    struct outcome outcome = simulator_outcome(simulator);
+    result_file_set outputs = outcome.totals.timed_kernels ? result_file_named("network.json") : 0;
+    if (!saver_open(&saver, folder, simulator->hardware, 0, outputs, error))
         return false;
     bool is_written = false;
-    if (outcome_has_results(outcome) || !results_folder_has_results(&saver.folder))
-        is_written = saver_finish(&saver, &final, error);
+    if (outcome_has_results(&outcome) || !results_folder_has_results(&saver.folder))
+        is_written = saver_finish(&saver, simulator, &outcome, error);
     else
         error_write(error, "no kernel has finished, so the earlier results in %s are kept", folder);
     saver_close(&saver);

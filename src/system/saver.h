@@ -2,8 +2,9 @@
  * whatever ends Heddle costs only what has not finished. Saving takes a bounded share of the run's time. */
 #pragma once
 
-#include "results/files/result_files.h"
 #include "results/files/results_folder.h"
+#include "results/files/stats_json.h"
+#include "system/simulator.h"
 
 /* When some files were last saved, and what that cost. */
 struct save_pace {
@@ -15,20 +16,21 @@ struct save_pace {
 /* The fields are this module's own, but others may read the first four. */
 struct saver {
     struct results_folder folder;
-    result_file_set written;
-    bool is_out_of_room; /* a write has found the disk full */
-    bool has_taken_over; /* the earlier run's files are gone */
+    result_file_set written; /* the files that this run has written */
+    bool is_out_of_room;     /* a write has found the disk full */
+    bool has_taken_over;     /* the earlier run's files are gone */
 
     double start_seconds;
-    size_t seen_kernels; /* that had finished at the last look */
-    double seen_seconds; /* when that number last changed */
-    bool is_idle;        /* the GPU, at the last look */
-    struct save_pace statistics, profiles;
+    size_t seen_kernels;         /* that had finished at the last look */
+    double seen_seconds;         /* when that number last changed */
+    bool is_idle;                /* the GPU, at the last look */
+    struct save_pace statistics; /* of stats.json and stats.txt */
+    struct save_pace profiles;   /* of instructions.json and network.json */
 
     struct written_kernels written_kernels; /* of stats.json */
     size_t dumps;                           /* that stats.txt holds */
     off_t dump_bytes;                       /* that they take there */
-    bool dumps_are_timed;
+    bool dumps_are_timed;                   /* they have the rows of a timed run */
 };
 
 /* Holds the folder, as results_folder_open does. `outputs` are the files that the caller adds to the saver's own. */
@@ -42,12 +44,16 @@ void saver_close(struct saver *saver);
  * all is saved. It is cheap enough to ask after each launch. A GPU that is idle has time to spare. */
 double saver_seconds_until_due(struct saver *saver, size_t finished_kernels, bool is_idle);
 
-/* Saves what is due of a run that is still going, as "unfinished". `is_timed` is the mode in which the run began. */
-bool saver_save(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error);
+/* Saves what is due of a run that is still going, with the status "unfinished". */
+bool saver_save(struct saver *saver, const struct simulator *simulator, struct error *error);
 
-/* Adds the device's new dumps to stats.txt, at the cost of those alone. */
-bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, bool is_timed, struct error *error);
+/* Adds a run's new dumps to stats.txt, at the cost of those alone. */
+bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, struct error *error);
 
-/* Writes the final results, or as much of them as the disk can hold, which it then notes in the outcome's state. After
- * a failure it may be called again. */
-bool saver_finish(struct saver *saver, struct outcome *outcome, struct error *error);
+/* Writes a run's final results, or as much of them as the disk can hold, which it then notes in the outcome's state.
+ * After a failure it may be called again. */
+bool saver_finish(struct saver *saver, const struct simulator *simulator, struct outcome *outcome, struct error *error);
+
+/* Writes all of a simulator's results so far in a folder, for the libraries, which keep no saver. It fails rather than
+ * replace an earlier run's results with empty ones. */
+bool save_results_once(const struct simulator *simulator, const char *folder, struct error *error);

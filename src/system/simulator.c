@@ -1,15 +1,12 @@
 #include "system/simulator.h"
 
-#include "config/plugin.h"
+#include "base/host/host_clock.h"
+#include "base/host/paths.h"
+#include "base/invariant.h"
 #include "device/lifecycle.h"
 #include "engines/functional/functional.h"
 #include "engines/native/native.h"
 #include "engines/timed/timed_engine.h"
-#include "gpu/gpu.h"
-#include "gpu/rules.h"
-#include "ptx/isa/form.h"
-#include "sc/platform.h"
-#include "system/paths.h"
 #include "tools/capture/capture.h"
 #include "tools/check/check.h"
 #include "tools/sample/sampling.h"
@@ -18,93 +15,120 @@
 #include "tools/warm/warming.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
-bool simulator_check_hardware(struct hardware *hardware, struct error *error)
+static bool out_of_memory(struct error *error)
 {
-    return hardware_check_rules(hardware, gpu_rules, error) && plugins_load(hardware, error) &&
-           custom_forms_check(hardware, error) && gpu_check(hardware, error);
+    return error_set(error, "out of memory");
 }
 
-bool simulator_parse_mode(const char *name, bool *is_timed, bool *is_native, struct error *error)
+/* Engines */
+
+static struct engine *create_functional_engine(const struct simulator *simulator, unsigned threads, enum jit_mode jit,
+                                               struct error *error)
 {
-    bool names_native = is_native && strcasecmp(name, "native") == 0;
-    if (!names_native && strcasecmp(name, "timing") != 0 && strcasecmp(name, "functional") != 0)
-        return error_set(error, "mode takes timing%s, not \"%s\"",
-                         is_native ? ", functional or native" : " or functional", name);
-    *is_timed = strcasecmp(name, "timing") == 0;
-    if (is_native)
-        *is_native = names_native;
-    return true;
+    char jit_module[PATH_MAX];
+    find_jit_module(jit_module);
+    return functional_engine_create(simulator->hardware, threads, jit, jit_module, error);
 }
 
-/* Makes a timed engine with a SystemC platform of its own. */
-static struct engine *make_timed(void *self, struct gpu **models, struct error *error)
+/* Gives the system a timed engine, when that first needs one and again after each checkpoint. */
+static struct engine *provide_timed_engine(void *self, struct gpu **models, struct error *error)
 {
-    const struct simulator *simulator = self;
-    struct engine *engine =
-        timed_engine_create(simulator->system->gpu->hardware, simulator->options.observers,
-                            simulator->options.reverses_modules ? &reversed_systemc_driver : &systemc_driver, error);
+    struct simulator *simulator = self;
+    struct engine *engine = simulator->hosted_engine;
+    if (engine) {
+        INVARIANT(!simulator->system_owns_hosted_engine);
+        simulator->system_owns_hosted_engine = true;
+    } else {
+        INVARIANT(simulator->options.clock_driver);
+        engine = timed_engine_create(simulator->hardware, simulator->observers, simulator->options.clock_driver, error);
+    }
     if (engine)
         *models = timed_engine_models(engine);
     return engine;
 }
 
-static struct engine *make_functional(const struct hardware *hardware, unsigned threads, enum jit_mode jit,
-                                      struct error *error)
+static bool create_hosted_engine(struct simulator *simulator, struct error *error)
 {
-    char module[PATH_MAX];
-    find_jit_module(module);
-    return functional_engine_create(hardware, threads, jit, module, error);
+    if (!simulator->options.is_hosted)
+        return true;
+    simulator->hosted_engine = timed_engine_create(simulator->hardware, simulator->observers, NULL, error);
+    return simulator->hosted_engine != NULL;
 }
 
 /* Makes the system, whose default engine is the functional one. */
-static bool create_system(struct simulator *simulator, const struct hardware *hardware, struct error *error)
+static bool create_system(struct simulator *simulator, struct error *error)
 {
     const struct simulator_options *options = &simulator->options;
-    struct system_options parts = {.hardware = hardware,
-                                   .keeps_images = options->keeps_images,
-                                   .keeps_accesses = options->checks,
-                                   .report = options->report,
-                                   .listener = options->listener};
-    if (!simd_level_choose(&parts.simd, error))
+    struct system_options system_options = {.hardware = simulator->hardware,
+                                            .keeps_images = options->keeps_images || options->captured.count,
+                                            .report = options->report,
+                                            .listener = options->listener};
+    if (!simd_level_choose(&system_options.simd, error))
         return false;
-    bool needs_one_thread = options->warms_caches || options->checks || observers_see_steps(options->observers, false);
-    struct engine *functional = make_functional(hardware, needs_one_thread ? 1 : options->threads,
-                                                options->checks ? JIT_OFF : options->jit, error);
+    /* A tool that follows each step needs the steps in one order. */
+    bool steps_are_followed =
+        options->warms_caches || options->checks || observers_see_steps(simulator->observers, false);
+    unsigned threads = steps_are_followed ? 1 : options->threads;
+    struct engine *functional = create_functional_engine(simulator, threads, options->jit, error);
     if (!functional)
         return false;
-    simulator->system = system_create(&parts, functional);
-    return simulator->system || error_set(error, "out of memory");
+    simulator->system = system_create(&system_options, functional);
+    return simulator->system || out_of_memory(error);
 }
 
-/* Adds the clients that use the host's GPU, if the run does. */
-static bool attach_card(struct simulator *simulator, struct error *error)
+/* Opens the traces, and lists all the observers. The engines are made afterwards, since they depend on that list. */
+static bool create_observers(struct simulator *simulator, struct error *error)
 {
     const struct simulator_options *options = &simulator->options;
-    if (!options->uses_card && !options->verifies)
+    simulator->traces = traces_open(&options->trace, simulator->hardware, options->out, error);
+    if (!simulator->traces) {
+        error_prepend(error, "--trace: ");
+        return false;
+    }
+    simulator->observers =
+        observe_for_plugins(simulator->hardware, simulator->plugin_observers, traces_observers(simulator->traces));
+    return true;
+}
+
+/* Hook clients. Each function adds its own, if the options ask for them. */
+
+static bool attach_observers(struct simulator *simulator, struct error *error)
+{
+    if (!simulator->observers)
+        return true;
+    return observing_attach(simulator->system, simulator->observers) || out_of_memory(error);
+}
+
+static bool attach_real_gpu(struct simulator *simulator, struct error *error)
+{
+    const struct simulator_options *options = &simulator->options;
+    if (!options->is_native && !options->accelerates && !options->verifies)
         return true;
     struct offload_options offload = {.is_for_trials = options->verifies,
                                       .counts_instructions = options->selection.samples,
-                                      .steps_are_observed = observers_see_steps(options->observers, false)};
+                                      .steps_are_observed = observers_see_steps(simulator->observers, false)};
     simulator->offload = offload_attach(simulator->system, offload, error);
-    if (!simulator->offload)
-        return false;
-    return !options->verifies || verifier_attach(simulator->system, simulator->offload) ||
-           error_set(error, "out of memory");
+    return simulator->offload != NULL;
 }
 
-/* Adds the clients that decide which launches are timed, and that time them. */
+static bool attach_verifier(struct simulator *simulator, struct error *error)
+{
+    if (!simulator->options.verifies)
+        return true;
+    return verifier_attach(simulator->system, simulator->offload) || out_of_memory(error);
+}
+
+/* Every run has the client that times launches and the one that chooses them, since a program may switch to timing. */
 static bool attach_timing(struct simulator *simulator, struct error *error)
 {
     const struct simulator_options *options = &simulator->options;
     struct system *system = simulator->system;
-    struct timed_engine_maker own = {.make = make_timed, .self = simulator};
-    simulator->timing = timing_attach(system, options->host.make ? options->host : own,
-                                      options->checks ? "--check runs functionally" : NULL);
-    if (!simulator->timing || !selection_attach(system, &options->selection, options->is_timed))
-        return error_set(error, "out of memory");
-    if (!options->is_timed)
+    struct timed_engine_maker maker = {.make = provide_timed_engine, .self = simulator};
+    simulator->timing = timing_attach(system, maker, NULL);
+    if (!simulator->timing || !selection_attach(system, &options->selection, simulator->is_timed))
+        return out_of_memory(error);
+    if (!simulator->is_timed)
         return true;
     if (!timing_make_engine(simulator->timing, error))
         return false;
@@ -114,70 +138,100 @@ static bool attach_timing(struct simulator *simulator, struct error *error)
     return true;
 }
 
-/* Adds cache warming, and the sampler that may ask for it, if the run has them. */
-static bool attach_sampling(struct simulator *simulator, struct error *error)
+/* The sampler has only some launches warm the caches, and those get a functional engine of their own. */
+static bool attach_warming(struct simulator *simulator, struct error *error)
 {
     const struct simulator_options *options = &simulator->options;
-    struct system *system = simulator->system;
-    bool samples = options->selection.samples;
-    if (!samples && !options->warms_caches)
+    if (!options->selection.samples && !options->warms_caches)
         return true;
-    struct engine *warming = NULL;
-    if (samples) {
-        warming = make_functional(system->gpu->hardware, 1, JIT_OFF, error);
-        if (!warming)
+    struct engine *engine = NULL;
+    if (options->selection.samples) {
+        engine = create_functional_engine(simulator, 1, JIT_OFF, error);
+        if (!engine)
             return false;
-        device_adopt_engine(system->gpu, warming);
+        device_adopt_engine(simulator->system->gpu, engine);
     }
-    error_write(error, "out of memory");
-    return warming_attach(system, simulator->timing, warming, options->warms_caches) &&
-           (!samples || sampler_attach(system, options->warms_caches));
+    return warming_attach(simulator->system, simulator->timing, engine, options->warms_caches) || out_of_memory(error);
 }
 
-/* Adds the hook clients, in the order in which they are called. */
-static bool attach_clients(struct simulator *simulator, struct error *error)
+static bool attach_sampler(struct simulator *simulator, struct error *error)
+{
+    if (!simulator->options.selection.samples)
+        return true;
+    return sampler_attach(simulator->system, simulator->options.warms_caches) || out_of_memory(error);
+}
+
+static bool attach_checker(struct simulator *simulator, struct error *error)
+{
+    if (!simulator->options.checks)
+        return true;
+    simulator->checker = checker_attach(simulator->system);
+    return simulator->checker || out_of_memory(error);
+}
+
+static bool attach_capture(struct simulator *simulator, struct error *error)
 {
     const struct simulator_options *options = &simulator->options;
-    struct system *system = simulator->system;
-    if (options->observers && !observing_attach(system, options->observers))
-        return error_set(error, "out of memory");
-    if (!attach_card(simulator, error) || !attach_timing(simulator, error) || !attach_sampling(simulator, error))
-        return false;
-    if (options->checks) {
-        simulator->checker = checker_attach(system);
-        if (!simulator->checker)
-            return error_set(error, "out of memory");
-    }
-    if (!options->captured)
+    if (!options->captured.count)
         return true;
-    simulator->capture = capture_attach(system, options->captured, options->capture_folder, error);
+    simulator->capture = capture_attach(simulator->system, &options->captured, options->out, error);
     return simulator->capture != NULL;
+}
+
+/* The steps of the assembly, in order. The device calls its hook clients in the order in which they were attached. */
+static bool (*const assembly_steps[])(struct simulator *simulator, struct error *error) = {
+    create_observers, create_hosted_engine, create_system,  attach_observers, attach_real_gpu, attach_verifier,
+    attach_timing,    attach_warming,       attach_sampler, attach_checker,   attach_capture,
+};
+
+static bool check_memory_is_reachable(const struct hardware *hardware, const struct simulator_options *options,
+                                      struct error *error)
+{
+    if (!hardware_has_external_memory(hardware) || options->is_hosted)
+        return true;
+    hardware_blame(hardware, "dram.location", error,
+                   "dram.location=\"external\" puts the GPU's memory on the bus of a SystemC platform, and only "
+                   "<heddle/systemc.hpp> has one; set dram.location=internal");
+    return false;
 }
 
 struct simulator *simulator_create(const struct hardware *hardware, const struct simulator_options *options,
                                    struct error *error)
 {
-    if (hardware_has_external_memory(hardware) && !options->host.make) {
-        hardware_blame(hardware, "dram.location", error,
-                       "dram.location=\"external\" puts the GPU's memory on the bus of a SystemC platform, and only "
-                       "<heddle/systemc.hpp> has one; set dram.location=internal");
+    if (!simulator_options_check(options, error) || !check_memory_is_reachable(hardware, options, error))
         return NULL;
-    }
     struct simulator *simulator = calloc(1, sizeof *simulator);
     if (!simulator) {
-        error_write(error, "out of memory");
+        out_of_memory(error);
         return NULL;
     }
     simulator->options = *options;
-    if (create_system(simulator, hardware, error) && attach_clients(simulator, error))
-        return simulator;
-    simulator_destroy(simulator);
-    return NULL;
+    simulator->hardware = hardware;
+    simulator->is_timed = simulator_options_are_timed(options);
+    simulator->start_seconds = host_seconds();
+    for (size_t i = 0; i < COUNT_OF(assembly_steps); i++) {
+        if (!assembly_steps[i](simulator, error)) {
+            simulator_destroy(simulator);
+            return NULL;
+        }
+    }
+    return simulator;
+}
+
+bool simulator_close(struct simulator *simulator, bool keeps_traces, struct error *error)
+{
+    if (simulator->system)
+        system_destroy(simulator->system);
+    if (simulator->hosted_engine && !simulator->system_owns_hosted_engine)
+        simulator->hosted_engine->destroy(simulator->hosted_engine);
+    bool are_written = traces_close(simulator->traces, keeps_traces, error);
+    free(simulator);
+    return are_written;
 }
 
 void simulator_destroy(struct simulator *simulator)
 {
-    if (simulator && simulator->system)
-        system_destroy(simulator->system);
-    free(simulator);
+    struct error ignored;
+    if (simulator)
+        simulator_close(simulator, false, &ignored);
 }

@@ -1,5 +1,5 @@
 /* The host's end of --share. These tests play the guest. */
-#include "attach/qemu/share.h"
+#include "attach/qemu/share/incoming.h"
 #include "support/test.h"
 
 #include <fcntl.h>

@@ -52,7 +52,8 @@ TEST(cluster, ctas_reach_each_others_shared_memory_even_when_the_grid_is_larger_
 
 TEST(cluster, races_end_alike_whatever_the_order_of_the_modules_and_waiting_counts_no_instructions)
 {
-    const struct simulator_options options[] = {TIMED, {.is_timed = true, .reverses_modules = true}, ONE_THREAD};
+    const struct simulator_options options[] = {
+        TIMED, {.is_timed = true, .clock_driver = &reversed_systemc_driver}, ONE_THREAD};
     struct rig *rigs[3];
     struct buffer tickets[3];
     for (size_t i = 0; i < COUNT_OF(rigs); i++) {

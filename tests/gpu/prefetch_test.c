@@ -81,7 +81,7 @@ TEST(prefetches, add_up_in_their_kernel_on_random_hardware_whatever_the_order_of
     for (int round = 0; round < 16; round++) {
         const char *gpu = random_gpu();
         test_case("%s", gpu);
-        struct simulator_options reversed = {.is_timed = true, .reverses_modules = true};
+        struct simulator_options reversed = {.is_timed = true, .clock_driver = &reversed_systemc_driver};
         const struct kernel_record *forwards = run_walk(gpu, WALK("ld.global"), SHAPE(4, 64), TIMED);
         const struct kernel_record *backwards = run_walk(gpu, WALK("ld.global"), SHAPE(4, 64), reversed);
         const struct counters *counters = &forwards->counters;

@@ -353,7 +353,7 @@ TEST(timing, on_random_hardware_a_racy_kernel_finishes_alike_whatever_the_order_
         const char *settings = random_hardware();
         struct rig *forwards = rig_open(settings, TIMED);
         struct rig *backwards =
-            rig_open(settings, (struct simulator_options){.is_timed = true, .reverses_modules = true});
+            rig_open(settings, (struct simulator_options){.is_timed = true, .clock_driver = &reversed_systemc_driver});
         test_case("%s", settings);
         const uint32_t *first = rig_result(forwards, "", racing_kernel, SHAPE(6, 70));
         CHECK(memcmp(first, rig_result(backwards, "", racing_kernel, SHAPE(6, 70)), 4096) == 0);

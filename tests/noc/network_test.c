@@ -378,7 +378,7 @@ static struct traffic_figures measure_packets(const char *settings, const char *
     test_case("%s, %s at %g", settings, pattern, load);
     const struct bench *bench = plan_bench("", settings, false, &error);
     CHECK_THAT(bench && traffic_check(&bench->plan, &options, &error) &&
-                   network_trial(&bench->plan, &options, &figures, &error),
+                   network_trial(&bench->plan, &options, &systemc_driver, &figures, &error),
                "%s", error.message);
     return figures;
 }
@@ -424,7 +424,8 @@ TEST(network, carries_more_on_channels_side_by_side)
         const struct bench *bench =
             plan_bench(test_format("<channel from='0' to='1' count='%u'/>", count),
                        "noc.topology=graph noc.routing=table noc.concentration=16 noc.router.vcs=8", false, &error);
-        CHECK_THAT(bench && network_trial(&bench->plan, &options, &figures, &error), "%s", error.message);
+        CHECK_THAT(bench && network_trial(&bench->plan, &options, &systemc_driver, &figures, &error), "%s",
+                   error.message);
         CHECK_BETWEEN(figures.accepted, 0.85 * count / 8, 1.1 * count / 8);
     }
 }

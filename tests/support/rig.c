@@ -28,6 +28,8 @@ struct rig *rig_assemble(const char *settings, struct simulator_options options)
     struct rig *rig = test_alloc(sizeof *rig);
     struct error error;
     load_test_hardware(&rig->hardware, settings);
+    if (!options.clock_driver)
+        options.clock_driver = &systemc_driver;
     options.report = keep_message;
     options.listener = rig;
     CHECK_THAT(rig->simulator = simulator_create(&rig->hardware, &options, &error), "%s", error.message);

@@ -3,6 +3,7 @@
 
 #include "attach/library/direct.h"
 #include "device/lifecycle.h"
+#include "sc/platform.h"
 #include "support/test.h"
 #include "system/simulator.h"
 

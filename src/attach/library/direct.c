@@ -9,7 +9,7 @@
 static void answer(struct client *client, uint32_t slot, const struct reply *reply, const void *payload)
 {
     (void)slot;
-    struct direct *direct = (struct direct *)client;
+    struct direct *direct = CONTAINER_OF(client, struct direct, client);
     direct->answered = true;
     direct->reply = *reply;
     if (reply->payload_bytes)
@@ -21,7 +21,8 @@ bool direct_open(struct direct *direct, struct system *system, struct error *err
     direct->client.answer = answer;
     direct->system = system;
     direct->keep_waiting = NULL;
-    return (direct->context = context_open(system, &direct->client, error));
+    direct->context = context_open(system, &direct->client, error);
+    return direct->context != NULL;
 }
 
 enum status direct_call(struct direct *direct, struct command command, const void *payload)
@@ -43,8 +44,9 @@ enum status direct_call(struct direct *direct, struct command command, const voi
 void direct_print_output(struct direct *direct)
 {
     while (direct->reply.has_output) {
-        direct_call(direct, (struct command){COMMAND_TAKE_OUTPUT}, NULL);
-        fwrite(direct->payload, 1, direct->reply.payload_bytes, direct->reply.values[0] ? stderr : stdout);
+        direct_call(direct, (struct command){.kind = COMMAND_TAKE_OUTPUT}, NULL);
+        FILE *stream = direct->reply.values[0] ? stderr : stdout;
+        fwrite(direct->payload, 1, direct->reply.payload_bytes, stream);
     }
 }
 
@@ -55,21 +57,24 @@ void *direct_view(const struct direct *direct, uint64_t address)
 
 uint64_t direct_allocate(struct direct *direct, enum memory_kind kind, const void *data, size_t bytes)
 {
-    if (direct_call(direct, (struct command){COMMAND_ALLOCATE, .memory = {0, bytes, kind}}, NULL) != STATUS_OK)
+    struct command command = {.kind = COMMAND_ALLOCATE, .memory = {.bytes = bytes, .kind = kind}};
+    if (direct_call(direct, command, NULL) != STATUS_OK)
         return 0;
+    uint64_t address = direct->reply.values[0];
     if (data)
-        memcpy(direct_view(direct, direct->reply.values[0]), data, bytes);
-    return direct->reply.values[0];
+        memcpy(direct_view(direct, address), data, bytes);
+    return address;
 }
 
 enum status direct_load_module(struct direct *direct, const char *name, struct text image, uint32_t *module)
 {
-    struct command command = {
-        COMMAND_LOAD_MODULE, .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES),
-        .memory = {direct_allocate(direct, MEMORY_STAGING, image.start, image.length), image.length, MEMORY_STAGING}};
+    uint64_t staged = direct_allocate(direct, MEMORY_STAGING, image.start, image.length);
+    struct command command = {.kind = COMMAND_LOAD_MODULE,
+                              .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES),
+                              .memory = {.address = staged, .bytes = image.length, .kind = MEMORY_STAGING}};
     enum status status = direct_call(direct, command, name);
     *module = (uint32_t)direct->reply.values[0];
-    direct_call(direct, (struct command){COMMAND_FREE, .memory = command.memory}, NULL);
+    direct_call(direct, (struct command){.kind = COMMAND_FREE, .memory = command.memory}, NULL);
     return status;
 }
 
@@ -78,6 +83,6 @@ enum status direct_find_kernel(struct direct *direct, uint32_t module, struct te
 {
     *description = (const struct kernel_description *)direct->payload;
     uint32_t length = (uint32_t)MIN(name.length, MAX_PAYLOAD_BYTES);
-    return direct_call(direct, (struct command){COMMAND_FIND_KERNEL, .payload_bytes = length, .handle = module},
+    return direct_call(direct, (struct command){.kind = COMMAND_FIND_KERNEL, .payload_bytes = length, .handle = module},
                        name.start);
 }

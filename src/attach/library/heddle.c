@@ -1,41 +1,47 @@
-/* The public C library. */
+/* The public C library: one simulator, and one context that is called directly. */
 #include "heddle/heddle.h"
 
 #include "attach/library/direct.h"
-#include "base/host/host_clock.h"
-#include "config/plugin.h"
-#include "results/files/result_files.h"
-#include "system/paths.h"
-#include "system/simulator.h"
-#include "tools/trace/trace.h"
+#include "sc/platform.h"
+#include "system/outcome.h"
+#include "system/saver.h"
 
 #include <stdlib.h>
 
+/* A copy goes through a staging buffer of at most this size. */
 #define PIECE_BYTES (16 * MIB)
 
 struct heddle {
+    /* What the calls that set up have chosen. */
     struct hardware hardware;
-    struct plugin_observer plugin_observers[MAX_PLUGINS];
-    bool has_hardware, is_timed, is_native, samples;
-    struct simulator *simulator; /* from the first call after those that set up */
+    bool has_hardware;
+    struct simulator_options options;
+
+    struct simulator *simulator; /* null until the first call that uses the GPU */
     struct direct direct;
-    struct error error, report; /* the device's last, which explains the failure that follows it */
-    double start_seconds;
+    struct error error;  /* for heddle_message */
+    struct error report; /* the system's last message, which explains the failure that follows it */
 };
+
+static void keep_report(void *self, const char *message)
+{
+    struct heddle *gpu = self;
+    error_write(&gpu->report, "%s", message);
+}
 
 struct heddle *heddle_create(void)
 {
     struct heddle *gpu = calloc(1, sizeof *gpu);
-    if (gpu) {
-        gpu->is_timed = true;
-        gpu->start_seconds = host_seconds();
-    }
+    if (!gpu)
+        return NULL;
+    gpu->options = (struct simulator_options){
+        .is_timed = true, .clock_driver = &systemc_driver, .report = keep_report, .listener = gpu};
     return gpu;
 }
 
 void heddle_destroy(struct heddle *gpu)
 {
-    if (gpu && gpu->simulator)
+    if (gpu)
         simulator_destroy(gpu->simulator);
     free(gpu);
 }
@@ -52,18 +58,22 @@ static bool may_set_up(struct heddle *gpu)
 
 bool heddle_load_hardware(struct heddle *gpu, const char *name_or_path)
 {
-    char folder[PATH_MAX];
-    struct hardware *loaded = malloc(sizeof *loaded); /* too large for a small stack */
-    find_hardware_folder(folder);
-    bool is_loaded = may_set_up(gpu) && (loaded || error_set(&gpu->error, "out of memory")) &&
-                     hardware_load(loaded, name_or_path, folder, &gpu->error);
-    if (is_loaded)
+    if (!may_set_up(gpu))
+        return false;
+    /* A failure must leave the hardware as it was, and a second description is too large for a small stack. */
+    struct hardware *loaded = malloc(sizeof *loaded);
+    if (!loaded)
+        return error_set(&gpu->error, "out of memory");
+    bool is_loaded = read_hardware(&(struct hardware_options){.gpu = name_or_path}, loaded, &gpu->error);
+    if (is_loaded) {
         gpu->hardware = *loaded;
+        gpu->has_hardware = true;
+    }
     free(loaded);
-    gpu->has_hardware |= is_loaded;
     return is_loaded;
 }
 
+/* Loads the default GPU, unless the caller has chosen one. */
 static bool need_hardware(struct heddle *gpu)
 {
     return gpu->has_hardware || heddle_load_hardware(gpu, DEFAULT_GPU);
@@ -76,46 +86,37 @@ bool heddle_set(struct heddle *gpu, const char *assignment)
 
 bool heddle_set_mode(struct heddle *gpu, const char *mode)
 {
-    return may_set_up(gpu) && simulator_parse_mode(mode, &gpu->is_timed, &gpu->is_native, &gpu->error);
+    return may_set_up(gpu) && simulator_options_set_mode(&gpu->options, mode, &gpu->error);
 }
 
 bool heddle_set_sampling(struct heddle *gpu, bool samples)
 {
     if (!may_set_up(gpu))
         return false;
-    gpu->samples = samples;
+    gpu->options.selection.samples = samples;
     return true;
 }
 
-static void keep_report(void *gpu, const char *message)
-{
-    error_write(&((struct heddle *)gpu)->report, "%s", message);
-}
-
+/* Assembles the simulator, unless that has been done. Every call that uses the GPU begins with this. */
 static bool start(struct heddle *gpu)
 {
-    struct simulator_options options = {.is_timed = gpu->is_timed,
-                                        .uses_card = gpu->is_native,
-                                        .selection.samples = gpu->samples,
-                                        .report = keep_report,
-                                        .listener = gpu};
     if (gpu->simulator)
         return true;
-    if (gpu->samples && !gpu->is_timed)
-        return error_set(&gpu->error, "sampling times some launches, so it needs mode timing");
     if (!need_hardware(gpu) || !simulator_check_hardware(&gpu->hardware, &gpu->error))
         return false;
-    options.observers = observe_for_plugins(&gpu->hardware, gpu->plugin_observers, NULL);
-    if (!(gpu->simulator = simulator_create(&gpu->hardware, &options, &gpu->error)))
+    struct simulator *simulator = simulator_create(&gpu->hardware, &gpu->options, &gpu->error);
+    if (!simulator)
         return false;
-    if (direct_open(&gpu->direct, gpu->simulator->system, &gpu->error))
-        return true;
-    simulator_destroy(gpu->simulator);
-    gpu->simulator = NULL;
-    return false;
+    if (!direct_open(&gpu->direct, simulator->system, &gpu->error)) {
+        simulator_destroy(simulator);
+        return false;
+    }
+    gpu->simulator = simulator;
+    return true;
 }
 
-/* A fault's report goes on explaining every later failure. */
+/* Whether a command has succeeded. If not, the message starts with `what`. A fault's report is kept, since it explains
+ * every later failure too. */
 static bool succeeded(struct heddle *gpu, enum status status, const char *what)
 {
     if (status != STATUS_OK)
@@ -126,6 +127,7 @@ static bool succeeded(struct heddle *gpu, enum status status, const char *what)
     return status == STATUS_OK && plugins_behaved(&gpu->hardware, &gpu->error);
 }
 
+/* Executes a command, and says whether it has succeeded. */
 static bool call(struct heddle *gpu, const char *what, struct command command, const void *payload)
 {
     return start(gpu) && succeeded(gpu, direct_call(&gpu->direct, command, payload), what);
@@ -139,8 +141,8 @@ bool heddle_load_module(struct heddle *gpu, const char *name, const void *image,
 
 bool heddle_find_variable(struct heddle *gpu, uint32_t module, const char *name, uint64_t *address, size_t *bytes)
 {
-    struct command command = {COMMAND_FIND_VARIABLE, .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES),
-                              .handle = module};
+    struct command command = {
+        .kind = COMMAND_FIND_VARIABLE, .payload_bytes = (uint32_t)strnlen(name, MAX_PAYLOAD_BYTES), .handle = module};
     if (!call(gpu, name, command, name))
         return false;
     *address = gpu->direct.reply.values[0];
@@ -148,14 +150,21 @@ bool heddle_find_variable(struct heddle *gpu, uint32_t module, const char *name,
     return true;
 }
 
+/* A staging buffer belongs to the API call that needs it, and so takes no time of its own. */
 static bool allocate(struct heddle *gpu, size_t bytes, enum memory_kind kind, uint64_t *address)
 {
-    bool allocated = call(
-        gpu, "cannot allocate",
-        (struct command){COMMAND_ALLOCATE, kind == MEMORY_STAGING ? COMMAND_CONTINUES : 0, .memory = {0, bytes, kind}},
-        NULL);
-    *address = allocated ? gpu->direct.reply.values[0] : 0;
-    return allocated;
+    struct command command = {.kind = COMMAND_ALLOCATE,
+                              .flags = kind == MEMORY_STAGING ? COMMAND_CONTINUES : 0,
+                              .memory = {.bytes = bytes, .kind = kind}};
+    bool is_allocated = call(gpu, "cannot allocate", command, NULL);
+    *address = is_allocated ? gpu->direct.reply.values[0] : 0;
+    return is_allocated;
+}
+
+static struct command free_command(uint64_t address, enum memory_kind kind)
+{
+    return (struct command){
+        .kind = COMMAND_FREE, .flags = COMMAND_CONTINUES, .memory = {.address = address, .kind = kind}};
 }
 
 bool heddle_allocate(struct heddle *gpu, size_t bytes, uint64_t *address)
@@ -165,39 +174,53 @@ bool heddle_allocate(struct heddle *gpu, size_t bytes, uint64_t *address)
 
 bool heddle_free(struct heddle *gpu, uint64_t address)
 {
-    return heddle_wait(gpu) &&
-           call(gpu, "cannot free",
-                (struct command){COMMAND_FREE, COMMAND_CONTINUES, .memory = {address, 0, MEMORY_DEVICE}}, NULL);
+    return heddle_wait(gpu) && call(gpu, "cannot free", free_command(address, MEMORY_DEVICE), NULL);
 }
 
-/* A copy that is refused must change nothing, so one of several pieces is checked whole first. */
-static bool check_range(struct heddle *gpu, uint64_t address, size_t bytes)
+/* Checks a whole copy before its first piece, since a copy that is refused must change nothing. */
+static bool check_within_allocation(struct heddle *gpu, uint64_t address, size_t bytes)
 {
-    const uint64_t *found = gpu->direct.reply.values;
-    return call(gpu, "cannot copy", (struct command){COMMAND_FIND_MEMORY, .memory.address = address}, NULL) &&
-           ((bytes <= found[2] && address - found[1] <= found[2] - bytes) ||
-            error_set(&gpu->error, "cannot copy: the %zu bytes are not within one allocation", bytes));
+    if (!call(gpu, "cannot copy", (struct command){.kind = COMMAND_FIND_MEMORY, .memory.address = address}, NULL))
+        return false;
+    uint64_t offset = address - gpu->direct.reply.values[1];
+    uint64_t allocation_bytes = gpu->direct.reply.values[2];
+    if (bytes > allocation_bytes || offset > allocation_bytes - bytes)
+        return error_set(&gpu->error, "cannot copy: the %zu bytes are not within one allocation", bytes);
+    return true;
 }
 
+/* Copies between two of the context's addresses, and waits for that. */
+static bool copy_and_wait(struct heddle *gpu, uint64_t to, uint64_t from, size_t bytes)
+{
+    struct command command = {
+        .kind = COMMAND_COPY, .flags = COMMAND_WAITS, .copy = {.to = to, .from = from, .row_bytes = bytes, .rows = 1}};
+    return call(gpu, "cannot copy", command, NULL);
+}
+
+/* Copies between the caller's memory and the device's, piece by piece. */
 static bool copy(struct heddle *gpu, uint64_t address, char *host, size_t bytes, bool to_device)
 {
+    if (!bytes)
+        return true;
     uint64_t staged = 0;
-    if (!bytes || !check_range(gpu, address, bytes) || !allocate(gpu, MIN(bytes, PIECE_BYTES), MEMORY_STAGING, &staged))
-        return !bytes;
-    bool copied = true;
-    for (size_t done = 0; done < bytes && copied; done += PIECE_BYTES) {
-        struct copy_command piece = {to_device ? address + done : staged, to_device ? staged : address + done,
-                                     MIN(bytes - done, PIECE_BYTES), 1};
-        if (to_device)
-            memcpy(direct_view(&gpu->direct, staged), host + done, piece.row_bytes);
-        copied = call(gpu, "cannot copy", (struct command){COMMAND_COPY, COMMAND_WAITS, .copy = piece}, NULL);
-        if (!to_device && copied)
-            memcpy(host + done, direct_view(&gpu->direct, staged), piece.row_bytes);
+    if (!check_within_allocation(gpu, address, bytes) ||
+        !allocate(gpu, MIN(bytes, PIECE_BYTES), MEMORY_STAGING, &staged))
+        return false;
+    bool is_copied = true;
+    for (size_t done = 0; done < bytes && is_copied; done += PIECE_BYTES) {
+        size_t piece_bytes = MIN(bytes - done, PIECE_BYTES);
+        if (to_device) {
+            memcpy(direct_view(&gpu->direct, staged), host + done, piece_bytes);
+            is_copied = copy_and_wait(gpu, address + done, staged, piece_bytes);
+        } else {
+            is_copied = copy_and_wait(gpu, staged, address + done, piece_bytes);
+            if (is_copied)
+                memcpy(host + done, direct_view(&gpu->direct, staged), piece_bytes);
+        }
     }
-    direct_call(&gpu->direct, (struct command){COMMAND_FREE, COMMAND_CONTINUES, .memory = {staged, 0, MEMORY_STAGING}},
-                NULL);
+    direct_call(&gpu->direct, free_command(staged, MEMORY_STAGING), NULL);
     direct_print_output(&gpu->direct);
-    return copied;
+    return is_copied;
 }
 
 bool heddle_write(struct heddle *gpu, uint64_t to, const void *from, size_t bytes)
@@ -228,15 +251,22 @@ bool heddle_launch(struct heddle *gpu, uint32_t module, const char *kernel, cons
                          description->parameter_count, argument_count);
     for (size_t i = 0; i < argument_count; i++)
         memcpy(parameters + description->parameters[i].offset, arguments[i], description->parameters[i].bytes);
-    struct command command = {
-        COMMAND_LAUNCH, .payload_bytes = description->parameter_bytes, .handle = description->handle,
-        .launch = {extent_of(shape->grid), extent_of(shape->block), shape->shared_bytes, UINT32_MAX, -1}};
+    struct command command = {.kind = COMMAND_LAUNCH,
+                              .payload_bytes = description->parameter_bytes,
+                              .handle = description->handle,
+                              .launch = {.grid = extent_of(shape->grid),
+                                         .block = extent_of(shape->block),
+                                         .dynamic_shared_bytes = shape->shared_bytes,
+                                         .dynamic_shared_limit = UINT32_MAX,
+                                         .carve_out_percent = -1}};
     return call(gpu, "cannot launch", command, parameters);
 }
 
+/* Waits for all of the context's work or, with COMMAND_POLLS, only until the context's clock. `is_idle` may be null. */
 static bool wait_for_work(struct heddle *gpu, uint16_t flags, bool *is_idle)
 {
-    enum status status = direct_call(&gpu->direct, (struct command){COMMAND_WAIT_CONTEXT, flags}, NULL);
+    enum status status =
+        direct_call(&gpu->direct, (struct command){.kind = COMMAND_WAIT_CONTEXT, .flags = flags}, NULL);
     if (is_idle)
         *is_idle = status != STATUS_NOT_READY;
     direct_print_output(&gpu->direct);
@@ -263,29 +293,12 @@ uint64_t heddle_now(const struct heddle *gpu)
     return gpu->simulator ? gpu->direct.context->clock_ps : 0;
 }
 
-static struct outcome outcome_now(struct heddle *gpu)
-{
-    return outcome_of(gpu->simulator, &gpu->hardware, gpu->is_timed, host_seconds() - gpu->start_seconds);
-}
-
 bool heddle_statistic(struct heddle *gpu, size_t kernel, const char *name, double *value)
 {
-    if (!start(gpu))
-        return false;
-    struct outcome outcome = kernel == HEDDLE_TOTAL
-                                 ? outcome_now(gpu)
-                                 : (struct outcome){&gpu->hardware, system_results(gpu->simulator->system)};
-    const struct kernel_record *record = kernel == HEDDLE_TOTAL ? NULL : results_find(outcome.results, kernel);
-    if (kernel != HEDDLE_TOTAL && !record)
-        return error_set(&gpu->error, "kernel %zu has not ended; they count from 0", kernel);
-    return outcome_number(&outcome, record, name, value) ||
-           error_set(&gpu->error, "there is no statistic \"%s\" here", name);
+    return start(gpu) && simulator_statistic(gpu->simulator, kernel, name, value, &gpu->error);
 }
 
 bool heddle_write_results(struct heddle *gpu, const char *folder)
 {
-    if (!start(gpu))
-        return false;
-    struct outcome outcome = outcome_now(gpu);
-    return write_results(&outcome, folder, &gpu->error);
+    return start(gpu) && save_results_once(gpu->simulator, folder, &gpu->error);
 }

@@ -11,6 +11,12 @@
  * thread exists. */
 sigset_t block_stop_signals(void);
 
+/* The exit status that a shell gives for a program which a signal has ended. */
+static inline int exit_status_of_signal(int signal)
+{
+    return 128 + signal;
+}
+
 /* A process of the run. */
 struct process {
     pid_t id;        /* 0 if there is none */

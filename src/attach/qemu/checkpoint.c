@@ -1,5 +1,10 @@
-/* A checkpoint is a folder with one file: a line that gives the format, and an archive of the guest and the device. */
-#include "attach/qemu/system.h"
+/* The functions named archive_* both save and load, and the order of their calls is the file's format. */
+#include "attach/qemu/checkpoint.h"
+
+#include "attach/bus/archive.h"
+#include "attach/qemu/guest_bus.h"
+#include "attach/qemu/share/records.h"
+#include "device/archive.h"
 #include "protocol/guest.h"
 
 #include <dirent.h>
@@ -11,66 +16,84 @@
 #include <unistd.h>
 
 #define FILE_NAME "state"
+#define FOLDER_PREFIX "cpt."
 #define DRAFT_PREFIX ".checkpoint."
-#define KIND "checkpoint"
+#define ARCHIVE_KIND "checkpoint"
 
-/* Format 2 added the versions of the shared files. */
-enum { FIRST_FORMAT_WITH_SHARE_RECORDS = 2, NAME_ROOM = PATH_MAX + 64 };
+enum { FIRST_FORMAT_WITH_SHARE_RECORDS = 2, LONG_PATH_BYTES = PATH_MAX + 64 };
 
-/* A file or a folder of the host's that the guest was using. */
-struct place {
+/* What a checkpoint holds */
+
+/* A file or a folder of the host's that the guest was using. The path is empty if there was none. */
+struct host_path {
     char path[PATH_MAX];
     uint64_t inode, bytes, modified_seconds;
 };
 
-static struct place place_of(const char *path)
+static struct host_path look_up(const char *path)
 {
-    struct place place = {""};
+    struct host_path found = {.path = ""};
     struct stat status = {0};
     if (stat(path, &status) == 0)
-        snprintf(place.path, sizeof place.path, "%s", path);
-    place.inode = status.st_ino;
-    place.bytes = (uint64_t)status.st_size;
-    place.modified_seconds = (uint64_t)status.st_mtime;
-    return place;
+        snprintf(found.path, sizeof found.path, "%s", path);
+    found.inode = status.st_ino;
+    found.bytes = (uint64_t)status.st_size;
+    found.modified_seconds = (uint64_t)status.st_mtime;
+    return found;
 }
 
-static struct place archive_place(struct archive *archive, const char *path)
+/* Saves what `path` is now, or loads what it was. Returns what the archive holds. */
+static struct host_path archive_host_path(struct archive *archive, const char *path)
 {
-    struct place place = place_of(path);
-    archive_bytes(archive, place.path, sizeof place.path - 1);
-    ARCHIVE(archive, place.inode);
-    ARCHIVE(archive, place.bytes);
-    ARCHIVE(archive, place.modified_seconds);
-    return place;
+    struct host_path stored = look_up(path);
+    archive_bytes(archive, stored.path, sizeof stored.path - 1);
+    ARCHIVE(archive, stored.inode);
+    ARCHIVE(archive, stored.bytes);
+    ARCHIVE(archive, stored.modified_seconds);
+    return stored;
 }
 
-/* A path from a checkpoint is used unasked only if it is still the very same file, which it is not on another machine.
- */
-static bool is_still_there(const struct place *place)
+/* Whether a stored path is still the very same file, which it is not on another machine. Only then does a restored run
+ * use it without being asked to. */
+static bool is_still_there(const struct host_path *stored)
 {
-    return place->path[0] && place_of(place->path).inode == place->inode;
+    return stored->path[0] && look_up(stored->path).inode == stored->inode;
 }
 
-static void archive_places(struct archive *archive, struct full_system *system)
+/* Gives a restored guest the share that it had, unless --share names another. */
+static void reopen_share(struct archive *archive, struct guest_run *run, const struct host_path *stored)
 {
-    struct place share = archive_place(archive, system->share.path), disk = archive_place(archive, system->disk);
     struct error error;
+    if (guest_has_share(run) || !is_still_there(stored))
+        return;
+    if (!share_open(&run->share, stored->path, run->options->out, &error))
+        archive_fail(archive, "%s", error.message);
+}
+
+/* Finds a restored guest's disk, which must not have changed. */
+static void find_disk(struct archive *archive, struct guest_run *run, const struct host_path *stored)
+{
+    if (!run->disk[0] && is_still_there(stored))
+        memcpy(run->disk, stored->path, sizeof stored->path);
+    struct host_path found = look_up(run->disk);
+    if (!stored->path[0] && run->disk[0])
+        archive_fail(archive, "its guest has no disk");
+    else if (found.bytes != stored->bytes || found.modified_seconds != stored->modified_seconds)
+        archive_fail(archive, "it needs the disk %s, with the size and the time that it had; give it with --disk",
+                     stored->path);
+}
+
+static void archive_share_and_disk(struct archive *archive, struct guest_run *run)
+{
+    struct host_path share = archive_host_path(archive, run->share.path);
+    struct host_path disk = archive_host_path(archive, run->disk);
     if (!archive->is_loading || archive->has_failed)
         return;
-    if (!system->share.path[0] && is_still_there(&share) &&
-        !share_open(&system->share, share.path, system->options->out, &error))
-        archive_fail(archive, "%s", error.message);
-    if (!system->disk[0] && is_still_there(&disk))
-        memcpy(system->disk, disk.path, sizeof disk.path);
-    struct place found = place_of(system->disk);
-    if (!disk.path[0] && system->disk[0])
-        archive_fail(archive, "its guest has no disk");
-    else if (found.bytes != disk.bytes || found.modified_seconds != disk.modified_seconds)
-        archive_fail(archive, "it needs the disk %s, with the size and the time that it had; give it with --disk",
-                     disk.path);
+    reopen_share(archive, run, &share);
+    find_disk(archive, run, &disk);
 }
 
+/* The first format has no versions of the shared files, so the checkpoint's own time must stand in for them. */
 static void archive_share_records(struct archive *archive, struct share *share)
 {
     struct stat status;
@@ -80,9 +103,10 @@ static void archive_share_records(struct archive *archive, struct share *share)
         share->unrecorded_until = status.st_mtim;
 }
 
-static void archive_system(struct archive *archive, struct full_system *system)
+/* Saves what kind of machine the guest has; or loads that, and makes such a machine. */
+static void archive_machine(struct archive *archive, struct guest_run *run)
 {
-    struct machine machine = system->qemu.machine;
+    struct machine machine = run->qemu.machine;
     struct error error;
     ARCHIVE(archive, machine.memory_bytes);
     ARCHIVE(archive, machine.uses_kvm);
@@ -90,93 +114,120 @@ static void archive_system(struct archive *archive, struct full_system *system)
     ARCHIVE(archive, machine.has_disk);
     if (!archive_require(archive, machine.memory_bytes && machine.memory_bytes <= MOST_GUEST_MEMORY_BYTES))
         return;
-    if (machine.has_network && !system->options->has_network)
+    if (machine.has_network && !run->options->has_network)
         archive_fail(archive, "its guest has a network, so it needs --network");
-    else if (!machine.has_network && system->options->has_network)
+    else if (!machine.has_network && run->options->has_network)
         archive_fail(archive, "its guest has no network");
     else if (machine.uses_kvm && !qemu_can_use_kvm())
         archive_fail(archive,
                      "it was taken with KVM, which is not here; one that is taken with --accel tcg needs none");
-    else if (archive->is_loading && !system_assemble(system, machine, &error))
+    else if (archive->is_loading && !guest_bus_create(run, machine, &error))
         archive_fail(archive, "%s", error.message);
-    if (archive->has_failed)
-        return;
-    archive_places(archive, system);
-    archive_share_records(archive, &system->share);
-    ARCHIVE(archive, system->task);
-    ARCHIVE(archive, system->order_tag);
-    uint64_t askers = archive_number(archive, system->checkpoint_tags.count);
-    for (size_t i = 0; i < askers && !archive->has_failed; i++) {
-        uint32_t tag = (uint32_t)archive_number(archive, archive->is_loading ? 0 : system->checkpoint_tags.items[i]);
-        if (archive->is_loading)
-            port_complete(system->port, tag, (struct reply){STATUS_OK}, NULL);
-    }
-    port_archive(system->port, archive);
-    qemu_archive(&system->qemu, archive);
 }
 
-/* With no system it only tests the checksum. */
-static bool pass_through(FILE *stream, bool is_loading, unsigned format, struct full_system *system,
-                         struct error *error)
+/* Saves the tags of the programs that wait for this checkpoint; or loads them, and lets those programs go on. */
+static void archive_waiting_programs(struct archive *archive, struct guest_run *run)
 {
-    struct archive *archive = archive_open(stream, is_loading);
+    uint64_t count = archive_number(archive, run->checkpoint_tags.count);
+    for (size_t i = 0; i < count && !archive->has_failed; i++) {
+        uint32_t tag = archive->is_loading ? 0 : run->checkpoint_tags.items[i];
+        ARCHIVE(archive, tag);
+        if (archive->is_loading)
+            bus_device_complete(run->device, tag, (struct reply){.status = STATUS_OK}, NULL);
+    }
+}
+
+static void archive_run(struct archive *archive, struct guest_run *run)
+{
+    archive_machine(archive, run);
+    if (archive->has_failed)
+        return;
+    archive_share_and_disk(archive, run);
+    archive_share_records(archive, &run->share);
+    ARCHIVE(archive, run->task);
+    ARCHIVE(archive, run->order_tag);
+    archive_waiting_programs(archive, run);
+    bus_device_archive(run->device, archive);
+    qemu_archive(&run->qemu, archive);
+}
+
+/* Loading */
+
+/* Reads a checkpoint's file from its start, into `run`. With no run, it only tests the checksum. */
+static bool read_file(FILE *stream, struct guest_run *run, struct error *error)
+{
+    rewind(stream);
+    unsigned format = archive_read_heading(stream, ARCHIVE_KIND, ARCHIVE_FORMAT, error);
+    if (!format)
+        return false;
+    struct archive *archive = archive_open(stream, true);
     if (!archive)
         return error_set(error, "out of memory");
     archive->format = format;
-    if (system)
-        archive_system(archive, system);
+    if (run)
+        archive_run(archive, run);
     else
         archive_skip_rest(archive);
     return archive_close(archive, error);
 }
 
-/* Nothing is believed, and QEMU is given nothing, until all of it is known to be whole. */
-bool checkpoint_load(struct full_system *system, struct error *error)
+/* Tells the user what the checkpoint has decided in place of the options. */
+static void report_restored_choices(const struct guest_run *run)
 {
-    char path[NAME_ROOM];
+    if (!run->options->share && guest_has_share(run))
+        system_report(run->system, "the share is %s again", run->share.path);
+    if (run->script && run->task != TASK_SCRIPT)
+        system_report(run->system,
+                      "this checkpoint resumes a console; --script is not run, but is what \"m5 readfile\" gives");
+}
+
+bool checkpoint_load(struct guest_run *run, struct error *error)
+{
+    const char *given = run->options->checkpoint;
     struct stat status;
-    bool is_file = stat(system->options->checkpoint, &status) == 0 && S_ISREG(status.st_mode);
-    snprintf(path, sizeof path, "%s%s", system->options->checkpoint, is_file ? "" : "/" FILE_NAME);
+    bool is_file = stat(given, &status) == 0 && S_ISREG(status.st_mode);
+    char path[LONG_PATH_BYTES];
+    snprintf(path, sizeof path, "%s%s", given, is_file ? "" : "/" FILE_NAME);
     FILE *stream = fopen(path, "rbe");
-    bool is_loaded = stream || error_set(error, "%s: %s", path, strerror(errno));
-    for (int pass = 0; pass < 2 && is_loaded; pass++) {
-        rewind(stream);
-        unsigned format = archive_read_heading(stream, KIND, ARCHIVE_FORMAT, error);
-        is_loaded = format && pass_through(stream, true, format, pass ? system : NULL, error);
-    }
-    if (!is_loaded)
-        error_prepend(error, "cannot restore %s: ", stream ? path : system->options->checkpoint);
-    if (is_loaded && !system->options->share && system->share.path[0])
-        full_system_report(system, "the share is %s again", system->share.path);
-    if (is_loaded && system->script && system->task != TASK_SCRIPT)
-        full_system_report(system,
-                           "this checkpoint resumes a console; --script is not run, but is what \"m5 readfile\" gives");
-    if (stream)
-        fclose(stream);
+    if (!stream)
+        return error_set(error, "cannot restore %s: %s: %s", given, path, strerror(errno));
+
+    /* Nothing is believed, and QEMU is given nothing, until all of the file is known to be whole. */
+    bool is_loaded = read_file(stream, NULL, error) && read_file(stream, run, error);
+    fclose(stream);
+    if (is_loaded)
+        report_restored_choices(run);
+    else
+        error_prepend(error, "cannot restore %s: ", path);
     return is_loaded;
 }
 
+/* Saving */
+
+/* The number after that of the last checkpoint in the results folder. */
 static uint64_t next_number(const char *out)
 {
-    uint64_t highest = 0;
     DIR *folder = opendir(out);
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, "cpt.", 4) == 0) {
-            uint64_t number = strtoull(entry->d_name + 4, NULL, 10);
-            highest = number < UINT32_MAX ? MAX(highest, number) : highest;
-        }
-    if (folder)
-        closedir(folder);
+    if (!folder)
+        return 1;
+    uint64_t highest = 0;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        if (strncmp(entry->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0)
+            continue;
+        uint64_t number = strtoull(entry->d_name + strlen(FOLDER_PREFIX), NULL, 10);
+        if (number < UINT32_MAX)
+            highest = MAX(highest, number);
+    }
+    closedir(folder);
     return highest + 1;
 }
 
-/* This run holds the folder, so any draft in it is of a run that was killed. */
 void checkpoint_remove_drafts(const char *out)
 {
     DIR *folder = opendir(out);
     if (!folder)
         return;
-    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (fnmatch(DRAFT_PREFIX "[0-9]*.tmp", entry->d_name, 0) != 0)
             continue;
         int draft = openat(dirfd(folder), entry->d_name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -189,48 +240,69 @@ void checkpoint_remove_drafts(const char *out)
     closedir(folder);
 }
 
-static bool write_file(struct full_system *system, const char *path, struct error *error)
+/* Writes a checkpoint to a stream, and waits until the disk has it. */
+static bool write_stream(FILE *stream, struct guest_run *run, struct error *error)
+{
+    archive_write_heading(stream, ARCHIVE_KIND, ARCHIVE_FORMAT);
+    struct archive *archive = archive_open(stream, false);
+    if (!archive)
+        return error_set(error, "out of memory");
+    archive->format = ARCHIVE_FORMAT;
+    archive_run(archive, run);
+    if (!archive_close(archive, error))
+        return false;
+    if (fflush(stream) != 0 || fsync(fileno(stream)) != 0)
+        return error_set(error, "%s", strerror(errno));
+    return true;
+}
+
+static bool write_file(const char *path, struct guest_run *run, struct error *error)
 {
     FILE *stream = fopen(path, "wbe");
     if (!stream)
         return error_set(error, "%s", strerror(errno));
-    archive_write_heading(stream, KIND, ARCHIVE_FORMAT);
-    bool is_written = pass_through(stream, false, ARCHIVE_FORMAT, system, error) &&
-                      ((fflush(stream) == 0 && fsync(fileno(stream)) == 0) || error_set(error, "%s", strerror(errno)));
+    bool is_written = write_stream(stream, run, error);
     fclose(stream);
     return is_written;
 }
 
-static bool save(struct full_system *system, char name[NAME_ROOM], struct error *error)
+/* Writes a checkpoint in a draft folder, and renames that once it is whole. It gives the folder's name, even if it
+ * fails. */
+static bool save(struct guest_run *run, char name[LONG_PATH_BYTES], struct error *error)
 {
-    const char *out = system->options->out;
-    char draft[NAME_ROOM], path[NAME_ROOM + sizeof FILE_NAME];
+    const char *out = run->options->out;
+    char draft[LONG_PATH_BYTES];
+    char path[LONG_PATH_BYTES + sizeof FILE_NAME];
     snprintf(draft, sizeof draft, "%s/" DRAFT_PREFIX "%d.tmp", out, getpid());
     snprintf(path, sizeof path, "%s/" FILE_NAME, draft);
     mkdir(draft, 0777);
-    bool is_saved = write_file(system, path, error);
-    snprintf(name, NAME_ROOM, "%s/cpt.%" PRIu64, out, next_number(out));
-    if (is_saved && (rename(draft, name) == 0 || error_set(error, "%s", strerror(errno))))
-        return true;
-    unlink(path);
-    rmdir(draft);
-    return false;
+    bool is_saved = write_file(path, run, error);
+    snprintf(name, LONG_PATH_BYTES, "%s/" FOLDER_PREFIX "%" PRIu64, out, next_number(out));
+    if (is_saved && rename(draft, name) != 0)
+        is_saved = error_set(error, "%s", strerror(errno));
+    if (!is_saved) {
+        unlink(path);
+        rmdir(draft);
+    }
+    return is_saved;
 }
 
-bool checkpoint_take(struct full_system *system, struct error *error)
+bool checkpoint_take(struct guest_run *run, struct error *error)
 {
-    char name[NAME_ROOM];
-    if (!qemu_pause(&system->qemu, error))
+    if (!qemu_pause(&run->qemu, error))
         return false;
-    bool is_saved = save(system, name, error);
-    if (is_saved)
-        full_system_report(system, "saved %s", name);
-    else
-        full_system_report(system, "cannot save the checkpoint %s: %s", name, error->message);
-    system->has_lost_output |= !is_saved;
-    FOR_EACH_ITEM(tag, &system->checkpoint_tags)
-        port_complete(system->port, *tag, (struct reply){is_saved ? STATUS_OK : STATUS_OPERATING_SYSTEM}, NULL);
-    system->checkpoint_tags.count = 0;
-    system->before_checkpoint = FILES_UNSENT;
-    return system_note_saved(system->gpu_system, error) && qemu_resume(&system->qemu, error);
+    char name[LONG_PATH_BYTES];
+    struct reply reply = {.status = STATUS_OK};
+    if (save(run, name, error)) {
+        system_report(run->system, "saved %s", name);
+    } else {
+        system_report(run->system, "cannot save the checkpoint %s: %s", name, error->message);
+        run->has_lost_output = true;
+        reply.status = STATUS_OPERATING_SYSTEM;
+    }
+    FOR_EACH_ITEM(tag, &run->checkpoint_tags)
+        bus_device_complete(run->device, *tag, reply, NULL);
+    run->checkpoint_tags.count = 0;
+    run->files_before_checkpoint = FILES_UNSENT;
+    return system_note_saved(run->system, error) && qemu_resume(&run->qemu, error);
 }

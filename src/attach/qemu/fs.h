@@ -1,37 +1,46 @@
-/* Runs a Linux guest against a device. */
+/* Full-system simulation: runs a Linux guest in QEMU, with a system's GPU as its PCI device. This is the whole of what
+ * `heddle fs` sees of this folder. The caller owns the system. */
 #pragma once
 
-#include "attach/qemu/guest_log.h"
+#include "attach/qemu/machine/guest_log.h"
 #include "device/core/system.h"
 
 #define MOST_GUEST_MEMORY_BYTES (1024 * GIB)
 
-enum accelerator { ACCELERATOR_ANY, ACCELERATOR_KVM, ACCELERATOR_TCG };
+/* How QEMU runs the guest's processor. */
+enum accelerator {
+    ACCELERATOR_ANY, /* KVM where the host has it, and else TCG */
+    ACCELERATOR_KVM,
+    ACCELERATOR_TCG,
+};
 
-/* The paths may be null, but for the first two. */
 struct fs_options {
-    const char *library_folder, *out;
+    const char *library_folder; /* holds Heddle's CUDA libraries, and what else goes into a guest */
+    const char *out;            /* the results folder */
+
+    /* The options of `heddle fs run` that name files. Each may be null. */
     const char *share, *script, *checkpoint;
     const char *kernel, *kernel_build, *disk;
-    uint64_t memory_bytes; /* or 0 for enough */
+
+    uint64_t memory_bytes; /* or 0 for the default, plus what the share holds */
     enum accelerator accelerator;
     bool has_network;
-    /* Called often while the device is busy. The terminal is not free while it is the guest's console. */
+
+    /* Called often while the GPU is busy. The terminal is not free while it is the guest's console. */
     void (*on_progress)(void *listener, bool terminal_is_free);
-    /* Called at least ten times a second while the device is idle. */
+    /* Called at least ten times a second while the GPU is idle. */
     void (*on_idle)(void *listener);
-    void (*report)(void *listener, const char *message);
     void *listener;
 };
 
+/* How a guest's run has ended. */
 struct fs_outcome {
-    bool was_refused; /* for something in the options, or in what they name */
-    bool started;
-    int exit_status;
+    bool was_refused; /* for something in the options, or in the files that they name */
+    bool started;     /* the guest got as far as running */
+    int exit_status;  /* as a shell would give it */
     int interruption; /* the signal that stopped Heddle early, or 0 */
 };
 
-/* The device must be new, and have `keeps_images`. False, with an error, unless the guest ran to its end or was
- * interrupted. */
-bool fs_run(struct system *gpu_system, const struct fs_options *options, struct fs_outcome *outcome,
-            struct error *error);
+/* Boots or restores a guest, and serves it until it has ended. The system must be new, and have `keeps_images`. Returns
+ * false, with an error, unless the guest ran to its end or was interrupted. */
+bool fs_run(struct system *system, const struct fs_options *options, struct fs_outcome *outcome, struct error *error);

@@ -1,9 +1,9 @@
 #include "results/files/results_folder.h"
 
+#include "base/host/paths.h"
 #include "base/text.h"
 #include "config/parameter.h"
 #include "protocol/written_files.h"
-#include "system/paths.h"
 
 #include <dirent.h>
 #include <errno.h>

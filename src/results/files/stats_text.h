@@ -1,7 +1,9 @@
 /* stats.txt, in gem5's format: a block for each dump, and a last one for the time since the last reset. */
 #pragma once
 
-#include "results/files/result_files.h"
+#include "results/files/outcome.h"
+
+#include <stdio.h>
 
 /* Writes the block of one dump. */
 void write_dump_block(FILE *stream, const struct outcome *outcome, const struct period *dump);

@@ -114,9 +114,12 @@ hosted *Gpu::create(const Choices &choices)
     for (const auto &choice : choices)
         if (choice.first == "set")
             settings.push_back(choice.second.c_str());
-    hosted_options options = {last_choice(choices, "hardware", nullptr), last_choice(choices, "mode", nullptr),
-                              settings.data(), settings.size(),
-                              static_cast<unsigned>(std::stoul(last_choice(choices, "threads", "0")))};
+    hosted_options options = {};
+    options.hardware.gpu = last_choice(choices, "hardware", nullptr);
+    options.hardware.settings = settings.data();
+    options.hardware.setting_count = settings.size();
+    options.mode = last_choice(choices, "mode", "timing");
+    options.threads = static_cast<unsigned>(std::stoul(last_choice(choices, "threads", "0")));
     host callbacks = {this};
     callbacks.transfer = [](void *self, bool writes, uint64_t address, void *data, size_t bytes) {
         Gpu *gpu = static_cast<Gpu *>(self);

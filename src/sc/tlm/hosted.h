@@ -1,5 +1,7 @@
-/* What the TLM-2.0 module asks of the simulator: a whole GPU whose time its host keeps. src/attach/platform/hosted.c provides it.
- */
+/* What the TLM-2.0 module asks of the simulator: a whole GPU, with its rings, whose time is kept by its host, the
+ * user's SystemC platform. The module owns one. src/attach/platform/hosted.c implements this interface.
+ *
+ * No call may give an earlier time than the last one did. */
 #pragma once
 
 #include <heddle/device.h>
@@ -9,68 +11,92 @@ extern "C" {
 #endif
 
 #include "base/clocked/clock.h"
-#include "config/hardware.h"
+#include "system/hardware_options.h"
 
-/* No exception may leave these. */
+/* What the GPU asks of the module in turn. No exception may leave these functions. */
 struct host {
-    void *self;
-    /* These two may wait. Only `hosted_take_commands` and `hosted_deliver` call them. */
+    void *self; /* the first argument of each */
+    /* Performs a DMA, which takes simulated time. Only `hosted_take_commands` and `hosted_deliver` call it. */
     bool (*transfer)(void *self, bool writes, uint64_t address, void *data, size_t bytes);
+    /* Waits until `ps`, and returns the time. Only `hosted_take_commands` and `hosted_deliver` call it. */
     uint64_t (*wait_until)(void *self, uint64_t ps);
-    /* The data of external memory, in no time. */
+    /* Reads or writes the data of external memory, in no simulated time. */
     bool (*access)(void *self, bool writes, uint64_t address, void *data, size_t bytes);
+    /* Warns the user. */
     void (*report)(void *self, const char *message);
 };
 
 struct hosted_options {
-    const char *gpu, *mode; /* null for the default */
-    const char *const *settings;
-    size_t setting_count;
-    unsigned threads;
+    struct hardware_options hardware;
+    const char *mode; /* "timing" or "functional" */
+    unsigned threads; /* of the functional engine; 0 for OpenMP's choice */
 };
 
+/* The HEDDLE_PLATFORM command that <heddle/systemc.hpp> calls PLATFORM_LOCATE. */
 enum { HOSTED_LOCATE = 0x100 };
 
 struct hosted;
 
+/* Makes a GPU, while the platform is being elaborated. Null on failure. */
 struct hosted *hosted_create(const struct hosted_options *options, struct host host, struct error *error);
+
+/* Frees a GPU. */
 void hosted_destroy(struct hosted *gpu);
+
+/* A GPU's hardware description. */
 const struct hardware *hosted_hardware(const struct hosted *gpu);
 
-/* Time. No call may give an earlier one than the last did. */
+/* Time */
 
+/* Gives a GPU's clock domains, whose cycles the host must begin. */
 struct clock_domain *hosted_domains(struct hosted *gpu, size_t *count);
-/* Ends the cycle of each domain that is in one. Returns whether the device must now have a step. */
+
+/* Ends the cycle of each domain that is in one. Returns whether `hosted_step` must be called now. */
 bool hosted_end_cycles(struct hosted *gpu);
-/* Between cycles: starts and ends work, and returns when to do so next if nothing else happens, or NEVER. */
+
+/* Starts and ends the work that is due, between cycles. Returns when to call it next if nothing else happens, or NEVER.
+ */
 uint64_t hosted_step(struct hosted *gpu, uint64_t now_ps);
 
-/* An L2 miss or a write-back, to external memory. Each needs an answer, between cycles. */
+/* External memory */
+
+/* An L2 miss or a write-back, which the host is to time on its bus. */
 struct hosted_burst {
-    void *token;
+    void *token; /* for `hosted_answer` */
     uint64_t address;
     uint32_t bytes;
     bool is_write;
 };
 
+/* Takes the next burst that the last cycles have made. Returns false if there is none. */
 bool hosted_take_burst(struct hosted *gpu, struct hosted_burst *burst);
+
+/* Says that a burst has had its response. Call it once for each, between cycles. */
 void hosted_answer(void *token, uint64_t now_ps);
 
-/* The rings. `driver` is the registers as they were at the doorbell. The first two may each be under way in a thread of
- * its own while time goes on, but the reset must wait for both. */
+/* The rings. `driver` is the registers as they were when the doorbell was last written. */
 
-/* Returns whether there is more to take. */
-bool hosted_take_commands(struct hosted *gpu, const struct heddle_registers *driver);
-/* Returns the registers as the device would have them. */
-struct heddle_registers hosted_deliver(struct hosted *gpu, const struct heddle_registers *driver);
-void hosted_stop_kernels(struct hosted *gpu);
-/* Returns whether it is complete. If not, kernels have yet to leave and give their memory back; call it after a step.
+/* Executes some of the commands that wait, and returns whether there are more. It may wait, so it needs an SC_THREAD.
  */
+bool hosted_take_commands(struct hosted *gpu, const struct heddle_registers *driver);
+
+/* Writes the completions that are ready, and returns the registers as the device now has them. It may wait, and may be
+ * under way in one SC_THREAD while `hosted_take_commands` is in another. */
+struct heddle_registers hosted_deliver(struct hosted *gpu, const struct heddle_registers *driver);
+
+/* Stops the kernels of every context, which is the start of a reset. */
+void hosted_stop_kernels(struct hosted *gpu);
+
+/* Resets the rings, once neither of their threads is in a call. Returns false while kernels have yet to leave and give
+ * their memory back; it must then be called again after a step. */
 bool hosted_reset(struct hosted *gpu);
 
-/* Results. `kernel` is SIZE_MAX for the total. */
+/* Results */
 
+/* Gives a number of stats.json: of the `kernel`-th launch that has ended, or of the total if that is SIZE_MAX. */
 bool hosted_statistic(struct hosted *gpu, size_t kernel, const char *name, double *value, struct error *error);
+
+/* Writes the result files in a folder. */
 bool hosted_write_results(struct hosted *gpu, const char *folder, struct error *error);
 
 #ifdef __cplusplus

@@ -1,5 +1,6 @@
 /* The machine that is a timed model of some hardware, driven by commands in this process. */
 #include "attach/library/direct.h"
+#include "sc/platform.h"
 #include "study/calibrate/machine.h"
 #include "system/simulator.h"
 
@@ -98,7 +99,8 @@ static bool prepare(struct model_machine *self)
 struct machine *model_machine_open(const struct hardware *hardware, uint64_t memory_bytes, struct error *error)
 {
     struct model_machine *self = calloc(1, sizeof *self);
-    struct simulator_options options = {.is_timed = true, .jit = JIT_OFF, .report = keep_report, .listener = self};
+    struct simulator_options options = {
+        .is_timed = true, .jit = JIT_OFF, .clock_driver = &systemc_driver, .report = keep_report, .listener = self};
     error_write(error, "out of memory");
     struct simulator *simulator = self ? simulator_create(hardware, &options, error) : NULL;
     if (simulator && direct_open(&self->direct, simulator->system, error)) {

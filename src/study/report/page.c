@@ -1,10 +1,10 @@
 /* Makes the page from page/report.html, by replacing each line that names a style sheet or a script with that file's
  * text. */
 #include "base/host/file.h"
+#include "base/host/paths.h"
 #include "base/text.h"
 #include "config.h"
 #include "study/report/report.h"
-#include "system/paths.h"
 
 #include <stdlib.h>
 

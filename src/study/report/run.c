@@ -1,5 +1,6 @@
 #include "study/report/run.h"
 
+#include "base/host/paths.h"
 #include "config/parameter.h"
 #include "config/plugin.h"
 #include "gpu/rules.h"
@@ -7,9 +8,8 @@
 #include "noc/network_file.h"
 #include "results/files/members.h"
 #include "results/files/profile_file.h"
-#include "results/files/result_files.h"
+#include "results/files/stats_json.h"
 #include "study/report/launches.h"
-#include "system/paths.h"
 
 #include <stdlib.h>
 
