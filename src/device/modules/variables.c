@@ -33,22 +33,43 @@ static uint64_t allocate_section(struct context *context, enum section section, 
     return range->start;
 }
 
-/* Lays out the variables of one section, and allocates it if need be. Returns false if they do not fit. */
-static bool place_section(struct context *context, struct loaded_module *loaded, enum section section)
+/* Gives each variable of a section its offset there, with `guard_bytes` after it. Returns the section's size, and
+ * raises
+ * `*align` to the alignment that it needs. */
+static uint64_t lay_out_section(const struct module *module, enum section section, uint64_t guard_bytes,
+                                uint64_t *align)
 {
-    /* A stored context's variables lie as they did when it was saved, with no guards between them. */
-    bool is_guarded = context->device->physical.is_guarded && !context->has_no_program && section != SECTION_CONSTANT;
-    uint64_t guard_bytes = is_guarded ? GUARD_BYTES : 0;
     uint64_t bytes = 0;
-    uint64_t align = 1;
-    FOR_EACH_ITEM(item, &loaded->module.variables) {
+    FOR_EACH_ITEM(item, &module->variables) {
         struct variable *variable = *item;
         if (section_of(variable) != section)
             continue;
         variable->address = round_up(bytes, alignment_of(variable));
         bytes = MIN(variable->address + MAX(variable->bytes, 1) + guard_bytes, UINT64_MAX / 2);
-        align = MAX(align, alignment_of(variable));
+        *align = MAX(*align, alignment_of(variable));
     }
+    return bytes;
+}
+
+/* Whether a section's variables are followed by guard bytes. A stored section's lie as they did when it was saved,
+ * whatever this run does, and guards have made it larger than its variables need. */
+static bool has_guards(const struct context *context, const struct loaded_module *loaded, enum section section)
+{
+    if (section == SECTION_CONSTANT)
+        return false;
+    if (!loaded->sections[section])
+        return context->device->physical.is_guarded;
+    const struct range *stored = memory_find(&context->memory, loaded->sections[section]);
+    uint64_t align = 1;
+    return stored && stored->requested_bytes > lay_out_section(&loaded->module, section, 0, &align);
+}
+
+/* Lays out the variables of one section, and allocates it if need be. Returns false if they do not fit. */
+static bool place_section(struct context *context, struct loaded_module *loaded, enum section section)
+{
+    uint64_t guard_bytes = has_guards(context, loaded, section) ? GUARD_BYTES : 0;
+    uint64_t align = 1;
+    uint64_t bytes = lay_out_section(&loaded->module, section, guard_bytes, &align);
     if (!bytes)
         return !loaded->sections[section];
 
