@@ -125,7 +125,7 @@ static bool attach_timing(struct simulator *simulator, struct error *error)
     const struct simulator_options *options = &simulator->options;
     struct system *system = simulator->system;
     struct timed_engine_maker maker = {.make = provide_timed_engine, .self = simulator};
-    simulator->timing = timing_attach(system, maker, NULL);
+    simulator->timing = timing_attach(system, maker);
     if (!simulator->timing || !selection_attach(system, &options->selection, simulator->is_timed))
         return out_of_memory(error);
     if (!simulator->is_timed)

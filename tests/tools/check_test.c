@@ -42,6 +42,12 @@ TEST(check, finds_each_bug_with_a_bulk_copy_a_wgmma_or_a_cluster)
     check_planted_bugs("hopper_bugs", "--gpu h100", 12);
 }
 
+TEST(check, finds_the_same_bugs_under_the_timed_engine)
+{
+    check_planted_bugs("bugs", "--mode timing", 52);
+    check_planted_bugs("hopper_bugs", "--mode timing --gpu h100", 12);
+}
+
 TEST(check, finds_each_bug_in_the_order_of_work_and_each_refused_launch)
 {
     need_nvcc();
@@ -129,15 +135,54 @@ TEST(check, only_warns_of_an_exit_during_a_bulk_store)
     CHECK_CONTAINS(shell("heddle run --check --gpu h100 -- hopper_bugs none").err, "found 0 errors and 0 warnings");
 }
 
-TEST(check, serves_a_single_launch_and_refuses_timing)
+TEST(check, passes_correct_programs_under_the_timed_engine_and_counts_their_cycles)
+{
+    static const char *const programs[] = {"bugs none", "hopper_bugs none", "stream_bugs none", "reduce small"};
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        test_case("%s", programs[i]);
+        struct finished run = shell("heddle run --check --mode timing --gpu h100 --out timed -- %s", programs[i]);
+        CHECK_STATUS(run, 0);
+        CHECK_CONTAINS(run.err, "found 0 errors and 0 warnings");
+        CHECK(total_of(read_stats("timed"), "cycles") > 0);
+    }
+}
+
+TEST(check, finds_a_race_beside_each_other_tool)
+{
+    static const char *const options[] = {"--sample", "--time launch:1 --warm-caches", "--trace instructions",
+                                          "--capture all"};
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        test_case("%s", options[i]);
+        struct finished run = shell("heddle run --check %s -- bugs no_fence", options[i]);
+        CHECK_STATUS(run, 1);
+        CHECK_CONTAINS(run.err, "races with the store");
+        CHECK_CONTAINS(run.err, "found 1 error");
+    }
+}
+
+/* Its variables have guard bytes between them, which a replay that is not checked must keep. */
+TEST(check, makes_captures_that_replay_without_it)
+{
+    need_nvcc();
+    shell("heddle run --check --capture all --out first -- language >printed");
+    struct finished run = shell("heddle replay --mode functional --threads 1 --out again first/launches.capture");
+    CHECK_STATUS(run, 0);
+    uint64_t launches = total_of(read_stats("first"), "kernels");
+    CHECK(launches > 0);
+    CHECK_CONTAINS(run.err, test_format(" %1$d of %1$d launches left the memory", (int)launches));
+}
+
+TEST(check, serves_a_single_launch_and_refuses_a_real_gpu)
 {
     const char *launch =
         "heddle launch --check $SOURCE/examples/saxpy.ptx saxpy --grid 2 --block 64 --arg %d --arg 2.0 "
         "--arg buffer:f32:100 --arg buffer:f32:128 %s";
     CHECK_STATUS(shell(launch, 100, ""), 0);
-    struct finished stray = shell(launch, 101, ""), timed = shell(launch, 100, "--mode timing");
+    struct finished stray = shell(launch, 101, ""), native = shell(launch, 100, "--mode native");
     CHECK_STATUS(stray, 1);
     CHECK_CONTAINS(stray.err, "CTA (1,0,0), thread (36,0,0): 4-byte load");
-    CHECK_STATUS(timed, 2);
-    CHECK_CONTAINS(timed.err, "cannot go with --check");
+    CHECK_STATUS(native, 2);
+    CHECK_CONTAINS(native.err, "cannot go with --mode native");
 }

@@ -11,7 +11,6 @@ struct timing {
     struct memory_listener listener;
     struct system *system;
     struct timed_engine_maker maker;
-    const char *obstacle;
     struct engine *engine; /* the GPU owns it */
     struct gpu *models;
 };
@@ -58,10 +57,6 @@ static struct engine *choose_engine(struct hooks *hooks, struct kernel_launch *l
 static enum status cycles_requested(struct hooks *hooks)
 {
     struct timing *timing = timing_of(hooks);
-    if (timing->obstacle) {
-        system_report(timing->system, "cannot switch to timing, since %s", timing->obstacle);
-        return STATUS_NOT_SUPPORTED;
-    }
     struct error error;
     if (timing_make_engine(timing, &error))
         return STATUS_OK;
@@ -103,7 +98,7 @@ static void destroy(struct hooks *hooks)
     free(timing_of(hooks));
 }
 
-struct timing *timing_attach(struct system *system, struct timed_engine_maker maker, const char *obstacle)
+struct timing *timing_attach(struct system *system, struct timed_engine_maker maker)
 {
     struct timing *timing = malloc(sizeof *timing);
     if (!timing)
@@ -114,8 +109,7 @@ struct timing *timing_attach(struct system *system, struct timed_engine_maker ma
                                         .destroy = destroy},
                               .listener = {.on_write = on_write},
                               .system = system,
-                              .maker = maker,
-                              .obstacle = obstacle};
+                              .maker = maker};
     system_add_hooks(system, &timing->hooks);
     physical_memory_add_listener(&system->gpu->physical, &timing->listener);
     return timing;

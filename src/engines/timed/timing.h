@@ -14,8 +14,8 @@ struct timed_engine_maker {
     void *self;
 };
 
-/* Adds the client to a system. `obstacle` says why the run can never be timed, or is null. Null when out of memory. */
-struct timing *timing_attach(struct system *system, struct timed_engine_maker maker, const char *obstacle);
+/* Adds the client to a system. Null when out of memory. */
+struct timing *timing_attach(struct system *system, struct timed_engine_maker maker);
 
 /* Makes the engine now, unless there is one, for a run that is timed from its start. */
 bool timing_make_engine(struct timing *timing, struct error *error);
