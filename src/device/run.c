@@ -23,12 +23,14 @@ static struct settlement advance_contexts(struct system *system)
         FOR_EACH_CONTEXT(context, system)
             has_moved |= scheduler_advance(context, &settlement.next_ps);
     }
+    bool any_has_ended = false;
     FOR_EACH_CONTEXT(context, system) {
-        settlement.has_answered |= waits_answer(context);
-        uint64_t deadline_ps = waits_next_deadline(context);
-        settlement.next_ps = MIN(settlement.next_ps, deadline_ps);
+        if (context->waiters)
+            settlement.has_answered |= waits_answer(context, &settlement.next_ps);
+        any_has_ended |= !context->client;
     }
-    system_free_ended_contexts(system);
+    if (any_has_ended)
+        system_free_ended_contexts(system);
     return settlement;
 }
 

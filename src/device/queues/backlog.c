@@ -65,15 +65,10 @@ void backlog_give_up_place(struct context *context, struct stream *stream)
 
 bool backlog_widen(struct context *context)
 {
-    if (backlog_is_empty(context))
+    if (backlog_is_empty(&context->streams->backlog))
         return false;
     context->streams->backlog.added_places += place_count(context);
     return backlog_admit(context);
-}
-
-bool backlog_is_empty(const struct context *context)
-{
-    return !context->streams->backlog.oldest;
 }
 
 bool backlog_has_work_up_to(const struct context *context, uint64_t order)

@@ -28,8 +28,11 @@ void backlog_give_up_place(struct context *context, struct stream *stream);
  */
 bool backlog_widen(struct context *context);
 
-/* Whether no stream waits here. */
-bool backlog_is_empty(const struct context *context);
+/* Whether no stream waits in a backlog. */
+static inline bool backlog_is_empty(const struct backlog *backlog)
+{
+    return !backlog->oldest;
+}
 
 /* Whether a stream that waits here has any work up to the `order`-th. */
 bool backlog_has_work_up_to(const struct context *context, uint64_t order);

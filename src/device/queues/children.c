@@ -69,13 +69,11 @@ void child_stream_drained(struct context *context, struct stream *stream)
 bool children_admit(struct context *context)
 {
     struct stream_list *waiting = &context->streams->waiting_children;
-    if (!waiting->first)
-        return false;
     uint64_t places = 2 * context->device->hardware->concurrent_kernels;
     uint64_t taken = 0;
     FOR_EACH_BUSY_STREAM(stream, context)
         taken += stream->group != NULL;
-    bool admits = taken < places;
+    bool admits = taken < places && waiting->first;
     for (; taken < places && waiting->first; taken++)
         stream_list_add(&context->streams->busy, stream_list_remove(waiting, &waiting->first));
     return admits;

@@ -243,7 +243,7 @@ bool stream_may_overlap_others(const struct context *context, const struct strea
     bool any_moves = false;
     bool any_kernels = false;
     FOR_EACH_CONTEXT(each, context->system) {
-        if (each->streams->waiting_children.first || !backlog_is_empty(each))
+        if (each->streams->waiting_children.first || !backlog_is_empty(&each->streams->backlog))
             return true;
         FOR_EACH_BUSY_STREAM(other, each) {
             if (!other->first || descends_from(stream, other))

@@ -102,13 +102,14 @@ static void answer(struct context *context, const struct waiter *waiter, bool is
                    NULL);
 }
 
-bool waits_answer(struct context *context)
+bool waits_answer(struct context *context, uint64_t *next_ps)
 {
     bool has_answered = false;
     for (struct waiter **link = &context->waiters; *link;) {
         struct waiter *waiter = *link;
         bool is_done = is_satisfied(context, waiter);
         if (!is_done && context->system->now_ps < waiter->deadline_ps) {
+            *next_ps = MIN(*next_ps, waiter->deadline_ps);
             link = &waiter->next;
             continue;
         }
@@ -118,12 +119,4 @@ bool waits_answer(struct context *context)
         has_answered = true;
     }
     return has_answered;
-}
-
-uint64_t waits_next_deadline(const struct context *context)
-{
-    uint64_t next_ps = NEVER;
-    for (const struct waiter *waiter = context->waiters; waiter; waiter = waiter->next)
-        next_ps = MIN(next_ps, waiter->deadline_ps);
-    return next_ps;
 }

@@ -32,8 +32,6 @@ command_handler handle_wait_for_stream;
 /* Handles cudaEventSynchronize and cudaEventQuery. */
 command_handler handle_wait_for_event;
 
-/* Answers the waiters whose work is done or whose deadline has come. Returns whether there were any. */
-bool waits_answer(struct context *context);
-
-/* The earliest deadline of a context's waiters, or NEVER. */
-uint64_t waits_next_deadline(const struct context *context);
+/* Answers the waiters whose work is done or whose deadline has come, and lowers `*next_ps` to the earliest deadline of
+ * the others. Returns whether it answered any. */
+bool waits_answer(struct context *context, uint64_t *next_ps);

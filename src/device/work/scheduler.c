@@ -1,5 +1,6 @@
 #include "device/work/scheduler.h"
 
+#include "base/invariant.h"
 #include "device/queues/children.h"
 #include "device/queues/deferred_frees.h"
 #include "device/queues/event.h"
@@ -164,7 +165,9 @@ static bool advance_first(struct context *context, struct stream *stream, uint64
 /* Whether one of the program's streams has come to work that is younger than some in the backlog. */
 static bool must_give_way(const struct context *context, const struct stream *stream)
 {
-    return !stream->group && backlog_has_work_up_to(context, stream->first->order);
+    if (stream->group || backlog_is_empty(&context->streams->backlog))
+        return false;
+    return backlog_has_work_up_to(context, stream->first->order);
 }
 
 /* Takes a busy stream as far as it can go. Returns whether it moved. */
@@ -211,9 +214,15 @@ static void set_aside(struct context *context, struct stream *stream)
 
 bool scheduler_advance(struct context *context, uint64_t *next_ps)
 {
-    struct stream_list *busy = &context->streams->busy;
+    struct stream_table *streams = context->streams;
+    struct stream_list *busy = &streams->busy;
+    if (context->memory.space.registered)
+        settle_registered_memory(context);
+    if (!busy->first) {
+        INVARIANT(backlog_is_empty(&streams->backlog) && !streams->waiting_children.first);
+        return false;
+    }
     bool has_moved = false;
-    settle_registered_memory(context);
     for (struct stream **link = &busy->first; *link;) {
         struct stream *stream = *link;
         has_moved |= advance_stream(context, stream, next_ps);
@@ -223,8 +232,10 @@ bool scheduler_advance(struct context *context, uint64_t *next_ps)
             link = &stream->next_in_list;
     }
     deferred_frees_perform(context);
-    has_moved |= backlog_admit(context);
-    has_moved |= children_admit(context);
+    if (!backlog_is_empty(&streams->backlog))
+        has_moved |= backlog_admit(context);
+    if (streams->waiting_children.first)
+        has_moved |= children_admit(context);
     return has_moved;
 }
 
