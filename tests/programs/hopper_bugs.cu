@@ -224,6 +224,9 @@ KERNEL(peer_has_exited)
     auto cluster = cooperative_groups::this_cluster();
     tile[T] = 1;
     cluster.sync();
+    // One CTA is late, so that its peer has gone under either engine.
+    if (cluster.block_rank() == 1)
+        __nanosleep(5000);
     OWN(out)[T] = cluster.map_shared_rank(tile, blockIdx.x ^ 1)[T]; // peer_has_exited
     if (!has_bug)
         cluster.sync();
