@@ -20,10 +20,14 @@ enum {
     HEDDLE_PROGRAM_PAGE_BYTES = 4096
 };
 
+/* The values of the register `state`. A broken device cannot use its rings, until it is switched off. */
 enum heddle_state { HEDDLE_OFF, HEDDLE_RUNNING, HEDDLE_BROKEN };
+
+/* The bits of the register `control`. */
 enum heddle_control { HEDDLE_ENABLE = 1, HEDDLE_ENABLE_INTERRUPT = 2 };
 
-/* The four counts are of bytes since the device was enabled, and wrap. A byte's place is its count modulo the size. */
+/* The registers. The four counts of commands and completions are in bytes since the device was enabled, and wrap. A
+ * byte's place is its count modulo the size. */
 struct heddle_registers {
     /* The device writes these. */
     uint32_t magic, version;
@@ -46,7 +50,7 @@ enum heddle_command_kind {
     HEDDLE_FREE = 3,          /* `memory` */
     HEDDLE_LOAD_MODULE = 7,   /* `memory` holds PTX or a fat binary, and the payload names it; gives a handle */
     HEDDLE_FIND_KERNEL = 8,   /* in module `handle`, by the name in the payload; its handle begins the payload back */
-    HEDDLE_FIND_VARIABLE = 9, /* the same; gives an address and a size */
+    HEDDLE_FIND_VARIABLE = 9, /* in module `handle`, by the name in the payload; gives an address and a size */
     HEDDLE_LAUNCH = 11,       /* kernel `handle`, as `launch` says; the payload is its parameters */
     HEDDLE_CREATE_STREAM = 12,
     HEDDLE_WAIT_CONTEXT = 19, /* completes when all that the context has queued is done */
@@ -61,9 +65,11 @@ enum heddle_command_kind {
     HEDDLE_PLACE_PAGES /* `pages`: the payload is the system addresses of registered pages; with none, they go */
 };
 
+/* The `memory.kind` of ordinary device memory. */
 enum { HEDDLE_DEVICE_MEMORY = 1 };
 
-/* Its payload follows it, padded to a multiple of 8 bytes. What a command does not use must be zero. */
+/* An entry of the command ring. Its payload follows it, padded to a multiple of 8 bytes. What a command does not use
+ * must be zero. */
 struct heddle_command {
     uint64_t time_ns; /* it takes effect no earlier */
     uint32_t context, reserved;
@@ -94,7 +100,7 @@ struct heddle_command {
     } with;
 };
 
-/* Its payload follows it in the same way. */
+/* An entry of the completion ring. Its payload follows it, padded to a multiple of 8 bytes. */
 struct heddle_completion {
     uint64_t time_ns; /* when it happened; the driver holds it back until its own clock is there */
     uint32_t context, tag;
@@ -105,6 +111,7 @@ struct heddle_completion {
     uint64_t values[4];
 };
 
+/* Returns the bytes that a payload takes in a ring. */
 static inline uint32_t heddle_padded(uint32_t payload_bytes)
 {
     return (payload_bytes + 7) / 8 * 8;

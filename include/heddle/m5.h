@@ -1,6 +1,6 @@
 /* gem5's calls, for programs that run under Heddle. Including this is all that it takes: anywhere else, such as on a
- * real GPU or in a statically linked program, the calls do nothing. All but the two for files first wait for the work
- * that its process has queued. Delays and periods are there for gem5's sake, and must be 0. */
+ * real GPU or in a statically linked program, the calls do nothing. All but m5_read_file and m5_write_file first wait
+ * for the work that its process has queued. Delays and periods are there for gem5's sake, and must be 0. */
 #ifndef HEDDLE_M5_H
 #define HEDDLE_M5_H
 
@@ -10,7 +10,8 @@
 
 enum m5_gpu_mode { M5_GPU_FUNCTIONAL, M5_GPU_TIMING };
 
-/* Negative if the call failed, after a message. */
+/* Passes a call on to Heddle's CUDA library, if the process has that. The result is negative if the call failed, after
+ * a message. */
 static inline int64_t heddle_m5_call(const char *name, uint64_t value, uint64_t delay, void *data, uint64_t bytes,
                                      const char *file)
 {
@@ -35,18 +36,20 @@ static inline void m5_dump_stats(uint64_t ns_delay, uint64_t ns_period)
     heddle_m5_call("dumpstats", 0, ns_delay | ns_period, NULL, 0, NULL);
 }
 
+/* Adds a block to stats.txt, and then starts the statistics afresh. */
 static inline void m5_dump_reset_stats(uint64_t ns_delay, uint64_t ns_period)
 {
     heddle_m5_call("dumpresetstats", 0, ns_delay | ns_period, NULL, 0, NULL);
 }
 
-/* A reset and a dump, as gem5's standard library makes of these two. */
+/* Marks the start of a region of interest. As in gem5's standard library, that resets the statistics. */
 static inline void m5_work_begin(uint64_t work_id, uint64_t thread_id)
 {
     (void)thread_id;
     heddle_m5_call("workbegin", work_id, 0, NULL, 0, NULL);
 }
 
+/* Marks the end of a region of interest. As in gem5's standard library, that dumps the statistics. */
 static inline void m5_work_end(uint64_t work_id, uint64_t thread_id)
 {
     (void)thread_id;
@@ -66,26 +69,27 @@ static inline int m5_checkpoint(uint64_t ns_delay, uint64_t ns_period)
     return (int)heddle_m5_call("checkpoint", 0, ns_delay | ns_period, NULL, 0, NULL);
 }
 
-/* Reads the file of --script, which is empty outside a guest. Both give the number of bytes that they moved. */
+/* Reads the file of --script, which is empty outside a guest. Returns the number of bytes read. */
 static inline uint64_t m5_read_file(void *buffer, uint64_t bytes, uint64_t offset)
 {
     int64_t moved = heddle_m5_call("readfile", offset, 0, buffer, bytes, NULL);
     return moved < 0 ? 0 : (uint64_t)moved;
 }
 
-/* Writes a file in the host's results folder. At offset 0 it replaces the file. */
+/* Writes a file in the host's results folder. At offset 0 it replaces the file. Returns the number of bytes written. */
 static inline uint64_t m5_write_file(const void *buffer, uint64_t bytes, uint64_t offset, const char *name)
 {
     int64_t moved = heddle_m5_call("writefile", offset, 0, (void *)(uintptr_t)buffer, bytes, name);
     return moved < 0 ? 0 : (uint64_t)moved;
 }
 
-/* Ends the run, and writes its results. Heddle's exit status is 0, or the code. */
+/* Ends the run with the exit status 0, and writes its results. */
 static inline void m5_exit(uint64_t ns_delay)
 {
     heddle_m5_call("exit", 0, ns_delay, NULL, 0, NULL);
 }
 
+/* Ends the run with `code` as its exit status, and writes its results. */
 static inline void m5_fail(uint64_t ns_delay, uint64_t code)
 {
     heddle_m5_call("fail", code, ns_delay, NULL, 0, NULL);

@@ -27,28 +27,32 @@ enum { PLATFORM_LOCATE = 0x100 };
 class options
 {
 public:
-    // These four are the command line's --gpu, --set, --mode and --threads.
+    // Chooses a bundled GPU or a hardware file, as --gpu does.
     options &hardware(const std::string &name_or_path)
     {
         return choose("hardware", name_or_path);
     }
+    // Changes one parameter of the hardware, as --set does.
     options &set(const std::string &assignment)
     {
         return choose("set", assignment);
     }
+    // Chooses "timing" or "functional", as --mode does.
     options &mode(const std::string &timing_or_functional)
     {
         return choose("mode", timing_or_functional);
     }
+    // Sets the number of the functional engine's host threads, as --threads does.
     options &threads(unsigned count)
     {
         return choose("threads", std::to_string(count));
     }
-    // These three are for the initiator socket.
+    // Makes the initiator socket use non-blocking transport.
     options &non_blocking(bool is_on = true)
     {
         return choose("non-blocking", is_on ? "on" : "off");
     }
+    // Lets the initiator socket use direct memory access where a target offers that, or forbids it.
     options &dmi(bool is_on)
     {
         return choose("dmi", is_on ? "on" : "off");
@@ -77,8 +81,9 @@ public:
     sc_core::sc_out<bool> interrupt; // a level, active high
     sc_core::sc_in<bool> reset;      // asynchronous, active high
 
-    // A number of stats.json, by its key there: of the total, or of the `kernel`-th that has ended, from 0.
+    // Returns a number of the whole run's total, by its key in stats.json.
     double statistic(const std::string &name) const;
+    // Returns a number of the `kernel`-th launch that has ended, from 0, by its key in stats.json.
     double statistic(const std::string &name, std::size_t kernel) const;
     // Writes stats.json, stats.txt and config.xml, and creates the folder if need be.
     void write_results(const std::string &folder) const;
@@ -86,7 +91,9 @@ public:
     ~gpu_base() override;
 
 protected:
+    // Builds the GPU, while the platform is being elaborated.
     gpu_base(const sc_core::sc_module_name &name, const options &chosen);
+    // Joins the GPU to the sockets of the derived class, whose constructor calls this.
     void attach(sc_core::sc_export<tlm::tlm_fw_transport_if<>> &registers,
                 sc_core::sc_port_b<tlm::tlm_fw_transport_if<>> &dma,
                 sc_core::sc_export<tlm::tlm_bw_transport_if<>> &dma_backward);
@@ -96,6 +103,7 @@ private:
     std::unique_ptr<parts> inside;
 };
 
+// The module to instantiate. Bind both its sockets, its interrupt and its reset.
 template <unsigned REGISTER_BUS_WIDTH = 32, unsigned DMA_BUS_WIDTH = REGISTER_BUS_WIDTH> class gpu : public gpu_base
 {
 public:

@@ -1,3 +1,4 @@
+/* `heddle calibrate`: fits a hardware description to the host's GPU, and prints how well it fits. */
 #include "study/calibrate/calibrate.h"
 #include "base/host/file.h"
 #include "cli/commands.h"
@@ -31,13 +32,15 @@ static error_t parse(int key, char *value, struct argp_state *state)
     return 0;
 }
 
-/* What the user sets comes after what the driver says. */
+/* Gives the description to start from: a bundled GPU, then what the driver says of the real one, then --set. */
 static bool start_from_base(struct calibration *calibration, struct hardware_options *options, struct error *error)
 {
     const struct card *card = calibration->card;
-    if (!(options->gpu = options->gpu ?: hardware_nearest_bundled(card->capability)))
+    if (!options->gpu)
+        options->gpu = hardware_nearest_bundled(card->capability);
+    if (!options->gpu)
         return error_set(error, "the %s is older than Volta, the first that Heddle models", card->name);
-    bool is_good = read_hardware(&(struct hardware_options){options->gpu}, calibration->hardware, error) &&
+    bool is_good = read_hardware(&(struct hardware_options){.gpu = options->gpu}, calibration->hardware, error) &&
                    take_properties(calibration->card, calibration->hardware, error);
     for (size_t i = 0; is_good && i < options->setting_count; i++)
         is_good = hardware_set(calibration->hardware, options->settings[i], error);
@@ -114,12 +117,14 @@ static int calibrate(struct card *card, struct arguments *arguments)
 int calibrate_command(int argc, char **argv)
 {
     const struct argp parser = {
-        (const struct argp_option[]){
-            {"out", OPTION_OUT, "DIR", 0, "where " FILE_NAME " goes (default " DEFAULT_OUT ")"}, {0}},
-        parse, NULL,
-        "Probes the host's GPU, writes a hardware file for it, and prints the model's remaining error.\v"
-        "Here --gpu names the hardware to start from; its default is the bundled GPU that is nearest to the host's.",
-        (const struct argp_child[]){{&hardware_parser}, {0}}};
+        .options =
+            (const struct argp_option[]){
+                {"out", OPTION_OUT, "DIR", 0, "where " FILE_NAME " goes (default " DEFAULT_OUT ")"}, {0}},
+        .parser = parse,
+        .doc = "Probes the host's GPU, writes a hardware file for it, and prints the model's remaining error.\v"
+               "Here --gpu names the hardware to start from; its default is the bundled GPU that is nearest to the "
+               "host's.",
+        .children = (const struct argp_child[]){{&hardware_parser}, {0}}};
     struct arguments arguments = {.out = DEFAULT_OUT};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     struct error error;

@@ -1,3 +1,4 @@
+/* `heddle config`: lists, shows, checks or imports hardware descriptions. Each action returns an exit status. */
 #include "base/host/file.h"
 #include "base/host/paths.h"
 #include "cli/commands.h"
@@ -41,14 +42,15 @@ static int list(void)
     char folder[PATH_MAX];
     struct dirent **entries = NULL;
     find_hardware_folder(folder);
-    int count = scandir(folder, &entries, is_hardware_file, alphasort), status = EXIT_SUCCESS;
+    int count = scandir(folder, &entries, is_hardware_file, alphasort);
+    int status = EXIT_SUCCESS;
     if (count < 0)
         return fail(EXIT_FAILURE, "cannot read %s", folder);
     for (int i = 0; i < count; free(entries[i++])) {
         struct hardware gpu;
         struct error error;
         *strrchr(entries[i]->d_name, '.') = '\0';
-        if (!load_hardware(&(struct hardware_options){entries[i]->d_name}, &gpu, &error)) {
+        if (!load_hardware(&(struct hardware_options){.gpu = entries[i]->d_name}, &gpu, &error)) {
             status = fail(EXIT_FAILURE, "%s", error.message);
             continue;
         }

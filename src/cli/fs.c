@@ -1,3 +1,4 @@
+/* `heddle fs run`: runs a Linux guest that has the GPU as a PCI device. */
 #include "attach/qemu/fs.h"
 #include "base/host/paths.h"
 #include "cli/commands.h"
@@ -25,6 +26,18 @@ struct arguments {
     struct run_options run;
     struct fs_options fs;
 };
+
+static const struct argp_option option_rows[] = {
+    {"share", OPTION_SHARE, "DIR", 0, "the guest's /share; what it writes there comes back"},
+    {"script", OPTION_SCRIPT, "FILE", 0, "a shell script to run in /share (default: a console)"},
+    {"restore", OPTION_RESTORE, "DIR/cpt.N", 0, "resume a checkpoint"},
+    {"kernel", OPTION_KERNEL, "FILE", 0, "a Linux kernel of your own (default: Debian's)"},
+    {"kernel-build", OPTION_KERNEL_BUILD, "DIR", 0, "its build folder, in which the GPU's driver is compiled"},
+    {"disk", OPTION_DISK, "FILE", 0, "a raw image to be the root file system; it is never written"},
+    {"memory", OPTION_MEMORY, "SIZE", 0, "the guest's (default: 2 GiB, and what --share holds)"},
+    {"network", OPTION_NETWORK, NULL, 0, "let the guest reach the host's network"},
+    {"accel", OPTION_ACCEL, "kvm|tcg", 0, "run the guest natively, or emulate it (default: kvm where present)"},
+    {0}};
 
 static error_t parse(int key, char *value, struct argp_state *state)
 {
@@ -80,24 +93,39 @@ static void on_idle(void *simulation)
     simulation_on_idle(simulation);
 }
 
+/* Serves the guest, and ends the simulation. Returns the exit status. */
+static int run_guest(struct simulation *simulation, struct fs_options options)
+{
+    char library_folder[PATH_MAX];
+    find_library_folder(library_folder);
+    options.library_folder = library_folder;
+    options.out = simulation->options->simulator.out;
+    options.on_progress = show_progress;
+    options.on_idle = on_idle;
+    options.listener = simulation;
+    struct fs_outcome outcome;
+    struct error error;
+    bool has_run = fs_run(simulation->simulator->system, &options, &outcome, &error);
+    if (!has_run)
+        simulation_report(simulation, error.message);
+    if (!outcome.started) {
+        simulation_abandon(simulation);
+        return outcome.was_refused ? EXIT_USAGE : outcome.exit_status;
+    }
+    return simulation_finish(simulation, (struct ending){.exit_status = outcome.exit_status,
+                                                         .interruption = outcome.interruption,
+                                                         .has_broken_down = !has_run});
+}
+
 int fs_command(int argc, char **argv)
 {
     const struct argp parser = {
-        (const struct argp_option[]){
-            {"share", OPTION_SHARE, "DIR", 0, "the guest's /share; what it writes there comes back"},
-            {"script", OPTION_SCRIPT, "FILE", 0, "a shell script to run in /share (default: a console)"},
-            {"restore", OPTION_RESTORE, "DIR/cpt.N", 0, "resume a checkpoint"},
-            {"kernel", OPTION_KERNEL, "FILE", 0, "a Linux kernel of your own (default: Debian's)"},
-            {"kernel-build", OPTION_KERNEL_BUILD, "DIR", 0, "its build folder, in which the GPU's driver is compiled"},
-            {"disk", OPTION_DISK, "FILE", 0, "a raw image to be the root file system; it is never written"},
-            {"memory", OPTION_MEMORY, "SIZE", 0, "the guest's (default: 2 GiB, and what --share holds)"},
-            {"network", OPTION_NETWORK, NULL, 0, "let the guest reach the host's network"},
-            {"accel", OPTION_ACCEL, "kvm|tcg", 0, "run the guest natively, or emulate it (default: kvm where present)"},
-            {0}},
-        parse, "run",
-        "Boots Linux in QEMU, with the simulated GPU as a PCI device.\v"
-        "The script's output and exit status pass through. In the guest, \"m5\" has gem5's commands.",
-        (const struct argp_child[]){{.argp = &run_parser}, {0}}};
+        .options = option_rows,
+        .parser = parse,
+        .args_doc = "run",
+        .doc = "Boots Linux in QEMU, with the simulated GPU as a PCI device.\v"
+               "The script's output and exit status pass through. In the guest, \"m5\" has gem5's commands.",
+        .children = (const struct argp_child[]){{.argp = &run_parser}, {0}}};
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     arguments.run.simulator.keeps_images = true;
@@ -111,24 +139,5 @@ int fs_command(int argc, char **argv)
     int status = simulation_begin(&simulation, &arguments.run);
     if (status)
         return status;
-    char library_folder[PATH_MAX];
-    find_library_folder(library_folder);
-    struct fs_options *options = &arguments.fs;
-    options->library_folder = library_folder;
-    options->out = arguments.run.simulator.out;
-    options->on_progress = show_progress;
-    options->on_idle = on_idle;
-    options->listener = &simulation;
-    struct fs_outcome outcome;
-    struct error error;
-    bool has_run = fs_run(simulation.simulator->system, options, &outcome, &error);
-    if (!has_run)
-        simulation_report(&simulation, error.message);
-    if (!outcome.started) {
-        simulation_abandon(&simulation);
-        return outcome.was_refused ? EXIT_USAGE : outcome.exit_status;
-    }
-    return simulation_finish(&simulation, (struct ending){.exit_status = outcome.exit_status,
-                                                          .interruption = outcome.interruption,
-                                                          .has_broken_down = !has_run});
+    return run_guest(&simulation, arguments.fs);
 }

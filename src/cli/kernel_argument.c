@@ -11,6 +11,7 @@
 
 #define MAX_FILLED_BYTES (16 * GIB)
 
+/* The type of 8 to 64 bits that has this name, in either case; or TYPE_NONE. */
 static enum ptx_type scalar_type_named(struct text name)
 {
     char lower[8] = "";
@@ -21,7 +22,8 @@ static enum ptx_type scalar_type_named(struct text name)
     return type_bits(type) >= 8 && type_bits(type) <= 64 && type_elements(type) == 1 ? type : TYPE_NONE;
 }
 
-/* A bit type takes either kind of number, as compilers declare floats so too. */
+/* Parses one number of a type. A bit type, such as b32, takes an integer or a float, since compilers declare both so.
+ */
 static bool parse_value(struct text text, enum ptx_type type, uint8_t *out, struct error *error)
 {
     char number[128], *end = NULL;
@@ -47,7 +49,7 @@ static bool allocate_data(struct kernel_argument *argument, struct error *error)
     return argument->data || error_set(error, "the host has no memory for %" PRIu64 " bytes", argument->bytes);
 }
 
-/* "iota" counts up from 0; a list of values repeats. */
+/* Fills a buffer from "iota", which counts up from 0, or from a list of values, which repeats. */
 static bool fill_buffer(struct kernel_argument *argument, struct text contents, struct error *error)
 {
     uint64_t size = type_bytes(argument->type), given = 0;
@@ -110,7 +112,7 @@ static bool parse_file(struct text rest, struct kernel_argument *argument, struc
                     error_set(error, "the file is empty, or not a whole number of elements"));
 }
 
-/* A structure is its members in order, each with its type and at its natural alignment. */
+/* Parses a number, or a structure: its members in order, each with its type and at its natural alignment. */
 static bool parse_scalars(struct text rest, const struct variable *parameter, struct kernel_argument *argument,
                           struct error *error)
 {
@@ -143,7 +145,9 @@ bool kernel_argument_parse(const char *text, const struct variable *parameter, s
         return parse_scalars(text_of(text), parameter, argument, error);
     if (parameter->bytes != sizeof(uint64_t))
         return error_set(error, "the parameter is %" PRIu64 " bytes, so it is not a pointer", parameter->bytes);
-    return (text_is(kind, "file") ? parse_file : parse_buffer)(rest, argument, error);
+    if (text_is(kind, "file"))
+        return parse_file(rest, argument, error);
+    return parse_buffer(rest, argument, error);
 }
 
 void print_elements(enum ptx_type type, const uint8_t *data, uint64_t count)

@@ -1,3 +1,4 @@
+/* `heddle launch`: runs one kernel of a file, with arguments from the command line and no host code. */
 #include "attach/library/direct.h"
 #include "base/host/file.h"
 #include "cli/commands.h"
@@ -14,27 +15,32 @@
 enum { OPTION_GRID = FIRST_OWN_OPTION, OPTION_BLOCK, OPTION_SHARED, OPTION_ARG, OPTION_PRINT, OPTION_SAVE };
 enum { MAX_ARGUMENTS = 1024 };
 
+/* A --print or a --save. */
 struct output_request {
-    uint64_t argument, count;
-    const char *file; /* null to print */
+    uint64_t argument; /* which of the kernel's, from 0 */
+    uint64_t count;    /* of the elements to print, at most */
+    const char *file;  /* null to print */
 };
 
 struct job {
+    /* The command line. */
     struct run_options run;
     const char *file, *kernel_name;
     struct launch_command shape;
     bool has_grid, has_block;
-    const char *texts[MAX_ARGUMENTS];
+    const char *texts[MAX_ARGUMENTS]; /* of each --arg */
     struct output_request outputs[MAX_ARGUMENTS];
     size_t argument_count, output_count;
 
-    struct simulation simulation;
-    struct direct direct;
+    /* The file, and the arguments as its kernel takes them. */
     struct text image;
     struct module module;
     const struct function *function;
     struct kernel_argument arguments[MAX_ARGUMENTS];
-    uint64_t addresses[MAX_ARGUMENTS];
+
+    struct simulation simulation;
+    struct direct direct;
+    uint64_t addresses[MAX_ARGUMENTS]; /* of the arguments that are buffers */
 };
 
 static struct extent parse_extent(const struct argp_state *state, const char *option, char *text)
@@ -48,17 +54,21 @@ static struct extent parse_extent(const struct argp_state *state, const char *op
     return (struct extent){lengths[0], lengths[1], lengths[2]};
 }
 
-static struct output_request parse_output(const struct argp_state *state, bool saves, char *text)
+/* Parses the N=FILE of --save. */
+static struct output_request parse_save(const struct argp_state *state, char *text)
 {
-    const char *option = saves ? "--save" : "--print";
-    struct output_request request = {
-        parse_number_option(state, option, strsep(&text, saves ? "=" : ":"), 0, MAX_ARGUMENTS - 1), UINT64_MAX,
-        saves ? text : NULL};
-    if (saves && (!text || !text[0]))
+    uint64_t argument = parse_number_option(state, "--save", strsep(&text, "="), 0, MAX_ARGUMENTS - 1);
+    if (!text || !text[0])
         argp_error(state, "--save takes N=FILE");
-    if (!saves && text)
-        request.count = parse_number_option(state, option, text, 1, INT64_MAX);
-    return request;
+    return (struct output_request){.argument = argument, .file = text};
+}
+
+/* Parses the N[:COUNT] of --print. */
+static struct output_request parse_print(const struct argp_state *state, char *text)
+{
+    uint64_t argument = parse_number_option(state, "--print", strsep(&text, ":"), 0, MAX_ARGUMENTS - 1);
+    uint64_t count = text ? parse_number_option(state, "--print", text, 1, INT64_MAX) : UINT64_MAX;
+    return (struct output_request){.argument = argument, .count = count};
 }
 
 static error_t parse(int key, char *value, struct argp_state *state)
@@ -69,11 +79,17 @@ static error_t parse(int key, char *value, struct argp_state *state)
         argp_error(state, "too many arguments");
     switch (key) {
     case ARGP_KEY_INIT: state->child_inputs[0] = &job->run; break;
-    case OPTION_GRID: job->shape.grid = parse_extent(state, "--grid", value), job->has_grid = true; break;
-    case OPTION_BLOCK: job->shape.block = parse_extent(state, "--block", value), job->has_block = true; break;
+    case OPTION_GRID:
+        job->shape.grid = parse_extent(state, "--grid", value);
+        job->has_grid = true;
+        break;
+    case OPTION_BLOCK:
+        job->shape.block = parse_extent(state, "--block", value);
+        job->has_block = true;
+        break;
     case OPTION_ARG: job->texts[job->argument_count++] = value; break;
-    case OPTION_PRINT:
-    case OPTION_SAVE: job->outputs[job->output_count++] = parse_output(state, key == OPTION_SAVE, value); break;
+    case OPTION_PRINT: job->outputs[job->output_count++] = parse_print(state, value); break;
+    case OPTION_SAVE: job->outputs[job->output_count++] = parse_save(state, value); break;
     case OPTION_SHARED:
         if (!quantity_parse(KIND_SIZE, text_of(value), &job->shape.dynamic_shared_bytes, &error))
             argp_error(state, "--shared %s: %s", value, error.message);
@@ -81,7 +97,10 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case ARGP_KEY_ARG:
         if (state->arg_num > 1)
             argp_error(state, "unexpected \"%s\"; a kernel's arguments follow --arg", value);
-        *(state->arg_num ? &job->kernel_name : &job->file) = value;
+        if (state->arg_num == 0)
+            job->file = value;
+        else
+            job->kernel_name = value;
         break;
     case ARGP_KEY_END:
         if (!job->kernel_name || !job->has_grid || !job->has_block)
@@ -110,6 +129,7 @@ static const char manual[] = "Runs one kernel, with no host code. KERNEL is its 
                              "  buffer:u32:1024:iota       the same, counting up from 0\n"
                              "  file:PATH  file:f32:PATH   a pointer to a file's bytes";
 
+/* Finds the kernel by its name in the PTX or, if only one kernel has that, by its name in the source. */
 static bool find_function(struct job *job, struct error *error)
 {
     size_t matches = 0;
@@ -134,6 +154,7 @@ static bool find_function(struct job *job, struct error *error)
                      job->kernel_name, known.message[0] ? known.message : " none");
 }
 
+/* Reads the file, and parses the arguments by the types of its kernel's parameters. */
 static bool read_inputs(struct job *job, struct error *error)
 {
     if (!file_read(job->file, (char **)&job->image.start, &job->image.length, error) ||
@@ -157,22 +178,32 @@ static bool read_inputs(struct job *job, struct error *error)
     return true;
 }
 
-/* The device reports each of its refusals. */
+/* Puts an argument's value among the kernel's parameters. A buffer is first allocated and filled. */
+static bool place_argument(struct job *job, size_t index, uint8_t *parameters)
+{
+    const struct kernel_argument *argument = &job->arguments[index];
+    const struct variable *parameter = job->function->signature.parameters.items[index];
+    if (!argument->is_buffer) {
+        memcpy(parameters + parameter->offset, argument->data, parameter->bytes);
+        return true;
+    }
+    uint64_t address = direct_allocate(&job->direct, MEMORY_DEVICE, argument->data, argument->bytes);
+    if (!address)
+        return fail(false, "--arg %s: the GPU has too little memory", job->texts[index]);
+    context_note_write(job->direct.context, address, argument->bytes);
+    job->addresses[index] = address;
+    memcpy(parameters + parameter->offset, &address, sizeof address);
+    return true;
+}
+
+/* Loads the module, and launches the kernel. If this fails, the user has been told why. */
 static bool queue_kernel(struct job *job)
 {
     struct direct *direct = &job->direct;
     uint8_t parameters[MAX_KERNEL_PARAM_BYTES] = {0};
-    for (size_t i = 0; i < job->argument_count; i++) {
-        const struct kernel_argument *argument = &job->arguments[i];
-        const struct variable *parameter = job->function->signature.parameters.items[i];
-        if (argument->is_buffer &&
-            !(job->addresses[i] = direct_allocate(direct, MEMORY_DEVICE, argument->data, argument->bytes)))
-            return fail(false, "--arg %s: the GPU has too little memory", job->texts[i]);
-        if (argument->is_buffer)
-            context_note_write(direct->context, job->addresses[i], argument->bytes);
-        memcpy(parameters + parameter->offset, argument->is_buffer ? (uint8_t *)&job->addresses[i] : argument->data,
-               parameter->bytes);
-    }
+    for (size_t i = 0; i < job->argument_count; i++)
+        if (!place_argument(job, i, parameters))
+            return false;
     uint32_t module = 0;
     const struct kernel_description *kernel = NULL;
     if (direct_load_module(direct, job->file, job->image, &module) != STATUS_OK ||
@@ -180,7 +211,9 @@ static bool queue_kernel(struct job *job)
         return false;
     job->shape.dynamic_shared_limit = UINT32_MAX;
     job->shape.carve_out_percent = -1;
-    struct command command = {COMMAND_LAUNCH, .payload_bytes = kernel->parameter_bytes, .handle = kernel->handle,
+    struct command command = {.kind = COMMAND_LAUNCH,
+                              .payload_bytes = kernel->parameter_bytes,
+                              .handle = kernel->handle,
                               .launch = job->shape};
     return direct_call(direct, command, parameters) == STATUS_OK;
 }
@@ -191,6 +224,7 @@ static void write_bytes(FILE *stream, const void *subject)
     fwrite(bytes->start, 1, bytes->length, stream);
 }
 
+/* Carries out each --print and --save. Returns an exit status. */
 static int deliver_outputs(const struct job *job)
 {
     for (const struct output_request *output = job->outputs; output < job->outputs + job->output_count; output++) {
@@ -207,7 +241,9 @@ static int deliver_outputs(const struct job *job)
 
 static int await_kernel(struct job *job)
 {
-    int exit_status = simulation_await(&job->simulation, &job->direct) ?: deliver_outputs(job);
+    int exit_status = simulation_await(&job->simulation, &job->direct);
+    if (exit_status == EXIT_SUCCESS)
+        exit_status = deliver_outputs(job);
     fflush(stdout);
     return simulation_finish(&job->simulation,
                              (struct ending){.exit_status = exit_status, .interruption = job->simulation.interruption});
@@ -232,8 +268,11 @@ static int run_job(struct job *job)
 
 int launch_command(int argc, char **argv)
 {
-    const struct argp parser = {options, parse, "FILE.ptx KERNEL --grid X,Y,Z --block X,Y,Z", manual,
-                                (const struct argp_child[]){{.argp = &run_parser}, {0}}};
+    const struct argp parser = {.options = options,
+                                .parser = parse,
+                                .args_doc = "FILE.ptx KERNEL --grid X,Y,Z --block X,Y,Z",
+                                .doc = manual,
+                                .children = (const struct argp_child[]){{.argp = &run_parser}, {0}}};
     struct job job = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &job);
     int status = run_job(&job);

@@ -1,3 +1,4 @@
+/* The heddle command: finds the subcommand that its first argument names, and runs it. */
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/common/failure.h"
@@ -7,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct {
+static const struct subcommand {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *purpose;
@@ -33,6 +34,31 @@ static int print_help(FILE *stream, int status)
     return status;
 }
 
+static int run_subcommand(const struct subcommand *command, int argc, char **argv)
+{
+    /* argp starts its messages with the first argument. */
+    static char name[32];
+    snprintf(name, sizeof name, "heddle %s", command->name);
+    argv[0] = name;
+    argp_err_exit_status = EXIT_USAGE;
+    int status = command->run(argc, argv);
+    if (fflush(stdout) != 0)
+        return fail(EXIT_FAILURE, "cannot write to standard output");
+    return status;
+}
+
+static int refuse_unknown_subcommand(const char *typed)
+{
+    struct nearest_name nearest = {.typed = text_of(typed)};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        nearest_name_offer(&nearest, text_of(commands[i].name));
+    struct error error;
+    error_write(&error, "there is no command \"%s\"", typed);
+    if (!nearest_name_suggest(&nearest, &error))
+        error_append(&error, "; \"heddle --help\" lists them");
+    return fail(EXIT_USAGE, "%s", error.message);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2)
@@ -42,21 +68,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "--version") == 0)
         return puts("heddle " PACKAGE_VERSION) < 0;
 
-    argp_err_exit_status = EXIT_USAGE;
-    struct nearest_name nearest = {.typed = text_of(argv[1])};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        nearest_name_offer(&nearest, text_of(commands[i].name));
-        if (strcmp(argv[1], commands[i].name) != 0)
-            continue;
-        static char name[32];
-        snprintf(name, sizeof name, "heddle %s", commands[i].name);
-        argv[1] = name;
-        int status = commands[i].run(argc - 1, argv + 1);
-        return fflush(stdout) == 0 ? status : fail(EXIT_FAILURE, "cannot write to standard output");
-    }
-    struct error error;
-    error_write(&error, "there is no command \"%s\"", argv[1]);
-    if (!nearest_name_suggest(&nearest, &error))
-        error_append(&error, "; \"heddle --help\" lists them");
-    return fail(EXIT_USAGE, "%s", error.message);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return run_subcommand(&commands[i], argc - 1, argv + 1);
+    return refuse_unknown_subcommand(argv[1]);
 }

@@ -1,3 +1,4 @@
+/* `heddle noc`: measures a network alone under synthetic traffic, at each of some loads. */
 #include "base/host/paths.h"
 #include "cli/commands.h"
 #include "cli/common/failure.h"
@@ -129,38 +130,43 @@ static int measure(const struct network_plan *plan, struct arguments *arguments)
 int noc_command(int argc, char **argv)
 {
     const struct argp parser = {
-        (const struct argp_option[]){
-            {"traffic", OPTION_TRAFFIC, "NAME", 0,
-             "uniform (the default), transpose, bitcomp, tornado, neighbor or hotspot"},
-            {"packet-flits", OPTION_FLITS, "N", 0, "the length of each packet (default 1)"},
-            {"load", OPTION_LOAD, "L1,L2,...", 0, "flits that each endpoint offers in a cycle; 1 measures saturation"},
-            {"warm-up", OPTION_WARM_UP, "CYCLES", 0, "before measuring begins (default 5000)"},
-            {"cycles", OPTION_CYCLES, "CYCLES", 0, "to measure for (default 20000)"},
-            {"seed", OPTION_SEED, "N", 0, "of the traffic (default 0)"},
-            {"hot-endpoint", OPTION_HOT_ENDPOINT, "N", 0, "where hotspot traffic goes (default 0)"},
-            {"hot-share", OPTION_HOT_SHARE, "FRACTION", 0, "how much of it does; the rest is uniform (default 1)"},
-            {0}},
-        parse,
+        .options =
+            (const struct argp_option[]){
+                {"traffic", OPTION_TRAFFIC, "NAME", 0,
+                 "uniform (the default), transpose, bitcomp, tornado, neighbor or hotspot"},
+                {"packet-flits", OPTION_FLITS, "N", 0, "the length of each packet (default 1)"},
+                {"load", OPTION_LOAD, "L1,L2,...", 0,
+                 "flits that each endpoint offers in a cycle; 1 measures saturation"},
+                {"warm-up", OPTION_WARM_UP, "CYCLES", 0, "before measuring begins (default 5000)"},
+                {"cycles", OPTION_CYCLES, "CYCLES", 0, "to measure for (default 20000)"},
+                {"seed", OPTION_SEED, "N", 0, "of the traffic (default 0)"},
+                {"hot-endpoint", OPTION_HOT_ENDPOINT, "N", 0, "where hotspot traffic goes (default 0)"},
+                {"hot-share", OPTION_HOT_SHARE, "FRACTION", 0, "how much of it does; the rest is uniform (default 1)"},
+                {0}},
+        .parser = parse,
         .doc = "Measures a network under synthetic traffic, and prints a row of CSV for each load.\v"
                "With --gpu the endpoints are that GPU's SMs and L2 slices. Without it the network is alone: an 8 by 8 "
                "mesh, unless --set changes that.",
         .children = (const struct argp_child[]){{&hardware_parser}, {0}}};
     struct arguments arguments = {
-        .traffic = {"uniform", 1, .hot_share = 1, .warm_up_cycles = 5000, .measured_cycles = 20000}};
+        .traffic = {
+            .pattern = "uniform", .packet_flits = 1, .hot_share = 1, .warm_up_cycles = 5000, .measured_cycles = 20000}};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 
     char folder[PATH_MAX], alone[PATH_MAX + 32];
     find_hardware_folder(folder);
     snprintf(alone, sizeof alone, "%s/network/alone.xml", folder);
     bool has_gpu = arguments.hardware.gpu;
-    arguments.hardware.gpu = has_gpu ? arguments.hardware.gpu : alone;
+    if (!has_gpu)
+        arguments.hardware.gpu = alone;
     struct hardware hardware;
     struct network_plan plan = {0};
     struct error error;
-    int status = plan_network(&arguments.hardware, has_gpu, &hardware, &plan, &error) &&
-                         traffic_check(&plan, &arguments.traffic, &error)
-                     ? measure(&plan, &arguments)
-                     : fail(EXIT_USAGE, "%s", error.message);
+    bool is_valid = plan_network(&arguments.hardware, has_gpu, &hardware, &plan, &error) &&
+                    traffic_check(&plan, &arguments.traffic, &error);
+    int status = is_valid ? measure(&plan, &arguments) : fail(EXIT_USAGE, "%s", error.message);
     network_plan_free(&plan);
-    return status || plugins_behaved(&hardware, &error) ? status : fail(EXIT_FAILURE, "%s", error.message);
+    if (status == EXIT_SUCCESS && !plugins_behaved(&hardware, &error))
+        return fail(EXIT_FAILURE, "%s", error.message);
+    return status;
 }

@@ -1,3 +1,4 @@
+/* `heddle replay`: runs the launches of a capture, with no program. */
 #include "cli/commands.h"
 #include "cli/common/ending.h"
 #include "cli/common/failure.h"
@@ -22,12 +23,16 @@ static error_t parse(int key, char *value, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT: state->child_inputs[0] = &job->run; return 0;
     case ARGP_KEY_NO_ARGS: argp_error(state, "which capture?"); return 0;
-    case ARGP_KEY_ARG: job->file = job->file ?: value; return state->arg_num ? ARGP_ERR_UNKNOWN : 0;
+    case ARGP_KEY_ARG:
+        if (state->arg_num > 0)
+            return ARGP_ERR_UNKNOWN;
+        job->file = value;
+        return 0;
     default: return ARGP_ERR_UNKNOWN;
     }
 }
 
-/* Each launch has a context of its own. The device reports each of its refusals. */
+/* Runs each launch in a context of its own. Returns an exit status; the system has told the user of any refusal. */
 static int replay_launches(struct job *job)
 {
     struct error error;
@@ -58,7 +63,8 @@ int replay_command(int argc, char **argv)
     struct job job = {.run.simulator.replays = true};
     struct error error;
     argp_parse(&parser, argc, argv, 0, NULL, &job);
-    if (!(job.capture = replay_open(job.file, &error)))
+    job.capture = replay_open(job.file, &error);
+    if (!job.capture)
         return fail(EXIT_USAGE, "cannot replay %s: %s", job.file, error.message);
     run_options_add_input(&job.run, job.file);
     int status = simulation_begin(&job.simulation, &job.run);

@@ -1,3 +1,4 @@
+/* `heddle report`: writes one HTML page that explains and compares results. */
 #include "study/report/report.h"
 
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+/* `heddle sweep`: runs programs on each combination of some hardware settings. Each such run is a point. */
 #include "study/sweep/sweep.h"
 #include "attach/process/signals.h"
 #include "cli/commands.h"
@@ -40,32 +41,33 @@ struct arguments {
     struct slurm_options slurm;
     bool has_point;
     size_t point;
-    int options_end; /* in argv */
-    bool *is_kept;   /* for each word of argv: whether it is the sweep's, and not for the points */
+    int options_end;    /* in argv */
+    bool *is_for_sweep; /* for each word of argv: whether it is the sweep's, and not for the points */
 };
 
-/* Marks the option that has this value, whether that is a word of its own or follows "=". */
-static void keep(const struct argp_state *state, const char *value)
+/* Marks the option that has this value as the sweep's own, whether the value is a word by itself or follows "=". */
+static void claim_option(const struct argp_state *state, const char *value)
 {
     struct arguments *arguments = state->input;
     for (int i = 1; value && i < state->argc; i++) {
         const char *word = state->argv[i], *equals = strchr(word, '=');
-        arguments->is_kept[i - 1] |= value == word;
-        arguments->is_kept[i] |= value == word || (equals && value == equals + 1);
+        arguments->is_for_sweep[i - 1] |= value == word;
+        arguments->is_for_sweep[i] |= value == word || (equals && value == equals + 1);
     }
 }
 
-/* Whatever the sweep has no use for goes to the points as it was typed, so `run` can gain options unknown here. */
+/* Collects the options that are not the sweep's own. They go to the points as they were typed, so `run` can gain
+ * options that are unknown here. */
 static void collect_options(const struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     const struct hardware_options *hardware = &arguments->run.hardware;
-    keep(state, arguments->run.simulator.out);
-    keep(state, hardware->gpu);
+    claim_option(state, arguments->run.simulator.out);
+    claim_option(state, hardware->gpu);
     for (size_t i = 0; i < hardware->setting_count; i++)
-        keep(state, hardware->settings[i]);
+        claim_option(state, hardware->settings[i]);
     for (int i = 1; i < arguments->options_end; i++)
-        if (!arguments->is_kept[i] && strcmp(state->argv[i], "--") != 0 &&
+        if (!arguments->is_for_sweep[i] && strcmp(state->argv[i], "--") != 0 &&
             json_array_append_new(arguments->request.options, json_string(state->argv[i])) != 0)
             argp_error(state, "an option must be UTF-8");
 }
@@ -130,9 +132,9 @@ static error_t parse(int key, char *value, struct argp_state *state)
     }
     if (!is_good)
         exit(fail(EXIT_USAGE, "%s", error.message));
-    arguments->is_kept[state->next - 1] = true;
+    arguments->is_for_sweep[state->next - 1] = true;
     if (key != ARGP_KEY_ARG)
-        keep(state, value);
+        claim_option(state, value);
     return 0;
 }
 
@@ -151,6 +153,7 @@ static bool apply_settings(json_t *settings, struct hardware *hardware, struct e
     return true;
 }
 
+/* Gives the hardware of one point: that of the command line, with the point's values of each --vary. */
 static bool load_point(const void *context, json_t *settings, struct hardware *hardware, struct error *error)
 {
     struct hardware_options options = *(const struct hardware_options *)context;
@@ -170,10 +173,17 @@ static void report(const char *message)
     complain("%s", message);
 }
 
-/* A program that has no use for the GPU has done nothing wrong, as for `heddle run`. */
+/* How many points have succeeded. A program that has no use for the GPU has done nothing wrong, as for `heddle run`. */
 static size_t count_successes(const struct sweep *sweep)
 {
     return sweep->counts[POINT_OK] + sweep->counts[POINT_GPU_UNUSED];
+}
+
+static int exit_status_of(const struct sweep *sweep, bool has_succeeded)
+{
+    if (sweep->interruption)
+        return exit_status_of_signal(sweep->interruption);
+    return has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
@@ -185,7 +195,7 @@ static int run_one_point(struct sweep *sweep, const struct arguments *arguments)
         return fail(EXIT_USAGE, "--point: the sweep's last is %zu", json_array_size(sweep->points) - 1);
     if (!sweep_run_locally(sweep, arguments->point, 1, 1, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
-    return sweep->interruption ? exit_status_of_signal(sweep->interruption) : !count_successes(sweep);
+    return exit_status_of(sweep, count_successes(sweep) > 0);
 }
 
 static void print_counts(const size_t counts[POINT_STATUSES], const char *folder)
@@ -214,7 +224,8 @@ static int run_sweep(struct sweep *sweep, struct arguments *arguments)
     size_t count = json_array_size(sweep->points), *counts = sweep->counts;
     complain("%zu of %zu points to run", counts[POINT_PENDING], count);
 
-    unsigned threads = arguments->slurm.cpus = MAX(arguments->run.simulator.threads, 1);
+    unsigned threads = MAX(arguments->run.simulator.threads, 1);
+    arguments->slurm.cpus = threads;
     unsigned jobs = arguments->slurm.jobs ? arguments->slurm.jobs : MAX(omp_get_num_procs() / threads, 1);
     bool is_good = arguments->request.uses_slurm ? sweep_run_on_slurm(sweep, &arguments->slurm, &error)
                                                  : sweep_run_locally(sweep, 0, count, jobs, &error);
@@ -225,27 +236,29 @@ static int run_sweep(struct sweep *sweep, struct arguments *arguments)
     if (!arguments->request.ignores_changes && !sweep_files_are_unchanged(sweep, &error))
         complain("warning: %s", error.message);
     print_counts(counts, arguments->run.simulator.out);
-    return sweep->interruption ? exit_status_of_signal(sweep->interruption)
-                               : !is_good || count_successes(sweep) < count;
+    return exit_status_of(sweep, is_good && count_successes(sweep) == count);
 }
 
 int sweep_command(int argc, char **argv)
 {
     const struct argp parser = {
-        own_options, parse, "--vary PATH=V1,V2,... -- PROGRAM [ARGUMENT...]\n--vary PATH=V1,V2,... --programs FILE",
-        "Runs each program on every combination of the --vary lists, and writes results.csv.\v"
-        "The same command resumes a sweep that was interrupted. A PROGRAM whose name ends in .capture is replayed. "
-        "Each point has one thread unless --threads is given.",
-        (const struct argp_child[]){{&run_parser, 0, "As for \"heddle run\":"}, {0}}};
+        .options = own_options,
+        .parser = parse,
+        .args_doc = "--vary PATH=V1,V2,... -- PROGRAM [ARGUMENT...]\n--vary PATH=V1,V2,... --programs FILE",
+        .doc =
+            "Runs each program on every combination of the --vary lists, and writes results.csv.\v"
+            "The same command resumes a sweep that was interrupted. A PROGRAM whose name ends in .capture is replayed. "
+            "Each point has one thread unless --threads is given.",
+        .children = (const struct argp_child[]){{.argp = &run_parser, .header = "As for \"heddle run\":"}, {0}}};
     json_auto_t *programs = json_array(), *axes = json_object(), *options = json_array(), *sbatch = json_array();
     struct arguments arguments = {.request = {programs, axes, options, load_point, &arguments.run.hardware},
                                   .slurm.sbatch_options = sbatch,
                                   .options_end = argc,
-                                  .is_kept = calloc((size_t)argc, sizeof(bool))};
-    if (!arguments.is_kept)
+                                  .is_for_sweep = calloc((size_t)argc, sizeof(bool))};
+    if (!arguments.is_for_sweep)
         return fail(EXIT_FAILURE, "out of memory");
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-    free(arguments.is_kept);
+    free(arguments.is_for_sweep);
     struct sweep sweep = {.report = report};
     int status = arguments.has_point ? run_one_point(&sweep, &arguments) : run_sweep(&sweep, &arguments);
     sweep_close(&sweep);

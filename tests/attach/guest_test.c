@@ -155,6 +155,20 @@ TEST(guest, runs_the_workloads_in_the_cycles_that_they_take_outside)
     CHECK_BETWEEN(sum_of(read_stats("heddle-out"), 0, "cycles"), 0.98 * outside, 1.02 * outside);
 }
 
+TEST(guest, can_be_checked_sampled_and_captured)
+{
+    share_programs("saxpy");
+    struct finished checked = in_guest("--check --capture all", "./saxpy small");
+    CHECK_STATUS(checked, 0);
+    CHECK_CONTAINS(checked.err, "--check found 0 errors");
+    CHECK_STATUS(shell("heddle replay --mode functional heddle-out/launches.capture --out replayed"), 0);
+    CHECK_EQ(total_of(read_stats("replayed"), "thread_instructions"),
+             total_of(read_stats("heddle-out"), "thread_instructions"));
+    struct finished sampled = in_guest("--sample", "./saxpy small");
+    CHECK_STATUS(sampled, 0);
+    CHECK_CONTAINS(sampled.err, "sampled: ");
+}
+
 TEST(guest, has_the_whole_runtime)
 {
     share_programs("runtime graphs memory children");
@@ -329,11 +343,9 @@ TEST(guest, is_refused_what_cannot_work_before_it_boots)
         {"run --kernel missing", "--kernel missing: No such file"},
         {"run --restore missing", "cannot restore missing"},
         {"run --out mine", "mine/guest.log is not as Heddle wrote it"},
-        {"run --check", "--check"},
+        {"run --check --accelerate", "cannot go with --accelerate"},
     };
     shell("truncate -s 100M large; printf 'QFI\\373' >qcow; mkdir mine; echo notes >mine/guest.log");
-    CHECK_SAME_TEXT(shell("heddle fs run --help | grep -Eo '^ *--(check|sample|capture|share)'").out,
-                    "      --share\n");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct finished run = shell("heddle fs %s", cases[i][0]);
         CHECK_STATUS(run, 2);

@@ -14,6 +14,7 @@
 
 enum { STATUS_CANNOT_START = 126, STATUS_NO_SUCH_PROGRAM = 127 };
 
+/* Puts a value in front of the colon-separated list in an environment variable. Returns false when out of memory. */
 static bool prepend_to_variable(const char *name, const char *value)
 {
     const char *old = getenv(name);
@@ -25,7 +26,8 @@ static bool prepend_to_variable(const char *name, const char *value)
     return set;
 }
 
-/* Preloading wins over a program's RPATH, which LD_LIBRARY_PATH does not. */
+/* Sets the environment that makes programs use Heddle's CUDA libraries. They are preloaded, since that wins over a
+ * program's RPATH, which LD_LIBRARY_PATH does not. */
 static bool preload_libraries(const char *folder, struct error *error)
 {
     static const char *const libraries[] = {"libcuda.so.1", "cuda12/libcudart.so.12", "libcudart.so.13",
@@ -48,10 +50,12 @@ static bool preload_libraries(const char *folder, struct error *error)
     /* A tool that the user has chosen for NVTX stays. */
     snprintf(path, sizeof path, "%s/%s", folder, libraries[0]);
     setenv("NVTX_INJECTION64_PATH", path, false);
+    /* That folder has the m5 command. */
     snprintf(path, sizeof path, "%s/guest/bin", folder);
-    /* Python's GPU tools look in the second for a libcuda to link with. */
-    return ((!getenv("PATH") || prepend_to_variable("PATH", path)) && prepend_to_variable("LD_LIBRARY_PATH", folder)) ||
-           error_set(error, "out of memory");
+    if (getenv("PATH") && !prepend_to_variable("PATH", path))
+        return error_set(error, "out of memory");
+    /* Python's GPU tools look in LD_LIBRARY_PATH for a libcuda to link with. */
+    return prepend_to_variable("LD_LIBRARY_PATH", folder) || error_set(error, "out of memory");
 }
 
 int program_start(char *const *arguments, const char *library_folder, const char *socket_name, pid_t *child,

@@ -23,30 +23,31 @@
 #include <unistd.h>
 
 /* How long to look for another command before sleeping. */
-#define LINGER_SECONDS 50e-6
+#define SPIN_SECONDS 50e-6
 /* How often a busy server looks for signals and for processes that come or go. A look costs as much as a tiny launch.
  */
-#define GLANCE_SECONDS 200e-6
+#define POLL_INTERVAL_SECONDS 200e-6
 /* How long a program takes over a signal before the user is told what Heddle is waiting for. */
 #define HANDLER_SECONDS 1.0
 
 #define DESCRIPTORS_ADVICE "; raise \"ulimit -n\""
 
-enum { MAX_SESSIONS = 256, SIGNALLED = 128 };
+enum { MAX_SESSIONS = 256 };
 
 struct server {
     struct system *system;
     const struct server_options *options;
     struct server_outcome *outcome;
-    int listener, signals;
-    int spare; /* a descriptor to give up when there is none for a process, so that it can be refused */
+    int listener; /* the socket that processes connect to */
+    int signals;  /* a signalfd */
+    int spare;    /* a descriptor to give up when there is none for a process, so that it can be refused */
     struct process processes[1 + MAX_SESSIONS]; /* the program, and then the process of each session */
     struct interruption interruption;
-    bool has_explained_wait;
+    bool has_explained_wait; /* the user has been told that the program is handling a signal */
     struct session *sessions[MAX_SESSIONS];
     size_t session_count;
     struct silence silence;
-    double last_activity_seconds, last_glance_seconds;
+    double last_activity_seconds, last_poll_seconds;
 };
 
 /* The process that Heddle started. Its number is 0 once it has ended. */
@@ -55,37 +56,36 @@ static struct process *program_of(struct server *server)
     return &server->processes[0];
 }
 
-static void report(const struct server *server, const char *message)
-{
-    server->options->report(server->options->listener, message);
-}
-
 /* Reports a process that wanted the GPU, and is not served. */
 static void report_refusal(const struct server *server, const char *message)
 {
     server->outcome->used_gpu = true;
     server->outcome->refused_process = true;
-    report(server, message);
+    system_report(server->system, "%s", message);
 }
 
-/* An abstract socket leaves nothing behind, however Heddle ends. */
+/* Opens the descriptors that the server watches, and gives the socket's name. An abstract socket leaves nothing behind,
+ * however Heddle ends. */
 static bool listen_for_clients(struct server *server, char *name, size_t size, struct error *error)
 {
     uint64_t nonce = 0;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    bool random = getrandom(&nonce, sizeof nonce, 0) == sizeof nonce;
+    bool has_nonce = getrandom(&nonce, sizeof nonce, 0) == sizeof nonce;
     snprintf(name, size, "heddle-%d-%016" PRIx64, getpid(), nonce);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+
     sigset_t watched = block_stop_signals();
     sigaddset(&watched, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     server->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
     server->spare = fcntl(server->signals, F_DUPFD_CLOEXEC, 0);
     server->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return (random && server->signals >= 0 &&
-            bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-            listen(server->listener, SOMAXCONN) == 0) ||
-           error_set(error, "cannot listen for CUDA processes: %s%s", strerror(errno),
+
+    bool is_bound =
+        has_nonce && server->signals >= 0 && bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0;
+    if (is_bound && listen(server->listener, SOMAXCONN) == 0)
+        return true;
+    return error_set(error, "cannot listen for CUDA processes: %s%s", strerror(errno),
                      errno == EMFILE ? DESCRIPTORS_ADVICE : "");
 }
 
@@ -110,22 +110,25 @@ static void refuse_for_want_of_descriptors(struct server *server)
     report_refusal(server, "refused a process: too many files are open" DESCRIPTORS_ADVICE);
 }
 
+/* Gives a session to the process that is waiting at the listener, or refuses it. */
 static void accept_client(struct server *server)
 {
     int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0) {
+        if (errno == EMFILE || errno == ENFILE)
+            refuse_for_want_of_descriptors(server);
+        return;
+    }
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    struct error error = {"refused a process: it belongs to another user, or too many are connected"};
-    struct session *session = NULL;
-    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
-        refuse_for_want_of_descriptors(server);
-    if (socket < 0)
-        return;
-    if (server->session_count < MAX_SESSIONS && getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        peer.uid == geteuid())
-        session = session_open(server->system, socket, &error);
-    else
+    bool is_own_user = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    if (!is_own_user || server->session_count == MAX_SESSIONS) {
         close(socket);
+        report_refusal(server, "refused a process: it belongs to another user, or too many are connected");
+        return;
+    }
+    struct error error;
+    struct session *session = session_open(server->system, socket, &error);
     if (!session) {
         report_refusal(server, error.message);
         return;
@@ -135,6 +138,7 @@ static void accept_client(struct server *server)
     server->sessions[server->session_count++] = session;
 }
 
+/* Closes a session. The last one takes its place. */
 static void drop_session(struct server *server, size_t index)
 {
     session_close(server->sessions[index]);
@@ -148,6 +152,7 @@ static void receive_signal(struct server *server, const struct signalfd_siginfo 
     interruption_receive(&server->interruption, signal, server->processes, 1 + server->session_count);
 }
 
+/* Notes how the program has ended, if it has. */
 static void reap_child(struct server *server)
 {
     struct process *program = program_of(server);
@@ -157,7 +162,7 @@ static void reap_child(struct server *server)
     program->id = 0;
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     server->outcome->program_signal = signal;
-    server->outcome->exit_status = signal ? SIGNALLED + signal : WEXITSTATUS(status);
+    server->outcome->exit_status = signal ? exit_status_of_signal(signal) : WEXITSTATUS(status);
     /* A warning that has killed the program stops the rest of the run too. */
     if (signal && signal == server->interruption.warning_signal)
         receive_signal(server, &(struct signalfd_siginfo){.ssi_signo = (uint32_t)signal});
@@ -179,12 +184,13 @@ static int explain_wait(struct server *server)
     double seconds_left = server->interruption.stop_seconds + HANDLER_SECONDS - host_seconds();
     if (seconds_left > 0)
         return (int)(1000 * seconds_left) + 1;
-    report(server, "waiting for the program, which is handling the signal; Ctrl-C or SIGTERM again ends the run");
+    system_report(server->system,
+                  "waiting for the program, which is handling the signal; Ctrl-C or SIGTERM again ends the run");
     server->has_explained_wait = true;
     return -1;
 }
 
-/* For a process that has gone. Its last commands may still be in the ring. */
+/* Closes the session of a process that has gone, after executing the commands that it has left in its ring. */
 static void end_session(struct server *server, size_t index)
 {
     struct session *session = server->sessions[index];
@@ -197,31 +203,35 @@ static void end_session(struct server *server, size_t index)
     drop_session(server, index);
 }
 
+/* Waits up to `timeout_ms` for a doorbell, a signal, or a process that comes or goes, and acts on what there is. */
 static void watch_descriptors(struct server *server, int timeout_ms)
 {
-    struct pollfd watched[MAX_SESSIONS + 2] = {{server->signals, POLLIN, 0}, {server->listener, POLLIN, 0}};
+    enum { SIGNALS, LISTENER, FIRST_SESSION };
+    struct pollfd watched[FIRST_SESSION + MAX_SESSIONS] = {
+        [SIGNALS] = {.fd = server->signals, .events = POLLIN}, [LISTENER] = {.fd = server->listener, .events = POLLIN}};
     for (size_t i = 0; i < server->session_count; i++)
-        watched[2 + i] = (struct pollfd){server->sessions[i]->socket, POLLIN, 0};
-    if (poll(watched, 2 + server->session_count, timeout_ms) <= 0)
+        watched[FIRST_SESSION + i] = (struct pollfd){.fd = server->sessions[i]->socket, .events = POLLIN};
+    if (poll(watched, FIRST_SESSION + server->session_count, timeout_ms) <= 0)
         return;
     for (size_t i = server->session_count; i-- > 0;)
-        if (watched[2 + i].revents && !session_check_socket(server->sessions[i]))
+        if (watched[FIRST_SESSION + i].revents && !session_check_socket(server->sessions[i]))
             end_session(server, i);
-    if (watched[1].revents)
+    if (watched[LISTENER].revents)
         accept_client(server);
-    if (watched[0].revents)
+    if (watched[SIGNALS].revents)
         read_signals(server);
 }
 
-static void glance_at_descriptors(struct server *server, double now)
+static void poll_descriptors_if_due(struct server *server, double now)
 {
-    if (now - server->last_glance_seconds < GLANCE_SECONDS)
+    if (now - server->last_poll_seconds < POLL_INTERVAL_SECONDS)
         return;
-    server->last_glance_seconds = now;
+    server->last_poll_seconds = now;
     explain_wait(server);
     watch_descriptors(server, 0);
 }
 
+/* Executes some commands from each process's ring. Returns whether there were any. */
 static bool drain_rings(struct server *server)
 {
     bool executed_any = false;
@@ -239,7 +249,8 @@ static int sooner(int a_ms, int b_ms)
     return a_ms < 0 || b_ms < 0 ? MAX(a_ms, b_ms) : MIN(a_ms, b_ms);
 }
 
-/* The flags go up before the last look at the rings, so that a command cannot slip between the look and the sleep. */
+/* Sleeps until a process rings its doorbell, or for `timeout_ms`. Each ring's flag goes up before the last look at that
+ * ring, so that a command cannot slip between the look and the sleep. */
 static void sleep_until_called(struct server *server, int timeout_ms)
 {
     timeout_ms = sooner(timeout_ms, server->options->on_idle(server->options->listener));
@@ -247,13 +258,16 @@ static void sleep_until_called(struct server *server, int timeout_ms)
     for (size_t i = 0; i < server->session_count; i++) {
         const struct session *session = server->sessions[i];
         session->ring->device_sleeps = true;
-        timeout_ms = session->ring->written != session->consumed ? 0 : timeout_ms;
+        if (session->ring->written != session->consumed)
+            timeout_ms = 0;
     }
     watch_descriptors(server, timeout_ms);
     for (size_t i = 0; i < server->session_count; i++)
         server->sessions[i]->ring->device_sleeps = false;
 }
 
+/* Takes commands, and then runs the GPU's work if it should, or else waits for more. Returns false if the simulation
+ * has broken down. */
 static bool serve_once(struct server *server, struct error *error)
 {
     bool executed_any = drain_rings(server);
@@ -271,27 +285,27 @@ static bool serve_once(struct server *server, struct error *error)
         server->last_activity_seconds = host_seconds();
         if (need == SYSTEM_OWES_PROGRESS && system_awaits_program(server->system))
             silence_note_unprompted(&server->silence, server->last_activity_seconds);
-        glance_at_descriptors(server, server->last_activity_seconds);
-    } else if (now - server->last_activity_seconds < LINGER_SECONDS) {
+        poll_descriptors_if_due(server, server->last_activity_seconds);
+    } else if (now - server->last_activity_seconds < SPIN_SECONDS) {
         sched_yield();
         server->options->on_progress(server->options->listener);
-        glance_at_descriptors(server, now);
+        poll_descriptors_if_due(server, now);
     } else {
         sleep_until_called(server, need == SYSTEM_OWES_PROGRESS ? (int)(1000 * silence_left) + 1 : -1);
     }
     return true;
 }
 
-/* With its connections gone, a program that is still running fails its CUDA calls. If it does not soon end by itself
- * after a signal, it is killed, so that the run leaves nothing behind. */
+/* Ends all sessions. With its connections gone, a program that is still running fails its CUDA calls. If it does not
+ * soon end by itself after a signal, it is killed, so that the run leaves nothing behind. */
 static void shut_down(struct server *server)
 {
-    enum { PATIENCE_MS = 1000, STEP_MS = 5 };
+    enum { LONGEST_WAIT_MS = 1000, STEP_MS = 5 };
     const struct interruption *interruption = &server->interruption;
     while (server->session_count)
         drop_session(server, 0);
     close(server->listener);
-    for (int waited = 0; program_of(server)->id && waited < PATIENCE_MS; waited += STEP_MS) {
+    for (int waited = 0; program_of(server)->id && waited < LONGEST_WAIT_MS; waited += STEP_MS) {
         poll(NULL, 0, STEP_MS);
         reap_child(server);
     }
@@ -301,7 +315,7 @@ static void shut_down(struct server *server)
     close(server->signals);
     server->outcome->interruption = interruption->stop_signal ?: interruption->warning_signal;
     if (interruption->stop_signal)
-        server->outcome->exit_status = SIGNALLED + interruption->stop_signal;
+        server->outcome->exit_status = exit_status_of_signal(interruption->stop_signal);
 }
 
 /* Whether there is a process to serve, or work that one has left behind, and no signal has ended the run. */
@@ -324,7 +338,8 @@ bool server_run(struct system *system, const struct server_options *options, str
     if (healthy) {
         outcome->exit_status =
             program_start(options->arguments, options->library_folder, socket_name, &program_of(&server)->id, error);
-        healthy = outcome->started = outcome->exit_status == 0;
+        outcome->started = outcome->exit_status == 0;
+        healthy = outcome->started;
         raise_descriptor_limit();
     }
     int asked_status = 0;

@@ -14,9 +14,10 @@
 
 static void answer(struct client *client, uint32_t slot, const struct reply *reply, const void *payload)
 {
-    ring_answer(((struct session *)client)->ring, slot, reply, payload);
+    ring_answer(CONTAINER_OF(client, struct session, client)->ring, slot, reply, payload);
 }
 
+/* Sends a process the addresses of its context, and the files of its ring and of its host-visible memory. */
 static bool greet(const struct session *session, int ring_fd)
 {
     const struct address_space *space = &session->context->memory.space;
@@ -25,21 +26,28 @@ static bool greet(const struct session *session, int ring_fd)
     return socket_send(session->socket, &greeting, sizeof greeting, descriptors, COUNT_OF(descriptors));
 }
 
+/* Gives a session's ring its size, and maps it. */
+static bool map_ring(struct session *session, int ring_fd)
+{
+    if (!shared_file_grow(ring_fd, sizeof(struct ring)))
+        return false;
+    session->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, ring_fd, 0);
+    return session->ring != MAP_FAILED;
+}
+
+/* Makes a session's ring, and sends it to the process. */
 static bool share_ring(struct session *session, struct error *error)
 {
     int fd = shared_file_create("heddle-ring");
-    bool shared =
-        fd >= 0 && shared_file_grow(fd, sizeof(struct ring)) &&
-        (session->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED &&
-        greet(session, fd);
-    int cause = errno;
-    if (!shared) {
+    bool is_shared = fd >= 0 && map_ring(session, fd) && greet(session, fd);
+    if (!is_shared) {
+        int cause = errno;
         error_write(error, "cannot share memory with a process");
         error_append_cause(error, cause);
     }
     if (fd >= 0)
         close(fd);
-    return shared;
+    return is_shared;
 }
 
 struct session *session_open(struct system *system, int socket, struct error *error)
@@ -50,8 +58,9 @@ struct session *session_open(struct system *system, int socket, struct error *er
         close(socket);
         return NULL;
     }
-    *session = (struct session){.client = {answer}, .socket = socket, .ring = MAP_FAILED};
-    if ((session->context = context_open(system, &session->client, error)) && share_ring(session, error))
+    *session = (struct session){.client = {.answer = answer}, .socket = socket, .ring = MAP_FAILED};
+    session->context = context_open(system, &session->client, error);
+    if (session->context && share_ring(session, error))
         return session;
     session_close(session);
     return NULL;
@@ -67,7 +76,7 @@ void session_close(struct session *session)
     free(session);
 }
 
-/* 0 if the process has no id in the simulator's namespace. */
+/* The id of a session's process; 0 if it has none in the simulator's namespace. */
 static pid_t process_id_of(const struct session *session)
 {
     struct ucred peer = {0};
@@ -101,7 +110,7 @@ static ssize_t receive(const struct session *session)
     return received;
 }
 
-/* A process sends that descriptor just before it first registers memory. */
+/* Takes the descriptor of a process's memory, which it sends just before it first registers any. */
 static void receive_program_memory(const struct session *session)
 {
     while (!memory_has_program(&session->context->memory) && receive(session) > 0) {
@@ -116,7 +125,8 @@ enum ring_result session_drain(struct session *session, bool *executed_any)
     struct command command;
     enum ring_result result = RING_COMMAND;
     for (int i = 0; i < MOST_COMMANDS; i++) {
-        if ((result = ring_read(session->ring, &session->consumed, &command, payload)) != RING_COMMAND)
+        result = ring_read(session->ring, &session->consumed, &command, payload);
+        if (result != RING_COMMAND)
             break;
         if (command.kind == COMMAND_REGISTER)
             receive_program_memory(session);

@@ -10,7 +10,8 @@
 /* Signals that come closer together are one request: timeout(1) signals its child, and then its whole group. */
 #define REPEAT_SECONDS 0.15
 
-/* A signal that is ignored, as by nohup, or that a profiler handles, stays so. */
+/* Adds a signal to a set if it would kill Heddle. One that is ignored, as by nohup, or that a profiler handles, stays
+ * so. */
 static void add_if_fatal(sigset_t *set, int signal)
 {
     struct sigaction action;
@@ -27,7 +28,7 @@ sigset_t block_stop_signals(void)
     sigaddset(&set, SIGTERM);
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         add_if_fatal(&set, fatal[i]);
-    /* With the last two blocked, a write to a closed pipe or past the limit on a file's size just fails. */
+    /* With SIGPIPE and SIGXFSZ blocked, a write to a closed pipe or past the limit on a file's size just fails. */
     sigset_t blocked = set;
     sigaddset(&blocked, SIGCHLD);
     sigaddset(&blocked, SIGPIPE);
@@ -50,8 +51,8 @@ static bool process_ignores(pid_t process, int signal)
     return signals & bit_at((uint64_t)signal - 1);
 }
 
-/* The terminal sends its keys' signals to all of Heddle's process group itself. */
-static bool has_had(pid_t process, const struct signalfd_siginfo *signal)
+/* Whether a process has had a signal already. The terminal sends its keys' signals to all of Heddle's process group. */
+static bool had_signal_from_terminal(pid_t process, const struct signalfd_siginfo *signal)
 {
     bool is_from_key = signal->ssi_code == SI_KERNEL && (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT);
     return is_from_key && getpgid(process) == getpgrp();
@@ -74,7 +75,7 @@ static void stop_processes(const struct signalfd_siginfo *signal, struct process
     for (size_t i = 0; i < count; i++)
         processes[i].is_awaited |= processes[i].id && !process_ignores(processes[i].id, number);
     for (size_t i = 0; i < count; i++)
-        if (processes[i].id && !is_listed_earlier(processes, i) && !has_had(processes[i].id, signal))
+        if (processes[i].id && !is_listed_earlier(processes, i) && !had_signal_from_terminal(processes[i].id, signal))
             kill(processes[i].id, number);
 }
 

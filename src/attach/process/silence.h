@@ -10,6 +10,7 @@ struct silence {
     unsigned times_watched;    /* how often in a row a command has followed such work at once */
 };
 
+/* Says that a command has come from the program. */
 void silence_note_command(struct silence *silence, double now);
 
 /* Says that work has just run unasked, as far as it can without the program. */

@@ -3,6 +3,7 @@
 
 #include "attach/bus/archive.h"
 #include "attach/qemu/guest_bus.h"
+#include "attach/qemu/machine/migration.h"
 #include "attach/qemu/share/records.h"
 #include "device/archive.h"
 #include "protocol/guest.h"

@@ -9,19 +9,22 @@
 
 enum { MOST_ROWS = 5 };
 
+/* Some launches of one kernel, summed. */
 struct row {
     const char *name;
     uint64_t launches, cycles, warp_instructions;
     bool has_cycles, is_projected;
-    const char *why_not_native;
+    const char *why_not_native; /* empty unless the rows are by that reason */
 };
 
+/* Orders rows so that those which are to be summed are equal. */
 static int by_name(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     if (a->has_cycles != b->has_cycles)
         return a->has_cycles ? -1 : 1;
-    return strcmp(a->name, b->name) ?: strcmp(a->why_not_native ?: "", b->why_not_native ?: "");
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->why_not_native, b->why_not_native);
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -34,8 +37,8 @@ static int costliest_first(const void *left, const void *right)
     return (a->launches < b->launches) - (a->launches > b->launches);
 }
 
-/* Gives one row for each kernel, summed over its launches, with another for those that were not timed; or one for each
- * kernel and reason that kept it on the CPU. */
+/* Fills `rows`, costliest first, and returns their count. Each kernel has a row for its launches that have cycles and
+ * one for the others. If they are `by_reason`, it has one for each reason that kept it on the CPU. */
 static size_t tabulate(const struct results *results, struct row *rows, bool by_reason)
 {
     size_t launches = 0, count = 0;
@@ -49,7 +52,7 @@ static size_t tabulate(const struct results *results, struct row *rows, bool by_
                              .warp_instructions = record->counters.warp_instructions,
                              .has_cycles = !by_reason && (record->is_timed || record_is_projected(record)),
                              .is_projected = record_is_projected(record),
-                             .why_not_native = by_reason ? record->why_not_native : NULL};
+                             .why_not_native = by_reason ? record->why_not_native : ""};
     }
     qsort(rows, launches, sizeof *rows, by_name);
     for (size_t i = 0; i < launches; i++) {
@@ -89,6 +92,7 @@ static void print_table(const struct outcome *outcome)
     free(rows);
 }
 
+/* Says how many launches ran on the host's GPU, and why the others did not. */
 static void print_use_of_real_gpu(const struct outcome *outcome)
 {
     enum { MOST_REASONS = 20 };
@@ -120,6 +124,18 @@ static void print_hit_rate(const char *cache, uint64_t hits, uint64_t misses)
         fprintf(stderr, " %.0f%% of reads hit the %s;", 100.0 * (double)hits / (double)(hits + misses), cache);
 }
 
+static void print_memory_and_energy(const struct outcome *outcome)
+{
+    const struct totals *totals = &outcome->totals;
+    const struct counters *counters = &totals->counters;
+    fputs(totals->projected_kernels ? "  projected:" : " ", stderr);
+    print_hit_rate("L1", counters->l1_read_hits, counters->l1_read_misses);
+    print_hit_rate("L2", counters->l2_read_hits, counters->l2_read_misses);
+    fprintf(stderr, " DRAM moved %.3f MB; about %.3g mJ\n",
+            (double)(counters->dram_reads + counters->dram_writes) * SECTOR_BYTES / 1e6,
+            1e3 * energy_of(outcome->hardware, counters, totals->cycles).joules[ENERGY_TOTAL]);
+}
+
 static void print_status(const struct run_state *state)
 {
     /* The device has explained these as they happened. */
@@ -134,7 +150,6 @@ static void print_status(const struct run_state *state)
 void print_summary(const struct outcome *outcome, const char *folder)
 {
     const struct totals *totals = &outcome->totals;
-    const struct counters *counters = &totals->counters;
     uint64_t covered_kernels = totals->timed_kernels + totals->projected_kernels;
     fprintf(stderr, "heddle: %s, %s mode: %" PRIu64 " kernel%s", outcome->hardware->name, outcome_mode(outcome),
             totals->kernels, totals->kernels == 1 ? "" : "s");
@@ -156,14 +171,8 @@ void print_summary(const struct outcome *outcome, const char *folder)
     print_table(outcome);
     if (outcome->real_gpu_name)
         print_use_of_real_gpu(outcome);
-    if (totals->timed_kernels) {
-        fputs(totals->projected_kernels ? "  projected:" : " ", stderr);
-        print_hit_rate("L1", counters->l1_read_hits, counters->l1_read_misses);
-        print_hit_rate("L2", counters->l2_read_hits, counters->l2_read_misses);
-        fprintf(stderr, " DRAM moved %.3f MB; about %.3g mJ\n",
-                (double)(counters->dram_reads + counters->dram_writes) * SECTOR_BYTES / 1e6,
-                1e3 * energy_of(outcome->hardware, counters, totals->cycles).joules[ENERGY_TOTAL]);
-    }
+    if (totals->timed_kernels)
+        print_memory_and_energy(outcome);
     if (totals->stand_ins && outcome->is_timed)
         fprintf(stderr,
                 "  %" PRIu64

@@ -11,7 +11,7 @@ static void write_key(struct members *members, const char *key)
     members->has_begun = true;
 }
 
-static void offer(struct members *members, const char *key, double value)
+static void keep_if_wanted(struct members *members, const char *key, double value)
 {
     if (strcmp(key, members->wanted) == 0) {
         members->is_found = true;
@@ -31,7 +31,7 @@ static void write_digits(FILE *stream, uint64_t count)
 void members_add_count(struct members *members, const char *key, uint64_t count)
 {
     if (!members->stream) {
-        offer(members, key, (double)count);
+        keep_if_wanted(members, key, (double)count);
         return;
     }
     write_key(members, key);
@@ -41,7 +41,7 @@ void members_add_count(struct members *members, const char *key, uint64_t count)
 void members_add_flag(struct members *members, const char *key, bool flag)
 {
     if (!members->stream) {
-        offer(members, key, flag);
+        keep_if_wanted(members, key, flag);
         return;
     }
     write_key(members, key);
@@ -74,7 +74,7 @@ void members_add_extent(struct members *members, const char *key, struct extent 
 void members_add_real(struct members *members, const char *key, double value)
 {
     if (!members->stream) {
-        offer(members, key, value);
+        keep_if_wanted(members, key, value);
         return;
     }
     /* By way of whole numbers, which are quicker than printf's and the same in every locale. */
@@ -92,7 +92,7 @@ void members_add(struct members *members, const char *key, json_t *value)
         return;
     }
     if (json_is_number(value) || json_is_boolean(value))
-        offer(members, key, json_is_true(value) ? 1 : json_number_value(value));
+        keep_if_wanted(members, key, json_is_true(value) ? 1 : json_number_value(value));
     json_decref(value);
 }
 
@@ -112,10 +112,16 @@ void write_json_value(FILE *stream, const char *before, json_t *value)
 json_t *text_json(struct text text)
 {
     json_t *json = memchr(text.start, '\0', text.length) ? NULL : json_stringn(text.start, text.length);
-    char *plain = json ? NULL : malloc(text.length);
-    for (size_t i = 0; plain && i < text.length; i++)
-        plain[i] = (char)(text.start[i] & 0x80 || !text.start[i] ? '?' : text.start[i]);
-    json = json ? json : json_stringn(plain, text.length);
+    if (json)
+        return json;
+    char *plain = malloc(text.length);
+    if (!plain)
+        return NULL;
+    for (size_t i = 0; i < text.length; i++) {
+        bool is_ascii = text.start[i] && !(text.start[i] & 0x80);
+        plain[i] = (char)(is_ascii ? text.start[i] : '?');
+    }
+    json = json_stringn(plain, text.length);
     free(plain);
     return json;
 }

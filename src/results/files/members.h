@@ -8,28 +8,39 @@
 #include <jansson.h>
 #include <stdio.h>
 
+/* One object. The caller sets `stream` or `wanted`, and zeroes the rest. */
 struct members {
-    FILE *stream; /* null to look for `wanted` */
-    const char *wanted;
-    bool has_begun, is_found;
-    double found; /* true is 1 */
+    FILE *stream;       /* where the members are written; null to look for one instead */
+    const char *wanted; /* the key to look for */
+    bool has_begun;     /* the object's opening brace has been written */
+    bool is_found;
+    double found; /* the wanted member's value; true is 1 */
 };
 
+/* Adds a whole number. */
 void members_add_count(struct members *members, const char *key, uint64_t count);
-/* One that is not negative. It is written to seven digits. */
+
+/* Adds a real number that is not negative. It is written to seven digits. */
 void members_add_real(struct members *members, const char *key, double value);
-/* A boolean. */
+
+/* Adds a boolean. */
 void members_add_flag(struct members *members, const char *key, bool flag);
-/* A string that needs no escapes. */
+
+/* Adds a string that needs no escapes. */
 void members_add_word(struct members *members, const char *key, const char *word);
-/* An array of x, y and z. */
+
+/* Adds an array of x, y and z. */
 void members_add_extent(struct members *members, const char *key, struct extent extent);
-/* Takes the reference. */
+
+/* Adds any value, and releases the caller's reference to it. */
 void members_add(struct members *members, const char *key, json_t *value);
+
 /* Closes the object that was written, so that another can begin. */
 void members_end(struct members *members);
 
-/* Takes the reference. */
+/* Writes some text and then a value, and releases the caller's reference to the value. */
 void write_json_value(FILE *stream, const char *before, json_t *value);
-/* A program's names and files may be in any encoding, and JSON is UTF-8. */
+
+/* Makes a JSON string of a program's name or file, which may be in any encoding. Unless it is UTF-8, each byte that is
+ * not ASCII becomes a question mark. */
 json_t *text_json(struct text text);

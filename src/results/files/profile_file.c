@@ -12,17 +12,18 @@ enum { CONTEXT_LINES = 6, LARGEST_SOURCE_BYTES = 4 << 20 };
 static int by_ptx_place(const void *left, const void *right)
 {
     const struct op_profile *a = left, *b = right;
-    return strcmp(a->ptx_file, b->ptx_file) ?: (a->ptx_line > b->ptx_line) - (a->ptx_line < b->ptx_line);
+    int order = strcmp(a->ptx_file, b->ptx_file);
+    return order ? order : (a->ptx_line > b->ptx_line) - (a->ptx_line < b->ptx_line);
 }
 
 static int by_source_place(const void *left, const void *right)
 {
     const struct op_profile *a = left, *b = right;
-    return strcmp(a->source_file ?: "", b->source_file ?: "")
-               ?: (a->source_line > b->source_line) - (a->source_line < b->source_line);
+    int order = strcmp(a->source_file ?: "", b->source_file ?: "");
+    return order ? order : (a->source_line > b->source_line) - (a->source_line < b->source_line);
 }
 
-/* Null if it had no slot. */
+/* The entry of one instruction, whose operations run from `first` to `end`. Null if it had no issue slot. */
 static json_t *instruction_json(const struct op_profile *first, const struct op_profile *end)
 {
     json_t *object = NULL;
@@ -36,13 +37,12 @@ static json_t *instruction_json(const struct op_profile *first, const struct op_
                                first->source_file ? text_json(text_of(first->source_file)) : NULL, "line",
                                first->source_file ? json_integer(first->source_line) : NULL);
         if (slots)
-            json_object_set_new(object, counter_table[COUNTER_COUNT - SLOT_USES + use].name,
-                                json_integer((json_int_t)slots));
+            json_object_set_new(object, counter_of_slot_use(use)->name, json_integer((json_int_t)slots));
     }
     return object;
 }
 
-/* Unrolling makes several operations of one instruction. */
+/* Writes an entry for each PTX instruction. Unrolling makes several operations of one, and those are summed. */
 static void write_instructions(FILE *stream, struct op_profile *ops, size_t count)
 {
     qsort(ops, count, sizeof *ops, by_ptx_place);
@@ -64,7 +64,8 @@ static void add_excerpt(json_t *excerpts, struct excerpt excerpt)
                                               (json_int_t)excerpt.first_line, "text", text_json(excerpt.text)));
 }
 
-/* The lines of one file that are near those of these operations, which are in order. The file may be gone. */
+/* Adds the lines of one source file that are near those of these operations, which are in order. The file may be gone.
+ */
 static void add_source_file(json_t *excerpts, const struct op_profile *op, const struct op_profile *end)
 {
     struct stat status;
@@ -74,7 +75,7 @@ static void add_source_file(json_t *excerpts, const struct op_profile *op, const
     if (stat(op->source_file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_SOURCE_BYTES ||
         !file_read(op->source_file, &data, &size, &ignored))
         return;
-    struct excerpt excerpt = {op->source_file};
+    struct excerpt excerpt = {.file = op->source_file};
     struct text rest = {data, size};
     for (uint64_t line = 1; rest.length && op < end; line++) {
         struct text text = text_split(&rest, '\n');

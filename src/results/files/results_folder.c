@@ -49,6 +49,7 @@ result_file_set result_file_named(const char *name)
     return 0;
 }
 
+/* Writes the path of a file in a folder, and returns it. */
 static const char *path_in(const char *folder, const char *name, char path[PATH_MAX])
 {
     /* No file has the empty name, and one that was cut short could be another's. */
@@ -91,6 +92,7 @@ static bool begins_with_mark(const char *folder, const char *name, const char *m
     return bytes > 0 && memmem(head, (size_t)bytes, mark, strlen(mark));
 }
 
+/* Whether a file starts as Heddle's file of that name does. */
 static bool has_marks(const char *folder, const char *name)
 {
     const struct known_file *known = &known_files[lowest_bit(result_file_named(name))];
@@ -116,8 +118,8 @@ static double modified_seconds(const char *folder, const char *name)
     return (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec;
 }
 
-/* Results without a status have no digest either. Their config.xml was written without comments, and within a moment
- * of the other files. */
+/* Whether config.xml belongs to results of the first format, which have neither a status nor a digest. Heddle wrote
+ * that one without comments, and within a moment of the other files. */
 static bool is_config_of_results_without_status(const char *folder, const char *config)
 {
     if (!has_marks(folder, "stats.json") || begins_with_mark(folder, "stats.json", "\"status\": "))
@@ -259,6 +261,7 @@ static bool record_kept_config(const struct results_folder *folder, struct error
     return is_recorded;
 }
 
+/* Writes config.xml, unless the user's own file there describes the same hardware. */
 static bool write_config(const struct results_folder *folder, struct error *error)
 {
     char path[PATH_MAX];
@@ -285,7 +288,8 @@ static bool is_held(const struct results_folder *folder)
            is_same_file(&held, &present);
 }
 
-/* Some cluster file systems have no locks, and a run must still work on them. */
+/* Creates the folder and takes its lock, unless that is held already. Some cluster file systems have no locks, and a
+ * run must still work on them. */
 static bool lock(struct results_folder *folder, struct error *error)
 {
     char path[PATH_MAX];

@@ -24,10 +24,12 @@ constexpr int COMMAND_STACK_BYTES = 8 << 20;
 
 using Choices = std::vector<std::pair<std::string, std::string>>;
 
+// The value that the user last gave an option, or else its default.
 const char *last_choice(const Choices &choices, const char *key, const char *otherwise)
 {
     for (const auto &choice : choices)
-        otherwise = choice.first == key ? choice.second.c_str() : otherwise;
+        if (choice.first == key)
+            otherwise = choice.second.c_str();
     return otherwise;
 }
 
@@ -36,6 +38,7 @@ bool is_on(const Choices &choices, const char *key, const char *otherwise)
     return last_choice(choices, key, otherwise) == std::string("on");
 }
 
+// Joins the hosted GPU to its registers, its initiator socket and its timeline.
 class Gpu : private Timeline::Listener
 {
 public:
@@ -44,8 +47,8 @@ public:
 
 private:
     hosted *create(const Choices &choices);
-    template <typename Body> bool guard(Body body) noexcept;
-    void catch_up();
+    template <typename Body> bool catch_exceptions(Body body) noexcept;
+    void raise_deferred_reports();
 
     bool transfer(bool writes, uint64_t address, void *data, size_t bytes);
     void wait_until(uint64_t ps);
@@ -60,8 +63,8 @@ private:
 
     void after_step() override;
     void after_cycle() override;
-    void try_byte_enables();
-    void forgo_byte_enables();
+    void probe_byte_enables();
+    void stop_empty_writes();
     void send_burst(const hosted_burst &burst);
     void on_response(const Transaction &transaction);
     void explain_breakdown();
@@ -77,7 +80,7 @@ private:
     enum { UNTRIED, BEING_TRIED, TRIED } byte_enables = UNTRIED;
     unsigned char no_bytes[LINE_BYTES] = {};
 
-    heddle_registers rung = {}; // the registers at the last doorbell
+    heddle_registers at_doorbell = {}; // the registers at the last doorbell
     bool has_commands = false, has_completions = false, is_delivering = false, is_switching_off = false;
     sc_core::sc_event command_news, completion_news, level_news;
 
@@ -123,20 +126,20 @@ hosted *Gpu::create(const Choices &choices)
     host callbacks = {this};
     callbacks.transfer = [](void *self, bool writes, uint64_t address, void *data, size_t bytes) {
         Gpu *gpu = static_cast<Gpu *>(self);
-        return gpu->guard([&] { return gpu->transfer(writes, address, data, bytes); });
+        return gpu->catch_exceptions([&] { return gpu->transfer(writes, address, data, bytes); });
     };
     callbacks.access = [](void *self, bool writes, uint64_t address, void *data, size_t bytes) {
         Gpu *gpu = static_cast<Gpu *>(self);
-        return gpu->guard([&] { return gpu->access(writes, address, data, bytes); });
+        return gpu->catch_exceptions([&] { return gpu->access(writes, address, data, bytes); });
     };
     callbacks.wait_until = [](void *self, uint64_t ps) {
         Gpu *gpu = static_cast<Gpu *>(self);
-        gpu->guard([&] { return gpu->wait_until(ps), true; });
+        gpu->catch_exceptions([&] { return gpu->wait_until(ps), true; });
         return gpu->scale.now_ps();
     };
     callbacks.report = [](void *self, const char *message) {
         Gpu *gpu = static_cast<Gpu *>(self);
-        gpu->guard([&] { return gpu->warnings.emplace_back(message), true; });
+        gpu->catch_exceptions([&] { return gpu->warnings.emplace_back(message), true; });
     };
     error failure;
     hosted *made = hosted_create(&options, callbacks, &failure);
@@ -151,7 +154,8 @@ void Gpu::report_error(const std::string &message) const
     SC_REPORT_ERROR(REPORT_TYPE, (module.name() + (": " + message)).c_str());
 }
 
-template <typename Body> bool Gpu::guard(Body body) noexcept
+// Runs the body of a callback from C. An exception makes it false, and is kept for later.
+template <typename Body> bool Gpu::catch_exceptions(Body body) noexcept
 {
     try {
         return !exception && body();
@@ -161,8 +165,8 @@ template <typename Body> bool Gpu::guard(Body body) noexcept
     }
 }
 
-// Follows every call into C.
-void Gpu::catch_up()
+// Raises the exceptions and the reports that could not pass through C. It follows every call into C.
+void Gpu::raise_deferred_reports()
 {
     if (exception)
         std::rethrow_exception(std::exchange(exception, nullptr));
@@ -173,7 +177,7 @@ void Gpu::catch_up()
         report_error(memory_error);
 }
 
-// The commands that came before need not wait for this one, so they get their step.
+// Performs a DMA. The commands that came before need not wait for it, so the device is given a step first.
 bool Gpu::transfer(bool writes, uint64_t address, void *data, size_t bytes)
 {
     timeline.ask_for_step();
@@ -203,6 +207,7 @@ bool Gpu::access(bool writes, uint64_t address, void *data, size_t bytes)
     return false;
 }
 
+// The thread that executes commands, and that completes a reset.
 void Gpu::take_commands()
 {
     for (;;) {
@@ -217,16 +222,17 @@ void Gpu::take_commands()
             has_commands = false;
             if (sends_empty_writes && byte_enables == UNTRIED &&
                 hardware_has_external_memory(hosted_hardware(device.get())))
-                try_byte_enables();
-            if (hosted_take_commands(device.get(), &rung))
+                probe_byte_enables();
+            if (hosted_take_commands(device.get(), &at_doorbell))
                 has_commands = true;
         }
-        catch_up();
+        raise_deferred_reports();
         timeline.ask_for_step();
         sc_core::wait(SC_ZERO_TIME);
     }
 }
 
+// The thread that writes completions, and brings the registers up to date.
 void Gpu::deliver_completions()
 {
     for (;;) {
@@ -234,14 +240,14 @@ void Gpu::deliver_completions()
             sc_core::wait(completion_news);
         has_completions = false;
         is_delivering = true;
-        heddle_registers values = hosted_deliver(device.get(), &rung);
+        heddle_registers values = hosted_deliver(device.get(), &at_doorbell);
         is_delivering = false;
         if (values.state == HEDDLE_BROKEN && registers.values().state != HEDDLE_BROKEN && !is_switching_off)
             explain_breakdown();
-        catch_up();
+        raise_deferred_reports();
         // Commands may have been waiting for room for their completions.
         has_commands |= values.completions_written != registers.values().completions_written &&
-                        values.commands_read != rung.commands_written;
+                        values.commands_read != at_doorbell.commands_written;
         if (!is_switching_off)
             registers.publish(values);
         command_news.notify();
@@ -249,21 +255,21 @@ void Gpu::deliver_completions()
     }
 }
 
-// The registers show only the state, so this names what the driver gave.
+// Warns that the device has broken. The registers show only that state, so this names the rings that the driver gave.
 void Gpu::explain_breakdown()
 {
     warnings.push_back("the device is broken until it is switched off or reset: it cannot use its rings, of " +
-                       std::to_string(rung.ring_bytes) + " bytes each at " + hexadecimal(rung.command_ring) + " and " +
-                       hexadecimal(rung.completion_ring) + "; they must be on the bus, and a power of two from " +
-                       std::to_string(HEDDLE_LEAST_RING_BYTES) + " to " + std::to_string(HEDDLE_MOST_RING_BYTES) +
-                       " bytes");
+                       std::to_string(at_doorbell.ring_bytes) + " bytes each at " +
+                       hexadecimal(at_doorbell.command_ring) + " and " + hexadecimal(at_doorbell.completion_ring) +
+                       "; they must be on the bus, and a power of two from " + std::to_string(HEDDLE_LEAST_RING_BYTES) +
+                       " to " + std::to_string(HEDDLE_MOST_RING_BYTES) + " bytes");
 }
 
 void Gpu::on_doorbell(const heddle_registers &values)
 {
-    if ((rung.control & ~values.control & HEDDLE_ENABLE) != 0)
+    if ((at_doorbell.control & ~values.control & HEDDLE_ENABLE) != 0)
         switch_off();
-    rung = values;
+    at_doorbell = values;
     has_commands = has_completions = true;
     command_news.notify();
     completion_news.notify();
@@ -275,11 +281,11 @@ void Gpu::on_reset()
     registers.hold_in_reset(module.reset.read());
     if (!module.reset.read())
         return;
-    rung = {};
+    at_doorbell = {};
     switch_off();
 }
 
-// A transaction cannot be called back, so the rest waits until both threads have seen theirs through.
+// Begins a reset. A transaction cannot be called back, so the rest waits until both threads have finished theirs.
 void Gpu::switch_off()
 {
     is_switching_off = true;
@@ -293,13 +299,13 @@ void Gpu::drive_interrupt()
 {
     const heddle_registers &values = registers.values();
     bool has_news = values.state == HEDDLE_BROKEN ||
-                    (values.state == HEDDLE_RUNNING && values.completions_written != rung.completions_read);
-    module.interrupt.write(has_news && (rung.control & HEDDLE_ENABLE_INTERRUPT) != 0 && !is_switching_off);
+                    (values.state == HEDDLE_RUNNING && values.completions_written != at_doorbell.completions_read);
+    module.interrupt.write(has_news && (at_doorbell.control & HEDDLE_ENABLE_INTERRUPT) != 0 && !is_switching_off);
 }
 
 void Gpu::after_step()
 {
-    catch_up();
+    raise_deferred_reports();
     has_completions = true;
     completion_news.notify();
 }
@@ -308,12 +314,13 @@ void Gpu::after_cycle()
 {
     for (hosted_burst burst; hosted_take_burst(device.get(), &burst);)
         send_burst(burst);
-    catch_up();
+    raise_deferred_reports();
 }
 
-// Many a memory is a plain memcpy, which would put a write-back's stale data over newer. So before any data is there,
-// the first sector gets a write of other bytes, all disabled.
-void Gpu::try_byte_enables()
+// Finds out whether external memory honours byte enables. Many a memory is a plain memcpy, which would put a
+// write-back's stale data over newer. So before any data is there, the first sector gets a write of other bytes, all
+// disabled.
+void Gpu::probe_byte_enables()
 {
     uint64_t base = hosted_hardware(device.get())->dram.base;
     uint8_t before[SECTOR_BYTES], after[SECTOR_BYTES];
@@ -332,19 +339,19 @@ void Gpu::try_byte_enables()
     if (access(false, base, after, sizeof after) &&
         std::equal(before, before + sizeof before, after, [](uint8_t a, uint8_t b) { return (a ^ b) == UINT8_MAX; })) {
         access(true, base, before, sizeof before);
-        forgo_byte_enables();
+        stop_empty_writes();
     }
 }
 
-void Gpu::forgo_byte_enables()
+void Gpu::stop_empty_writes()
 {
     if (std::exchange(sends_empty_writes, false))
         warnings.emplace_back(
             "external memory refuses byte enables, or ignores them, so write-backs are timed as reads");
 }
 
-// A write-back's data has long been in memory, and by the time that it landed it could be stale. So only its time is
-// wanted: that of a read, or of a write with every byte disabled.
+// Puts an L2 miss or a write-back on the bus. A write-back's data has long been in memory, and by the time that it
+// landed it could be stale. So only its time is wanted: that of a read, or of a write with every byte disabled.
 void Gpu::send_burst(const hosted_burst &burst)
 {
     if (module.reset.read()) {
@@ -361,24 +368,25 @@ void Gpu::send_burst(const hosted_burst &burst)
     initiator.send(transaction);
 }
 
+// Takes the response to a burst, or to the probe of byte enables, whose token is this object.
 void Gpu::on_response(const Transaction &transaction)
 {
     if (transaction.token == this) {
         if (transaction.is_response_error() && transaction.get_response_status() != tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE)
             warnings.push_back(transaction.outcome());
         if (transaction.is_response_error())
-            forgo_byte_enables();
+            stop_empty_writes();
         byte_enables = TRIED;
         command_news.notify();
     } else if (transaction.get_response_status() == tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE && transaction.is_write()) {
-        forgo_byte_enables();
+        stop_empty_writes();
         send_burst({transaction.token, transaction.address, transaction.get_data_length(), true});
     } else {
         timeline.answer(transaction.token);
         if (transaction.is_response_error())
             report_error(transaction.outcome() + "; external memory must reach from dram.base for dram.size");
     }
-    catch_up();
+    raise_deferred_reports();
 }
 
 } // namespace

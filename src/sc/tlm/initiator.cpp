@@ -84,6 +84,7 @@ void Initiator::send(Transaction &transaction)
     may_send.notify(SC_ZERO_TIME);
 }
 
+// Sends the waiting transactions: by waking a thread for blocking transport, or else one request phase at a time.
 void Initiator::send_requests()
 {
     if (style.is_blocking && !waiting.empty() && !has_free_sender) {
@@ -115,7 +116,8 @@ void Initiator::send_requests()
     }
 }
 
-// One thread serves a target that only annotates its delay. Another starts whenever all are held up in a target's wait.
+// The body of a sending thread. One serves a target that only annotates its delay. Another starts whenever all are held
+// up in a target's wait.
 void Initiator::send_blocking()
 {
     for (sc_core::sc_event needed;; sc_core::wait(needed)) {
@@ -178,7 +180,8 @@ void Initiator::take_responses()
     }
 }
 
-// Non-blocking transport is chosen for its timing, so then DMA does not take DMI's short cut.
+// Moves one burst of a DMA, and adds its time to `ahead`. Non-blocking transport is chosen for its timing, so then DMA
+// does not take DMI's short cut.
 bool Initiator::transfer_burst(bool writes, uint64_t address, uint8_t *data, size_t bytes, sc_time &ahead)
 {
     const Region *region = style.is_blocking ? find_region(writes, address) : nullptr;
@@ -194,7 +197,8 @@ bool Initiator::transfer_burst(bool writes, uint64_t address, uint8_t *data, siz
     if (style.is_blocking) {
         (*socket)->b_transport(transaction, ahead);
     } else {
-        for (send(transaction); !transaction.is_answered;)
+        send(transaction);
+        while (!transaction.is_answered)
             sc_core::wait(answered);
     }
     bool succeeded = transaction.is_response_ok();
@@ -208,7 +212,7 @@ bool Initiator::transfer_burst(bool writes, uint64_t address, uint8_t *data, siz
     return succeeded;
 }
 
-// It runs ahead as far as the global quantum lets it, and catches up before its end has any effect.
+// A DMA runs ahead as far as the global quantum lets it, and catches up before its end has any effect.
 bool Initiator::transfer(bool writes, uint64_t address, uint8_t *data, size_t bytes, uint64_t burst_bytes,
                          const bool &gives_up)
 {
@@ -226,8 +230,8 @@ bool Initiator::transfer(bool writes, uint64_t address, uint8_t *data, size_t by
     return succeeded;
 }
 
-// Returns how many bytes it has moved. A bus such as VCML's moves none of an access that runs from one target into the
-// next, so shorter ones are tried too.
+// Moves some bytes by debug transport, and returns how many. A bus such as VCML's moves none of an access that runs
+// from one target into the next, so shorter ones are tried too.
 size_t Initiator::debug_access(bool writes, uint64_t address, uint8_t *data, size_t bytes)
 {
     for (; bytes > 0; bytes /= 2) {
@@ -257,7 +261,8 @@ bool Initiator::access(bool writes, uint64_t address, uint8_t *data, size_t byte
     return true;
 }
 
-// The newest first, since a target may grant a part of what it once refused.
+// What is known about DMI at an address, or null. The newest answer counts, since a target may grant a part of what it
+// once refused.
 const Initiator::Region *Initiator::find_region(bool writes, uint64_t address) const
 {
     for (auto region = regions.rbegin(); region != regions.rend(); ++region)
@@ -266,6 +271,7 @@ const Initiator::Region *Initiator::find_region(bool writes, uint64_t address) c
     return nullptr;
 }
 
+// Asks the target for DMI at an address, and remembers its answer. Null if that says nothing of the address.
 const Initiator::Region *Initiator::ask_for_region(bool writes, uint64_t address)
 {
     if (!style.uses_dmi)

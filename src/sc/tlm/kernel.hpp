@@ -1,4 +1,4 @@
-// Living in the user's SystemC kernel: its time, and processes under the module that is being built.
+// What the module needs of the user's SystemC kernel: its time, and processes under the module that is being built.
 #pragma once
 
 #define SC_INCLUDE_DYNAMIC_PROCESSES
@@ -18,15 +18,17 @@ constexpr const char *REPORT_TYPE = "/heddle/gpu";
 class TimeScale
 {
 public:
-    // A time beyond the kernel's last is its last.
+    // Converts to the kernel's time. A time beyond the last that it can hold becomes that one.
     sc_core::sc_time to_time(uint64_t ps)
     {
         return sc_core::sc_time::from_value(scale(ps, FS_PER_PS, resolution_fs()));
     }
+    // Converts from the kernel's time.
     uint64_t to_ps(const sc_core::sc_time &time)
     {
         return scale(time.value(), resolution_fs(), FS_PER_PS);
     }
+    // The kernel's present time.
     uint64_t now_ps()
     {
         return to_ps(sc_core::sc_time_stamp());
@@ -40,7 +42,8 @@ private:
         __uint128_t scaled = from == to ? count : (static_cast<__uint128_t>(count) * from + to - 1) / to;
         return scaled > NEVER ? NEVER : static_cast<uint64_t>(scaled);
     }
-    // Asking fixes the resolution, and the user may set it after building the GPU.
+    // The kernel's resolution. It is looked up late, since asking fixes it, and the user may set it after building the
+    // GPU.
     uint64_t resolution_fs()
     {
         if (known_fs == 0)
@@ -50,7 +53,7 @@ private:
     uint64_t known_fs = 0;
 };
 
-// It first runs when the event does.
+// Spawns an SC_METHOD that runs whenever the event is notified, and not before.
 inline void spawn_method(const char *name, const sc_core::sc_event &event, const std::function<void()> &body)
 {
     sc_core::sc_spawn_options options;
@@ -60,7 +63,7 @@ inline void spawn_method(const char *name, const sc_core::sc_event &event, const
     sc_core::sc_spawn(body, name, &options);
 }
 
-// A stack of 0 bytes is SystemC's default.
+// Spawns an SC_THREAD. A stack of 0 bytes is SystemC's default.
 inline void spawn_thread(const char *name, int stack_bytes, const std::function<void()> &body)
 {
     sc_core::sc_spawn_options options;

@@ -10,10 +10,10 @@ using sc_core::sc_time_stamp;
 
 constexpr uint64_t SIZE = sizeof(heddle_registers), FIRST_WRITABLE = offsetof(heddle_registers, command_ring),
                    DOORBELL = offsetof(heddle_registers, doorbell), PS_PER_NS = 1000;
-constexpr heddle_registers AT_FIRST = {HEDDLE_MAGIC, HEDDLE_INTERFACE_VERSION};
+constexpr heddle_registers RESET_VALUES = {HEDDLE_MAGIC, HEDDLE_INTERFACE_VERSION};
 
 Registers::Registers(uint64_t latency_ps, std::function<void(const heddle_registers &)> on_doorbell)
-    : latency_ps(latency_ps), on_doorbell(std::move(on_doorbell)), held(AT_FIRST)
+    : latency_ps(latency_ps), on_doorbell(std::move(on_doorbell)), held(RESET_VALUES)
 {
     spawn_method("ring_doorbell", doorbell_due, [this] { ring(); });
 }
@@ -31,17 +31,19 @@ void Registers::hold_in_reset(bool is_on)
     is_in_reset = is_on;
     if (!is_on)
         return;
-    held = AT_FIRST;
+    held = RESET_VALUES;
     doorbells.clear();
     doorbell_due.cancel();
 }
 
+// The registers as bytes, with `time_ns` brought up to a time.
 uint8_t *Registers::bytes_at(const sc_time &time)
 {
     held.time_ns = time.value() != 0 ? scale.to_ps(time) / PS_PER_NS : 0;
     return reinterpret_cast<uint8_t *>(&held);
 }
 
+// Whether a payload's byte enables let its byte at `index` through.
 static bool is_enabled(const tlm::tlm_generic_payload &payload, unsigned index)
 {
     const unsigned char *enables = payload.get_byte_enable_ptr();
@@ -53,7 +55,7 @@ static uint64_t address_of(const tlm::tlm_generic_payload &payload, unsigned ind
     return payload.get_address() + index % payload.get_streaming_width();
 }
 
-static tlm::tlm_response_status check(const tlm::tlm_generic_payload &payload)
+static tlm::tlm_response_status check_access(const tlm::tlm_generic_payload &payload)
 {
     uint64_t address = payload.get_address(), span = std::min(payload.get_data_length(), payload.get_streaming_width());
     if (address >= SIZE || span > SIZE - address)
@@ -75,7 +77,7 @@ static tlm::tlm_response_status check(const tlm::tlm_generic_payload &payload)
 void Registers::b_transport(tlm::tlm_generic_payload &payload, sc_time &delay)
 {
     delay += scale.to_time(latency_ps);
-    payload.set_response_status(check(payload));
+    payload.set_response_status(check_access(payload));
     if (!payload.is_response_ok() || !(payload.is_read() || (payload.is_write() && !is_in_reset)))
         return;
     uint8_t *bytes = bytes_at(sc_time_stamp() + delay), *data = payload.get_data_ptr();
@@ -125,7 +127,8 @@ unsigned Registers::transport_dbg(tlm::tlm_generic_payload &payload)
     return count;
 }
 
-// In the order of their writing, even if initiators that run ahead gave them their times in another.
+// Passes on the doorbells that are due. They keep the order of their writing, even if initiators that run ahead gave
+// them their times in another.
 void Registers::ring()
 {
     for (; !doorbells.empty() && doorbells.front().first <= sc_time_stamp(); doorbells.pop_front())

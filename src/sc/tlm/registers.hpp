@@ -13,22 +13,27 @@ namespace heddle
 class Registers : public tlm::tlm_fw_transport_if<>
 {
 public:
-    // The function gets the registers as they were when the doorbell was written.
+    // `on_doorbell` gets the registers as they were when the doorbell was written.
     Registers(uint64_t latency_ps, std::function<void(const heddle_registers &)> on_doorbell);
 
+    // The registers as the driver would read them.
     const heddle_registers &values() const
     {
         return held;
     }
-    // Takes those that the device writes.
+    // Shows the driver new values of the registers that the device writes.
     void publish(const heddle_registers &device);
-    // While this is on they are as they were at first, and writes are lost.
+    // Follows the reset signal. While that is on, the registers have their first values and writes are lost.
     void hold_in_reset(bool is_on);
 
+    // Reads or writes registers.
     void b_transport(tlm::tlm_generic_payload &payload, sc_core::sc_time &delay) override;
+    // Reads or writes registers, and completes the transaction at once.
     tlm::tlm_sync_enum nb_transport_fw(tlm::tlm_generic_payload &payload, tlm::tlm_phase &phase,
                                        sc_core::sc_time &delay) override;
+    // Refuses DMI, since the doorbell must be seen.
     bool get_direct_mem_ptr(tlm::tlm_generic_payload &payload, tlm::tlm_dmi &dmi) override;
+    // Reads or writes registers in no time, and never rings the doorbell.
     unsigned transport_dbg(tlm::tlm_generic_payload &payload) override;
 
 private:
@@ -40,7 +45,7 @@ private:
     TimeScale scale;
     heddle_registers held;
     bool is_in_reset = false;
-    std::deque<std::pair<sc_core::sc_time, heddle_registers>> doorbells;
+    std::deque<std::pair<sc_core::sc_time, heddle_registers>> doorbells; // written, and not yet due
     sc_core::sc_event doorbell_due;
 };
 

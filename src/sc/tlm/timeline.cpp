@@ -34,7 +34,7 @@ Timeline::Timeline(hosted *gpu, Listener *listener) : gpu(gpu), listener(listene
     spawn_method("drive_clocks", turn, [this] { drive(); });
 }
 
-// Never an immediate notification, which could end a cycle before its ticks.
+// The notification must not be immediate, or it could end a cycle before that has had its ticks.
 void Timeline::ask_for_step()
 {
     asked_ps = std::min(asked_ps, scale.now_ps());
@@ -47,6 +47,7 @@ void Timeline::answer(void *token)
     turn.notify(sc_core::SC_ZERO_TIME);
 }
 
+// Begins a cycle in each domain that has an edge now. Returns whether any has.
 bool Timeline::begin_cycles()
 {
     for (const auto &domain : domains)
@@ -86,7 +87,8 @@ void Timeline::drive()
         for (; !answers.empty() && answers.front().first == now_ps; answers.pop_front())
             hosted_answer(answers.front().second, now_ps);
         if (std::min(step_ps, asked_ps) == now_ps) {
-            asked_ps = asked_ps == now_ps ? NEVER : asked_ps;
+            if (asked_ps == now_ps)
+                asked_ps = NEVER;
             step_ps = hosted_step(gpu, now_ps);
             listener->after_step();
         }

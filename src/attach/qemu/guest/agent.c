@@ -24,7 +24,8 @@ struct agent {
     int terminal; /* the shell's other end, or -1 */
 };
 
-static struct reply ask(const struct agent *agent, enum guest_service service, uint64_t word, void *reply_payload)
+/* Calls one of the host's services, and waits for its reply. */
+static struct reply ask_host(const struct agent *agent, enum guest_service service, uint64_t word, void *reply_payload)
 {
     struct reply reply;
     struct command command = guest_service(service, word, 0);
@@ -34,12 +35,16 @@ static struct reply ask(const struct agent *agent, enum guest_service service, u
 
 static bool write_all(int file, const char *data, size_t bytes)
 {
-    for (ssize_t written = 0; bytes; data += written, bytes -= (size_t)written)
-        if ((written = write(file, data, bytes)) < 0)
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = write(file, data + done, bytes - done);
+        if (written < 0)
             return false;
+        done += (size_t)written;
+    }
     return true;
 }
 
+/* Copies one file to another, until its end. */
 static void relay(int from, int to)
 {
     char text[4096];
@@ -47,6 +52,7 @@ static void relay(int from, int to)
         write_all(to, text, (size_t)bytes);
 }
 
+/* The thread that passes the host's input to the shell's terminal. */
 static void *relay_keys(void *agent)
 {
     relay(((struct agent *)agent)->input[0], ((struct agent *)agent)->terminal);
@@ -56,18 +62,20 @@ static void *relay_keys(void *agent)
     return NULL;
 }
 
+/* The thread that passes what the terminal shows to the host. */
 static void *relay_screen(void *agent)
 {
     relay(((struct agent *)agent)->terminal, STDOUT_FILENO);
     return NULL;
 }
 
-static void *obey(void *subject)
+/* The thread that asks the host for orders, and carries them out. */
+static void *follow_orders(void *subject)
 {
     struct agent *agent = subject;
     static char payload[MAX_PAYLOAD_BYTES];
     for (;;) {
-        struct reply order = ask(agent, SERVICE_AWAIT_ORDER, 0, payload);
+        struct reply order = ask_host(agent, SERVICE_AWAIT_ORDER, 0, payload);
         if (order.values[0] == ORDER_TAKE_INPUT && order.payload_bytes) {
             write_all(agent->input[1], payload, order.payload_bytes);
         } else if (order.values[0] == ORDER_TAKE_INPUT) {
@@ -90,13 +98,18 @@ static bool fetch_script(const struct agent *agent)
     static char payload[MAX_PAYLOAD_BYTES];
     int file = open(SCRIPT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0755);
     bool is_good = file >= 0;
-    for (uint64_t offset = 0, bytes = 1; is_good && bytes; offset += bytes)
-        is_good = write_all(file, payload, bytes = ask(agent, SERVICE_READ_SCRIPT, offset, payload).payload_bytes);
+    for (uint64_t offset = 0; is_good;) {
+        size_t bytes = ask_host(agent, SERVICE_READ_SCRIPT, offset, payload).payload_bytes;
+        if (!bytes)
+            break;
+        is_good = write_all(file, payload, bytes);
+        offset += bytes;
+    }
     close(file);
     return is_good;
 }
 
-/* A script whose first line names no program is the shell's. */
+/* Replaces this process with the script or a shell. A script whose first line names no program is run by the shell. */
 static void become_task(enum guest_task task)
 {
     char *environment[] = {"PATH=/opt/heddle/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -120,9 +133,10 @@ static void become_task(enum guest_task task)
     _exit(CANNOT_START);
 }
 
+/* Asks the host what to run, and starts that. Returns its process, or -1. */
 static pid_t start_task(struct agent *agent)
 {
-    struct reply run = ask(agent, SERVICE_DESCRIBE_RUN, 0, NULL);
+    struct reply run = ask_host(agent, SERVICE_DESCRIBE_RUN, 0, NULL);
     enum guest_task task = run.values[0];
     if (task == TASK_SCRIPT && !fetch_script(agent))
         return -1;
@@ -142,7 +156,8 @@ static pid_t start_task(struct agent *agent)
     return child;
 }
 
-/* BusyBox's halt, poweroff and reboot ask with the last three. */
+/* Blocks the signals that init waits for, and gives them. BusyBox's halt, poweroff and reboot send SIGUSR1, SIGUSR2 and
+ * SIGTERM. */
 static sigset_t block_signals(void)
 {
     sigset_t set;
@@ -153,6 +168,7 @@ static sigset_t block_signals(void)
     return set;
 }
 
+/* Reaps the guest's processes until the task has ended, or a shutdown is asked for. Returns the run's exit status. */
 static int await_task(pid_t task)
 {
     sigset_t awaited = block_signals();
@@ -166,7 +182,7 @@ static int await_task(pid_t task)
     return EXIT_FAILURE;
 }
 
-/* Its argument is the root folder. If it returns, the kernel panics and the host says so. */
+/* The one argument is the root folder. If it returns, the kernel panics and the host says so. */
 int main(int argc, char **argv)
 {
     static struct agent agent = {.terminal = -1};
@@ -184,8 +200,8 @@ int main(int argc, char **argv)
     bool has_share = share_fetch(agent.device);
     pid_t task = has_share ? start_task(&agent) : -1;
     pthread_t thread;
-    if (pthread_create(&thread, NULL, obey, &agent) != 0)
+    if (pthread_create(&thread, NULL, follow_orders, &agent) != 0)
         return EXIT_FAILURE;
-    ask(&agent, SERVICE_EXIT, (uint64_t)await_task(task), NULL);
+    ask_host(&agent, SERVICE_EXIT, (uint64_t)await_task(task), NULL);
     return pthread_join(thread, NULL);
 }

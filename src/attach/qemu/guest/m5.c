@@ -14,7 +14,8 @@ enum { EXIT_USAGE = 2 };
 
 static int usage(FILE *stream, int status);
 
-/* Checks that the arguments are numbers, sums those from `first_delay` on, and makes the call with the first. */
+/* Makes a call whose arguments must all be numbers. The first is its value, and those from `first_delay` on are delays.
+ */
 static int call_with_numbers(char **words, int first_delay)
 {
     uint64_t value = 0, delay = 0;
@@ -31,16 +32,19 @@ static int call_with_numbers(char **words, int first_delay)
     return heddle_m5_call(words[0], value, delay, NULL, 0, NULL) < 0;
 }
 
+/* Runs a command whose arguments are all gem5's delay and period. */
 static int with_delays(char **words)
 {
     return call_with_numbers(words, 0);
 }
 
+/* Runs a command whose first argument is an exit status. */
 static int with_code(char **words)
 {
     return call_with_numbers(words, 1);
 }
 
+/* Runs a command whose arguments are the numbers of a piece of work and of a thread. */
 static int with_work(char **words)
 {
     return call_with_numbers(words, 2);

@@ -20,7 +20,7 @@
 /* What a path held when it last passed between the two sides. Times alone would miss a write through a mapping. */
 struct record {
     uint64_t status_digest, content_digest;
-    uint64_t is_guests;
+    uint64_t is_guests; /* the guest wrote it, and did not fetch it */
 };
 
 static uint64_t status_digest(const struct stat *status)
@@ -38,7 +38,7 @@ static uint64_t content_digest(const char *path)
     return sum;
 }
 
-/* The agent and `m5` both keep the records, one at a time, until they close this. */
+/* Opens and locks the folder of the records. The agent and `m5` both use it, and take turns. */
 static int open_records(void)
 {
     mkdir(RECORDS, 0755);
@@ -77,6 +77,7 @@ static bool read_record(int records, const char *path, struct record *record)
     return exists;
 }
 
+/* Records a file that the host has sent, if this is its last piece. */
 static void note_fetched(int records, const uint8_t *payload)
 {
     struct file_piece piece;
@@ -111,7 +112,7 @@ bool share_fetch(int device)
     return is_good;
 }
 
-/* The host reports its own failures. */
+/* Sends one file or folder to the host, which reports its own failures. */
 static bool send_entry(int device, const FTSENT *entry, bool only_if_missing)
 {
     uint8_t payload[MAX_PAYLOAD_BYTES];

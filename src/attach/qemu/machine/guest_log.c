@@ -49,22 +49,31 @@ int guest_log_open(const char *out, struct error *error)
     return -1;
 }
 
-/* A warning, such as that the machine's type is old, is not why QEMU stopped. */
+/* The first of QEMU's own lines that is no warning. A warning, such as that the machine's type is old, is not why QEMU
+ * stopped. */
 static const char *find_qemu_error(const char *log)
 {
-    for (const char *line = log; (line = strstr(line, "qemu-system")); line++)
+    for (const char *line = strstr(log, "qemu-system"); line; line = strstr(line + 1, "qemu-system"))
         if (!memmem(line, strcspn(line, "\n"), ": warning: ", strlen(": warning: ")))
             return line;
     return NULL;
 }
 
-/* A panic's reason comes before its stack. */
+/* The line of a log that best says why the guest has failed, or null. A panic's reason comes before its stack. */
+static const char *find_reason(const char *log)
+{
+    const char *reason = strstr(log, "heddle: ");
+    if (!reason)
+        reason = strstr(log, "Kernel panic");
+    return reason ? reason : find_qemu_error(log);
+}
+
 void guest_log_explain(const char *out, struct error *error)
 {
     char path[PATH_ROOM], *text = NULL;
     size_t bytes = 0;
     if (file_read(log_path(out, path), &text, &bytes, &(struct error){""}) && bytes > strlen(HEADING)) {
-        const char *reason = strstr(text, "heddle: ") ?: strstr(text, "Kernel panic") ?: find_qemu_error(text);
+        const char *reason = find_reason(text);
         if (reason)
             error_append(error, "\n  %.*s", (int)strcspn(reason, "\r\n"), reason);
         error_append(error, "\n  %s has more", path);

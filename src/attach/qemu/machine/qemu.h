@@ -1,4 +1,4 @@
-/* A guest in stock QEMU. All that is particular to QEMU is behind this. */
+/* A guest in stock QEMU. All that is particular to QEMU is in this folder. The guest's run owns the struct. */
 #pragma once
 
 #include "base/formats/archive.h"
@@ -12,41 +12,52 @@ struct machine {
     bool uses_kvm, has_network, has_disk;
 };
 
+/* What QEMU is started with. */
 struct boot_files {
     int kernel, initramfs; /* descriptors; -1 for a guest that is restored */
-    const char *disk;
-    const char *out; /* the folder of the log */
+    const char *disk;      /* or null */
+    const char *out;       /* the folder of the log */
 };
 
 struct qemu {
     struct machine machine;
     pid_t process; /* 0 if there is none */
-    int memory_file, register_file, saved_state;
-    int doorbell, interrupt; /* eventfds */
-    int bus_socket;
-    FILE *monitor;            /* readable when QEMU has something to say, or has gone */
-    uint64_t register_window; /* its physical address, in a guest that is being restored */
+    FILE *monitor; /* readable when QEMU has something to say, or has gone */
+
+    /* Two files in memory, which both Heddle and QEMU map. */
+    int memory_file, register_file;
     uint8_t *memory;
     volatile struct heddle_registers *registers;
+
+    int bus_socket;          /* on which QEMU's ivshmem device gets its descriptors */
+    int doorbell, interrupt; /* eventfds: from the guest, and to it */
+
+    /* Of a guest that is being saved or restored. */
+    int saved_state;          /* a file with QEMU's own state */
+    uint64_t register_window; /* the physical address of the GPU's registers */
 };
 
+/* Whether this host can run a guest with KVM. */
 bool qemu_can_use_kvm(void);
 
-/* Makes the guest's memory and the device's window. After a failure it must still be destroyed. */
+/* Makes a guest's memory and the GPU's registers, but does not start QEMU. After a failure it must still be destroyed.
+ */
 bool qemu_create(struct qemu *qemu, struct machine machine, struct error *error);
+
+/* Kills QEMU, if it has been started, and frees the guest's memory. */
 void qemu_destroy(struct qemu *qemu);
 
-/* Boots the guest, or resumes it if `qemu_archive` has loaded one. */
+/* Boots the guest, or resumes it if `qemu_archive` (migration.h) has loaded one. */
 bool qemu_start(struct qemu *qemu, const struct boot_files *files, struct error *error);
 
-/* For a readable monitor. False if QEMU has gone. */
+/* Takes what QEMU has said, when its monitor is readable. Returns false if it has gone. */
 bool qemu_is_alive(struct qemu *qemu);
 
+/* Stops the guest's processor and its clocks. */
 bool qemu_pause(struct qemu *qemu, struct error *error);
-bool qemu_resume(struct qemu *qemu, struct error *error);
 
-/* Saves a paused guest, or loads one before it is started. */
-void qemu_archive(struct qemu *qemu, struct archive *archive);
+/* Lets a paused guest go on. */
+bool qemu_resume(struct qemu *qemu, struct error *error);
 
 /* Where the guest's physical addresses lie in its memory's file; NEVER unless all of them are memory. */
 uint64_t qemu_locate(const struct qemu *qemu, uint64_t address, uint64_t bytes);

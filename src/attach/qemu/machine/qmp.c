@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-enum { PATIENCE_SECONDS = 120 };
+enum { TIMEOUT_SECONDS = 120 };
 
-void qmp_limit_patience(int socket)
+void qmp_set_timeout(int socket)
 {
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 }
 
 FILE *qmp_open(int socket)
 {
-    qmp_limit_patience(socket);
+    qmp_set_timeout(socket);
     return fdopen(socket, "r");
 }
 
@@ -35,19 +35,30 @@ bool qmp_skip_event(FILE *monitor)
     return event;
 }
 
+/* Reads the answer to a command, past any events that come first. Null if QEMU has gone. */
+static json_t *read_answer(FILE *monitor)
+{
+    for (;;) {
+        json_t *message = read_message(monitor);
+        if (!message || json_object_get(message, "return") || json_object_get(message, "error"))
+            return message;
+        json_decref(message);
+    }
+}
+
 json_t *qmp_ask(FILE *monitor, const char *command, int file, struct error *error)
 {
-    json_t *message = NULL;
-    if (socket_send(fileno(monitor), command, strlen(command), &file, file >= 0))
-        while ((message = read_message(monitor)) && !json_object_get(message, "return") &&
-               !json_object_get(message, "error"))
-            json_decref(message);
-    json_t *returned = json_incref(json_object_get(message, "return"));
-    const char *refusal = json_string_value(json_object_get(json_object_get(message, "error"), "desc"));
-    if (!returned)
-        error_write(error, "QEMU %s%s", refusal ? "refuses: " : "has stopped", refusal ?: "");
-    json_decref(message);
-    return returned;
+    bool is_sent = socket_send(fileno(monitor), command, strlen(command), &file, file >= 0);
+    json_auto_t *answer = is_sent ? read_answer(monitor) : NULL;
+    json_t *returned = json_object_get(answer, "return");
+    if (returned)
+        return json_incref(returned);
+    const char *refusal = json_string_value(json_object_get(json_object_get(answer, "error"), "desc"));
+    if (refusal)
+        error_write(error, "QEMU refuses: %s", refusal);
+    else
+        error_write(error, "QEMU has stopped");
+    return NULL;
 }
 
 bool qmp_order(FILE *monitor, struct error *error, const char *format, ...)

@@ -14,6 +14,7 @@
 /* A name is cut to this before ".guest" and a number are added. */
 enum { MAX_STEM_BYTES = NAME_MAX - 16 };
 
+/* How much of a path is its folder, with the last slash. */
 static size_t folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -36,12 +37,13 @@ static bool name_place(char place[PATH_MAX], const char *path, unsigned choice)
     return length < PATH_MAX;
 }
 
-static bool look_at(const struct share *share, const char *path, struct stat *status)
+/* Gives the status of a path, without following a link. Returns false if nothing is there. */
+static bool stat_in_share(const struct share *share, const char *path, struct stat *status)
 {
     return fstatat(share->receiver.root, path, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static void say_set_aside(struct error *message, const struct share *share, const char *path, const char *place)
+static void explain_set_aside(struct error *message, const struct share *share, const char *path, const char *place)
 {
     error_write(message, "%s/%s is not what the guest started from, so it is kept; the guest's is %s", share->path,
                 path, place);
@@ -55,11 +57,11 @@ static bool divert_folder(struct share *share, char path[PATH_MAX], struct error
         struct stat status;
         const struct share_record *record = share_recall(share, place);
         bool is_ours = choice == 0 || (record && record->is_set_aside);
-        if (look_at(share, place, &status) && !(is_ours && S_ISDIR(status.st_mode)))
+        if (stat_in_share(share, place, &status) && !(is_ours && S_ISDIR(status.st_mode)))
             continue;
         if (!is_ours) {
             share_remember(share, place, (struct file_version){0}, true);
-            say_set_aside(message, share, path, place);
+            explain_set_aside(message, share, path, place);
         }
         memcpy(path, place, strlen(place) + 1);
         return true;
@@ -108,7 +110,8 @@ static uint64_t mark_of(struct file_version version)
     return digest(version.digest, &version.bytes, sizeof version.bytes);
 }
 
-/* False unless it is a plain file that can be read, and that nobody has written or replaced meanwhile. */
+/* Reads what the host has at a path. Returns false unless that is a plain file that can be read, and that nobody has
+ * written or replaced meanwhile. */
 static bool read_host_file(const struct share *share, const char *path, const struct stat *status,
                            struct host_file *found)
 {
@@ -125,7 +128,7 @@ static bool read_host_file(const struct share *share, const char *path, const st
     found->is_earlier_output = is_marked && is_earlier(status->st_ctim, share->opened_at);
     close(file);
     struct stat after;
-    return look_at(share, path, &after) && after.st_ino == status->st_ino &&
+    return stat_in_share(share, path, &after) && after.st_ino == status->st_ino &&
            !is_earlier(status->st_ctim, after.st_ctim);
 }
 
@@ -156,7 +159,8 @@ static bool may_replace(const struct share *share, const char *place, const stru
     return found.is_earlier_output || (!record && seems_unedited(share, status));
 }
 
-/* The draft was made under the umask, which must not take permissions from a file that has them on both sides. */
+/* Renames the finished draft to `place`. It was made under the umask, which must not take permissions from a file that
+ * has them on both sides. */
 static bool move_draft(struct share *share, const char *place, const struct stat *replaced, bool is_aside)
 {
     struct incoming_file *incoming = &share->incoming;
@@ -164,7 +168,7 @@ static bool move_draft(struct share *share, const char *place, const struct stat
     if (replaced && (replaced->st_mode & ACCESSPERMS) == incoming->version.permissions)
         fchmodat(root, incoming->draft_path, incoming->version.permissions, 0);
     struct stat draft;
-    if (!look_at(share, incoming->draft_path, &draft) || renameat(root, incoming->draft_path, root, place) != 0)
+    if (!stat_in_share(share, incoming->draft_path, &draft) || renameat(root, incoming->draft_path, root, place) != 0)
         return false;
     struct file_version version = incoming->version;
     version.permissions = draft.st_mode & ACCESSPERMS;
@@ -172,7 +176,8 @@ static bool move_draft(struct share *share, const char *place, const struct stat
     return true;
 }
 
-/* Where the file system has no extended attributes, a later run takes the file for the user's. */
+/* Marks the draft as a guest's output. Where the file system has no extended attributes, a later run takes the file for
+ * the user's. */
 static void mark_draft(const struct share *share)
 {
     uint64_t mark = mark_of(share->incoming.version);
@@ -193,14 +198,14 @@ static bool place_file(struct share *share, struct error *message)
         if (is_aside && was_only_touched)
             return unlinkat(share->receiver.root, incoming->draft_path, 0) == 0;
         struct stat status;
-        bool exists = look_at(share, place, &status);
+        bool exists = stat_in_share(share, place, &status);
         if (exists && !may_replace(share, place, &status, is_aside))
             continue;
         const struct share_record *record = share_recall(share, place);
         if (!is_aside)
             mark_draft(share);
         else if (!record || !record->is_set_aside || !record->is_of_this_run)
-            say_set_aside(message, share, incoming->host_path, place);
+            explain_set_aside(message, share, incoming->host_path, place);
         return move_draft(share, place, exists ? &status : NULL, is_aside);
     }
     return false;
@@ -216,12 +221,13 @@ static void note_sent(struct share *share, const char *guest_path)
         share_remember(share, guest_path, (struct file_version){0}, false);
 }
 
-/* What the host has deleted or renamed during this run does not come back, unless the guest changes it. */
+/* Whether the host lacks a file that the guest offers again. One that the host has deleted or renamed during this run
+ * does not count, so it comes back only if the guest changes it. */
 static bool is_missing(const struct share *share, const char *path)
 {
     const struct share_record *record = share_recall(share, path);
     struct stat status;
-    return !(record && record->is_of_this_run) && !look_at(share, path, &status);
+    return !(record && record->is_of_this_run) && !stat_in_share(share, path, &status);
 }
 
 /* Hands a piece to the receiver under another path. Its message then starts with the guest's path. */
@@ -259,6 +265,7 @@ static enum share_outcome write_folder(struct share *share, const uint8_t *paylo
     return message->message[0] ? SHARE_SET_ASIDE : SHARE_TAKEN;
 }
 
+/* Chooses the paths of a file whose first piece has come. Returns false, with errno set, if they are too long. */
 static bool begin_file(struct share *share, const char *guest_path, struct error *message)
 {
     struct incoming_file *incoming = &share->incoming;

@@ -16,9 +16,11 @@ bool share_open(struct share *share, const char *path, const char *out, struct e
 {
     clock_gettime(CLOCK_REALTIME, &share->opened_at);
     stat(out, &share->receiver.results);
-    if (realpath(path, share->path) &&
-        (share->receiver.root = open(share->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0)
-        return true;
+    if (realpath(path, share->path)) {
+        share->receiver.root = open(share->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (share->receiver.root >= 0)
+            return true;
+    }
     share->path[0] = '\0';
     return error_set(error, "--share %s: %s", path, strerror(errno));
 }
@@ -42,7 +44,7 @@ void share_close(struct share *share)
         close(share->receiver.root);
 }
 
-/* The guest gets what links lead to, since their targets may not be in it. */
+/* Starts to walk through the folder. The guest gets what links lead to, since their targets may not be in its copy. */
 static void begin_walk(struct share *share)
 {
     end_walk(share);
@@ -68,7 +70,7 @@ bool share_measure(struct share *share, uint64_t most_bytes, uint64_t *bytes, st
 {
     *bytes = 0;
     begin_walk(share);
-    for (const FTSENT *entry = NULL; (entry = next_entry(share));) {
+    for (const FTSENT *entry = next_entry(share); entry; entry = next_entry(share)) {
         if (entry->fts_errno || access(entry->fts_path, R_OK) != 0)
             return error_set(error, "--share: %s: %s", entry->fts_path, strerror(entry->fts_errno ?: errno));
         *bytes += GUEST_INODE_BYTES + round_up((uint64_t)entry->fts_statp->st_size, GUEST_PAGE_BYTES);
@@ -87,7 +89,8 @@ bool share_read(struct share *share, bool starts_again, uint8_t *payload, size_t
     if (starts_again)
         begin_walk(share);
     if (!share->entry) {
-        if (!(share->entry = next_entry(share)))
+        share->entry = next_entry(share);
+        if (!share->entry)
             return true;
         share->file = open(share->entry->fts_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         share->offset = 0;

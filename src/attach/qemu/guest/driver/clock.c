@@ -13,9 +13,10 @@ enum { RATING = 499, SHORTEST_SLEEP_NS = 20000, ASSUMED_COUNTER_KHZ = 2000000 };
 static DEFINE_RAW_SPINLOCK(lock);
 static struct {
     struct heddle_registers __iomem *registers;
-    u64 now_ns, counter_ns;
-    u32 unread_end;
-    bool has_unread, was_bound;
+    u64 now_ns, counter_ns; /* the clock and the processor's counter, at the last tick */
+    u32 unread_end;         /* where the last stamped command ends in its ring */
+    bool has_unread;        /* the device has yet to read that far */
+    bool was_bound;         /* the clock could not pass the device's time at the last tick */
 } clock;
 
 static u64 read_counter_ns(void)
@@ -23,7 +24,8 @@ static u64 read_counter_ns(void)
     return mul_u64_u32_div(rdtsc_ordered(), USEC_PER_SEC, tsc_khz ?: ASSUMED_COUNTER_KHZ);
 }
 
-/* The stretch in which the device lets go is still its own: nothing says how much of it came after. */
+/* Brings the clock up to date, with the lock held. The interval in which the device stops pacing is still bound by the
+ * device's time, since nothing says how much of it came after. */
 static u64 tick(void)
 {
     u64 counter_ns = read_counter_ns();

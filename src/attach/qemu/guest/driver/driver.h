@@ -6,11 +6,18 @@
 #include <linux/interrupt.h>
 #include <linux/pci.h>
 
-/* rings.c */
+/* The rings (rings.c) */
+
+/* Allocates the two rings, and switches the device on. Returns 0 or an error number. */
 int rings_start(struct pci_dev *pci, struct heddle_registers __iomem *registers, void __iomem *doorbell);
+
+/* Switches the device off, when the machine shuts down. */
 void rings_stop(struct pci_dev *pci);
+
+/* Handles the device's interrupt: gives each new completion to the process that waits for it. */
 irqreturn_t rings_interrupt(int irq, void *unused);
 
+/* Whether a fatal signal may end a wait for the device. */
 enum patience { UNTIL_KILLED, UNTIL_DONE };
 
 /* Stamps a command and sends it. With a `completion` it waits for that; `reply_payload` may be null. Gives 0 or an
@@ -18,26 +25,39 @@ enum patience { UNTIL_KILLED, UNTIL_DONE };
 int rings_call(struct heddle_command *command, const void *payload, struct heddle_completion *completion,
                void *reply_payload, enum patience patience);
 
-/* clock.c */
+/* The machine's clock (clock.c) */
+
+/* Makes the device the machine's clock source. Returns 0 or an error number. */
 int clock_start(struct heddle_registers __iomem *registers);
+
+/* The machine's time, in nanoseconds. */
 u64 clock_now(void);
-/* The time for a command that is about to be sent. The clock then waits for the device until that has read up to `end`.
- */
+
+/* Gives the time for a command that is about to be sent. The clock then waits for the device, until that has read the
+ * command ring up to `end`. */
 u64 clock_stamp(u32 end);
+
+/* Sleeps until the machine's time has reached that of a completion. */
 void clock_wait_until(u64 time_ns);
 
-/* pinning.c */
+/* Registered memory (pinning.c) */
+
 /* The memory that one client has registered. */
 struct pins {
     struct mutex lock;
     struct xarray by_start;
 };
 
+/* Gives a new client no registered memory. */
 void pins_init(struct pins *pins);
-/* Carries out GUEST_PIN, or else GUEST_UNPIN. */
+
+/* Carries out GUEST_PIN if it `adds`, or else GUEST_UNPIN. Returns 0 or an error number. */
 int pins_control(struct pins *pins, u32 context, bool adds, const void __user *argument);
-/* Unpins all, once the context is closed. */
+
+/* Unpins all of a client's memory, once its context is closed. */
 void pins_release(struct pins *pins);
 
-/* files.c */
+/* The device files (files.c) */
+
+/* Creates /dev/heddle, and the two files for output. Returns 0 or an error number. */
 int files_start(void);

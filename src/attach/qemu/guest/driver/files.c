@@ -37,7 +37,8 @@ static void free_chunk(struct page *chunk)
         put_page(chunk + i);
 }
 
-/* However the process has ended. Its pages go only once the device has let go of them. */
+/* Closes a process's context, however the process has ended. Its pages are freed only once the device has let go of
+ * them. */
 static int release_client(struct inode *inode, struct file *file)
 {
     (void)inode;
@@ -102,14 +103,17 @@ static long control(struct file *file, unsigned request, unsigned long argument)
     call.completion = (struct heddle_completion){0};
     if (call.command.payload_bytes > (kind == HEDDLE_OPEN_CONTEXT ? 0 : HEDDLE_MOST_PAYLOAD_BYTES))
         return -EINVAL;
-    /* The others name system memory. */
+    /* The other commands name system memory, which only the driver may do. */
     if (kind > HEDDLE_OPEN_CONTEXT && kind != HEDDLE_PLATFORM)
         return -EPERM;
     int error = kind == HEDDLE_OPEN_CONTEXT ? open_context(client, &call) : forward(&call);
-    return error ? error : copy_to_user(u64_to_user_ptr((u64)argument), &call, sizeof call) ? -EFAULT : 0;
+    if (error)
+        return error;
+    return copy_to_user(u64_to_user_ptr((u64)argument), &call, sizeof call) ? -EFAULT : 0;
 }
 
-/* The device fills all of it, with what the context has at those addresses. */
+/* Allocates a chunk of the guest's pages, and shares it with the device, which fills it with what the context has at
+ * those addresses. */
 static struct page *share_chunk(struct client *client, unsigned long index)
 {
     unsigned order = get_order(HEDDLE_SHARED_PAGE_BYTES);

@@ -16,11 +16,17 @@ static int probe(struct pci_dev *pci, const struct pci_device_id *id)
     if (readl(&registers->magic) != HEDDLE_MAGIC || readl(&registers->version) < HEDDLE_INTERFACE_VERSION)
         return -ENODEV;
     pci_set_master(pci);
-    if ((error = pci_alloc_irq_vectors(pci, 1, 1, PCI_IRQ_MSIX)) < 0)
+    error = pci_alloc_irq_vectors(pci, 1, 1, PCI_IRQ_MSIX);
+    if (error < 0)
         return error;
-    return rings_start(pci, registers, (u8 __iomem *)pcim_iomap_table(pci)[DOORBELL_BAR] + DOORBELL_OFFSET)
-               ?: devm_request_irq(&pci->dev, pci_irq_vector(pci, 0), rings_interrupt, 0, "heddle", NULL)
-                  ?: clock_start(registers) ?: files_start();
+    error = rings_start(pci, registers, (u8 __iomem *)pcim_iomap_table(pci)[DOORBELL_BAR] + DOORBELL_OFFSET);
+    if (error)
+        return error;
+    error = devm_request_irq(&pci->dev, pci_irq_vector(pci, 0), rings_interrupt, 0, "heddle", NULL);
+    if (error)
+        return error;
+    error = clock_start(registers);
+    return error ? error : files_start();
 }
 
 static int __init start(void)

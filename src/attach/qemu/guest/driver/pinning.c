@@ -36,7 +36,7 @@ static int pin_pages(struct pin *pin, u64 first_address, unsigned long count)
     return 0;
 }
 
-/* With no addresses, the device lets go of all the registration's pages. */
+/* Tells the device where some pages are. With no addresses, it lets go of all the registration's pages. */
 static int place_pages(u32 context, const struct guest_pin *request, u64 first, const u64 *addresses, u32 count)
 {
     struct heddle_command command = {.context = context,
@@ -44,7 +44,10 @@ static int place_pages(u32 context, const struct guest_pin *request, u64 first, 
                                      .payload_bytes = count * sizeof *addresses,
                                      .with.pages = {request->start, first, request->writes}};
     struct heddle_completion completion;
-    return rings_call(&command, addresses, &completion, NULL, UNTIL_DONE) ?: count && completion.status ? -EINVAL : 0;
+    int error = rings_call(&command, addresses, &completion, NULL, UNTIL_DONE);
+    if (error)
+        return error;
+    return count && completion.status ? -EINVAL : 0;
 }
 
 static int tell_device(u32 context, const struct guest_pin *request, const struct pin *pin)
@@ -61,7 +64,7 @@ static int tell_device(u32 context, const struct guest_pin *request, const struc
     return error;
 }
 
-/* Pages go only once the device has let go of them. The lock must be held. */
+/* Ends a registration. Its pages are unpinned only once the device has let go of them. The lock must be held. */
 static int remove_pin(struct pins *pins, u32 context, const struct guest_pin *request)
 {
     if (!xa_load(&pins->by_start, request->start))
@@ -72,7 +75,7 @@ static int remove_pin(struct pins *pins, u32 context, const struct guest_pin *re
     return error;
 }
 
-/* The lock must be held. */
+/* Pins a registration's pages, and shows them to the device. The lock must be held. */
 static int add_pin(struct pins *pins, u32 context, const struct guest_pin *request)
 {
     u64 first_address = request->start & PAGE_MASK;

@@ -8,6 +8,7 @@
 /* The doorbell's value names the host, which is QEMU's peer 1. */
 enum { RING_BYTES = 1 << 20, TO_HOST = 1 << 16 };
 
+/* A process that waits for a completion. */
 struct sleeper {
     struct completion done;
     struct heddle_completion *completion;
@@ -92,7 +93,8 @@ irqreturn_t rings_interrupt(int irq, void *unused)
     return IRQ_HANDLED;
 }
 
-/* A wait for room cannot sleep for a time, as the clock may be standing still. */
+/* Stamps a command, and puts it in the ring. A wait for room cannot sleep for a time, as the clock may be standing
+ * still. */
 static int send(struct heddle_command *command, const void *payload, enum patience patience)
 {
     u32 bytes = sizeof *command + heddle_padded(command->payload_bytes);
