@@ -163,6 +163,12 @@ TEST(manual, the_tutorials_that_need_nvcc_print_what_they_show)
     follow_tutorials(true);
 }
 
+TEST(manual, the_recipe_for_a_prefetcher_prints_what_it_shows)
+{
+    const char *difference = first_difference(test_read(SOURCE_FOLDER "/docs/internals/timing-components.md", NULL));
+    CHECK_THAT(!difference, "%s", difference);
+}
+
 TEST(manual, dots_stand_for_text_within_a_line_or_for_whole_lines)
 {
     CHECK(output_matches("in ... s\n", "in 0.25 s\n", true));

@@ -78,6 +78,7 @@ static const char *random_gpu(void)
 
 TEST(prefetches, add_up_in_their_kernel_on_random_hardware_whatever_the_order_of_the_modules)
 {
+    uint64_t l1_prefetches = 0, l2_prefetches = 0;
     for (int round = 0; round < 16; round++) {
         const char *gpu = random_gpu();
         test_case("%s", gpu);
@@ -85,7 +86,8 @@ TEST(prefetches, add_up_in_their_kernel_on_random_hardware_whatever_the_order_of
         const struct kernel_record *forwards = run_walk(gpu, WALK("ld.global"), SHAPE(4, 64), TIMED);
         const struct kernel_record *backwards = run_walk(gpu, WALK("ld.global"), SHAPE(4, 64), reversed);
         const struct counters *counters = &forwards->counters;
-        CHECK(counters->l1_prefetches > 0);
+        l1_prefetches += counters->l1_prefetches;
+        l2_prefetches += counters->l2_prefetches;
         CHECK_EQ(counters->l2_read_hits + counters->l2_read_misses,
                  counters->l1_read_misses - counters->l1_read_merges + counters->l1_prefetches);
         CHECK_EQ(counters->dram_reads, counters->l2_read_misses - counters->l2_read_merges +
@@ -96,6 +98,7 @@ TEST(prefetches, add_up_in_their_kernel_on_random_hardware_whatever_the_order_of
         CHECK(memcmp(counters, &backwards->counters, sizeof *counters) == 0);
         CHECK_EQ(cycles_of(backwards), cycles_of(forwards));
     }
+    CHECK(l1_prefetches > 0 && l2_prefetches > 0);
 }
 
 TEST(prefetches, are_reported_only_for_a_cache_that_has_a_prefetcher)

@@ -7,7 +7,7 @@
 struct gpu;
 struct timing;
 
-/* How a timed engine is made. A simulation that hosts the GPU has an engine of its own kind. */
+/* How the client gets a timed engine. A simulation that hosts the GPU has made its engine in advance. */
 struct timed_engine_maker {
     /* Returns an engine that has run nothing, and gives its models. Null on failure. */
     struct engine *(*make)(void *self, struct gpu **models, struct error *error);

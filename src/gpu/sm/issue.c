@@ -212,10 +212,13 @@ static void collect_ready_warps(struct sm *sm, struct sub_core *sub_core, uint64
 
 static struct warp_view view_warp(const struct warp_pool *pool, unsigned slot)
 {
-    INVARIANT(pool->occupied >> slot & 1);
+    uint64_t occupied_slots = pool->sub_core->all_slots & ~pool->sub_core->free_slots;
+    if (!(occupied_slots >> slot & 1))
+        return (struct warp_view){0};
     const struct resident_warp *warp = warp_in_slot(pool->sub_core, slot);
     const struct cta *cta = warp->cta->cta;
-    struct warp_view view = {.launch = cta->launch->number,
+    struct warp_view view = {.is_present = true,
+                             .launch = cta->launch->number,
                              .cta = cta->index_in_grid,
                              .id = (uint16_t)warp->warp->hardware_slot,
                              .is_running = warp->cta->scheduled_warps >> warp->warp->index & 1};
@@ -233,7 +236,6 @@ static unsigned pick_warp(const struct sm *sm, const struct sub_core *sub_core, 
 {
     const struct warp_scheduler *scheduler = &sm->array->policies.warp_scheduler;
     struct warp_pool pool = {.ready = issuable,
-                             .occupied = sub_core->all_slots & ~sub_core->free_slots,
                              .ages = sub_core->ages,
                              .cycle = cycle,
                              .view = view_warp,

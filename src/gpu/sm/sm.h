@@ -80,8 +80,8 @@ struct sub_core {
     void *scheduler_state;
     struct resident_warp *warps; /* its first slot's */
     uint64_t slot_stride;        /* in `warps`, from one of its slots to the next */
-    uint64_t all_slots, free_slots;
     uint64_t ages[SUB_CORE_WARPS];
+    uint64_t all_slots, free_slots;
     uint64_t free_registers;
 };
 

@@ -7,8 +7,9 @@
 /* What a scheduler returns to issue nothing. It is then asked again in the next cycle. */
 enum { NO_WARP = 64 };
 
-/* What a scheduler can learn of one warp. */
+/* What a scheduler can learn of the warp in one slot. */
 struct warp_view {
+    bool is_present; /* false for an empty slot; the rest is then zero */
     uint64_t launch; /* its kernel's, counted from 1 */
     uint64_t cta;    /* its CTA's index in that grid */
     uint16_t id;     /* its slot in the SM, as in the origin of its memory accesses */
@@ -22,10 +23,9 @@ struct warp_view {
 /* The warps of one sub-core, by their slot in it. */
 struct warp_pool {
     uint64_t ready;       /* a mask of those that can issue in this cycle; never empty */
-    uint64_t occupied;    /* a mask of the slots that hold a warp */
     const uint64_t *ages; /* lower for a warp that came to the SM earlier */
     uint64_t cycle;
-    /* Describes the warp in an occupied slot. */
+    /* Describes the warp in a slot, from 0 to 63, whether it is ready or not. */
     struct warp_view (*view)(const struct warp_pool *pool, unsigned slot);
     const struct sub_core *sub_core; /* for `view` */
     const struct warp_scheduler *scheduler;
