@@ -35,13 +35,13 @@ static error_t parse(int key, char *value, struct argp_state *state)
 /* Gives the description to start from: a bundled GPU, then what the driver says of the real one, then --set. */
 static bool start_from_base(struct calibration *calibration, struct hardware_options *options, struct error *error)
 {
-    const struct card *card = calibration->card;
+    const struct real_gpu *real_gpu = calibration->real_gpu;
     if (!options->gpu)
-        options->gpu = hardware_nearest_bundled(card->capability);
+        options->gpu = hardware_nearest_bundled(real_gpu->capability);
     if (!options->gpu)
-        return error_set(error, "the %s is older than Volta, the first that Heddle models", card->name);
+        return error_set(error, "the %s is older than Volta, the first that Heddle models", real_gpu->name);
     bool is_good = read_hardware(&(struct hardware_options){.gpu = options->gpu}, calibration->hardware, error) &&
-                   take_properties(calibration->card, calibration->hardware, error);
+                   take_properties(calibration->real_gpu, calibration->hardware, error);
     for (size_t i = 0; is_good && i < options->setting_count; i++)
         is_good = hardware_set(calibration->hardware, options->settings[i], error);
     return is_good && simulator_check_hardware(calibration->hardware, error);
@@ -91,10 +91,10 @@ static bool keep_earlier_file(const char *path, struct error *error)
     return true;
 }
 
-static int calibrate(struct card *card, struct arguments *arguments)
+static int calibrate(struct real_gpu *real_gpu, struct arguments *arguments)
 {
     struct hardware hardware;
-    struct calibration calibration = {card, &hardware};
+    struct calibration calibration = {real_gpu, &hardware};
     struct error error;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" FILE_NAME, arguments->out);
@@ -102,7 +102,7 @@ static int calibrate(struct card *card, struct arguments *arguments)
         return fail(EXIT_USAGE, "%s", error.message);
     if (!folder_create(arguments->out, &error))
         return fail(EXIT_USAGE, "--out %s", error.message);
-    complain("probing the host's %s; what the probes cannot find is taken from %s", card->name,
+    complain("probing the host's %s; what the probes cannot find is taken from %s", real_gpu->name,
              arguments->hardware.gpu);
     if (!measure_real_gpu(&calibration, &error))
         return fail(EXIT_FAILURE, "%s", error.message);
@@ -128,8 +128,8 @@ int calibrate_command(int argc, char **argv)
     struct arguments arguments = {.out = DEFAULT_OUT};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     struct error error;
-    struct card *card = card_open(&error);
-    int status = card ? calibrate(card, &arguments) : fail(EXIT_FAILURE, "%s", error.message);
-    card_close(card);
+    struct real_gpu *real_gpu = real_gpu_open(&error);
+    int status = real_gpu ? calibrate(real_gpu, &arguments) : fail(EXIT_FAILURE, "%s", error.message);
+    real_gpu_close(real_gpu);
     return status;
 }

@@ -1,9 +1,9 @@
 /* `heddle replay`: runs the launches of a capture, with no program. */
+#include "tools/capture/replay.h"
 #include "cli/commands.h"
 #include "cli/common/ending.h"
 #include "cli/common/failure.h"
 #include "device/lifecycle.h"
-#include "tools/capture/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ struct job {
     struct run_options run;
     const char *file;
     struct simulation simulation;
-    struct capture *capture;
+    struct replay *replay;
     struct direct direct;
     uint64_t launches;
 };
@@ -39,7 +39,7 @@ static int replay_launches(struct job *job)
     for (;; job->launches++) {
         struct replayed_launch launch;
         if (!direct_open(&job->direct, job->simulation.simulator->system, &error) ||
-            !replay_next(job->capture, job->direct.context, &launch, &error))
+            !replay_next(job->replay, job->direct.context, &launch, &error))
             return fail(EXIT_USAGE, "cannot replay %s: %s", job->file, error.message);
         if (!launch.number)
             return EXIT_SUCCESS;
@@ -48,7 +48,7 @@ static int replay_launches(struct job *job)
                          : EXIT_FAILURE;
         if (status)
             return status;
-        replay_conclude(job->capture, job->direct.context);
+        replay_conclude(job->replay, job->direct.context);
         context_close(job->direct.context);
     }
 }
@@ -63,8 +63,8 @@ int replay_command(int argc, char **argv)
     struct job job = {.run.simulator.replays = true};
     struct error error;
     argp_parse(&parser, argc, argv, 0, NULL, &job);
-    job.capture = replay_open(job.file, &error);
-    if (!job.capture)
+    job.replay = replay_open(job.file, &error);
+    if (!job.replay)
         return fail(EXIT_USAGE, "cannot replay %s: %s", job.file, error.message);
     run_options_add_input(&job.run, job.file);
     int status = simulation_begin(&job.simulation, &job.run);
@@ -78,7 +78,7 @@ int replay_command(int argc, char **argv)
         fprintf(stderr,
                 "  %" PRIu64 " of %" PRIu64
                 " launches left the memory and had the instruction counts of their originals\n",
-                replay_matches(job.capture), job.launches);
-    capture_destroy(job.capture);
+                replay_matches(job.replay), job.launches);
+    replay_close(job.replay);
     return status;
 }

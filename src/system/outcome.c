@@ -13,7 +13,7 @@ struct outcome simulator_outcome_so_far(const struct simulator *simulator)
                               .totals = totals,
                               .is_timed = simulator->is_timed || totals.timed_kernels,
                               .host_seconds = host_seconds() - simulator->start_seconds,
-                              .real_gpu_name = simulator->offload ? simulator->offload->card->name : NULL,
+                              .real_gpu_name = simulator->offload ? simulator->offload->gpu->name : NULL,
                               .is_verified = simulator->options.verifies,
                               .state = results->state};
     size_t unfinished = results->records.count - results->finished.count;

@@ -9,6 +9,7 @@
 #include "engines/timed/timed_engine.h"
 #include "tools/capture/capture.h"
 #include "tools/check/check.h"
+#include "tools/region/region.h"
 #include "tools/sample/sampling.h"
 #include "tools/trace/observing.h"
 #include "tools/verify/verify.h"
@@ -126,7 +127,7 @@ static bool attach_timing(struct simulator *simulator, struct error *error)
     struct system *system = simulator->system;
     struct timed_engine_maker maker = {.make = provide_timed_engine, .self = simulator};
     simulator->timing = timing_attach(system, maker);
-    if (!simulator->timing || !selection_attach(system, &options->selection, simulator->is_timed))
+    if (!simulator->timing || !region_attach(system, &options->selection, simulator->is_timed))
         return out_of_memory(error);
     if (!simulator->is_timed)
         return true;

@@ -1,28 +1,36 @@
-/* Which launches are timed, in a run that is. The others run functionally. */
+/* A selection picks launches by name, number or NVTX range, as the arguments of --time and --capture do. It is no tool
+ * itself, but plain data that any tool may use. docs/guides/regions.md has the syntax. */
 #pragma once
 
 #include "device/core/system.h"
 
+enum selector_kind {
+    SELECT_KERNEL,     /* kernel:NAME */
+    SELECT_LAUNCHES,   /* launch:N-M, and all */
+    SELECT_NVTX_RANGE, /* range:NAME */
+    SELECT_PROFILED,   /* profiler: between cudaProfilerStart and cudaProfilerStop */
+};
+
+/* One argument of such an option. */
 struct selector {
-    enum { SELECT_KERNEL, SELECT_LAUNCHES, SELECT_RANGE, SELECT_PROFILED } kind;
-    const char *text, *pattern; /* as it was typed, and after its colon */
-    uint64_t first, last;
+    enum selector_kind kind;
+    const char *text;     /* as it was typed */
+    const char *pattern;  /* the name after its colon, which may have the shell's wildcards */
+    uint64_t first, last; /* the numbers of the launches, from 1 */
 };
 
-/* A zeroed struct times everything. */
+/* A zeroed struct has no selectors. */
 struct selection {
-    uint64_t fast_forward; /* launches to run functionally first */
-    bool samples;          /* of the launches that it chooses, some are timed and the rest projected */
     size_t count;
-    struct selector selectors[64]; /* if there are any, one must match */
+    struct selector selectors[64];
+
+    /* Only for the selection of what is timed (tools/region/region.h). */
+    uint64_t fast_forward; /* launches that are not timed, whatever the selectors say */
+    bool samples;          /* of the launches that are picked, some are timed and the rest projected */
 };
 
-/* The text must outlive the selection. */
+/* Parses one argument, and adds it to a selection. The text must outlive the selection. */
 bool selection_add(struct selection *selection, const char *text, struct error *error);
 
-/* A bit for each selector that matches a launch of a program's or a graph's. */
+/* A bit for each of a selection's selectors that matches a launch, which a program or a graph must have made. */
 uint64_t selection_matches(const struct selection *selection, const struct kernel_launch *launch);
-
-/* Adds to a system the hook client that decides which launches are timed: in a run that `is_timed`, those that the
- * selection picks, until a program switches the mode itself. Returns false when out of memory. */
-bool selection_attach(struct system *system, const struct selection *selection, bool is_timed);

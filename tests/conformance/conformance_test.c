@@ -3,7 +3,7 @@
  */
 #include "base/host/file.h"
 #include "conformance/case.h"
-#include "engines/native/card.h"
+#include "engines/native/driver/real_gpu.h"
 #include "support/rig.h"
 
 #include <glob.h>
@@ -20,8 +20,8 @@ struct bench {
     struct arena arena;
     char ptx[PTX_BYTES];
 
-    struct card *card;
-    card_address on_card;
+    struct real_gpu *card;
+    driver_address on_card;
     struct case_data from_card;
     FILE *lines;
 
@@ -33,7 +33,7 @@ static void close_bench(void *subject)
 {
     struct bench *bench = subject;
     arena_free(&bench->arena);
-    card_close(bench->card);
+    real_gpu_close(bench->card);
 }
 
 static struct bench *open_bench(void)
@@ -68,19 +68,19 @@ static const struct case_data *run_on_cpu(struct bench *bench, const struct conf
 /* False if the driver refuses it. */
 static bool run_on_card(struct bench *bench, const struct conformance_case *each)
 {
-    struct card *card = bench->card;
-    struct card_launch launch = {{CASE_CTAS, 1, 1}, {CASE_BLOCK, 1, 1}};
+    struct real_gpu *card = bench->card;
+    struct driver_launch launch = {{CASE_CTAS, 1, 1}, {CASE_BLOCK, 1, 1}};
     void *module = NULL, *function = NULL;
     case_fill(each, &bench->from_card);
     case_write_ptx(each, card->capability, card->ptx_version, bench->ptx, sizeof bench->ptx);
     bool is_taken =
-        card_load(card, bench->ptx, &module) && CARD_CALL(card, cuModuleGetFunction, &function, module, "k");
-    bool has_run = is_taken && CARD_CALL(card, cuMemcpyHtoD, bench->on_card, &bench->from_card, case_bytes(each)) &&
-                   CARD_CALL(card, cuLaunchKernelEx, &launch, function, (void *[]){&bench->on_card}, NULL) &&
-                   CARD_CALL(card, cuMemcpyDtoH, &bench->from_card, bench->on_card, case_bytes(each));
+        real_gpu_load_ptx(card, bench->ptx, &module) && DRIVER_CALL(card, cuModuleGetFunction, &function, module, "k");
+    bool has_run = is_taken && DRIVER_CALL(card, cuMemcpyHtoD, bench->on_card, &bench->from_card, case_bytes(each)) &&
+                   DRIVER_CALL(card, cuLaunchKernelEx, &launch, function, (void *[]){&bench->on_card}, NULL) &&
+                   DRIVER_CALL(card, cuMemcpyDtoH, &bench->from_card, bench->on_card, case_bytes(each));
     CHECK_THAT(has_run || (!is_taken && card->status == STATUS_INVALID_PTX), "%s: %s", each->name,
                card->failure.message);
-    CHECK(!module || CARD_CALL(card, cuModuleUnload, module));
+    CHECK(!module || DRIVER_CALL(card, cuModuleUnload, module));
     return is_taken;
 }
 
@@ -138,8 +138,8 @@ TEST(conformance, records_the_hosts_gpu)
     struct error error;
     char *text = NULL;
     size_t length = 0;
-    CHECK_THAT(bench->card = card_open(&error), "%s", error.message);
-    CHECK(CARD_CALL(bench->card, cuMemAlloc, &bench->on_card, sizeof(struct case_data)));
+    CHECK_THAT(bench->card = real_gpu_open(&error), "%s", error.message);
+    CHECK(DRIVER_CALL(bench->card, cuMemAlloc, &bench->on_card, sizeof(struct case_data)));
     CHECK(bench->lines = open_memstream(&text, &length));
     fprintf(bench->lines, "# Heddle conformance, format %d\n# %s, sm_%u, with a driver for PTX %u.%u\n",
             CONFORMANCE_FORMAT, bench->card->name, bench->card->capability, bench->card->ptx_version / 10,

@@ -1,5 +1,6 @@
 /* Kernels on the host's GPU, through the driver API. An outer Heddle is that GPU. */
-#include "engines/native/rewrite.h"
+#include "engines/native/code/properties.h"
+#include "engines/native/code/rewrite.h"
 #include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
 #include "ptx/test_target.h"
@@ -220,8 +221,11 @@ static void write_kernels(struct text image, size_t *count)
     FOR_EACH_ITEM(function, &module.functions) {
         struct compile_target target = test_target(CAPABILITY);
         struct kernel *kernel = (*function)->is_kernel ? kernel_compile(&module, *function, target, &error) : NULL;
-        struct rewriting rewriting = {&module, kernel, OLDER_VERSION, *count % 2 * ((uint64_t)SOME_ADDRESS << 24)};
-        if (kernel && !kernel_obstacle(kernel) && rewrite_kernel(&rewriting, &error))
+        struct rewriting rewriting = {.module = &module,
+                                      .kernel = kernel,
+                                      .newest_version = OLDER_VERSION,
+                                      .counters = *count % 2 * ((uint64_t)SOME_ADDRESS << 24)};
+        if (kernel && !kernel_why_not_native(kernel) && rewrite_kernel(&rewriting, &error))
             test_file(test_format("%zu.ptx", (*count)++), rewriting.ptx);
         arena_free(&rewriting.arena);
         kernel_free(kernel);

@@ -1,132 +1,166 @@
-/* The native engine. Its one grid has been started on the card, and it only waits for the end. */
+#include "engines/native/engine.h"
+
 #include "base/clocked/clock.h"
 #include "base/host/host_clock.h"
 #include "device/work/launch.h"
-#include "engines/native/native.h"
-#include "engines/native/rewrite.h"
-#include "engines/native/twin.h"
+#include "engines/native/code/rewrite.h"
 #include "exec/explain.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
+/* How long one call of `advance` waits. */
 #define SLICE_SECONDS 0.02
-#define EAGER_SECONDS 0.002
-/* Nothing stops a kernel on a card. If its program has gone, it gets so long to end by itself. */
+/* Most kernels are short, so for this long the engine polls without sleeping. */
+#define BUSY_WAIT_SECONDS 0.002
+/* Nothing can stop a kernel on a real GPU. If its program has gone, it gets so long to end by itself. */
 #define GRACE_SECONDS 2.0
 
-enum { NAP_MICROSECONDS = 50 };
+enum { SLEEP_MICROSECONDS = 50 };
 
 struct native_engine {
     struct engine engine;
     const struct offload *offload;
-    double start_seconds, stop_seconds;
-    struct tally tallies[TALLIES];
+    double start_seconds; /* the host's time when the grid started */
+    double stop_seconds;  /* the host's time when the grid was stopped, if it was */
+    struct warp_counter counters[WARP_COUNTERS];
 };
+
+static struct native_engine *native_engine_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct native_engine, engine);
+}
 
 static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 {
     (void)now_ps;
-    struct native_engine *self = (struct native_engine *)engine;
-    self->stop_seconds = host_seconds();
-    if (grid->stopped)
+    struct native_engine *self = native_engine_of(engine);
+    if (grid->stopped) {
+        self->stop_seconds = host_seconds();
         return;
-    self->start_seconds = self->stop_seconds;
+    }
+    self->start_seconds = host_seconds();
     grid->ctas_started = grid->cta_count;
+    /* This keeps the grid from being done until the real GPU is. */
     grid->stores_in_flight = 1;
 }
 
+/* Waits for at most one slice. Returns whether the grid has ended, or the GPU has been lost. */
+static bool wait_for_grid(const struct native_engine *self, const struct grid *grid)
+{
+    struct real_gpu *gpu = self->offload->gpu;
+    double end_seconds = host_seconds() + SLICE_SECONDS;
+    while (!gpu->is_lost) {
+        bool has_ended = DRIVER_CALL(gpu, cuEventQuery, gpu->end_event);
+        if (has_ended)
+            return true;
+        double now = host_seconds();
+        if (gpu->status != STATUS_NOT_READY)
+            real_gpu_abandon(gpu, NULL);
+        else if (grid->stopped && now > self->stop_seconds + GRACE_SECONDS)
+            real_gpu_abandon(gpu, "it still runs a kernel whose program has gone");
+        else if (now > end_seconds)
+            return false;
+        else if (now > self->start_seconds + BUSY_WAIT_SECONDS)
+            usleep(SLEEP_MICROSECONDS);
+    }
+    return true;
+}
+
+/* The fault that gives the program the same error as the driver has given Heddle. */
 static enum fault_kind fault_of(enum status status)
 {
-    for (enum fault_kind kind = FAULT_ILLEGAL_ADDRESS; kind < FAULT_HOST_MEMORY; kind++)
-        if (fault_status(kind) == status)
-            return kind;
+    static const enum fault_kind kinds[] = {
+        FAULT_ILLEGAL_ADDRESS, FAULT_MISALIGNED, FAULT_ADDRESS_SPACE, FAULT_ILLEGAL_INSTRUCTION,
+        FAULT_INVALID_PC,      FAULT_ASSERT,     FAULT_DEADLOCK};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (fault_status(kinds[i]) == status)
+            return kinds[i];
     return FAULT_TRAP;
 }
 
-static void note_fault(struct grid *grid, const struct card *card)
+/* Stops a grid during which the real GPU was lost. */
+static void note_fault(struct grid *grid, const struct real_gpu *gpu)
 {
     char name[256];
     kernel_display_name(grid->launch.kernel->function->name, name, sizeof name);
     error_write(&grid->message, "kernel %s failed on the host's GPU: %s; --check may find its line", name,
-                card->failure.message);
-    grid->fault = fault_of(card->status);
+                gpu->failure.message);
+    grid->fault = fault_of(gpu->status);
     grid->stopped = true;
 }
 
-static void read_tallies(struct native_engine *self, struct card *card, struct grid *grid)
+/* Adds the instructions that a grid has counted on the real GPU to its record. */
+static void read_counters(struct native_engine *self, struct grid *grid)
 {
-    size_t count = MIN(grid->cta_count * grid->launch.warps_per_cta, TALLIES);
-    if (!CARD_CALL(card, cuMemcpyDtoH, self->tallies, card->scratch, count * sizeof *self->tallies))
+    struct real_gpu *gpu = self->offload->gpu;
+    size_t count = MIN(grid->cta_count * grid->launch.warps_per_cta, WARP_COUNTERS);
+    if (!DRIVER_CALL(gpu, cuMemcpyDtoH, self->counters, gpu->scratch, count * sizeof *self->counters))
         return;
-    for (const struct tally *tally = self->tallies; tally < self->tallies + count; tally++) {
-        grid->record->counters.warp_instructions += tally->warp_instructions;
-        grid->record->counters.thread_instructions += tally->thread_instructions;
-        grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, tally->warp_instructions);
+    for (const struct warp_counter *counter = self->counters; counter < self->counters + count; counter++) {
+        grid->record->counters.warp_instructions += counter->warp_instructions;
+        grid->record->counters.thread_instructions += counter->thread_instructions;
+        grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, counter->warp_instructions);
     }
 }
 
-/* Where anything is timed, the card's speed must not show, so a kernel takes a nominal cycle for each warp. */
-static uint64_t duration_ps(const struct native_engine *self, struct card *card, const struct grid *grid)
+/* How long a grid is taken to have run. In a run that must repeat exactly, the real GPU's speed must not show, so each
+ * warp takes one scheduler for one cycle. */
+static uint64_t duration_ps(struct real_gpu *gpu, const struct grid *grid)
 {
-    const struct sm_config *sm = &grid->launch.hardware->sm;
     float milliseconds = 0;
-    if (!self->offload->system->is_repeatable &&
-        CARD_CALL(card, cuEventElapsedTime, &milliseconds, card->events[0], card->events[1]))
+    bool may_measure = !launch_of(&grid->launch)->context->system->is_repeatable;
+    if (may_measure && DRIVER_CALL(gpu, cuEventElapsedTime, &milliseconds, gpu->start_event, gpu->end_event))
         return (uint64_t)((double)milliseconds * 1e9);
-    return cycle_to_ps(ceil_div(grid->cta_count * grid->launch.warps_per_cta, sm->count * sm->sub_cores), sm->hertz);
+    const struct sm_config *sm = &grid->launch.hardware->sm;
+    uint64_t warps = grid->cta_count * grid->launch.warps_per_cta;
+    return cycle_to_ps(ceil_div(warps, sm->count * sm->sub_cores), sm->hertz);
 }
 
-/* Counts a grid that the card has finished, and returns how long it is taken to have run. */
-static uint64_t finish(struct native_engine *self, struct card *card, struct grid *grid)
+/* Takes the results of a grid that the real GPU has finished, and returns how long it is taken to have run. */
+static uint64_t take_results(struct native_engine *self, struct grid *grid)
 {
-    if (self->offload->options.is_for_trials || grid->stopped)
-        return 0;
+    const struct offload *offload = self->offload;
     grid->record->counters.ctas = grid->cta_count;
-    if (self->offload->options.counts_instructions)
-        read_tallies(self, card, grid);
-    uint64_t ps = duration_ps(self, card, grid);
-    twin_merge_shown_pages(twin_of(card, &launch_of(&grid->launch)->context->memory));
+    if (offload->options.counts_instructions)
+        read_counters(self, grid);
+    uint64_t ps = duration_ps(offload->gpu, grid);
+    replica_merge_host_visible(replica_of(&offload->replicas, &launch_of(&grid->launch)->context->memory));
     return ps;
 }
 
 static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_ps)
 {
-    struct native_engine *self = (struct native_engine *)engine;
-    struct card *card = self->offload->card;
+    struct native_engine *self = native_engine_of(engine);
     struct grid *grid = engine->grids;
     if (!grid)
         return limit_ps;
-    double end_seconds = host_seconds() + SLICE_SECONDS;
-    while (!CARD_CALL(card, cuEventQuery, card->events[1]) && !card->is_lost) {
-        double now = host_seconds();
-        if (card->status != STATUS_NOT_READY)
-            card_abandon(card, NULL);
-        else if (grid->stopped && now > self->stop_seconds + GRACE_SECONDS)
-            card_abandon(card, "it still runs a kernel whose program has gone");
-        else if (now > end_seconds)
-            return now_ps;
-        else if (now > self->start_seconds + EAGER_SECONDS)
-            usleep(NAP_MICROSECONDS);
-    }
-    if (card->is_lost && !grid->stopped)
-        note_fault(grid, card);
+    bool is_over = wait_for_grid(self, grid);
+    if (!is_over)
+        return now_ps;
+    if (self->offload->gpu->is_lost && !grid->stopped)
+        note_fault(grid, self->offload->gpu);
     grid->stores_in_flight = 0;
-    return now_ps + finish(self, card, grid);
+    if (grid->stopped || launch_of(&grid->launch)->is_trial)
+        return now_ps;
+    return now_ps + take_results(self, grid);
 }
 
+/* A grid has no waiting CTAs here. */
 static bool has_room_for(const struct engine *engine, const struct grid *grid)
 {
-    (void)engine, (void)grid;
+    (void)engine;
+    (void)grid;
     return false;
 }
 
-/* Freeing what a running kernel uses would wait for it. */
+/* Freeing what a running kernel uses would wait for it, so the GPU is given up instead. */
 static void destroy(struct engine *engine)
 {
+    struct native_engine *self = native_engine_of(engine);
     if (engine->grids)
-        card_abandon(((struct native_engine *)engine)->offload->card, "the run is over");
-    free(engine);
+        real_gpu_abandon(self->offload->gpu, "the run is over");
+    free(self);
 }
 
 struct engine *native_engine_create(const struct offload *offload)

@@ -8,13 +8,13 @@
 /* One calibration. The caller owns the GPU and the hardware, and calls the functions below in their order. From
  * measure_real_gpu on, the hardware must pass its checks, and it goes on doing so. */
 struct calibration {
-    struct card *card;
+    struct real_gpu *real_gpu;
     struct hardware *hardware;
     double on_real_gpu[PROBE_COUNT], on_model[PROBE_COUNT]; /* each probe's figure */
 };
 
 /* Sets the hardware's sizes, counts and clocks to what the driver says of the real GPU. */
-bool take_properties(struct card *card, struct hardware *hardware, struct error *error);
+bool take_properties(struct real_gpu *real_gpu, struct hardware *hardware, struct error *error);
 
 /* Runs every probe on the real GPU, and keeps its figures. */
 bool measure_real_gpu(struct calibration *calibration, struct error *error);

@@ -40,7 +40,8 @@ static bool close_machine(struct machine *machine, struct error *error)
 
 bool measure_real_gpu(struct calibration *calibration, struct error *error)
 {
-    struct machine *machine = real_machine_open(calibration->card, probes_memory_bytes(calibration->hardware), error);
+    struct machine *machine =
+        real_machine_open(calibration->real_gpu, probes_memory_bytes(calibration->hardware), error);
     if (!machine)
         return false;
     for (size_t i = 0; i < PROBE_COUNT; i++)
@@ -50,7 +51,7 @@ bool measure_real_gpu(struct calibration *calibration, struct error *error)
     return calibration->on_real_gpu[PROBE_L2_LATENCY] > calibration->on_real_gpu[PROBE_L1_LATENCY] + 1 ||
            error_set(error,
                      "the %s's clock shows no time for loads; a Heddle that stands for it must be in timing mode",
-                     calibration->card->name);
+                     calibration->real_gpu->name);
 }
 
 void infer_partitions(struct calibration *calibration)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/hardware.h"
-#include "engines/native/card.h"
+#include "engines/native/driver/real_gpu.h"
 
 enum { PROBE_PARAMETERS = 4, NO_CARVE_OUT_PREFERENCE = -1 };
 
@@ -37,7 +37,7 @@ struct machine {
 extern const char probes_ptx[];
 
 /* Opens a machine on the real GPU, which must outlive it. Returns null on failure. */
-struct machine *real_machine_open(struct card *card, uint64_t memory_bytes, struct error *error);
+struct machine *real_machine_open(struct real_gpu *real_gpu, uint64_t memory_bytes, struct error *error);
 
 /* Opens a machine that simulates some hardware, which must outlive it. Returns null on failure. */
 struct machine *model_machine_open(const struct hardware *hardware, uint64_t memory_bytes, struct error *error);

@@ -1,24 +1,25 @@
-#include "engines/native/rewrite.h"
+#include "engines/native/code/rewrite.h"
 
 #include "ptx/parse/body.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Text that grows in the arena. */
 typedef LIST(char) characters;
 
 struct rewriter {
     struct rewriting *job;
     struct arena *arena;
-    characters declarations, definitions;
-    struct text_map declared;
+    characters declarations, definitions; /* the two parts of the new module */
+    struct text_map declared;             /* the shared variables that `declarations` has */
 
-    /* Of the function in hand. */
+    /* Of the function that is being rewritten. */
     const struct unit *unit;
     const char *copied; /* the source is in `body` up to here */
     characters prologue, body;
     struct text_map address_registers; /* the global and constant variables that the prologue has a register for */
-    unsigned uncounted;
+    unsigned uncounted;                /* instructions since the last code that counts them */
 };
 
 static void add(struct rewriter *self, characters *to, struct text text)
@@ -37,19 +38,21 @@ PRINTF_LIKE(3) static void add_format(struct rewriter *self, characters *to, con
     vsnprintf(text, length + 1, format, again);
     va_end(again);
     va_end(arguments);
-    add(self, to, (struct text){text, length});
+    add(self, to, (struct text){.start = text, .length = length});
 }
 
+/* The arguments of a "%.*s" that prints all of a text, however long. */
 #define WHOLE(text) (int)(text).length, (text).start
 
 static struct text text_in(characters list)
 {
-    return (struct text){list.items, list.count};
+    return (struct text){.start = list.items, .length = list.count};
 }
 
+/* Copies the source into the new body, unchanged, as far as some place. */
 static void copy_up_to(struct rewriter *self, const char *place)
 {
-    add(self, &self->body, (struct text){self->copied, (size_t)(place - self->copied)});
+    add(self, &self->body, (struct text){.start = self->copied, .length = (size_t)(place - self->copied)});
     self->copied = place;
 }
 
@@ -63,10 +66,11 @@ static void replace(struct rewriter *self, struct text piece, struct text replac
 
 /* Counting */
 
-/* Of the lanes that are together, the lowest counts for the warp. */
+/* Adds code that counts the basic block which ends here, in two registers of each thread. Of the lanes that are
+ * together, the lowest counts for the warp. */
 static void count_block(struct rewriter *self)
 {
-    if (self->job->tallies && self->uncounted)
+    if (self->job->counters && self->uncounted)
         add_format(self, &self->body,
                    "{ .reg .b32 heddle_a, heddle_b; .reg .pred heddle_leads; activemask.b32 heddle_a;"
                    " mov.u32 heddle_b, %%lanemask_lt; and.b32 heddle_a, heddle_a, heddle_b;"
@@ -76,6 +80,7 @@ static void count_block(struct rewriter *self)
     self->uncounted = 0;
 }
 
+/* Adds code that appends the three axes of a position, such as %tid, to the index in heddle_i. */
 static void add_linear_index(struct rewriter *self, const char *position, const char *extent)
 {
     for (const char *axis = "zyx"; *axis; axis++)
@@ -85,9 +90,10 @@ static void add_linear_index(struct rewriter *self, const char *position, const 
                    extent, *axis, position, *axis);
 }
 
-static void hand_in_counts(struct rewriter *self)
+/* Adds code that moves a thread's counts to its warp's counter in memory, before it leaves a function. */
+static void flush_counts(struct rewriter *self)
 {
-    if (!self->job->tallies)
+    if (!self->job->counters)
         return;
     add_format(self, &self->body,
                "{ .reg .b32 heddle_a, heddle_b, heddle_i; .reg .b64 heddle_at, heddle_n; mov.u32 heddle_i, 0;");
@@ -98,11 +104,12 @@ static void hand_in_counts(struct rewriter *self)
                " cvt.u64.u32 heddle_n, heddle_warps; red.global.add.u64 [heddle_at], heddle_n;"
                " cvt.u64.u32 heddle_n, heddle_threads; red.global.add.u64 [heddle_at+8], heddle_n;"
                " mov.u32 heddle_warps, 0; mov.u32 heddle_threads, 0; }\n",
-               lowest_bit(TALLIES), sizeof(struct tally), self->job->tallies);
+               lowest_bit(WARP_COUNTERS), sizeof(struct warp_counter), self->job->counters);
 }
 
 /* Names */
 
+/* Declares a shared variable in the new module, unless that has it. */
 static void declare_shared(struct rewriter *self, struct variable *variable)
 {
     const struct variable *earlier = text_map_find(&self->declared, variable->name);
@@ -195,7 +202,7 @@ static void rewrite_instruction(struct rewriter *self, const struct instruction 
     if (leaves || text_is(name, "bra") || text_is(name, "brx"))
         count_block(self);
     if (leaves)
-        hand_in_counts(self);
+        flush_counts(self);
     if (text_is(name, "mul"))
         keep_product_apart(self, &instruction->mnemonic);
     rewrite_constant_space(self, &instruction->mnemonic);
@@ -226,16 +233,18 @@ static void rewrite_body(struct rewriter *self, const struct body *body)
     }
     copy_up_to(self, body->text.start + body->text.length);
     count_block(self);
-    hand_in_counts(self);
+    flush_counts(self);
 }
 
+/* Adds one function to the new module. */
 static void rewrite_function(struct rewriter *self, const struct function *function)
 {
-    struct text head = {function->ptx->head, (size_t)(function->body - function->ptx->head)};
-    self->prologue.count = self->body.count = 0;
+    struct text head = {.start = function->ptx->head, .length = (size_t)(function->body - function->ptx->head)};
+    self->prologue.count = 0;
+    self->body.count = 0;
     self->unit = function->unit;
     self->address_registers = (struct text_map){0};
-    if (self->job->tallies)
+    if (self->job->counters)
         add_format(self, &self->prologue,
                    ".reg .b32 heddle_warps, heddle_threads; mov.u32 heddle_warps, 0; mov.u32 heddle_threads, 0;\n");
     struct body body;
@@ -247,13 +256,13 @@ static void rewrite_function(struct rewriter *self, const struct function *funct
                WHOLE(head), WHOLE(text_in(self->prologue)), WHOLE(text_in(self->body)));
 }
 
-/* Toolkits write their newest version whatever a kernel uses, and an older driver refuses that. */
+/* Writes the whole of the new module. */
 static void write_module(struct rewriter *self)
 {
     enum { VERSION_WITH_ACTIVEMASK = 62 };
     struct rewriting *job = self->job;
     const struct unit *newest = job->kernel->function->unit;
-    unsigned version = job->tallies ? VERSION_WITH_ACTIVEMASK : 0;
+    unsigned version = job->counters ? VERSION_WITH_ACTIVEMASK : 0;
     characters all = {0};
     FOR_EACH_ITEM(routine, &job->kernel->routines) {
         const struct unit *unit = (*routine)->function->unit;
@@ -261,6 +270,7 @@ static void write_module(struct rewriter *self)
         version = MAX(version, unit->version);
         rewrite_function(self, (*routine)->function);
     }
+    /* Toolkits write their newest version whatever a kernel uses, and an older driver refuses that. */
     version = MIN(version, job->newest_version);
     add_format(self, &all, ".version %u.%u\n.target %.*s\n.address_size 64\n", version / 10, version % 10,
                WHOLE(newest->target_name));
@@ -269,7 +279,7 @@ static void write_module(struct rewriter *self)
                ".param .b64 function, .param .b64 width);\n");
     add(self, &all, text_in(self->declarations));
     add(self, &all, text_in(self->definitions));
-    add(self, &all, (struct text){"", 1});
+    add(self, &all, (struct text){.start = "", .length = 1});
     job->ptx = all.items;
 }
 
@@ -278,7 +288,7 @@ bool rewrite_kernel(struct rewriting *rewriting, struct error *error)
     struct escape escape = {.error = error};
     rewriting->arena.escape = &escape;
     if (!setjmp(escape.target))
-        write_module(&(struct rewriter){rewriting, &rewriting->arena});
+        write_module(&(struct rewriter){.job = rewriting, .arena = &rewriting->arena});
     rewriting->arena.escape = NULL;
     return rewriting->ptx;
 }
