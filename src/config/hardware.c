@@ -53,18 +53,6 @@ void hardware_flatten(struct hardware *hardware)
         hardware->plugins[i].layer = BASE_LAYER;
 }
 
-bool hardware_check(const struct hardware *hardware, struct error *error)
-{
-    FOR_EACH_PARAMETER(parameter) {
-        if (parameter_origin(hardware, parameter)->rank)
-            continue;
-        hardware_blame(hardware, "name", error, "%s is not given; add it, or start from a GPU with extends=\"a100\"",
-                       parameter->path);
-        return false;
-    }
-    return true;
-}
-
 void hardware_blame(const struct hardware *hardware, const char *paths, struct error *error, const char *format, ...)
 {
     const struct origin *latest = &hardware->origins[0];

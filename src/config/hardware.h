@@ -158,9 +158,6 @@ bool hardware_vary(struct hardware *hardware, const char *assignment, struct err
 /* Makes the hardware as it stands the base layer, as if it had been written out and read again. */
 void hardware_flatten(struct hardware *hardware);
 
-/* Refuses hardware that lacks a parameter. */
-bool hardware_check(const struct hardware *hardware, struct error *error);
-
 /* Writing */
 
 /* Writes a `struct hardware` as a file that stands alone, for `config show` and a run's config.xml. */

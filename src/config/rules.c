@@ -111,9 +111,22 @@ bool hardware_ignores(const struct hardware *hardware, hardware_rules *rules, co
     return true;
 }
 
+/* Refuses hardware that lacks a parameter, before any rule looks at it. */
+static bool check_is_complete(const struct hardware *hardware, struct error *error)
+{
+    FOR_EACH_PARAMETER(parameter) {
+        if (parameter_origin(hardware, parameter)->rank)
+            continue;
+        hardware_blame(hardware, "name", error, "%s is not given; add it, or start from a GPU with extends=\"a100\"",
+                       parameter->path);
+        return false;
+    }
+    return true;
+}
+
 bool hardware_check_rules(const struct hardware *hardware, hardware_rules *rules, struct error *error)
 {
-    if (!hardware_check(hardware, error))
+    if (!check_is_complete(hardware, error))
         return false;
     struct findings findings = apply_rules(hardware, rules, NULL);
     if (findings.impossible_paths) {

@@ -16,8 +16,8 @@ struct network_plan {
 };
 
 struct network {
-    struct router_array routers;
     const struct network_plan *plan;
+    struct router_array routers;
 };
 
 /* The rules of the network and of its chosen policies, for hardware_check_rules. */
