@@ -36,7 +36,7 @@ void op_append_place(const struct op *op, struct error *error)
 {
     const struct source_place *place = op->source;
     if (!place || !place->own.file) {
-        error_append(error, " (%s:%u)", op->unit->name, op->ptx_line);
+        error_append(error, " (%s:%u)", op->code_file, op->code_line);
         return;
     }
     error_append(error, " (%s:%u", file_name(place->own.file), place->own.line);

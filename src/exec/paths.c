@@ -155,13 +155,13 @@ void paths_pass_barrier(struct warp *warp, uint32_t ayes, uint32_t voters)
     }
 }
 
-/* Gathers the operand and the member mask of each lane that waits at an instruction of this form. */
-static uint32_t gather_members(struct warp *warp, const struct form *form, uint32_t *values, uint32_t *members)
+/* Gathers the operand and the member mask of each lane that waits at an operation with this opcode. */
+static uint32_t gather_members(struct warp *warp, enum opcode opcode, uint32_t *values, uint32_t *members)
 {
     uint32_t present = 0;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
         const struct op *op = &warp->code[path->op];
-        if (path->wait != WAIT_MEMBERS || op->form != form)
+        if (path->wait != WAIT_MEMBERS || op->opcode != opcode)
             continue;
         select_frame(warp, path->frame);
         present |= path->lanes;
@@ -175,10 +175,10 @@ static uint32_t gather_members(struct warp *warp, const struct form *form, uint3
 }
 
 /* Performs a collective instruction for the waiting lanes whose members all wait with the same mask. */
-static bool complete_collective(struct warp *warp, const struct form *form)
+static bool complete_collective(struct warp *warp, enum opcode opcode)
 {
     uint32_t values[2 * WARP_SIZE] = {0}, members[WARP_SIZE] = {0}, complete = 0;
-    uint32_t present = gather_members(warp, form, values, members);
+    uint32_t present = gather_members(warp, opcode, values, members);
     FOR_EACH_BIT(lane, present) {
         uint32_t with_same_mask = present & lanes_equal_to(members, members[lane]);
         if (!(members[lane] & ~with_same_mask))
@@ -206,7 +206,7 @@ static bool complete_collective(struct warp *warp, const struct form *form)
 static bool complete_any_collective(struct warp *warp)
 {
     for (unsigned i = 0; i < warp->path_count; i++)
-        if (warp->paths[i].wait == WAIT_MEMBERS && complete_collective(warp, warp->code[warp->paths[i].op].form))
+        if (warp->paths[i].wait == WAIT_MEMBERS && complete_collective(warp, warp->code[warp->paths[i].op].opcode))
             return true;
     return false;
 }

@@ -1,4 +1,5 @@
-/* The interface through which a kernel reaches the device. */
+/* The interface through which a kernel reaches the device: for its output, its heap and CUDA's device runtime. The
+ * device implements it, and gives it to each launch. */
 #pragma once
 
 #include "base/util.h"
@@ -51,8 +52,9 @@ struct runtime_call {
     enum runtime_function function;
     bool has_own_stream; /* it was built with --default-stream per-thread */
     const struct launch *launch;
-    uint64_t cta, cycle;
-    uint32_t thread;
+    uint64_t cta;              /* its index in the grid */
+    uint64_t cycle;            /* by the calling warp's clock */
+    uint32_t thread;           /* its index in the CTA */
     const uint64_t *arguments; /* a structure takes a word for each eight bytes */
     /* Moves bytes to or from a generic address of the thread's. False after a fault. */
     bool (*transfer)(const struct runtime_call *call, uint64_t address, void *data, size_t bytes, bool writes);
@@ -60,8 +62,12 @@ struct runtime_call {
 
 /* Several host threads may call these at once. */
 struct kernel_services {
+    /* Writes to the program's standard output, or its standard error. */
     void (*print)(struct kernel_services *services, bool is_error, const char *text, size_t length);
-    uint64_t (*allocate)(struct kernel_services *services, uint64_t bytes); /* 0 when the heap is full */
+    /* Takes bytes from the device's heap, for malloc. 0 when the heap is full. */
+    uint64_t (*allocate)(struct kernel_services *services, uint64_t bytes);
+    /* Gives them back, for free. False if `allocate` did not give that address. */
     bool (*release)(struct kernel_services *services, uint64_t address);
+    /* Performs a call to the device runtime, and returns its result. */
     uint64_t (*call_runtime)(struct kernel_services *services, const struct runtime_call *call);
 };

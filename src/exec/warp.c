@@ -37,7 +37,7 @@ static bool grow_local_memory(struct warp *warp, uint32_t bytes)
 }
 
 /* Each grows by half at least, so that deep recursion copies little. */
-__attribute__((weak)) bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes)
+bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_bytes)
 {
     if (register_slots > warp->register_slots &&
         !grow_registers(warp, MAX(register_slots, warp->register_slots * 3 / 2)))

@@ -43,6 +43,8 @@ struct video_selector {
 /* A video operation has an array of selectors, one for each of these operands. */
 enum { SELECT_D, SELECT_A, SELECT_B, SELECT_C, SELECTORS };
 
+enum { MAX_CUSTOM_INPUTS = 4 };
+
 /* OP_custom */
 struct custom_op {
     struct plugin *plugin;

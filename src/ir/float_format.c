@@ -1,12 +1,19 @@
 #include "ir/float_format.h"
 
+#include <fenv.h>
+
 static const struct format {
     int exponent_bits, fraction_bits;
     int padding_bits; /* below the fraction */
     bool finite_only; /* the top exponent holds numbers too, and one NaN */
 } formats[TYPE_COUNT] = {
-    [TYPE_e4m3] = {4, 3, 0, true}, [TYPE_e5m2] = {5, 2}, [TYPE_f16] = {5, 10},  [TYPE_bf16] = {8, 7},
-    [TYPE_tf32] = {8, 10, 13},     [TYPE_f32] = {8, 23}, [TYPE_f64] = {11, 52},
+    [TYPE_e4m3] = {.exponent_bits = 4, .fraction_bits = 3, .finite_only = true},
+    [TYPE_e5m2] = {.exponent_bits = 5, .fraction_bits = 2},
+    [TYPE_f16] = {.exponent_bits = 5, .fraction_bits = 10},
+    [TYPE_bf16] = {.exponent_bits = 8, .fraction_bits = 7},
+    [TYPE_tf32] = {.exponent_bits = 8, .fraction_bits = 10, .padding_bits = 13},
+    [TYPE_f32] = {.exponent_bits = 8, .fraction_bits = 23},
+    [TYPE_f64] = {.exponent_bits = 11, .fraction_bits = 52},
 };
 
 static int bias(const struct format *format)
@@ -27,11 +34,13 @@ static uint64_t overflow_code(const struct format *format)
 
 enum rounding op_rounding(const struct op *op)
 {
-    return op_has(op, MOD_rz) || op_has(op, MOD_rzi)   ? ROUND_TO_ZERO
-           : op_has(op, MOD_rm) || op_has(op, MOD_rmi) ? ROUND_DOWN
-           : op_has(op, MOD_rp) || op_has(op, MOD_rpi) ? ROUND_UP
-           : op_has(op, MOD_rna)                       ? ROUND_NEAREST_AWAY
-                                                       : ROUND_NEAREST_EVEN;
+    if (op_has(op, MOD_rz) || op_has(op, MOD_rzi))
+        return ROUND_TO_ZERO;
+    if (op_has(op, MOD_rm) || op_has(op, MOD_rmi))
+        return ROUND_DOWN;
+    if (op_has(op, MOD_rp) || op_has(op, MOD_rpi))
+        return ROUND_UP;
+    return op_has(op, MOD_rna) ? ROUND_NEAREST_AWAY : ROUND_NEAREST_EVEN;
 }
 
 double float_decode(enum ptx_type type, uint64_t bits)
@@ -54,6 +63,7 @@ double float_decode(enum ptx_type type, uint64_t bits)
     return bits & sign_bit(format) ? -value : value;
 }
 
+/* Whether a magnitude is rounded up. `lost` is what did not fit, and `half` is half of the last place kept. */
 static bool rounds_away(enum rounding rounding, bool negative, bool odd, uint64_t lost, uint64_t half)
 {
     switch (rounding) {
@@ -131,6 +141,26 @@ double fused_for_narrowing(double a, double b, double c, enum rounding rounding)
     if (!isfinite(sum) || lost == 0 || bits & 1)
         return sum;
     return double_of_bits((lost > 0) == (sum > 0) ? bits + 1 : bits - 1);
+}
+
+void set_host_rounding(enum rounding rounding)
+{
+    switch (rounding) {
+    case ROUND_DOWN: fesetround(FE_DOWNWARD); break;
+    case ROUND_UP: fesetround(FE_UPWARD); break;
+    case ROUND_TO_ZERO: fesetround(FE_TOWARDZERO); break;
+    default: fesetround(FE_TONEAREST);
+    }
+}
+
+/* The volatile objects pin the arithmetic between the two changes of mode. */
+double fused_double(double a, double b, double c, enum rounding rounding)
+{
+    volatile double x = a, y = b, z = c;
+    set_host_rounding(rounding);
+    volatile double result = fma(x, y, z);
+    set_host_rounding(ROUND_NEAREST_EVEN);
+    return result;
 }
 
 uint64_t float_finish(const struct op *op, enum ptx_type format, double value, bool flushes)

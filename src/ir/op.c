@@ -87,7 +87,7 @@ bool op_is_plain_integer(const struct op *op)
     unsigned bits = type_bits(op->type);
     if (type_is_float(op->type) || type_elements(op->type) > 1 || (bits != 32 && bits != 64))
         return false;
-    if (op->out_count != 1 || op->out[0].slots != bits / 32)
+    if (op->out_count != 1 || op->out[0].slots != type_slots(op->type))
         return false;
     return !op_has_effect(op, EFFECT_READS_CARRY) && !op_has(op, MOD_sat) && !op_has(op, MOD_hi);
 }

@@ -104,16 +104,10 @@ struct op {
     const char *mnemonic;              /* see op_mnemonic */
     const char *code_file;             /* the name of the file of PTX, or other code, that holds its instruction */
     const struct source_place *source; /* the line of CUDA C++ that it was compiled from, or null */
-    union {
-        uint32_t code_line; /* in `code_file` */
-        uint32_t ptx_line;  /* GOING */
-    };
-    bool is_for_debugging; /* its code was compiled with nvcc -G */
+    uint32_t code_line;                /* in `code_file` */
+    bool is_for_debugging;             /* its code was compiled with nvcc -G */
 
     struct op_notes *notes; /* for the checker (ir/notes.h), or null */
-
-    const struct form *form; /* GOING */
-    const struct unit *unit; /* GOING */
 };
 
 #define NO_JOIN UINT32_MAX
@@ -213,9 +207,3 @@ static inline const uint32_t *op_targets(const struct op *op, size_t *count)
 /* The instruction as its front end spelled it, without operands, such as "ld.global.f32". It is only for traces and
  * listings. op->mnemonic points to it inside a longer text; if that is null, this gives the opcode's name. */
 struct text op_mnemonic(const struct op *op);
-
-/* GOING: ask for a modifier. */
-static inline bool opcode_says(const struct op *op, const char *word)
-{
-    return op->mnemonic && memmem(op->mnemonic, strcspn(op->mnemonic, " \t\r\n;"), word, strlen(word));
-}

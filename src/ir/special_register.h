@@ -46,18 +46,10 @@ enum special_kind {
 /* The lanes that a SPECIAL_LANE_MASK holds, as seen from the lane that reads it. */
 enum lane_mask_part { LANES_BELOW = 1, LANE_OWN = 2, LANES_ABOVE = 4 };
 
-struct warp;
-
 struct special_register {
     const char *name, *suffix; /* for listings and messages only, such as "%tid" and "x" */
-    /* GOING: use the kind. */
-    uint64_t (*uniform)(struct warp *warp, unsigned axis);
-    const uint32_t *(*per_lane)(const struct warp *warp, unsigned axis, uint32_t *scratch);
-    unsigned axis; /* or the other number that its kind needs */
-    bool reads_time;
-    uint8_t least_target;
-    bool uses_reserved_shared;
     enum special_kind kind;
+    unsigned axis; /* or the other number that its kind needs */
 };
 
 /* Whether all the lanes of a warp read the same value from it. */

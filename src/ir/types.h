@@ -1,8 +1,9 @@
-/* PTX's data types and state spaces. */
+/* The types of an operation's values, and the state spaces that its addresses lie in. They have PTX's names. */
 #pragma once
 
 #include "base/text.h"
 
+/* CLASS_BITS is for values that are only moved, or worked on bit by bit. */
 enum type_class { CLASS_BITS, CLASS_UNSIGNED, CLASS_SIGNED, CLASS_FLOAT, CLASS_PREDICATE };
 
 /* X(name, bits, class, the type of one packed element, or the type that computes alike) */
@@ -52,35 +53,49 @@ struct type_info {
     const char *name;
     unsigned bits;
     enum type_class class;
-    enum ptx_type element;
+    enum ptx_type element; /* of a packed type; for any other, the type that computes alike, such as u32 for b32 */
 };
 
+/* The rows of the list above, by type. */
 extern const struct type_info ptx_types[TYPE_COUNT];
 
+/* The type that has a name such as "f32", or TYPE_NONE. */
 enum ptx_type type_named(struct text name);
+
+/* The first type in the list that has a class and a size, or TYPE_NONE. */
 enum ptx_type type_with(enum type_class class, unsigned bits);
 
+/* The size of a type in bits. A predicate has one. */
 static inline unsigned type_bits(enum ptx_type type)
 {
     return ptx_types[type].bits;
 }
 
+/* The size of a type in whole bytes. */
 static inline unsigned type_bytes(enum ptx_type type)
 {
     return (ptx_types[type].bits + 7) / 8;
 }
 
+/* The slots of a register that holds a value of a type. */
+static inline uint8_t type_slots(enum ptx_type type)
+{
+    return (uint8_t)ceil_div(type_bits(type), 32);
+}
+
+/* Whether a type is a signed integer, or a pair of them. */
 static inline bool type_is_signed(enum ptx_type type)
 {
     return ptx_types[type].class == CLASS_SIGNED;
 }
 
+/* Whether a type is a floating-point number, or a pair of them. */
 static inline bool type_is_float(enum ptx_type type)
 {
     return ptx_types[type].class == CLASS_FLOAT;
 }
 
-/* 2 for a packed type, else 1. */
+/* The elements that a type holds: 2 for a packed type, else 1. */
 static inline unsigned type_elements(enum ptx_type type)
 {
     return type_bits(type) > type_bits(ptx_types[type].element) ? 2 : 1;
@@ -104,9 +119,10 @@ enum __attribute__((packed)) space {
     SPACE_COUNT
 };
 
+/* The spaces' names, for messages. */
 extern const char *const space_names[SPACE_COUNT];
 
-/* SPACE_GENERIC if the word names no space. A "::" qualifier is ignored. */
+/* The space that a word such as "shared" or "shared::cta" names; SPACE_GENERIC if it names none. */
 enum space space_named(struct text word);
 
 /* Where the spaces lie among generic addresses. Global and constant addresses are generic as they are. Each window
@@ -116,11 +132,12 @@ enum space space_named(struct text word);
 #define FUNCTION_WINDOW UINT64_C(0x1d0000000000)
 #define KERNEL_PARAM_START UINT32_C(0x40000000)
 
+/* Limits that all the modelled GPUs share. */
 enum {
     MAX_KERNEL_PARAM_BYTES = 32764,
-    MAX_ACCESS_BYTES = 32,
-    MAX_LOCAL_BYTES = 512 * 1024,
-    RESERVED_SHARED_BYTES = 1024,
+    MAX_ACCESS_BYTES = 32,        /* that one lane moves at once */
+    MAX_LOCAL_BYTES = 512 * 1024, /* of one thread */
+    RESERVED_SHARED_BYTES = 1024, /* the system's part of a CTA's shared memory */
     MAX_CTA_THREADS = 1024,
     MAX_THREAD_REGISTERS = 255,
 };

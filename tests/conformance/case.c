@@ -17,6 +17,7 @@ static const struct {
 
 struct builder {
     struct conformance_case *made;
+    const struct form *form;
     const char *opcode;
     const struct op *op;
     struct error operands, before, after;
@@ -39,8 +40,7 @@ bool has_cases(const struct form *form)
             return false;
     bool stores = (text_is(name, "st") || text_is(name, "red") || text_is(name, "stmatrix") || text_is(name, "wmma")) &&
                   !strstr(form->syntax, "async");
-    return operands.length &&
-           (stores || (strchr("dpu{<", operands.start[0]) && !starts_with(form->syntax, "ld.param")));
+    return operands.length && (stores || (strchr("dpu{<", operands.start[0])));
 }
 
 static unsigned add_value(struct builder *builder, enum ptx_type input)
@@ -135,7 +135,9 @@ static void add_operand(struct builder *builder, struct text operand)
                      is_product(op) ? matrix_type(op, role == 'u' ? 'D' : (char)toupper(role)) : type);
     }
     error_append(&builder->operands, is_list ? "}" : "");
-    if (memchr(name.start, '|', name.length) && op->type != TYPE_f16 && op->type != TYPE_bf16) {
+    /* A comparison has its fast handlers only without a second result. */
+    bool is_fast_comparison = op->opcode == OP_compare && op->may_inline;
+    if (memchr(name.start, '|', name.length) && !is_fast_comparison && op->type != TYPE_f16 && op->type != TYPE_bf16) {
         error_append(&builder->operands, "|");
         add_register(builder, 'p', 1, TYPE_pred);
     }
@@ -143,7 +145,7 @@ static void add_operand(struct builder *builder, struct text operand)
 
 static void add_carry(struct builder *builder)
 {
-    if (builder->op->form->flags & USES_CARRY)
+    if (op_has_effect(builder->op, EFFECT_READS_CARRY))
         error_append(&builder->before, "ld.global.b64 word, [values+%zu]; add.cc.u64 word, word, -1;\n",
                      PLACE(add_value(builder, TYPE_pred)));
     if (strstr(builder->opcode, ".cc"))
@@ -178,15 +180,15 @@ static void add_cell(struct builder *builder)
                                        "or.b64 descriptor, descriptor, 0x1000080000; wgmma.fence.sync.aligned;\n");
 }
 
-static void build(struct conformance_case *made, const char *opcode, const struct op *op)
+static void build(struct conformance_case *made, const struct form *form, const char *opcode, const struct op *op)
 {
-    struct builder builder = {made, opcode, op};
+    struct builder builder = {.made = made, .form = form, .opcode = opcode, .op = op};
     made->value_count = 0;
     made->cell_type = is_product(op) ? matrix_type(op, 'B') : op->type == TYPE_NONE ? TYPE_b32 : op->type;
     made->wants_exact_sums = is_product(op);
     made->is_loose = strstr(opcode, ".approx") || strstr(opcode, ".full") || starts_with(opcode, "wmma");
     add_carry(&builder);
-    for (struct text rest = form_operands(op->form); rest.length;) {
+    for (struct text rest = form_operands(form); rest.length;) {
         struct text operand = text_trim(text_split(&rest, ','));
         if (operand.start[operand.length - 1] == '?')
             continue;
@@ -216,12 +218,28 @@ void case_write_ptx(const struct conformance_case *each, unsigned capability, un
              sizeof(uint64_t[CASE_BLOCK][CELL_WORDS]), CASE_BLOCK, offsetof(struct case_data, values), each->body);
 }
 
+enum { MOST_HANDLERS_OF_A_ROW = 128 };
+
 struct walk {
-    unsigned most, spellings;
+    unsigned most;
+    struct {
+        op_handler *run;
+        unsigned spellings;
+    } handlers[MOST_HANDLERS_OF_A_ROW];
     case_visitor *visit;
     void *subject;
     struct conformance_case made;
 };
+
+/* A row's spellings are sampled for each of its handlers, so that a fast case with few spellings is not left out. */
+static unsigned *spellings_with_handler(struct walk *walk, const struct op *op)
+{
+    size_t i = 0;
+    while (i + 1 < MOST_HANDLERS_OF_A_ROW && walk->handlers[i].run && walk->handlers[i].run != op->run)
+        i++;
+    walk->handlers[i].run = op->run;
+    return &walk->handlers[i].spellings;
+}
 
 /* Some loads of eight elements crash ptxas. */
 static bool can_be_built(const struct op *op)
@@ -230,21 +248,21 @@ static bool can_be_built(const struct op *op)
            (op->vector < 8 || op->timing == TIMING_ATOMIC);
 }
 
-static void count_spelling(void *subject, const char *opcode, const struct op *op)
+static void count_spelling(void *subject, const struct form *form, const char *opcode, const struct op *op)
 {
-    (void)opcode;
-    ((struct walk *)subject)->spellings += can_be_built(op);
+    (void)form, (void)opcode;
+    *spellings_with_handler(subject, op) += can_be_built(op);
 }
 
-static void visit_spelling(void *subject, const char *opcode, const struct op *op)
+static void visit_spelling(void *subject, const struct form *form, const char *opcode, const struct op *op)
 {
     struct walk *walk = subject;
     uint64_t hash = 0;
     for (const char *at = opcode; *at; at++)
         hash = scramble(hash + (uint8_t)*at);
-    if (!can_be_built(op) || hash % walk->spellings >= walk->most)
+    if (!can_be_built(op) || hash % *spellings_with_handler(walk, op) >= walk->most)
         return;
-    build(&walk->made, opcode, op);
+    build(&walk->made, form, opcode, op);
     walk->visit(walk->subject, &walk->made);
 }
 
@@ -252,7 +270,7 @@ void for_each_case(unsigned most_of_a_row, case_visitor *visit, void *subject)
 {
     for (const struct form *const *table = form_tables; *table; table++)
         for (const struct form *form = *table; form->syntax; form++) {
-            struct walk walk = {most_of_a_row, 0, visit, subject};
+            struct walk walk = {.most = most_of_a_row, .visit = visit, .subject = subject};
             if (!has_cases(form))
                 continue;
             for_each_spelling(form, count_spelling, &walk);

@@ -56,10 +56,10 @@ static unsigned bits_of_operand(struct text operand, const struct op *op)
 }
 
 /* Registers are named by their letter and their size, and the result's then goes to d64. */
-static const char *with_operands(const char *opcode, const struct op *op)
+static const char *with_operands(const struct form *form, const char *opcode, const struct op *op)
 {
     const char *text = opcode, *epilogue = "";
-    struct text operands = form_operands(op->form);
+    struct text operands = form_operands(form);
     for (char letter = 'd'; operands.length; letter = (char)(letter == 'd' ? 'a' : letter + 1)) {
         struct text operand = text_trim(text_split(&operands, ','));
         unsigned bits = bits_of_operand(operand, op);
@@ -73,17 +73,20 @@ static const char *with_operands(const char *opcode, const struct op *op)
     return test_format("%s; %s", text, epilogue);
 }
 
-static void add_spelling(void *subject, const char *opcode, const struct op *op)
+/* The others that it inlines move data, and the random kernels use them. */
+static bool is_inlined_arithmetic(const struct op *op)
 {
-    struct spellings *found = subject;
-    CHECK(found->count < MOST_SPELLINGS);
-    found->texts[found->count++] = with_operands(opcode, op);
+    bool moves = op->opcode == OP_move || op->opcode == OP_to_generic || op->opcode == OP_from_generic;
+    return op->may_inline && op_has_effect(op, EFFECT_PURE) && !moves;
 }
 
-/* The other rows move data, and the random kernels use them. */
-static bool computes(const struct form *form)
+static void add_spelling(void *subject, const struct form *form, const char *opcode, const struct op *op)
 {
-    return form->native > NATIVE_UNPACK && form->native < NATIVE_LOAD;
+    struct spellings *found = subject;
+    if (!is_inlined_arithmetic(op))
+        return;
+    CHECK(found->count < MOST_SPELLINGS);
+    found->texts[found->count++] = with_operands(form, opcode, op);
 }
 
 static uint64_t any_value(void)
@@ -143,17 +146,19 @@ static const uint64_t *results_of(struct rig *rig, const char *ptx, size_t count
     return (const uint64_t *)out.words;
 }
 
-static void compare_row(struct pair pair, const struct form *form)
+/* Returns how many spellings it has compared. */
+static size_t compare_row(struct pair pair, const struct form *form)
 {
     struct spellings spellings = {0};
     test_case("%s", form->syntax);
     for_each_spelling(form, add_spelling, &spellings);
+    if (!spellings.count)
+        return 0;
     uint64_t *operands = test_alloc(sizeof *operands * 3 * SAMPLES);
     /* A NaN from f64 sends the whole warp to the interpreter, so half the warps have tame operands. */
     for (size_t i = 0; i < (size_t)3 * SAMPLES; i++)
         operands[i] = any_value() & (i / 3 / BLOCK % 2 ? ~(UINT64_C(3) << 62) : UINT64_MAX);
     size_t count = 2 * spellings.count * SAMPLES;
-    CHECK(count);
     const char *ptx = kernel_for(&spellings);
     const uint64_t *expected = results_of(pair.interpreted, ptx, count, operands),
                    *actual = results_of(pair.compiled, ptx, count, operands);
@@ -161,15 +166,17 @@ static void compare_row(struct pair pair, const struct form *form)
         CHECK_THAT(actual[i] == expected[i], "%s gives 0x%llx for thread %zu, not 0x%llx",
                    spellings.texts[i / SAMPLES % spellings.count], (unsigned long long)actual[i], i % SAMPLES,
                    (unsigned long long)expected[i]);
+    return spellings.count;
 }
 
 TEST(jit, computes_what_the_handler_does_for_each_row_that_it_has_code_for)
 {
+    size_t compared = 0;
     struct pair pair = open_pair(simd_level_widest());
     for (const struct form *const *table = form_tables; *table; table++)
         for (const struct form *form = *table; form->syntax; form++)
-            if (computes(form))
-                compare_row(pair, form);
+            compared += compare_row(pair, form);
+    CHECK(compared > 250);
 }
 
 TEST(jit, merges_paths_as_the_interpreter_does_after_a_nested_exit)

@@ -2,10 +2,10 @@
  * CTAs whose parameters all point to one page, since no kernel may harm the executor either. `make fuzz-ptx` runs it.
  */
 #include "exec/memory/places.h"
+#include "exec/ops/accesses.h"
 #include "protocol/tensor_map.h"
 #include "protocol/texture.h"
 #include "ptx/compile/compile.h"
-#include "ptx/isa/form.h"
 
 #include <stdlib.h>
 
@@ -52,10 +52,7 @@ static bool step(struct warp *warp)
     struct access rounds[MAX_ACCESS_ROUNDS];
     if (op->flow == FLOW_CALL && op->acts_outside_sm)
         return false;
-    if (op->form->describe && warp_next_lanes(warp))
-        op->form->describe(warp, op, warp_next_lanes(warp), rounds);
-    else if (op->cost.pipe == PIPE_LSU && !op->is_irregular)
-        warp_next_access(warp, rounds);
+    warp_next_accesses(warp, rounds);
     warp_step(warp);
     return !warp->cta->fault;
 }

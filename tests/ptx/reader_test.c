@@ -2,7 +2,6 @@
 #include "protocol/fat_binary.h"
 #include "ptx/compile/compile.h"
 #include "ptx/image/image.h"
-#include "ptx/isa/form.h"
 #include "ptx/test_target.h"
 #include "support/rig.h"
 
@@ -72,24 +71,6 @@ TEST(ptx_reader, deep_nesting_is_refused_before_it_overflows_the_stack)
     struct error error;
     CHECK(!try_image(text_of(kernel_text("", test_format("mov.u32 %%r0, %s1;", nest))), 70, &error));
     CHECK_CONTAINS(error.message, "nested more than");
-}
-
-TEST(ptx_reader, every_row_of_the_table_has_a_handler_for_each_type_that_it_accepts)
-{
-    size_t checked = 0;
-    for (const struct form *const *table = form_tables; *table; table++)
-        for (const struct form *form = *table; form->syntax; form++)
-            for (int type = TYPE_NONE + 1; type < TYPE_COUNT; type++) {
-                if (!form_takes_last_type(form, (enum ptx_type)type))
-                    continue;
-                struct op op = {0};
-                form_decode(form,
-                            &(struct mnemonic){form_name(form), (struct text[]){text_of(ptx_types[type].name)}, 1},
-                            SIMD_PORTABLE, &op);
-                CHECK_THAT(op.run, "%s has none for .%s", form->syntax, ptx_types[type].name);
-                checked++;
-            }
-    CHECK(checked > 500);
 }
 
 enum packing { PLAIN = 0, LZ4 = 0x2000, ZSTD = 0x8000 };

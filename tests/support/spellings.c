@@ -26,7 +26,7 @@ static void finish(struct speller *speller, size_t count)
     struct op op = {0};
     opcode_append(&opcode, &text);
     form_decode(speller->form, &opcode, SIMD_PORTABLE, &op);
-    speller->visit(speller->subject, text.message, &op);
+    speller->visit(speller->subject, speller->form, text.message, &op);
 }
 
 static void spell(struct speller *speller, const char *rest, size_t count);

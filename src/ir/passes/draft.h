@@ -67,12 +67,6 @@ bool constant_of(const struct kernel_builder *builder, struct operand operand, u
 
 /* Writing a draft */
 
-/* The slots of a register that holds a type. */
-static inline uint8_t type_slots(enum ptx_type type)
-{
-    return (uint8_t)ceil_div(type_bits(type), 32);
-}
-
 /* Adds a virtual register that holds a type, and gives an operand that names it. */
 struct operand draft_new_register(struct draft *draft, enum ptx_type type);
 

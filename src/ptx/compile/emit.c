@@ -1,4 +1,5 @@
 /* Adds operations to the draft that is being bound. */
+#include "exec/ops/handlers.h"
 #include "ptx/compile/binder.h"
 #include "ptx/isa/special.h"
 
@@ -11,7 +12,6 @@ static struct op *add_op(struct binder *binder, size_t out_count, const struct o
     struct op *op = LIST_PUSH(binder->scratch, &binder->draft->ops);
     *op = (struct op){.mnemonic = instruction->mnemonic.name.start,
                       .code_file = function->unit->name,
-                      .unit = function->unit,
                       .code_line = instruction->position.line,
                       .source = instruction->source,
                       .is_for_debugging = function->unit->is_for_debugging,
@@ -55,10 +55,10 @@ struct op *emit_instruction(struct binder *binder, const struct form *form, size
 struct op *emit_special(struct binder *binder, const struct special_register *special, struct operand out)
 {
     struct op *op = add_op(binder, 1, &out, 0, NULL);
-    form_decode(&special_register_form, &(struct mnemonic){0}, binder->kernel->simd, op);
     op->detail = special;
     op->opcode = special_reads_time(special) ? OP_read_clock : OP_read_special;
-    op->timing = op_own_timing(op);
+    op_complete(op);
+    op_choose_handler(op, binder->kernel->simd);
     binder->kernel->uses_reserved_shared |= special_uses_reserved_shared(special);
     return op;
 }

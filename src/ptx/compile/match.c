@@ -323,10 +323,10 @@ void match_instruction(struct binder *binder, struct match *match)
             break;
         if (!try_form(&matcher, form))
             continue;
-        if (form->least_target <= binder_capability(binder))
+        if (target_has(binder_capability(binder), form->needs))
             return;
         if (!needed)
-            needed = form->least_target;
+            needed = first_target_with(form->needs);
     }
     if (needed)
         refuse_on_this_gpu(binder, needed);

@@ -26,9 +26,10 @@ const struct special_register *find_special(struct binder *binder, const struct 
     if (term->kind != TERM_NAME || find_local(binder, term))
         return NULL;
     const struct special_register *special = special_register_named(term->name, term->suffix);
-    if (special && special->least_target > binder_capability(binder))
-        bind_fail(binder, term->position, "%s needs compute capability %u.%u", special->name,
-                  special->least_target / 10, special->least_target % 10);
+    if (special && !target_has(binder_capability(binder), special_register_needs(special))) {
+        unsigned needed = first_target_with(special_register_needs(special));
+        bind_fail(binder, term->position, "%s needs compute capability %u.%u", special->name, needed / 10, needed % 10);
+    }
     return special;
 }
 

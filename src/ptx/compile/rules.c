@@ -47,7 +47,7 @@ static void check_clusters(struct binder *binder)
 {
     const struct function *function = binder->function;
     bool has_clusters = function->needs_cluster || function->required_cluster.x;
-    if (has_clusters && binder_capability(binder) < FIRST_CLUSTER_CAPABILITY)
+    if (has_clusters && !target_has(binder_capability(binder), NEEDS(clusters)))
         bind_fail(binder, function->position, "the kernel needs clusters, which this GPU lacks");
 }
 

@@ -1,178 +1,118 @@
-/* Asynchronous copies, and the mbarrier objects that wait for them. Data moves when a copy is issued, which a program
- * that waits properly cannot tell; the timed engine decides when a wait ends. */
-#include "exec/mbarrier.h"
-#include "exec/memory/places.h"
-#include "ptx/isa/lanes.h"
-#include "ptx/isa/shared_places.h"
-
-enum { PHASE_BIT = 63 };
-
-/* Null after a fault. */
-ALWAYS_INLINE u8 *shared_bytes(struct warp *warp, const struct op *op, unsigned lane, u32 address, u32 bytes, u32 align)
-{
-    u8 *place = translate(warp, SPACE_SHARED, lane, address, bytes, true);
-    if (place && address % align == 0)
-        return place;
-    warp_fault(warp, op, lane, place ? FAULT_MISALIGNED : FAULT_ILLEGAL_ADDRESS, "%u-byte copy at 0x%x is %s", bytes,
-               address, place ? "misaligned" : "outside the CTA's shared memory");
-    return NULL;
-}
-
-/* The usual copy, in a loop so short that the host's cache misses overlap. False, and nothing is done, for any other.
- */
-ALWAYS_INLINE bool copy_whole_chunks(struct warp *warp, const struct op *op, u32 mask, const u32 *source_bytes,
-                                     const struct places *sources)
-{
-    enum { CHUNK_BYTES = 16 };
-    const u32 *targets = input(warp, op, 1);
-    u32 short_lanes = 0;
-    FOR_EACH_LANE(lane)
-        short_lanes |= source_bytes[lane] < CHUNK_BYTES ? lane_bits[lane] : 0;
-    if (op_access_bytes(op) != CHUNK_BYTES || mask & short_lanes ||
-        !fit_shared_memory(warp, targets, mask, CHUNK_BYTES))
-        return false;
-    u8 *shared = warp->cta->shared;
-    const u8 *start = sources->start;
-    if (sources->shape == SHAPE_INDEXED)
-        FOR_EACH_BIT(lane, mask)
-            memcpy(shared + targets[lane], start + sources->index[lane], CHUNK_BYTES);
-    else
-        FOR_EACH_BIT(lane, mask)
-            memcpy(shared + targets[lane], place_of(sources, lane, CHUNK_BYTES), CHUNK_BYTES);
-    return true;
-}
-
-static void copy_and_pad(struct warp *warp, const struct op *op, u32 mask, const u32 *source_bytes,
-                         const struct places *sources)
-{
-    unsigned bytes = op_access_bytes(op);
-    FOR_EACH_BIT(lane, mask) {
-        u8 *to = shared_bytes(warp, op, lane, input(warp, op, 1)[lane], bytes, bytes);
-        if (!to)
-            return;
-        const u8 *from = source_bytes[lane] ? place_of(sources, lane, bytes) : NULL;
-        if (!from || source_bytes[lane] < bytes) {
-            memset(to, 0, bytes);
-            if (from)
-                memcpy(to, from, source_bytes[lane]);
-        } else if (bytes == 16) {
-            memcpy(to, from, 16); /* a constant size needs no call */
-        } else {
-            write_element(to, bytes, read_element(from, bytes));
-        }
-    }
-}
-
-/* A lane that reads nothing may hold any source address. */
-ALWAYS_INLINE void copy(struct warp *warp, const struct op *op, u32 mask, const u32 *source_bytes)
-{
-    u32 reading = mask & ~lanes_equal_to(source_bytes, 0);
-    struct places sources;
-    if (reading && !locate(warp, op, reading, op_access_bytes(op), false, &sources))
-        return;
-    if (!reading || !copy_whole_chunks(warp, op, mask, source_bytes, &sources))
-        copy_and_pad(warp, op, mask, source_bytes, &sources);
-    warp_note_store(warp, SPACE_SHARED);
-}
-
-ALWAYS_INLINE void copy_some_lanes(struct warp *warp, const struct op *op, u32 mask)
-{
-    copy(warp, op, mask, input(warp, op, op->in_count - 1));
-}
-SIMD_MEANING(copy_some)
-
-ALWAYS_INLINE void copy_unless_lanes(struct warp *warp, const struct op *op, u32 mask)
-{
-    u32 source_bytes[WARP_SIZE];
-    FOR_EACH_LANE(lane)
-        source_bytes[lane] = ~input(warp, op, 3)[lane];
-    copy(warp, op, mask, source_bytes);
-}
-SIMD_MEANING(copy_unless)
-
-/* The expression has the lane's `barrier`, and its operand `b`, which is 1 if there is none. It gives the result. */
-#define BARRIER_MEANING(name, only_looks, expression)                                             \
-    static void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                    \
-    {                                                                                             \
-        struct places places;                                                                     \
-        if (!locate(warp, op, mask, sizeof(struct mbarrier), true, &places))                      \
-            return;                                                                               \
-        struct mbarrier *barrier = NULL;                                                          \
-        FOR_EACH_BIT(lane, mask) {                                                                \
-            __attribute__((unused)) u64 b = op->in_count > 1 ? input_bits(warp, op, 1, lane) : 1; \
-            barrier = (struct mbarrier *)place_of(&places, lane, sizeof *barrier);                \
-            output_bits(warp, op, 0, lane, expression);                                           \
-        }                                                                                         \
-        if (only_looks)                                                                           \
-            warp_note_poll(warp, op, (u8 *)barrier, barrier->phase);                              \
-        else                                                                                      \
-            warp_note_store(warp, SPACE_SHARED);                                                  \
-    }                                                                                             \
-    PLAIN_MEANING(name)
-
-/* Gives the state before the change: its phase, and its pending count. */
-static u64 change(struct mbarrier *barrier, u64 arrivals, s64 transactions, bool drops)
-{
-    u64 state = (u64)barrier->phase << PHASE_BIT | (u64)barrier->pending;
-    barrier->expected -= drops ? arrivals : 0;
-    mbarrier_update(barrier, (u32)arrivals, transactions);
-    return state;
-}
-
-static u64 reset(struct mbarrier *barrier, u64 arrivals)
-{
-    *barrier = (struct mbarrier){.expected = arrivals, .pending = arrivals};
-    return 0;
-}
-
-BARRIER_MEANING(initialise, false, reset(barrier, b))
-BARRIER_MEANING(invalidate, false, reset(barrier, 0))
-BARRIER_MEANING(arrive, false, change(barrier, b, 0, op_has(op, MOD_arrive_drop)))
-BARRIER_MEANING(arrive_expecting, false, change(barrier, 1, (s64)b, op_has(op, MOD_arrive_drop)))
-BARRIER_MEANING(expect, false, change(barrier, 0, (s64)b, false))
-BARRIER_MEANING(complete, false, change(barrier, 0, -(s64)b, false))
-/* Without .noinc, the arrival is matched by a rise in the count, and so changes nothing. */
-BARRIER_MEANING(arrive_after_copies, false, op_has(op, MOD_noinc) ? change(barrier, 1, 0, false) : 0)
-
-static bool has_passed(const struct op *op, const struct mbarrier *barrier, u64 b)
-{
-    return barrier->phase != (op_has(op, MOD_parity) ? b & 1 : b >> PHASE_BIT);
-}
-BARRIER_MEANING(test, true, predicate_bits(has_passed(op, barrier, b)))
-
-bool mbarrier_test_would_fail(const struct warp *warp)
-{
-    const struct op *op = warp->next;
-    unsigned lane = lowest_bit(warp_next_lanes(warp) ?: 1);
-    u64 address = lane_address(warp, op, lane);
-    const u8 *place = translate(warp, SPACE_SHARED, lane, address, sizeof(struct mbarrier), false);
-    return warp_next_lanes(warp) && place && address % sizeof(struct mbarrier) == 0 &&
-           !has_passed(op, (const struct mbarrier *)place, input_bits(warp, op, 1, lane));
-}
-GENERAL_MEANING(pending_count, (u32)a)
+/* The forms of asynchronous and bulk copies, mbarriers, tensor maps and clusters. form.h explains the syntax. */
+#include "ptx/isa/form.h"
 
 #define COPY "cp.async.ca|cg.$shared.global{.$prefetch}"
 #define ORDER "{.release|acquire|relaxed}{.cta|cluster}{.$shared}.b64"
+#define ARRIVE "mbarrier.arrive|arrive_drop"
 
 const struct form asynchronous_forms[] = {
-    {COPY " [b], [a], c, e?", copy_some, TIMING_ASYNC_COPY, 80},
-    {COPY " [b], [a], c, e:pred", copy_unless, TIMING_ASYNC_COPY, 80},
-    {COPY ".L2::cache_hint [b], [a], c, e?, policy:b64", copy_some, TIMING_ASYNC_COPY, 80},
-    {COPY ".L2::cache_hint [b], [a], c, e:pred, policy:b64", copy_unless, TIMING_ASYNC_COPY, 80},
-    {"cp.async.commit_group", only_timing, TIMING_ASYNC_COMMIT, 80},
-    {"cp.async.wait_group a", only_timing, TIMING_ASYNC_WAIT, 80},
-    {"cp.async.wait_all", only_timing, TIMING_ASYNC_WAIT, 80},
-    {"cp.async.mbarrier.arrive{.noinc}{.$shared}.b64 [a]", arrive_after_copies, TIMING_ASYNC_WAIT, 80},
-    {"mbarrier.init{.$shared}.b64 [a], b:u32", initialise, TIMING_STORE, 80},
-    {"mbarrier.inval{.$shared}.b64 [a]", invalidate, TIMING_STORE, 80},
-    {"mbarrier.arrive|arrive_drop{.noComplete}" ORDER " d, [a], b:u32?", arrive, TIMING_ATOMIC, 80},
-    {"mbarrier.arrive|arrive_drop.expect_tx" ORDER " d, [a], b:u32", arrive_expecting, TIMING_ATOMIC, 90},
-    {"mbarrier.expect_tx" ORDER " [a], b:u32", expect, TIMING_ATOMIC, 90},
-    {"mbarrier.complete_tx" ORDER " [a], b:u32", complete, TIMING_ATOMIC, 90},
-    {"mbarrier.test_wait" ORDER " p, [a], b", test, TIMING_LOAD, 80},
-    {"mbarrier.test_wait.parity" ORDER " p, [a], b:u32", test, TIMING_LOAD, 80},
-    {"mbarrier.try_wait" ORDER " p, [a], b, c:u32?", test, TIMING_LOAD, 90},
-    {"mbarrier.try_wait.parity" ORDER " p, [a], b:u32, c:u32?", test, TIMING_LOAD, 90},
-    {"mbarrier.pending_count.b64 d:u32, a", pending_count, TIMING_INTEGER, 80},
+    {COPY " [b], [a], c, e?", OP_async_copy, NEEDS(async_copy)},
+    {COPY " [b], [a], c, e:pred", OP_async_copy, NEEDS(async_copy), .implies = MOD_ignore_source},
+    {COPY ".L2::cache_hint [b], [a], c, e?, policy:b64", OP_async_copy, NEEDS(async_copy)},
+    {COPY ".L2::cache_hint [b], [a], c, e:pred, policy:b64", OP_async_copy, NEEDS(async_copy),
+     .implies = MOD_ignore_source},
+    {"cp.async.commit_group", OP_async_commit, NEEDS(async_copy)},
+    {"cp.async.wait_group a", OP_async_wait, NEEDS(async_copy)},
+    {"cp.async.wait_all", OP_async_wait, NEEDS(async_copy)},
+    {"cp.async.mbarrier.arrive{.noinc}{.$shared}.b64 [a]", OP_async_arrive, NEEDS(async_copy) | NEEDS(mbarrier)},
+    {"mbarrier.init{.$shared}.b64 [a], b:u32", OP_mbarrier_init, NEEDS(mbarrier)},
+    {"mbarrier.inval{.$shared}.b64 [a]", OP_mbarrier_invalidate, NEEDS(mbarrier)},
+    {ARRIVE "{.noComplete}" ORDER " d, [a], b:u32?", OP_mbarrier_arrive, NEEDS(mbarrier)},
+    {ARRIVE ".expect_tx" ORDER " d, [a], b:u32", OP_mbarrier_arrive_expect, NEEDS(transaction_counts)},
+    {"mbarrier.expect_tx" ORDER " [a], b:u32", OP_mbarrier_expect, NEEDS(transaction_counts)},
+    {"mbarrier.complete_tx" ORDER " [a], b:u32", OP_mbarrier_complete, NEEDS(transaction_counts)},
+    {"mbarrier.test_wait" ORDER " p, [a], b", OP_mbarrier_test, NEEDS(mbarrier)},
+    {"mbarrier.test_wait.parity" ORDER " p, [a], b:u32", OP_mbarrier_test, NEEDS(mbarrier)},
+    {"mbarrier.try_wait" ORDER " p, [a], b, c:u32?", OP_mbarrier_test, NEEDS(transaction_counts)},
+    {"mbarrier.try_wait.parity" ORDER " p, [a], b:u32, c:u32?", OP_mbarrier_test, NEEDS(transaction_counts)},
+    {"mbarrier.pending_count.b64 d:u32, a", OP_mbarrier_pending_count, NEEDS(mbarrier)},
+    {0},
+};
+
+#define BULK "cp.async.bulk"
+#define TO_BARRIER ".mbarrier::complete_tx::bytes"
+#define HINT "{.L2::cache_hint}"
+#define POLICY ", policy:b64?"
+#define TILED ".tensor.1d|2d|3d|4d|5d{.tile}"
+#define PIXELS ".tensor.3d|4d|5d"
+#define ANY_REDUCTION ".add|min|max|inc|dec|and|or|xor"
+
+// clang-format off
+/* From global memory to one CTA's shared memory, and to several CTAs'. */
+#define LOADS(words, operands) \
+    {BULK words ".$shared.global" TO_BARRIER HINT " " operands POLICY, OP_bulk_copy, NEEDS(bulk_copy)}, \
+    {BULK words ".shared::cluster.global.multicast::cluster" TO_BARRIER HINT " " operands ", r:b16" POLICY, \
+     OP_bulk_copy, NEEDS(bulk_copy) | NEEDS(clusters)}
+#define STORE(words, operands) \
+    {BULK words ".global.shared::cta.bulk_group" HINT " " operands POLICY, OP_bulk_copy, NEEDS(bulk_copy)}
+#define REDUCTION(words) STORE(".reduce" words, "[a], [b], c:u32")
+#define TO_PEER(words) \
+    {BULK words ".shared::cluster.shared::cta" TO_BARRIER " [b], [a], c:u32, [e]", OP_bulk_copy, \
+     NEEDS(bulk_copy) | NEEDS(clusters), .implies = MOD_to_peer}
+#define PREFETCH(words, operands) \
+    {BULK ".prefetch" words ".L2.global" HINT " " operands POLICY, OP_prefetch, NEEDS(bulk_copy)}
+// clang-format on
+
+const struct form bulk_forms[] = {
+    LOADS("", "[b], [a], c, [e]"),
+    LOADS(TILED, "[b], [a, x*N], [e]"),
+    LOADS(PIXELS ".im2col", "[b], [a, x*N], [e], o*I"),
+    STORE("", "[a], [b], c"),
+    STORE(TILED, "[a, x*N], [b]"),
+    STORE(PIXELS ".im2col_no_offs", "[a, x*N], [b]"),
+    STORE(".reduce" ANY_REDUCTION TILED, "[a, x*N], [b]"),
+    STORE(".reduce" ANY_REDUCTION PIXELS ".im2col_no_offs", "[a, x*N], [b]"),
+    REDUCTION(".add.u32|s32|u64|$float"),
+    REDUCTION(".add.noftz.f16|bf16"),
+    REDUCTION(".min|max.$word|f16|bf16"),
+    REDUCTION(".inc|dec.u32"),
+    REDUCTION(".$bool.b32|b64"),
+    TO_PEER(""),
+    TO_PEER(".reduce.add.u32|s32|u64"),
+    TO_PEER(".reduce.min|max.u32|s32"),
+    TO_PEER(".reduce.inc|dec.u32"),
+    TO_PEER(".reduce.$bool.b32"),
+    PREFETCH("", "[a], c"),
+    PREFETCH(TILED, "[a, x*N]"),
+    PREFETCH(PIXELS ".im2col", "[a, x*N], o*I"),
+    {BULK ".commit_group", OP_bulk_commit, NEEDS(bulk_copy)},
+    {BULK ".wait_group{.read} a", OP_bulk_wait, NEEDS(bulk_copy)},
+    {0},
+};
+
+// clang-format off
+#define REPLACE(fields, type, operands) \
+    {"tensormap.replace.tile." fields "{.global|shared|shared::cta}.b1024." type " [a], " operands, \
+     OP_tensor_map_replace, NEEDS(bulk_copy)}
+// clang-format on
+
+const struct form tensor_map_forms[] = {
+    REPLACE("global_address", "b64", "b"),
+    REPLACE("rank|elemtype|interleave_layout|swizzle_mode|fill_mode", "b32", "b"),
+    REPLACE("box_dim|global_dim|element_stride", "b32", "b, c"),
+    REPLACE("global_stride", "b64", "b:u32, c"),
+    {"tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.$scope.sync.aligned [a], [b], c",
+     OP_tensor_map_publish, NEEDS(bulk_copy)},
+    {0},
+};
+
+#define TO_PEERS_BARRIER "{.shared::cluster}" TO_BARRIER
+
+// clang-format off
+#define PEER_REDUCTION(words) \
+    {"red.async.relaxed.cluster" TO_PEERS_BARRIER words " [a], b, [e]", OP_async_reduce, NEEDS(clusters)}
+// clang-format on
+
+const struct form cluster_forms[] = {
+    {"mapa{.shared::cluster}.u32|u64 d, a, b:u32", OP_map_to_peer, NEEDS(clusters)},
+    {"getctarank{.shared::cluster}.u32|u64 d:u32, a", OP_rank_of_address, NEEDS(clusters)},
+    {"barrier.cluster.arrive{.release|relaxed}{.aligned}", OP_cluster_arrive, NEEDS(clusters)},
+    {"barrier.cluster.wait{.acquire}{.aligned}", OP_cluster_wait, NEEDS(clusters)},
+    {"st.async{.weak|cluster}" TO_PEERS_BARRIER "{.v2|v4}.$word|$float|b32|b64 [a], {b}, [e]", OP_async_store,
+     NEEDS(clusters)},
+    PEER_REDUCTION(".add.u32|s32|u64"),
+    PEER_REDUCTION(".min|max.u32|s32"),
+    PEER_REDUCTION(".inc|dec.u32"),
+    PEER_REDUCTION(".$bool.b32"),
     {0},
 };

@@ -1,24 +1,10 @@
-/* Rows for the instructions that plug-ins add. */
+/* The forms of the instructions that plug-ins add. Each is an OP_custom. */
 #include "config/plugin.h"
-#include "ptx/isa/lanes.h"
+#include "ptx/isa/form.h"
 
 #include <stdio.h>
 
-enum { MOST_INPUTS = 4 };
-
-static void compute_lanes(struct warp *warp, const struct op *op, u32 mask)
-{
-    struct heddle_self self = plugin_self(op->form->plugin);
-    FOR_EACH_BIT(lane, mask) {
-        u64 inputs[MOST_INPUTS] = {0};
-        for (unsigned i = 0; i < op->in_count; i++)
-            inputs[i] = input_bits(warp, op, i, lane) & low_bits(type_bits(op->type));
-        output_bits(warp, op, 0, lane, op->form->custom->compute(&self, inputs) & low_bits(type_bits(op->type)));
-    }
-}
-PLAIN_MEANING(compute)
-
-/* Lowering knows PTX's own instructions by their names. */
+/* Whether one of PTX's own instructions has this name. */
 static bool is_taken(struct text name)
 {
     for (const struct form *const *table = form_tables; *table; table++)
@@ -28,19 +14,28 @@ static bool is_taken(struct text name)
     return false;
 }
 
+static bool is_well_spelled(const char *name)
+{
+    size_t length = strlen(name);
+    return length > 0 && length < NAME_BYTES && name[0] != '.' && !strstr(name, "..") &&
+           strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.") == length;
+}
+
+/* What is wrong with a plug-in's instruction, as the end of a sentence; null if nothing is. */
 static const char *find_flaw(const struct heddle_instruction *instruction)
 {
-    struct text words = text_of(instruction->name), name = text_split(&words, '.');
-    enum ptx_type type = type_named(text_of((strrchr(instruction->name, '.') ?: ".") + 1));
-    if (!name.length || strlen(instruction->name) >= NAME_BYTES || strstr(instruction->name, "..") ||
-        instruction->name[strspn(instruction->name, "abcdefghijklmnopqrstuvwxyz0123456789_.")])
+    if (!is_well_spelled(instruction->name))
         return "needs a name of words in small letters, with dots between them";
-    if (is_taken(name))
+    struct text words = text_of(instruction->name);
+    if (is_taken(text_split(&words, '.')))
         return "starts as one of PTX's own does";
-    if (type == TYPE_NONE || type == TYPE_pred || type_bits(type) < 16 || type_bits(type) > 64)
+    const char *last_dot = strrchr(instruction->name, '.');
+    enum ptx_type type = last_dot ? type_named(text_of(last_dot + 1)) : TYPE_NONE;
+    if (type == TYPE_NONE || type_bits(type) < 16 || type_bits(type) > 64)
         return "must end with a type of 16, 32 or 64 bits";
-    if (instruction->inputs - 1 >= MOST_INPUTS || instruction->steps - 1 >= UINT8_MAX ||
-        (unsigned)instruction->unit >= ARITHMETIC_UNITS || !instruction->compute)
+    bool has_inputs = instruction->inputs >= 1 && instruction->inputs <= MAX_CUSTOM_INPUTS;
+    bool has_steps = instruction->steps >= 1 && instruction->steps <= UINT8_MAX;
+    if (!has_inputs || !has_steps || (unsigned)instruction->unit >= ARITHMETIC_UNITS || !instruction->compute)
         return "needs 1 to 4 inputs, a unit, 1 to 255 steps, and a function";
     return NULL;
 }
@@ -48,11 +43,23 @@ static const char *find_flaw(const struct heddle_instruction *instruction)
 bool custom_forms_check(const struct hardware *hardware, struct error *error)
 {
     FOR_EACH_PLUGIN(plugin, hardware)
-        for (const struct heddle_instruction *each = plugin->code->instructions; each && each->name; each++)
-            if (find_flaw(each))
+        for (const struct heddle_instruction *each = plugin->code->instructions; each && each->name; each++) {
+            const char *flaw = find_flaw(each);
+            if (flaw)
                 return error_set(error, "%s: plug-in %s: the instruction \"%s\" %s", plugin->place, plugin->name,
-                                 each->name, find_flaw(each));
+                                 each->name, flaw);
+        }
     return true;
+}
+
+static struct form form_of(struct custom_op custom, struct arena *arena)
+{
+    char syntax[2 * NAME_BYTES];
+    int input_letters = (int)(custom.instruction->inputs * strlen(", a"));
+    int length = snprintf(syntax, sizeof syntax, "%s d%.*s", custom.instruction->name, input_letters, ", a, b, c, e");
+    return (struct form){.syntax = arena_copy(arena, syntax, (size_t)length + 1),
+                         .opcode = OP_custom,
+                         .custom = arena_copy(arena, &custom, sizeof custom)};
 }
 
 const struct form *custom_forms(const struct hardware *hardware, struct arena *arena)
@@ -60,15 +67,8 @@ const struct form *custom_forms(const struct hardware *hardware, struct arena *a
     LIST(struct form) forms = {0};
     FOR_EACH_PLUGIN(plugin, hardware)
         for (const struct heddle_instruction *each = plugin->code->instructions; each && each->name; each++) {
-            char syntax[2 * NAME_BYTES];
-            int length = snprintf(syntax, sizeof syntax, "%s d%.*s", each->name, 3 * (int)each->inputs, ", a, b, c, e");
-            *LIST_PUSH(arena, &forms) = (struct form){arena_copy(arena, syntax, (size_t)length + 1),
-                                                      compute,
-                                                      TIMING_INTEGER,
-                                                      .flags = ASKS_CTA,
-                                                      .plugin = plugin,
-                                                      .custom = each,
-                                                      .detail = {plugin, each}};
+            struct form form = form_of((struct custom_op){.plugin = plugin, .instruction = each}, arena);
+            *LIST_PUSH(arena, &forms) = form;
         }
     *LIST_PUSH(arena, &forms) = (struct form){0};
     return forms.items;

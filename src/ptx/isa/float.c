@@ -1,358 +1,105 @@
-/* Floating-point arithmetic. The common forms of f32 and f64 are vector loops, as are half.c's; every other format
- * and qualifier goes through `each_element`. Approximate instructions give the correctly rounded result,
- * or nearly, which is within the ISA's bounds. The build passes -ffp-contract=off, so only fma fuses. */
-#include "ptx/isa/lanes.h"
-
-#include <fenv.h>
-#include <float.h>
+/* The forms of floating-point arithmetic, comparisons and conversions. form.h explains the syntax. */
+#include "ptx/isa/form.h"
 
 // clang-format off
-#define FUSED(a, b, c) _Generic(a, f32: __builtin_fmaf, f64: __builtin_fma)(a, b, c)
-#define ROOT(a) _Generic(a, f32: __builtin_sqrtf, f64: __builtin_sqrt)(a)
-#define MAGNITUDE(a) _Generic(a, f32: __builtin_fabsf, f64: __builtin_fabs)(a)
-#define SIGN(a) _Generic(a, f32: __builtin_copysignf, f64: __builtin_copysign)(1, a)
-// clang-format on
-
-/* A NaN loses to a number, and -0 is less than +0. */
-#define LESSER(a, b) (isnan(a) | ((b) < (a)) | (((b) == (a)) & (SIGN(b) < 0)) ? (b) : (a))
-#define GREATER(a, b) (isnan(a) | ((b) > (a)) | (((b) == (a)) & (SIGN(b) > 0)) ? (b) : (a))
-
-/* The fast division multiplies by a reciprocal that has underflowed to zero. */
-ALWAYS_INLINE f32 quick_quotient(f32 a, f32 b)
-{
-    return fabsf(b) > 0x1p126F ? a * copysignf(0, b) : a / b;
-}
-
-MEANING(add, FLOATS, BINARY, a + b)
-MEANING(subtract, FLOATS, BINARY, a - b)
-MEANING(multiply, FLOATS, BINARY, (a * b))
-MEANING(fuse, FLOATS, TERNARY, FUSED(a, b, c))
-MEANING(divide, FLOATS, BINARY, a / b)
-MEANING(divide_quickly, SINGLE, BINARY, quick_quotient(a, b))
-MEANING(reciprocal, FLOATS, UNARY, 1 / a)
-MEANING(root, FLOATS, UNARY, ROOT(a))
-MEANING(reciprocal_root, FLOATS, UNARY, 1 / ROOT(a))
-MEANING(negate, FLOATS, UNARY, -a)
-MEANING(absolute, FLOATS, UNARY, MAGNITUDE(a))
-MEANING(minimum, FLOATS, BINARY, LESSER(a, b))
-MEANING(maximum, FLOATS, BINARY, GREATER(a, b))
-
-MEANING(add_flushing, SINGLE, BINARY, flush(flush(a) + flush(b)))
-MEANING(subtract_flushing, SINGLE, BINARY, flush(flush(a) - flush(b)))
-MEANING(multiply_flushing, SINGLE, BINARY, flush(flush(a) * flush(b)))
-MEANING(fuse_flushing, SINGLE, TERNARY, flush(__builtin_fmaf(flush(a), flush(b), flush(c))))
-MEANING(divide_flushing, SINGLE, BINARY, flush(flush(a) / flush(b)))
-MEANING(divide_quickly_flushing, SINGLE, BINARY, flush(quick_quotient(flush(a), flush(b))))
-MEANING(reciprocal_root_flushing, SINGLE, UNARY, 1 / __builtin_sqrtf(flush(a)))
-
-MEANING(root_flushing, SINGLE, UNARY, __builtin_sqrtf(flush(a)))
-MEANING(reciprocal_flushing, SINGLE, UNARY, flush(1 / flush(a)))
-MEANING(negate_flushing, SINGLE, UNARY, -flush(a))
-MEANING(absolute_flushing, SINGLE, UNARY, fabsf(flush(a)))
-MEANING(minimum_flushing, SINGLE, BINARY, flush(LESSER(a, b)))
-MEANING(maximum_flushing, SINGLE, BINARY, flush(GREATER(a, b)))
-
-static void set_host_rounding(enum rounding rounding)
-{
-    fesetround(rounding == ROUND_DOWN      ? FE_DOWNWARD
-               : rounding == ROUND_UP      ? FE_UPWARD
-               : rounding == ROUND_TO_ZERO ? FE_TOWARDZERO
-                                           : FE_TONEAREST);
-}
-
-/* The same loops serve the other rounding modes. Behind a pointer, they stay between the two changes of mode. */
-static void run_directed(const struct meaning *meaning, struct warp *warp, const struct op *op, u32 mask)
-{
-    op_handler *volatile run = meaning[meaning->type != op->type].run[warp->cta->launch->kernel->simd];
-    set_host_rounding(op_rounding(op));
-    run(warp, op, mask);
-    set_host_rounding(ROUND_NEAREST_EVEN);
-}
-
-#define DIRECTED_MEANING(name)                                                          \
-    static void name##_directed_lanes(struct warp *warp, const struct op *op, u32 mask) \
-    {                                                                                   \
-        run_directed(name, warp, op, mask);                                             \
-    }                                                                                   \
-    PLAIN_MEANING(name##_directed)
-
-DIRECTED_MEANING(add)
-DIRECTED_MEANING(subtract)
-DIRECTED_MEANING(multiply)
-DIRECTED_MEANING(fuse)
-DIRECTED_MEANING(fuse_flushing)
-DIRECTED_MEANING(divide)
-DIRECTED_MEANING(reciprocal)
-DIRECTED_MEANING(root)
-
-enum operation { ADD, SUBTRACT, MULTIPLY, FUSE, DIVIDE, RECIPROCAL, SQUARE_ROOT, OTHER };
-
-typedef double float_function(const struct op *op, double a, double b);
-
-/* The volatile objects pin the arithmetic between the two changes of mode. */
-double fused_double(double a, double b, double c, enum rounding rounding)
-{
-    volatile double x = a, y = b, z = c;
-    set_host_rounding(rounding);
-    volatile double result = fma(x, y, z);
-    set_host_rounding(ROUND_NEAREST_EVEN);
-    return result;
-}
-
-/* A double has more than twice the bits of the narrower formats, so their products are exact in it, and their
- * quotients and roots survive a second rounding. Only sums need care. */
-static double before_rounding(const struct op *op, enum operation operation, double a, double b, double c)
-{
-    switch (operation) {
-    case ADD: return fused_for_narrowing(a, 1, b, op_rounding(op));
-    case SUBTRACT: return fused_for_narrowing(a, 1, -b, op_rounding(op));
-    case FUSE: return fused_for_narrowing(a, b, c, op_rounding(op));
-    case MULTIPLY: return a * b;
-    case DIVIDE: return a / b;
-    case RECIPROCAL: return 1 / a;
-    default: return sqrt(a);
-    }
-}
-
-static u64 each_element(const struct op *op, enum operation operation, float_function *other, u64 a, u64 b, u64 c)
-{
-    enum ptx_type format = ptx_types[op->type].element;
-    u64 packed = 0;
-    for (unsigned i = 0; i < type_elements(op->type); i++) {
-        double x = element_value(op, op->type, a, i), y = element_value(op, op->type, b, i);
-        double value =
-            other ? other(op, x, y) : before_rounding(op, operation, x, y, element_value(op, op->type, c, i));
-        packed |= float_finish(op, format, value, op_has(op, MOD_ftz)) << i * type_bits(format);
-    }
-    return packed;
-}
-
-#define ROUNDED_MEANING(name, operation) GENERAL_MEANING(name, each_element(op, operation, NULL, a, b, c))
-#define FUNCTION_MEANING(name, expression)                                            \
-    static double name##_value(__attribute__((unused)) const struct op *op, double a, \
-                               __attribute__((unused)) double b)                      \
-    {                                                                                 \
-        return expression;                                                            \
-    }                                                                                 \
-    GENERAL_MEANING(name, each_element(op, OTHER, name##_value, a, b, c))
-
-static double extreme(const struct op *op, double a, double b, bool greatest)
-{
-    if (op_has(op, MOD_NaN) && (isnan(a) || isnan(b)))
-        return NAN;
-    if (!op_has(op, MOD_xorsign))
-        return greatest ? GREATER(a, b) : LESSER(a, b);
-    double x = fabs(a), y = fabs(b);
-    return (greatest ? GREATER(x, y) : LESSER(x, y)) * SIGN(a) * SIGN(b);
-}
-
-ROUNDED_MEANING(add_any, ADD)
-ROUNDED_MEANING(subtract_any, SUBTRACT)
-ROUNDED_MEANING(multiply_any, MULTIPLY)
-ROUNDED_MEANING(fuse_any, FUSE)
-ROUNDED_MEANING(divide_any, DIVIDE)
-ROUNDED_MEANING(reciprocal_any, RECIPROCAL)
-ROUNDED_MEANING(root_any, SQUARE_ROOT)
-FUNCTION_MEANING(negate_any, -a)
-FUNCTION_MEANING(absolute_any, fabs(a))
-FUNCTION_MEANING(minimum_any, extreme(op, a, b, false))
-FUNCTION_MEANING(maximum_any, extreme(op, a, b, true))
-FUNCTION_MEANING(power_of_two, exp2(a))
-FUNCTION_MEANING(hyperbolic_tangent, tanh(a))
-
-/* f32 skips the general way of rounding. */
-static u64 of_single(const struct op *op, double (*function)(double), u64 bits)
-{
-    f32 operand = float_of_bits((u32)bits);
-    f32 value = (f32)function(op_has(op, MOD_ftz) ? flush(operand) : operand);
-    return isnan(value) ? CANONICAL_NAN_F32 : bits_of_float(op_has(op, MOD_ftz) ? flush(value) : value);
-}
-
-GENERAL_MEANING(sine, of_single(op, sin, a))
-GENERAL_MEANING(cosine, of_single(op, cos, a))
-
-ALWAYS_INLINE double clamped(f32 operand, f32 limit)
-{
-    /* As an integer, since the compiler makes branches of the obvious way. */
-    u32 bits = bits_of_float(operand);
-    return float_of_bits((bits & 0x80000000) | MIN(bits & INT32_MAX, bits_of_float(limit)));
-}
-
-/* Two to the power of x is `scale` times one more than the result. */
-ALWAYS_INLINE double exp2_fraction(double x, double *scale)
-{
-    const double rounder = 0x1.8p52, whole = x + rounder;
-    double t = (x - (whole - rounder)) * M_LN2, sum = 1.0 / 39916800;
-    const double terms[] = {1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720,
-                            1.0 / 120,     1.0 / 24,     1.0 / 6,     0.5,        1};
-    for (size_t i = 0; i < COUNT_OF(terms); i++)
-        sum = sum * t + terms[i];
-    *scale = double_of_bits(bits_of_double(1) + (bits_of_double(whole) << 52));
-    return sum * t;
-}
-
-/* Softmax, GELU and their kin spend their time in the next three. Each is a series, good to 41 bits. */
-ALWAYS_INLINE double exp2_series(f32 operand)
-{
-    double scale = 0, fraction = exp2_fraction(clamped(operand, 200), &scale);
-    return scale * (fraction + 1);
-}
-
-ALWAYS_INLINE double tanh_series(f32 operand)
-{
-    double scale = 0, fraction = exp2_fraction(2 * M_LOG2E * clamped(fabsf(operand), 20), &scale);
-    double growth = scale * fraction + (scale - 1);
-    return copysign(growth / (growth + 2), operand);
-}
-
-/* The operand is a power of two times something within a factor of √2 of one. */
-ALWAYS_INLINE double log2_series(f32 operand)
-{
-    s32 exponent = (s32)(bits_of_float(operand) - bits_of_float((f32)M_SQRT1_2)) >> 23;
-    double rest = float_of_bits(bits_of_float(operand) - ((u32)exponent << 23)), s = (rest - 1) / (rest + 1);
-    double sum = 1.0 / 15;
-    for (int odd = 13; odd > 0; odd -= 2)
-        sum = sum * (s * s) + 1.0 / odd;
-    return exponent + 2 * M_LOG2E * s * sum;
-}
-
-/* A lane whose series lies too near the middle between two floats to round safely asks the C library instead. */
-#define SERIES_MEANING(name, function, applies)                                                      \
-    ALWAYS_INLINE void name##_lanes(struct warp *warp, const struct op *op, u32 mask)                \
-    {                                                                                                \
-        enum { DROPPED = (1 << 29) - 1, MIDDLE = 1 << 28, MARGIN = 1 << 14 };                        \
-        const u32 *operands = input(warp, op, 0);                                                    \
-        u32 result[WARP_SIZE], doubtful = 0;                                                         \
-        FOR_EACH_LANE(lane) {                                                                        \
-            f32 a = float_of_bits(operands[lane]);                                                   \
-            double value = function##_series(a);                                                     \
-            bool is_clear = ((u32)bits_of_double(value) & DROPPED) - (MIDDLE - MARGIN) > 2 * MARGIN; \
-            result[lane] = bits_of_float((f32)value);                                                \
-            doubtful |= lane_bits[lane] & ~predicate_bits(is_clear & (applies));                     \
-        }                                                                                            \
-        FOR_EACH_BIT(lane, doubtful & mask)                                                          \
-            result[lane] = (u32)of_single(op, function, operands[lane]);                             \
-        write_slots(output(warp, op, 0), result, 1, mask);                                           \
-    }                                                                                                \
-    SIMD_MEANING(name)
-
-SERIES_MEANING(single_power_of_two, exp2, (a > -126) | (a < -151))
-SERIES_MEANING(single_tangent, tanh, !isnan(a))
-SERIES_MEANING(logarithm, log2, (a >= FLT_MIN) & (a <= FLT_MAX))
-
-/* A product with the NaN that a tensor copy puts outside its tensor gives zero. */
-static u64 fused_within_bounds(const struct op *op, u64 a, u64 b, u64 c)
-{
-    u64 packed = each_element(op, FUSE, NULL, a, b, c);
-    for (unsigned i = 0; i < type_elements(op->type); i++)
-        if (element_bits(op->type, a, i) == OUT_OF_BOUNDS_NAN || element_bits(op->type, b, i) == OUT_OF_BOUNDS_NAN)
-            packed &= ~(low_bits(16) << 16 * i);
-    return packed;
-}
-
-GENERAL_MEANING(fuse_within_bounds, fused_within_bounds(op, a, b, c))
-
-/* The gross approximations of f64 see only the upper word of their operand, and give only that of their result. */
-static u64 from_upper_word(u64 bits, bool takes_root)
-{
-    const u64 upper = ~low_bits(32);
-    double value = double_of_bits(float_flush(TYPE_f64, bits) & upper);
-    value = 1 / (takes_root ? sqrt(value) : value);
-    if (isnan(value) || isnan(double_of_bits(bits)))
-        return (u64)CANONICAL_NAN_F32 << 32;
-    return float_flush(TYPE_f64, bits_of_double(value)) & upper;
-}
-
-static bool has_property(const struct op *op, u64 bits)
-{
-    double value = float_decode(op->type, bits);
-    bool subnormal = float_flush(op->type, bits) != bits;
-    return op_has(op, MOD_finite)       ? isfinite(value)
-           : op_has(op, MOD_infinite)   ? isinf(value)
-           : op_has(op, MOD_number)     ? !isnan(value)
-           : op_has(op, MOD_notanumber) ? isnan(value)
-           : op_has(op, MOD_subnormal)  ? subnormal
-                                        : isfinite(value) && !subnormal;
-}
-
-GENERAL_MEANING(gross_reciprocal, from_upper_word(a, false))
-GENERAL_MEANING(gross_reciprocal_root, from_upper_word(a, true))
-GENERAL_MEANING(test_property, predicate_bits(has_property(op, a)))
-ON_HALVES(copy_sign, 2, 1, b ^ ((a ^ b) & 0x80000000), 0)
-HALVES_MEANING(copy_sign_64, 2, b, B_HIGH ^ ((A_HIGH ^ B_HIGH) & 0x80000000))
-
-// clang-format off
-#define SUM_FORMS(name, meaning, compiled) \
-    {name "{.rn}.$float d, a, b", meaning, TIMING_FLOAT, .native = compiled}, \
-    {name "{.rn}.ftz.f32 d, a, b", meaning##_flushing, TIMING_FLOAT, .native = compiled}, \
-    {name ".$rnd.$float d, a, b", meaning##_directed, TIMING_FLOAT}, \
-    {name "{.$rnd}{.ftz}{.sat}.f32 d, a, b", meaning##_any, TIMING_FLOAT}, \
-    {name "{.rn}{.ftz}{.sat}.$half d, a, b", meaning##_any, TIMING_FLOAT}, \
-    {name "{.rn}.$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 90}
-#define FUSED_FORMS(name) \
-    {name ".rn.$float d, a, b, c", fuse, TIMING_FLOAT, .native = NATIVE_MULTIPLY_ADD}, \
-    {name ".rn.ftz.f32 d, a, b, c", fuse_flushing, TIMING_FLOAT, .native = NATIVE_MULTIPLY_ADD}, \
-    {name ".$rnd.$float d, a, b, c", fuse_directed, TIMING_FLOAT}, \
-    {name ".$rnd.ftz.f32 d, a, b, c", fuse_flushing_directed, TIMING_FLOAT}, \
-    {name ".$rnd{.ftz}{.sat}.f32 d, a, b, c", fuse_any, TIMING_FLOAT}
-#define SIGN_FORMS(name, meaning, compiled) \
-    {name ".$float d, a", meaning, TIMING_FLOAT, .native = compiled}, \
-    {name ".ftz.f32 d, a", meaning##_flushing, TIMING_FLOAT, .native = compiled}, \
-    {name "{.ftz}.$half d, a", meaning##_any, TIMING_FLOAT}, \
-    {name ".$bfloat d, a", meaning##_any, TIMING_FLOAT, 80}
-#define EXTREME_FORMS(name, meaning, compiled) \
-    {name ".$float d, a, b", meaning, TIMING_FLOAT, .native = compiled}, \
-    {name ".ftz.f32 d, a, b", meaning##_flushing, TIMING_FLOAT, .native = compiled}, \
-    {name "{.ftz}{.NaN}.f32|$half|$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 80}, \
-    {name "{.ftz}{.NaN}.xorsign.abs.f32|$half|$bfloat d, a, b", meaning##_any, TIMING_FLOAT, 86}
-#define ROOT_FORMS(name, meaning, compiled) \
-    {name ".rn.$float d, a", meaning, TIMING_FLOAT_DIVIDE, .native = compiled}, \
-    {name ".rn.ftz.f32 d, a", meaning##_flushing, TIMING_FLOAT_DIVIDE, .native = compiled}, \
-    {name ".approx.f32 d, a", meaning, TIMING_SPECIAL, .native = compiled}, \
-    {name ".approx.ftz.f32 d, a", meaning##_flushing, TIMING_SPECIAL, .native = compiled}, \
-    {name ".$rnd.$float d, a", meaning##_directed, TIMING_FLOAT_DIVIDE}, \
-    {name ".$rnd.ftz.f32 d, a", meaning##_any, TIMING_FLOAT_DIVIDE}
+#define SUM_FORMS(name, opcode) \
+    {name "{.$rnd}{.ftz}{.sat}.f32 d, a, b", opcode}, \
+    {name "{.$rnd}.f64 d, a, b", opcode}, \
+    {name "{.rn}{.ftz}{.sat}.$half d, a, b", opcode}, \
+    {name "{.rn}.$bfloat d, a, b", opcode, NEEDS(bf16_arithmetic)}
+#define SIGN_FORMS(name, opcode) \
+    {name "{.ftz}.f32|$half d, a", opcode}, \
+    {name ".f64 d, a", opcode}, \
+    {name ".$bfloat d, a", opcode, NEEDS(bf16)}
+#define EXTREME_FORMS(name, opcode) \
+    {name "{.ftz}.f32 d, a, b", opcode}, \
+    {name ".f64 d, a, b", opcode}, \
+    {name "{.ftz}{.NaN}.f32|$half|$bfloat d, a, b", opcode, NEEDS(half_clamping)}, \
+    {name "{.ftz}{.NaN}.xorsign.abs.f32|$half|$bfloat d, a, b", opcode, NEEDS(xorsign)}
 // clang-format on
 
 const struct form float_forms[] = {
-    SUM_FORMS("add", add, NATIVE_ADD),
-    SUM_FORMS("sub", subtract, NATIVE_SUBTRACT),
-    SUM_FORMS("mul", multiply, NATIVE_MULTIPLY),
-    FUSED_FORMS("fma"),
-    FUSED_FORMS("mad"),
-    {"fma.rn{.ftz}{.sat}.$half d, a, b, c", fuse_any, TIMING_FLOAT},
-    {"fma.rn{.ftz}{.relu}.$half|$bfloat d, a, b, c", fuse_any, TIMING_FLOAT, 80},
-    {"fma.rn.oob{.relu}.$half|$bfloat d, a, b, c", fuse_within_bounds, TIMING_FLOAT, 90},
-    SIGN_FORMS("neg", negate, NATIVE_NEGATE),
-    SIGN_FORMS("abs", absolute, NATIVE_ABSOLUTE),
-    EXTREME_FORMS("min", minimum, NATIVE_MINIMUM),
-    EXTREME_FORMS("max", maximum, NATIVE_MAXIMUM),
-    ROOT_FORMS("sqrt", root, NATIVE_ROOT),
-    ROOT_FORMS("rcp", reciprocal, NATIVE_RECIPROCAL),
-    {"rcp.approx.ftz.f64 d, a", gross_reciprocal, TIMING_SPECIAL},
-    {"div.rn.$float d, a, b", divide, TIMING_FLOAT_DIVIDE, .native = NATIVE_DIVIDE},
-    {"div.full.f32 d, a, b", divide, TIMING_SPECIAL, .native = NATIVE_DIVIDE},
-    {"div.rn.ftz.f32 d, a, b", divide_flushing, TIMING_FLOAT_DIVIDE, .native = NATIVE_DIVIDE},
-    {"div.full.ftz.f32 d, a, b", divide_flushing, TIMING_SPECIAL, .native = NATIVE_DIVIDE},
-    {"div.approx.f32 d, a, b", divide_quickly, TIMING_SPECIAL},
-    {"div.approx.ftz.f32 d, a, b", divide_quickly_flushing, TIMING_SPECIAL},
-    {"div.$rnd.$float d, a, b", divide_directed, TIMING_FLOAT_DIVIDE},
-    {"div.$rnd.ftz.f32 d, a, b", divide_any, TIMING_FLOAT_DIVIDE},
-    {"rsqrt.approx.f32 d, a", reciprocal_root, TIMING_SPECIAL, .native = NATIVE_RECIPROCAL_ROOT},
-    {"rsqrt.approx.f64 d, a", reciprocal_root, TIMING_FLOAT_DIVIDE, .native = NATIVE_RECIPROCAL_ROOT},
-    {"rsqrt.approx.ftz.f32 d, a", reciprocal_root_flushing, TIMING_SPECIAL, .native = NATIVE_RECIPROCAL_ROOT},
-    {"rsqrt.approx.ftz.f64 d, a", gross_reciprocal_root, TIMING_SPECIAL},
-    {"sin.approx{.ftz}.f32 d, a", sine, TIMING_SPECIAL},
-    {"cos.approx{.ftz}.f32 d, a", cosine, TIMING_SPECIAL},
-    {"lg2.approx{.ftz}.f32 d, a", logarithm, TIMING_SPECIAL},
-    {"ex2.approx{.ftz}.f32 d, a", single_power_of_two, TIMING_SPECIAL},
-    {"ex2.approx.$half d, a", power_of_two, TIMING_SPECIAL, 75},
-    {"ex2.approx.ftz.$bfloat d, a", power_of_two, TIMING_SPECIAL, 90},
-    {"tanh.approx.f32 d, a", single_tangent, TIMING_SPECIAL, 75},
-    {"tanh.approx.$half d, a", hyperbolic_tangent, TIMING_SPECIAL, 75},
-    {"tanh.approx.$bfloat d, a", hyperbolic_tangent, TIMING_SPECIAL, 90},
-    {"testp.finite|infinite|number|notanumber|normal|subnormal.$float p, a", test_property, TIMING_INTEGER},
-    {"copysign.f32 d, a, b", copy_sign, TIMING_INTEGER},
-    {"copysign.f64 d, a, b", copy_sign_64, TIMING_INTEGER},
+    SUM_FORMS("add", OP_add),
+    SUM_FORMS("sub", OP_subtract),
+    SUM_FORMS("mul", OP_multiply),
+    {"fma.$rnd{.ftz}{.sat}.f32 d, a, b, c", OP_fma},
+    {"fma.$rnd.f64 d, a, b, c", OP_fma},
+    {"fma.rn{.ftz}{.sat}.$half d, a, b, c", OP_fma},
+    {"fma.rn{.ftz}{.relu}.$half|$bfloat d, a, b, c", OP_fma, NEEDS(half_clamping)},
+    {"fma.rn.oob{.relu}.$half|$bfloat d, a, b, c", OP_fma, NEEDS(bulk_copy)},
+    {"mad.$rnd{.ftz}{.sat}.f32 d, a, b, c", OP_fma},
+    {"mad.$rnd.f64 d, a, b, c", OP_fma},
+    SIGN_FORMS("neg", OP_negate),
+    SIGN_FORMS("abs", OP_absolute),
+    EXTREME_FORMS("min", OP_minimum),
+    EXTREME_FORMS("max", OP_maximum),
+    {"sqrt.$rnd|approx{.ftz}.f32 d, a", OP_square_root},
+    {"sqrt.$rnd.f64 d, a", OP_square_root},
+    {"rcp.$rnd|approx{.ftz}.f32 d, a", OP_reciprocal},
+    {"rcp.$rnd.f64 d, a", OP_reciprocal},
+    {"rcp.approx.ftz.f64 d, a", OP_reciprocal},
+    {"div.$rnd|full|approx{.ftz}.f32 d, a, b", OP_divide},
+    {"div.$rnd.f64 d, a, b", OP_divide},
+    {"rsqrt.approx{.ftz}.$float d, a", OP_reciprocal_square_root},
+    {"sin.approx{.ftz}.f32 d, a", OP_sine},
+    {"cos.approx{.ftz}.f32 d, a", OP_cosine},
+    {"lg2.approx{.ftz}.f32 d, a", OP_log2},
+    {"ex2.approx{.ftz}.f32 d, a", OP_exp2},
+    {"ex2.approx.$half d, a", OP_exp2, NEEDS(tanh)},
+    {"ex2.approx.ftz.$bfloat d, a", OP_exp2, NEEDS(bf16_arithmetic)},
+    {"tanh.approx.f32|$half d, a", OP_tanh, NEEDS(tanh)},
+    {"tanh.approx.$bfloat d, a", OP_tanh, NEEDS(bf16_arithmetic)},
+    {"testp.finite|infinite|number|notanumber|normal|subnormal.$float p, a", OP_test_float},
+    {"copysign.$float d, a, b", OP_copy_sign},
+    {0},
+};
+
+// clang-format off
+/* A comparison alone, and one that is combined with the predicate c. */
+#define COMPARING_FORMS(name, words, operands, opcode, features) \
+    {name words " " operands, opcode, features}, \
+    {name ".$bool" words " " operands ", c:pred", opcode, features}
+#define SETP_FORMS(words, features) COMPARING_FORMS("setp", words, "p|q, a, b", OP_compare, features)
+#define SET_FORMS(words, features) COMPARING_FORMS("set", words, "d, a:last, b:last", OP_compare_to_value, features)
+// clang-format on
+
+const struct form compare_forms[] = {
+    SETP_FORMS(".$icmp.$int|$bits", 0),
+    SETP_FORMS(".$fcmp{.ftz}.$float|$half", 0),
+    SETP_FORMS(".$fcmp.$bfloat", NEEDS(bf16_arithmetic)),
+    SET_FORMS(".$icmp.u32|s32|f32|f16.$int|$bits", 0),
+    SET_FORMS(".$fcmp{.ftz}.u32|s32|u16|s16|f32|$half.$float|$half", 0),
+    SET_FORMS(".$fcmp.u32|s32|u16|s16|$bfloat.$any|f16|$bfloat", NEEDS(bf16_arithmetic)),
+    {"selp.$any d, a, b, c:pred", OP_select},
+    {"slct{.ftz}.$any.s32|f32 d, a, b, c:last", OP_select_by_sign},
+    {0},
+};
+
+#define INT "$int|u8|s8"
+#define FLOAT "$float|f16"
+#define OF_ONE " d, a:last"
+#define OF_TWO " d, a:last, b:last"
+
+const struct form convert_forms[] = {
+    /* The second row is for a result whose register is wider than its type, among others. */
+    {"cvt.$int." INT OF_ONE, OP_convert, .flags = WIDER_SOURCES},
+    {"cvt{.sat}." INT "." INT OF_ONE, OP_convert, .flags = WIDER_REGISTERS, .implies = MOD_extend},
+    {"cvt.$irnd{.ftz}{.sat}." INT "." FLOAT OF_ONE, OP_convert, .flags = WIDER_REGISTERS},
+    {"cvt.$rnd{.ftz}{.sat}." FLOAT "." INT OF_ONE, OP_convert, .flags = WIDER_REGISTERS},
+    {"cvt{.$rnd|$irnd}{.ftz}{.sat}." FLOAT "." FLOAT OF_ONE, OP_convert, .flags = WIDER_REGISTERS},
+    {"cvt.rn|rz{.relu}{.satfinite}.f16|bf16.f32" OF_ONE, OP_convert, NEEDS(half_clamping)},
+    {"cvt.rn|rz{.relu}{.satfinite}.f16x2|bf16x2.f32" OF_TWO, OP_convert, NEEDS(half_clamping)},
+    {"cvt.rna{.satfinite}.tf32.f32" OF_ONE, OP_convert, NEEDS(tf32)},
+    {"cvt.rn|rz{.relu}{.satfinite}.tf32.f32" OF_ONE, OP_convert, NEEDS(tf32_rounding)},
+    {"cvt.f32.bf16" OF_ONE, OP_convert, NEEDS(bf16)},
+    {"cvt.$irnd{.sat}." INT ".bf16" OF_ONE, OP_convert, NEEDS(bf16_arithmetic), .flags = WIDER_REGISTERS},
+    {"cvt.$rnd.bf16." INT OF_ONE, OP_convert, NEEDS(bf16_arithmetic), .flags = WIDER_SOURCES},
+    {"cvt{.$rnd|$irnd}{.ftz}." FLOAT "|bf16." FLOAT "|bf16" OF_ONE, OP_convert, NEEDS(bf16_arithmetic)},
+    {"cvt.rn.satfinite{.relu}.e4m3x2|e5m2x2.f32" OF_TWO, OP_convert, NEEDS(fp8)},
+    {"cvt.rn.satfinite{.relu}.e4m3x2|e5m2x2.f16x2" OF_ONE, OP_convert, NEEDS(fp8)},
+    {"cvt.rn{.relu}.f16x2.e4m3x2|e5m2x2" OF_ONE, OP_convert, NEEDS(fp8)},
+    {"cvt.pack.sat.u16|s16.s32 d:u32, a:s32, b:s32", OP_convert, NEEDS(byte_packing)},
+    {"cvt.pack.sat.u8|s8.s32.b32 d:u32, a:s32, b:s32, c:b32", OP_convert, NEEDS(byte_packing)},
+    {"cvt.pack.sat.u4|s4|u2|s2.s32.b32 d:u32, a:s32, b:s32, c:b32", OP_convert, NEEDS(sub_byte_types)},
     {0},
 };

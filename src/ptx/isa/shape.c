@@ -18,6 +18,7 @@ static uint16_t take_field(struct text *text, char letter)
     return value;
 }
 
+/* Reads a word such as m16n8k8. Any other leaves the shape alone, and gives false. */
 static bool read_matrix_shape(struct text word, struct op_shape *shape)
 {
     uint16_t m = take_field(&word, 'm'), n = take_field(&word, 'n'), k = take_field(&word, 'k');
@@ -29,6 +30,7 @@ static bool read_matrix_shape(struct text word, struct op_shape *shape)
     return true;
 }
 
+/* The dimensions that a word such as 2d, a2d or cube names; zero for any other word. */
 static uint8_t dimensions_named(struct text word)
 {
     if (word.length > 1 && word.start[0] == 'a')
@@ -38,15 +40,17 @@ static uint8_t dimensions_named(struct text word)
     return text_is(word, "cube") ? 3 : 0;
 }
 
-struct op_shape shape_of(const struct mnemonic *opcode)
+struct op_shape shape_of(const struct mnemonic *mnemonic)
 {
     struct op_shape shape = {0};
-    for (size_t i = 0, layouts = 0; i < opcode->word_count; i++) {
-        struct text word = opcode->words[i];
-        if (is_layout(word))
-            shape.by_columns |= (uint8_t)(text_is(word, "col") << layouts++);
-        else if (!read_matrix_shape(word, &shape))
-            shape.dimensions |= dimensions_named(word);
+    for (size_t i = 0, layouts = 0; i < mnemonic->word_count; i++) {
+        struct text word = mnemonic->words[i];
+        read_matrix_shape(word, &shape);
+        shape.dimensions |= dimensions_named(word);
+        if (is_layout(word)) {
+            shape.by_columns |= (uint8_t)(text_is(word, "col") << layouts);
+            layouts++;
+        }
     }
     return shape;
 }
@@ -57,6 +61,14 @@ bool shape_fits_pattern(struct text word, struct text pattern)
     struct op_shape shape = {0};
     return pattern.length && read_matrix_shape(word, &shape) && shape.m == take_field(&head, 'm') &&
            shape.k == take_field(&pattern, 'k') && shape.n % COLUMN_STEP == 0 && shape.n <= MAX_COLUMNS;
+}
+
+/* The elements of matrix 'A', 'B', 'C' or 'D' that one warp holds. */
+static unsigned warp_elements(const struct op *op, char matrix)
+{
+    if (matrix == 'B')
+        return (unsigned)op->shape.n * op->shape.k;
+    return warp_rows(op) * (matrix == 'A' ? stored_depth(op) : op->shape.n);
 }
 
 unsigned shape_registers(const struct op *op, char letter, enum ptx_type *type)
@@ -72,8 +84,5 @@ unsigned shape_registers(const struct op *op, char letter, enum ptx_type *type)
     enum ptx_type element = matrix_type(op, letter);
     if (element == TYPE_f32 || element == TYPE_f64)
         *type = element;
-    unsigned elements = letter == 'A'   ? warp_rows(op) * stored_depth(op)
-                        : letter == 'B' ? (unsigned)op->shape.n * op->shape.k
-                                        : warp_rows(op) * op->shape.n;
-    return elements * type_bits(element) / type_bits(*type) / WARP_SIZE;
+    return warp_elements(op, letter) * type_bits(element) / type_bits(*type) / WARP_SIZE;
 }

@@ -1,14 +1,16 @@
-/* The shapes that opcodes name, and the counts of registers that follow from them. */
+/* The shapes that mnemonics name, and the counts of registers that follow from them. */
 #pragma once
 
 #include "ir/shape.h"
 #include "ptx/parse/body.h"
 
-struct op_shape shape_of(const struct mnemonic *opcode);
+/* What a mnemonic's words such as .m16n8k16, .row.col and .2d say. */
+struct op_shape shape_of(const struct mnemonic *mnemonic);
 
 /* Whether a word is one of those that a pattern such as m64n#k16 stands for. */
 bool shape_fits_pattern(struct text word, struct text pattern);
 
+/* Whether a word gives a matrix's layout. */
 static inline bool is_layout(struct text word)
 {
     return text_is(word, "row") || text_is(word, "col");

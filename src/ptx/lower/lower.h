@@ -24,7 +24,3 @@ void op_decode_as(const struct draft *draft, struct op *op, const char *mnemonic
 #define is_pure op_is_pure
 #define is_plain_access op_is_plain_access
 #define can_evaluate op_can_evaluate
-static inline bool is_named(const struct op *op, const char *name)
-{
-    return text_is(form_name(op->form), name);
-}

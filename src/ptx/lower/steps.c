@@ -18,7 +18,6 @@ void op_decode_as(const struct draft *draft, struct op *op, const char *mnemonic
 struct op op_beside(const struct op *other)
 {
     return (struct op){.code_file = other->code_file,
-                       .unit = other->unit,
                        .code_line = other->code_line,
                        .source = other->source,
                        .is_for_debugging = other->is_for_debugging};
