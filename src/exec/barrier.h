@@ -42,6 +42,15 @@ ALWAYS_INLINE void barrier_wait_converged(struct warp *warp, unsigned index)
         warp->interrupted = true;
 }
 
+/* A short cut for the usual case: a converged warp has just stepped past the kernel's end. */
+ALWAYS_INLINE void warp_exit_converged(struct warp *warp)
+{
+    warp->live = 0;
+    warp->active = 0;
+    warp->interrupted = true;
+    barrier_note_exit(warp);
+}
+
 /* The warps whose arrival opens a barrier. */
 static inline uint32_t barrier_expected_warps(const struct cta *cta, const struct barrier *barrier)
 {

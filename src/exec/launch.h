@@ -22,6 +22,8 @@ struct launch {
     uint64_t constant_start, constant_bytes; /* the module's constant variables */
     const uint8_t *parameters;               /* aligned to 16 bytes */
 
+    size_t engine_cta_bytes; /* the zeroed `engine_state` that each CTA is made with; the engine sets it beforehand */
+
     /* Set by launch_prepare. */
     uint32_t warps_per_cta;
     uint32_t cluster_ctas;                      /* at least 1 */

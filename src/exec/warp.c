@@ -48,8 +48,7 @@ bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_byt
 /* The warps and the shared memory lie in the CTA's own block. */
 struct cta *cta_create(const struct launch *launch)
 {
-    size_t scalar_bytes = launch->kernel->most_frame_slots * sizeof(uint64_t);
-    size_t shared_start = sizeof(struct cta) + launch->warps_per_cta * (sizeof(struct warp) + scalar_bytes);
+    size_t shared_start = sizeof(struct cta) + launch->warps_per_cta * sizeof(struct warp);
     uint32_t shared_limit = (uint32_t)round_up(launch->shared_bytes, launch->hardware->sm.shared.granule_bytes);
     if (launch->kernel->uses_reserved_shared)
         shared_limit = (uint32_t)round_up(shared_limit, 16) + RESERVED_SHARED_BYTES;
@@ -60,6 +59,11 @@ struct cta *cta_create(const struct launch *launch)
     cta->cluster[0] = cta;
     cta->shared = (uint8_t *)cta + shared_start + -((uintptr_t)cta + shared_start) % HOST_LINE_BYTES;
     cta->shared_limit = shared_limit;
+    cta->engine_state = launch->engine_cta_bytes ? calloc(1, launch->engine_cta_bytes) : NULL;
+    if (launch->engine_cta_bytes && !cta->engine_state) {
+        cta_destroy(cta);
+        return NULL;
+    }
     const struct routine *routine = launch->kernel->routines.items[0];
     for (uint32_t i = 0; i < launch->warps_per_cta; i++) {
         struct warp *warp = &cta->warps[i];
@@ -67,7 +71,6 @@ struct cta *cta_create(const struct launch *launch)
         warp->index = (uint8_t)i;
         warp->hardware_slot = i;
         warp->code = launch->kernel->ops.items;
-        warp->scalars = (uint64_t *)((uint8_t *)&cta->warps[launch->warps_per_cta] + i * scalar_bytes);
         warp->files[FILE_CONSTANTS] = launch->kernel->constants;
         if (!warp_reserve(warp, MAX(routine->frame_slots, 1), routine->frame_bytes)) {
             cta_destroy(cta);
@@ -124,7 +127,6 @@ void cta_start(struct cta *cta, uint64_t index_in_grid, uint64_t cycle)
         warp->interrupted = false;
         warp->path_count = 0;
         warp->join_count = 0;
-        warp->holds_scalars = false;
         warp->warp_instructions = 0;
         warp->thread_instructions = 0;
         warp->clock_base = cycle;
@@ -169,13 +171,4 @@ void warp_run(struct warp *warp)
     static void (*const runs[SIMD_LEVELS])(struct warp *) = {run_portable, run_avx2, run_avx512};
     warp_begin_turn(warp);
     runs[warp->cta->launch->kernel->simd](warp);
-}
-
-void warp_run_observed(struct warp *warp, void (*observe)(void *observer, const struct warp *warp), void *observer)
-{
-    warp_begin_turn(warp);
-    while (!warp->interrupted) {
-        observe(observer, warp);
-        warp_step(warp);
-    }
 }

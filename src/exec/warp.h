@@ -65,7 +65,6 @@ struct warp {
     uint32_t frame;           /* the running path's first slot */
     bool interrupted;         /* its turn is over: it waits, has ended or faulted, or has finished a lap */
     uint8_t path_count, join_count;
-    bool holds_scalars;
     uint64_t warp_instructions, thread_instructions;
     uint64_t clock_base; /* %clock is this plus `warp_instructions`; the engine sets it */
     struct progress progress;
@@ -81,8 +80,6 @@ struct warp {
     void *engine_state;     /* the engine's own, or null; the executor never looks at it */
     uint8_t index;          /* in its CTA */
     uint32_t hardware_slot; /* its place in its SM, which %warpid gives; a timed engine sets it */
-    uint32_t parting_lanes;
-    uint64_t *scalars;
 
     uint32_t barrier_threads; /* the count that its last barrier named, or 0 for the whole CTA */
     uint32_t barrier_votes;   /* the lanes whose predicate was true, at a barrier that reduces */
@@ -131,8 +128,7 @@ struct cta {
     struct extent position;    /* %ctaid */
     uint32_t sm_index;         /* %smid; the engine sets it */
     uint32_t copies_in_flight; /* bulk copies that will yet change its memory; a timed engine counts them */
-    uint32_t followers;
-    bool used_jit;
+    bool used_jit;             /* GOING */
     struct barrier barriers[CTA_BARRIERS];
     uint32_t opened_barriers; /* a mask, which whoever watches the CTA may clear */
 
@@ -150,8 +146,7 @@ struct cta {
 
     /* The executor never looks at these. They keep their values when the CTA is started again. */
     void *engine_state; /* null, or one block from malloc, which `cta_destroy` frees */
-    void *tool_state;   /* of the one tool that steps the warps in the engine's place; that tool frees it */
-    struct checked_cta *checked;
+    void *tool_state;   /* of one observer, which frees it */
     struct cta *next;    /* in the list of whoever holds it: its engine while it is resident, and else its grid */
     struct cta *sibling; /* in its grid's list of all that it has made */
     uint32_t unretired;  /* the grid's count, in a cluster's first CTA, of the members that are still resident */
@@ -178,9 +173,6 @@ void warp_fault(struct warp *warp, const struct op *op, unsigned lane, enum faul
 
 /* Gives a running warp a turn: steps it until it waits, exits, faults or ends a lap. */
 void warp_run(struct warp *warp);
-
-/* Gives a warp a turn as `warp_run` does, and shows it to an observer before each step. */
-void warp_run_observed(struct warp *warp, void (*observe)(void *observer, const struct warp *warp), void *observer);
 
 /* Chooses the path that runs next, or else makes the warp wait or exit. It is called when `next` has come to
  * `stop_at`. */

@@ -23,7 +23,8 @@ struct jit {
     bool has_thread;
     pthread_mutex_t lock; /* over all below, and the flags of translations and chunks */
     pthread_cond_t changed;
-    struct translation *cold, *hot, *in_hand;
+    struct translation *cold, *hot; /* lists; the hot ones that ran last come first */
+    struct translation *in_hand;    /* that the thread is working on, without the lock */
     bool is_busy, has_stopped;
 };
 
@@ -43,13 +44,16 @@ static void delist(struct translation *translation)
         translation->next->link = translation->link;
 }
 
+/* Leaves `folder` empty if there is no place for a cache. The XDG specification has a relative path ignored. */
 static void find_cache_folder(char folder[PATH_MAX])
 {
-    const char *given = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    /* The XDG specification has a relative path ignored. */
-    int length = given && given[0] == '/' ? snprintf(folder, PATH_MAX, "%s/heddle", given)
-                 : home && home[0] == '/' ? snprintf(folder, PATH_MAX, "%s/.cache/heddle", home)
-                                          : PATH_MAX;
+    const char *given = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    int length = PATH_MAX;
+    if (given && given[0] == '/')
+        length = snprintf(folder, PATH_MAX, "%s/heddle", given);
+    else if (home && home[0] == '/')
+        length = snprintf(folder, PATH_MAX, "%s/.cache/heddle", home);
     if (length >= PATH_MAX)
         folder[0] = '\0';
 }
@@ -60,12 +64,14 @@ static bool open_backend(struct jit *jit, struct error *error)
     if (jit->backend)
         return true;
     void *module = dlopen(jit->module, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    if (!module || !(jit->calls = dlsym(module, "heddle_jit_backend")))
+    jit->calls = module ? dlsym(module, "heddle_jit_backend") : NULL;
+    if (!jit->calls)
         return error_set(error, "%s; the JIT is built only where configure finds LLVM (on Debian, llvm-19-dev)",
                          dlerror());
     char folder[PATH_MAX];
     find_cache_folder(folder);
-    return (jit->backend = jit->calls->open(folder, error));
+    jit->backend = jit->calls->open(folder, error);
+    return jit->backend;
 }
 
 static bool compile_chunk(struct jit *jit, struct plan *plan, struct chunk *chunk, struct error *error)
@@ -75,6 +81,7 @@ static bool compile_chunk(struct jit *jit, struct plan *plan, struct chunk *chun
     return code;
 }
 
+/* A chunk that has become hot, and has not been compiled; or null. */
 static struct chunk *waiting_chunk(const struct translation *translation)
 {
     struct plan *plan = translation->plan;
@@ -89,16 +96,20 @@ static bool has_work(const struct translation *translation)
     return !translation->was_planned || waiting_chunk(translation);
 }
 
-/* Called with the lock held. What fails is left to the interpreter. */
+/* Plans a translation, or compiles one of its chunks. It is called with the lock held. What fails is left to the
+ * interpreter. */
 static void do_some_work(struct jit *jit, struct translation *translation)
 {
     struct error ignored;
     struct chunk *chunk = waiting_chunk(translation);
-    *(chunk ? &chunk->was_tried : &translation->was_planned) = true;
+    if (chunk)
+        chunk->was_tried = true;
+    else
+        translation->was_planned = true;
     jit->in_hand = translation;
     pthread_mutex_unlock(&jit->lock);
     if (!chunk)
-        translation->plan = plan_create(translation->kernel, translation->block, &ignored);
+        translation->plan = plan_create(translation->kernel, translation->variant, &ignored);
     bool has_backend = open_backend(jit, &ignored);
     if (chunk && has_backend)
         compile_chunk(jit, translation->plan, chunk, &ignored);
@@ -149,7 +160,8 @@ void jit_note_work(struct translation *translation, uint64_t done, uint64_t expe
         /* What runs now goes first. */
         delist(translation);
         enlist(&jit->hot, translation);
-        jit->has_thread = jit->has_thread || start_thread(jit);
+        if (!jit->has_thread)
+            jit->has_thread = start_thread(jit);
         jit->has_stopped = !jit->has_thread;
         jit->is_busy = true;
         pthread_cond_broadcast(&jit->changed);
@@ -168,7 +180,7 @@ bool jit_is_busy(struct jit *jit)
 /* A kernel that has no plan is too large, and is interpreted. */
 static bool compile_at_once(struct translation *translation, struct error *error)
 {
-    struct plan *plan = plan_create(translation->kernel, translation->block, error);
+    struct plan *plan = plan_create(translation->kernel, translation->variant, error);
     translation->plan = plan;
     for (size_t i = 0; plan && i < plan->chunks.count; i++)
         if (!compile_chunk(translation->jit, plan, &plan->chunks.items[i], error))
@@ -176,27 +188,8 @@ static bool compile_at_once(struct translation *translation, struct error *error
     return true;
 }
 
-bool jit_translate(struct jit *jit, const struct launch *launch, struct translation **translation, struct error *error)
-{
-    struct kernel *kernel = (struct kernel *)launch->kernel;
-    struct translation *found = kernel->translations;
-    while (found && memcmp(&found->block, &launch->block, sizeof launch->block) != 0)
-        found = found->next_of_kernel;
-    if ((*translation = found) || jit->mode == JIT_OFF)
-        return true;
-    if (!(found = malloc(sizeof *found)))
-        return error_set(error, "out of memory");
-    *found = (struct translation){
-        .jit = jit, .kernel = kernel, .block = launch->block, .next_of_kernel = kernel->translations};
-    *translation = kernel->translations = found;
-    kernel->free_translations = translations_free;
-    pthread_mutex_lock(&jit->lock);
-    enlist(&jit->cold, found);
-    pthread_mutex_unlock(&jit->lock);
-    return jit->mode != JIT_ALWAYS || compile_at_once(found, error);
-}
-
-void translations_free(struct kernel *kernel)
+/* Frees all of a kernel's translations, once the JIT's thread has put them down. */
+static void translations_free(struct kernel *kernel)
 {
     while (kernel->translations) {
         struct translation *translation = kernel->translations;
@@ -212,29 +205,63 @@ void translations_free(struct kernel *kernel)
     }
 }
 
-static bool choose_mode(enum jit_mode *mode, struct error *error)
+static struct translation *find_translation(const struct kernel *kernel, struct plan_variant variant)
 {
-    static const char *const names[] = {[JIT_OFF] = "off", [JIT_AUTO] = "auto", [JIT_ALWAYS] = "always"};
+    for (struct translation *each = kernel->translations; each; each = each->next_of_kernel)
+        if (memcmp(&each->variant.block, &variant.block, sizeof variant.block) == 0 &&
+            each->variant.has_registered_memory == variant.has_registered_memory)
+            return each;
+    return NULL;
+}
+
+bool jit_translate(struct jit *jit, const struct launch *launch, struct translation **translation, struct error *error)
+{
+    struct kernel *kernel = (struct kernel *)launch->kernel;
+    struct plan_variant variant = {.block = launch->block, .has_registered_memory = launch->memory->registered};
+    *translation = find_translation(kernel, variant);
+    if (*translation || jit->mode == JIT_OFF)
+        return true;
+    struct translation *made = malloc(sizeof *made);
+    if (!made)
+        return error_set(error, "out of memory");
+    *made =
+        (struct translation){.jit = jit, .kernel = kernel, .variant = variant, .next_of_kernel = kernel->translations};
+    kernel->translations = made;
+    kernel->free_translations = translations_free;
+    *translation = made;
+    pthread_mutex_lock(&jit->lock);
+    enlist(&jit->cold, made);
+    pthread_mutex_unlock(&jit->lock);
+    return jit->mode != JIT_ALWAYS || compile_at_once(made, error);
+}
+
+static bool mode_from_environment(enum jit_mode *mode, struct error *error)
+{
+    static const struct {
+        const char *name;
+        enum jit_mode mode;
+    } choices[] = {{"", JIT_AUTO}, {"off", JIT_OFF}, {"auto", JIT_AUTO}, {"always", JIT_ALWAYS}};
     const char *given = getenv("HEDDLE_JIT");
     struct text wanted = text_trim(text_of(given ?: ""));
-    for (enum jit_mode each = JIT_OFF; !*mode && each <= JIT_ALWAYS; each++)
-        if (wanted.length
-                ? wanted.length == strlen(names[each]) && strncasecmp(wanted.start, names[each], wanted.length) == 0
-                : each == JIT_AUTO)
-            *mode = each;
-    return *mode || error_set(error, "HEDDLE_JIT=%s: expected off, auto or always", given);
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (wanted.length == strlen(choices[i].name) &&
+            strncasecmp(wanted.start, choices[i].name, wanted.length) == 0) {
+            *mode = choices[i].mode;
+            return true;
+        }
+    return error_set(error, "HEDDLE_JIT=%s: expected off, auto or always", given);
 }
 
 struct jit *jit_create(enum jit_mode mode, const char *module, struct error *error)
 {
-    if (!choose_mode(&mode, error))
+    if (mode == JIT_UNSET && !mode_from_environment(&mode, error))
         return NULL;
     struct jit *jit = malloc(sizeof *jit);
     if (!jit) {
         error_write(error, "out of memory");
         return NULL;
     }
-    *jit = (struct jit){mode, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *jit = (struct jit){.mode = mode, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     snprintf(jit->module, sizeof jit->module, "%s", module);
     if (mode != JIT_ALWAYS || open_backend(jit, error))
         return jit;

@@ -1,101 +1,51 @@
-/* Passes a warp between compiled code and the interpreter. */
+/* Gives warps their turns, and passes each between compiled code and the interpreter. */
+#include "exec/barrier.h"
 #include "exec/paths.h"
+#include "jit/loads.h"
+#include "jit/scalars.h"
 #include "jit/translation.h"
-#include "ptx/isa/lanes.h"
 
-static const int32_t no_steps[WARP_SIZE];
+/* A jit_warp for each of the CTA's warps follows this. */
+struct jit_cta {
+    struct cta *cta;
+    bool ran_code;
+    struct code_context context;
+};
 
-ALWAYS_INLINE u32 low_word(u64 base, const int32_t *steps, unsigned lane)
+/* Divergence */
+
+/* Makes the lanes that compiled code has parked wait at their joins, as the interpreter would have had them do. */
+ALWAYS_INLINE void unpark(struct warp *warp, struct code_context *context)
 {
-    return (u32)base + (u32)steps[lane];
-}
-
-ALWAYS_INLINE u32 high_word(u64 base, const int32_t *steps, unsigned lane)
-{
-    return (u32)(base >> 32) + (u32)(steps[lane] >> 31) + (low_word(base, steps, lane) < (u32)steps[lane]);
-}
-
-ALWAYS_INLINE void spread_one(u32 *restrict to, u64 base, const int32_t *steps, unsigned slots,
-                              const u32 *restrict chosen)
-{
-    FOR_EACH_LANE(lane)
-        to[lane] ^= (to[lane] ^ low_word(base, steps, lane)) & chosen[lane];
-    if (slots == 2)
-        FOR_EACH_LANE(lane)
-            to[WARP_SIZE + lane] ^= (to[WARP_SIZE + lane] ^ high_word(base, steps, lane)) & chosen[lane];
-}
-
-ALWAYS_INLINE void spread(struct warp *warp, const scalar_list *scalars, u32 lanes)
-{
-    if (!scalars->count)
+    if (context->last_parked == context->parked)
         return;
-    u32 chosen[WARP_SIZE];
-    FOR_EACH_LANE(lane)
-        chosen[lane] = lane_select(lanes, lane);
-    FOR_EACH_ITEM(scalar, scalars) {
-        const struct pattern *pattern = &scalar->pattern;
-        u64 base = pattern_is_constant(*pattern) ? pattern->known : warp->scalars[scalar->slot];
-        if (pattern->steps)
-            spread_one(frame_slot(warp, scalar->slot), base, pattern->steps, pattern->slots, chosen);
-        else
-            spread_one(frame_slot(warp, scalar->slot), base, no_steps, pattern->slots, chosen);
+    for (const struct parked_lanes *parked = context->last_parked; parked > context->parked; parked--)
+        warp->active |= parked->lanes;
+    for (const struct parked_lanes *parked = context->parked + 1; parked <= context->last_parked; parked++) {
+        unsigned joins = warp->join_count;
+        spread_scalars(warp, &context->plan->block_at[parked->join]->scalars, parked->lanes);
+        paths_expect_join(warp, parked->join);
+        if (warp->join_count > joins)
+            warp->joins[joins].engine_mark = true;
+        paths_divert(warp, parked->lanes, &warp->code[parked->join], warp->frame);
     }
+    context->last_parked = context->parked;
 }
 
-ALWAYS_INLINE void compare_one(u32 *restrict strays, const u32 *restrict from, u64 base, const int32_t *steps,
-                               unsigned slots)
-{
-    FOR_EACH_LANE(lane)
-        strays[lane] |= from[lane] ^ low_word(base, steps, lane);
-    if (slots == 2)
-        FOR_EACH_LANE(lane)
-            strays[lane] |= from[WARP_SIZE + lane] ^ high_word(base, steps, lane);
-}
-
-/* Takes each base from the frame. False unless the active lanes have the patterns that the code was made for. */
-ALWAYS_INLINE bool collect(struct warp *warp, const scalar_list *scalars)
-{
-    if (!scalars->count)
-        return true;
-    unsigned first = lowest_bit(warp->active);
-    u32 strays[WARP_SIZE] = {0};
-    u64 wrong_bits = 0;
-    FOR_EACH_ITEM(scalar, scalars) {
-        const struct pattern *pattern = &scalar->pattern;
-        const u32 *from = frame_slot(warp, scalar->slot);
-        u64 step = (u64)(s64)pattern_step(*pattern, first);
-        u64 base = warp->scalars[scalar->slot] =
-            pattern->slots == 2 ? get_wide(from, first) - step : (u32)(from[first] - step);
-        wrong_bits |= (base ^ pattern->known) & low_bits(pattern->known_bits);
-        if (pattern->steps)
-            compare_one(strays, from, base, pattern->steps, pattern->slots);
-        else
-            compare_one(strays, from, base, no_steps, pattern->slots);
-    }
-    return !wrong_bits && !(warp->active & ~lanes_equal_to(strays, 0));
-}
-
-ALWAYS_INLINE void leave_block_to_interpreter(struct warp *warp, const struct plan_block *block)
-{
-    if (warp->holds_scalars)
-        spread(warp, &block->scalars, warp->active);
-    warp->holds_scalars = false;
-    if (block && atomic_load_explicit(&block->chunk->coldness, memory_order_relaxed) > 0)
-        atomic_fetch_sub_explicit(&block->chunk->coldness, block->end - block->first, memory_order_relaxed);
-}
-
-ALWAYS_INLINE void part(struct warp *warp, const struct op *branch, const scalar_list *scalars)
+/* Performs a branch that only some lanes take. A join's mark says that its lanes parted in compiled code, so that the
+ * patterns which are expected there are certain. */
+ALWAYS_INLINE void part(struct warp *warp, const struct op *branch, const scalar_list *scalars, uint32_t lanes)
 {
     unsigned joins = warp->join_count;
-    spread(warp, scalars, warp->parting_lanes);
+    spread_scalars(warp, scalars, lanes);
     warp_count(warp, branch);
     warp->next = branch + 1;
-    branch->run(warp, branch, warp->parting_lanes);
+    branch->run(warp, branch, lanes);
     if (warp->join_count > joins)
         warp->joins[joins].engine_mark = true;
 }
 
-/* Lanes that a join has released early, with which the interpreter would merge these. */
+/* Whether a join has released lanes early, with which the interpreter would merge the running ones. */
 ALWAYS_INLINE bool others_are_ready_at(const struct warp *warp, const struct join *join)
 {
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
@@ -104,13 +54,15 @@ ALWAYS_INLINE bool others_are_ready_at(const struct warp *warp, const struct joi
     return false;
 }
 
-/* The last path to reach a join brings the scalars for all, since nothing has written those since the lanes parted. */
+/* Completes the marked joins at which the running path is the last to arrive. It brings the scalars for all the lanes,
+ * since nothing has written those since they parted. */
 ALWAYS_INLINE void rejoin(struct warp *warp)
 {
     while (warp->next == warp->stop_at && warp->join_count && !warp->progress.lap_due) {
         const struct join *join = &warp->joins[warp->join_count - 1];
-        if (!join->engine_mark || &warp->code[join->op] != warp->next || join->frame != warp->frame ||
-            join->members != (join->arrived | warp->active) || others_are_ready_at(warp, join))
+        bool is_here = &warp->code[join->op] == warp->next && join->frame == warp->frame;
+        bool is_complete = join->members == (join->arrived | warp->active);
+        if (!join->engine_mark || !is_here || !is_complete || others_are_ready_at(warp, join))
             return;
         warp->active = join->members;
         warp->join_count--;
@@ -119,74 +71,228 @@ ALWAYS_INLINE void rejoin(struct warp *warp)
     }
 }
 
-ALWAYS_INLINE void arrive_at_block(struct warp *warp, const struct plan *plan)
+/* Exits. Each of these functions returns whether the warp still holds the scalars of the block that is next. */
+
+ALWAYS_INLINE bool arrive_at_block(struct warp *warp, const struct plan *plan)
 {
     rejoin(warp);
-    warp->holds_scalars = warp->next != warp->stop_at;
-    if (warp->holds_scalars)
-        return;
-    spread(warp, &plan->block_at[warp->next - warp->code]->scalars, warp->active);
+    if (warp->next != warp->stop_at)
+        return true;
+    spread_scalars(warp, &plan->block_at[warp->next - warp->code]->scalars, warp->active);
     paths_settle(warp);
+    return false;
 }
 
-ALWAYS_INLINE void take_exit(struct warp *warp, const struct plan *plan, const struct exit *exit, u32 lanes)
+ALWAYS_INLINE bool step_barrier(struct warp *warp, const struct op *barrier, const scalar_list *scalars)
+{
+    /* A path that is the whole warp goes on from the same place afterwards. */
+    bool keeps_scalars = warp->active == warp->live;
+    if (!keeps_scalars)
+        spread_scalars(warp, scalars, warp->active);
+    warp->next = barrier;
+    warp_step(warp);
+    return keeps_scalars;
+}
+
+ALWAYS_INLINE bool take_exit(struct warp *warp, struct code_context *context, const struct exit *exit)
 {
     const struct op *op = &warp->code[exit->op];
-    if (exit->kind == EXIT_AT_PARTING) {
-        part(warp, op, &exit->scalars);
-        arrive_at_block(warp, plan);
-    } else if (exit->kind == EXIT_TO_BLOCK) {
-        warp->next = op;
-        arrive_at_block(warp, plan);
-    } else {
-        /* A path that is the whole warp goes on from the same place after a barrier. */
-        warp->holds_scalars = exit->kind == EXIT_AFTER_BARRIER && lanes == warp->live;
-        if (!warp->holds_scalars)
-            spread(warp, &exit->scalars, lanes);
-        if (exit->kind == EXIT_BEFORE_OP) {
-            warp->next = op;
-            warp_step(warp);
-        } else if (warp->next == warp->stop_at) {
+    unpark(warp, context);
+    switch (exit->kind) {
+    case EXIT_TO_BLOCK: warp->next = op; return arrive_at_block(warp, context->plan);
+    case EXIT_AT_PARTING:
+        part(warp, op, &exit->scalars, context->exit_lanes);
+        return arrive_at_block(warp, context->plan);
+    case EXIT_AT_SYNC:
+    case EXIT_AT_BARRIER: return step_barrier(warp, op, &exit->scalars);
+    case EXIT_AFTER_OP:
+        spread_scalars(warp, &exit->scalars, context->exit_lanes);
+        if (warp->next == warp->stop_at)
             paths_settle(warp);
-        }
+        return false;
+    default:
+        spread_scalars(warp, &exit->scalars, warp->active);
+        warp->next = op;
+        warp_step(warp);
+        return false;
     }
 }
 
-ALWAYS_INLINE void run_translated(struct warp *warp, const struct plan *plan)
+/* Interprets up to the start of a block, or until the turn ends. `block` is the one that the warp is at, or null. */
+ALWAYS_INLINE void interpret(struct warp *warp, const struct plan *plan, const struct plan_block *block,
+                             bool holds_scalars)
 {
+    if (holds_scalars)
+        spread_scalars(warp, &block->scalars, warp->active);
+    if (block && atomic_load_explicit(&block->chunk->coldness, memory_order_relaxed) > 0)
+        atomic_fetch_sub_explicit(&block->chunk->coldness, block->end - block->first, memory_order_relaxed);
+    do
+        warp_step(warp);
+    while (!warp->interrupted && !plan->block_at[warp->next - warp->code]);
+}
+
+/* The rarer work, compiled for one kind of host. It stays out of the loop over warps, which it would slow. */
+struct slow_paths {
+    bool (*collect)(struct warp *warp, const scalar_list *scalars);
+    bool (*take_exit)(struct warp *warp, struct code_context *context, const struct exit *exit);
+    void (*interpret)(struct warp *warp, const struct plan *plan, const struct plan_block *block, bool holds_scalars);
+    code_helper *run_with_paths;
+};
+
+#define DEFINE_SLOW_PATHS(name, attributes)                                                                           \
+    attributes static bool name##_collect(struct warp *warp, const scalar_list *scalars)                              \
+    {                                                                                                                 \
+        return collect_scalars(warp, scalars);                                                                        \
+    }                                                                                                                 \
+    attributes static bool name##_take_exit(struct warp *warp, struct code_context *context, const struct exit *exit) \
+    {                                                                                                                 \
+        return take_exit(warp, context, exit);                                                                        \
+    }                                                                                                                 \
+    attributes static void name##_interpret(struct warp *warp, const struct plan *plan,                               \
+                                            const struct plan_block *block, bool holds_scalars)                       \
+    {                                                                                                                 \
+        interpret(warp, plan, block, holds_scalars);                                                                  \
+    }                                                                                                                 \
+    attributes static void name##_run_with_paths(struct warp *warp, const struct op *op, uint32_t mask,               \
+                                                 struct code_context *context)                                        \
+    {                                                                                                                 \
+        unpark(warp, context);                                                                                        \
+        op->run(warp, op, mask);                                                                                      \
+    }                                                                                                                 \
+    static const struct slow_paths name = {name##_collect, name##_take_exit, name##_interpret, name##_run_with_paths};
+DEFINE_SLOW_PATHS(portable, )
+DEFINE_SLOW_PATHS(avx2, TARGET_AVX2)
+DEFINE_SLOW_PATHS(avx512, TARGET_AVX512)
+
+static const struct slow_paths *const slow_paths_for[SIMD_LEVELS] = {&portable, &avx2, &avx512};
+
+/* Turns */
+
+/* What stays the same through a round. */
+struct runner {
+    struct jit_cta *state;
+    struct plan_block *const *block_at;
+    const struct slow_paths *slow;
+};
+
+/* Most turns of a short kernel end at a barrier or at the kernel's end, with the warp in one piece. Returns false, with
+ * nothing done, for any other exit. */
+ALWAYS_INLINE bool take_usual_exit(struct warp *warp, const struct code_context *context, const struct exit *exit)
+{
+    const struct op *op = &context->ops[exit->op];
+    bool ends_kernel = exit->kind == EXIT_BEFORE_END && !warp->frame;
+    if (!(ends_kernel || exit->kind == EXIT_AT_SYNC) || !warp_is_converged(warp) ||
+        context->last_parked != context->parked)
+        return false;
+    warp_count(warp, op);
+    warp->next = op + 1;
+    if (ends_kernel)
+        warp_exit_converged(warp);
+    else
+        barrier_wait_converged(warp, exit->barrier);
+    return true;
+}
+
+ALWAYS_INLINE void give_turn(void *subject, struct warp *warp)
+{
+    const struct runner *runner = subject;
+    struct code_context *context = &runner->state->context;
+    struct jit_warp *own = warp->engine_state;
+    bool holds_scalars = own->holds_scalars;
+    warp_begin_turn(warp);
     while (!warp->interrupted) {
-        const struct plan_block *block = plan->block_at[warp->next - warp->code];
+        const struct plan_block *block = runner->block_at[warp->next - context->ops];
         compiled_code *code = block ? atomic_load_explicit(&block->chunk->code, memory_order_acquire) : NULL;
-        if (code && (warp->holds_scalars || collect(warp, &block->scalars))) {
-            u32 lanes = warp->active;
-            warp->cta->used_jit = true;
-            take_exit(warp, plan, &block->chunk->exits.items[code(warp, block->place, run_loads)], lanes);
+        if (code && !holds_scalars)
+            holds_scalars = !block->scalars.count || runner->slow->collect(warp, &block->scalars);
+        if (!code || !holds_scalars) {
+            runner->slow->interpret(warp, context->plan, block, holds_scalars);
+            holds_scalars = false;
             continue;
         }
-        if (block)
-            leave_block_to_interpreter(warp, block);
-        warp_step(warp);
+        runner->state->ran_code = true;
+        const struct exit *exit = &block->chunk->exits.items[code(warp, block->place, context, own->scalars)];
+        if (take_usual_exit(warp, context, exit))
+            holds_scalars = exit->kind == EXIT_AT_SYNC;
+        else
+            holds_scalars = runner->slow->take_exit(warp, context, exit);
     }
+    own->holds_scalars = holds_scalars;
 }
 
-#define DEFINE_RUN(name, attributes)                                        \
-    attributes static void name(struct warp *warp, const struct plan *plan) \
-    {                                                                       \
-        run_translated(warp, plan);                                         \
-    }
-DEFINE_RUN(run_portable, )
-DEFINE_RUN(run_avx2, TARGET_AVX2)
-DEFINE_RUN(run_avx512, TARGET_AVX512)
-
-void warp_run_translated(struct warp *warp, const struct translation *translation)
+/* Brings the context up to date, since the CTA may have been started again, and the program's memory may have changed.
+ */
+ALWAYS_INLINE struct runner prepare_runner(struct jit_cta *state, const struct plan *plan)
 {
-    static void (*const runs[SIMD_LEVELS])(struct warp *, const struct plan *) = {run_portable, run_avx2, run_avx512};
+    state->context.plan = plan;
+    state->context.position = state->cta->position;
+    state->context.memory = *state->cta->launch->memory;
+    return (struct runner){.state = state, .block_at = plan->block_at, .slow = slow_paths_for[plan->kernel->simd]};
+}
+
+/* The loop counts lanes, which the oldest hosts have no instruction for. */
+#define DEFINE_ROUND(name, attributes)                                                               \
+    attributes static void name(struct jit_cta *state, const struct plan *plan, struct round *round) \
+    {                                                                                                \
+        struct runner runner = prepare_runner(state, plan);                                          \
+        cta_run_round(state->cta, round, give_turn, &runner);                                        \
+    }
+DEFINE_ROUND(run_portable_round, )
+DEFINE_ROUND(run_avx2_round, TARGET_AVX2)
+
+void jit_run_round(struct jit_cta *state, const struct translation *translation, struct round *round)
+{
+    const struct plan *plan = atomic_load_explicit(&translation->plan, memory_order_acquire);
+    if (!plan)
+        cta_run_round(state->cta, round, interpret_turn, NULL);
+    else if (plan->kernel->simd == SIMD_PORTABLE)
+        run_portable_round(state, plan, round);
+    else
+        run_avx2_round(state, plan, round);
+}
+
+void jit_run_warp(struct jit_cta *state, const struct translation *translation, struct warp *warp)
+{
     const struct plan *plan = atomic_load_explicit(&translation->plan, memory_order_acquire);
     if (!plan) {
         warp_run(warp);
         return;
     }
-    warp->interrupted = false;
-    warp->progress.spinning = false;
-    runs[plan->kernel->simd](warp, plan);
+    struct runner runner = prepare_runner(state, plan);
+    give_turn(&runner, warp);
+}
+
+static size_t jit_warp_bytes(const struct launch *launch)
+{
+    return sizeof(struct jit_warp) + launch->kernel->most_frame_slots * sizeof(uint64_t);
+}
+
+size_t jit_cta_bytes(const struct launch *launch)
+{
+    return sizeof(struct jit_cta) + launch->warps_per_cta * jit_warp_bytes(launch);
+}
+
+void jit_cta_attach(struct jit_cta *state, struct cta *cta)
+{
+    const struct launch *launch = cta->launch;
+    state->cta = cta;
+    state->context = (struct code_context){
+        .shared = cta->shared,
+        .shared_limit = cta->shared_limit,
+        .parameters = launch->parameters,
+        .ops = launch->kernel->ops.items,
+        .thread_positions = launch->thread_positions,
+        .grid = launch->grid,
+        .run_loads = run_loads,
+        .run_with_paths = slow_paths_for[launch->kernel->simd]->run_with_paths,
+        .last_parked = state->context.parked,
+        .parked[0].join = NO_JOIN,
+    };
+    for (uint32_t i = 0; i < launch->warps_per_cta; i++)
+        cta->warps[i].engine_state = (char *)(state + 1) + i * jit_warp_bytes(launch);
+}
+
+bool jit_cta_ran_code(const struct jit_cta *state)
+{
+    return state->ran_code;
 }

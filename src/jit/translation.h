@@ -8,8 +8,10 @@ struct translation {
     _Atomic(struct plan *) plan; /* null until the kernel is hot */
     struct jit *jit;
     struct kernel *kernel;
-    struct extent block;
-    uint64_t instructions;
-    bool is_hot, was_planned;
-    struct translation *next_of_kernel, *next, **link; /* the last two are for the JIT's lists */
+    struct plan_variant variant;
+    uint64_t instructions; /* warp instructions that its launches have run */
+    bool is_hot;
+    bool was_planned; /* even if that failed */
+    struct translation *next_of_kernel;
+    struct translation *next, **link; /* in the JIT's list of hot or of cold ones */
 };

@@ -1,7 +1,7 @@
 /* The functional engine: each host thread runs one CTA at a time, its warps in turn. A cluster goes as one, and its
  * first CTA stands for it.
  *
- * A CTA that waits for another, or that is still going when the slice ends, is parked. Its thread then starts a new
+ * A CTA that waits for another, or that is still going when the slice ends, is suspended. Its thread then starts a new
  * one, as long as the modelled GPU could hold them all, so whatever makes progress there does so here, even on one
  * thread. Time is nominal: a grid takes a cycle for each instruction of its longest warp, or for each instruction of
  * all its warps spread over the GPU's schedulers if that is more. */
@@ -10,40 +10,32 @@
 #include "base/clocked/clock.h"
 #include "base/host/float_mode.h"
 #include "device/engine/observer.h"
+#include "engines/functional/rounds.h"
 
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SLICE_INSTRUCTIONS = 1 << 21, TURN_COST = 16, SPIN_COST = 256, SPINS_BEFORE_YIELD = 1024, MOST_FOLLOWERS = 255 };
+/* What each thread may do in one slice, in warp instructions. */
+enum { SLICE_INSTRUCTIONS = 1 << 21, SHORT_SLICE_INSTRUCTIONS = 1 << 17 };
 
 /* Work that takes about as long as waking the other threads does, or far less if the host is busy. */
-enum { PRELUDE_INSTRUCTIONS = 1 << 13, SHORT_SLICE_INSTRUCTIONS = 1 << 17 };
+enum { PRELUDE_INSTRUCTIONS = 1 << 13 };
+
+enum { SPINS_BEFORE_YIELD = 1024, MOST_FOLLOWERS = 255 };
 
 struct functional_engine {
     struct engine engine;
     const struct hardware *hardware;
     struct jit *jit;
     unsigned threads, cores;
-    uint64_t slices;
-    bool is_in_prelude;
+    uint64_t slices;    /* so far */
+    bool is_in_prelude; /* see run_prelude */
     _Atomic bool slice_over;
-    _Alignas(64) atomic_flag lock; /* over the grids and the parked CTAs */
-    struct cta *first_parked, *last_parked;
+    _Alignas(HOST_LINE_BYTES) atomic_flag lock; /* over the grids and the suspended CTAs */
+    struct cta *first_suspended, *last_suspended;
 };
-
-/* What the engine keeps for each grid. */
-struct functional_grid {
-    struct translation *translation;
-    bool was_translated;
-    uint64_t work_done, work_reported; /* in warp instructions, or nearly */
-};
-
-static struct functional_grid *state_of(const struct grid *grid)
-{
-    return grid->engine_state;
-}
 
 static void lock(struct functional_engine *self)
 {
@@ -57,6 +49,7 @@ static void unlock(struct functional_engine *self)
     atomic_flag_clear_explicit(&self->lock, memory_order_release);
 }
 
+/* Whether the modelled GPU could hold one more of a grid's clusters. */
 static bool has_place(const struct functional_engine *self, const struct grid *grid)
 {
     return !grid->ctas_resident ||
@@ -76,31 +69,39 @@ static struct grid *grid_with_room(const struct functional_engine *self)
     return NULL;
 }
 
-static void park(struct functional_engine *self, struct cta *cta)
+static void suspend(struct functional_engine *self, struct cta *cta)
 {
     cta->next = NULL;
-    *(self->first_parked ? &self->last_parked->next : &self->first_parked) = cta;
-    self->last_parked = cta;
+    if (self->first_suspended)
+        self->last_suspended->next = cta;
+    else
+        self->first_suspended = cta;
+    self->last_suspended = cta;
 }
 
 /* What one host thread holds during a slice. It adds its counts to a grid's only when it takes the lock anyway. */
 struct worker {
-    struct cta *cta;
-    bool took_new;
-    uint64_t spent, spent_before_cta, longest_warp_cycles;
-    struct counters finished;
+    struct cta *cta;           /* or null */
+    bool took_new;             /* its last CTA had not run before */
+    uint64_t spent;            /* in this slice */
+    uint64_t spent_before_cta; /* of that, before it took this CTA */
+    uint64_t longest_warp_cycles;
+    struct counters finished; /* of the CTAs that have run in this one's place */
 };
 
+/* Notes how long the warps of the thread's cluster have run, in nominal cycles. */
 static void measure_warps(struct worker *worker)
 {
-    for (struct cta *cta = worker->cta; cta; cta = cta->next_peer)
-        for (const struct warp *warp = cta->warps; warp < cta->warps + cta->launch->warps_per_cta; warp++)
-            worker->longest_warp_cycles =
-                MAX(worker->longest_warp_cycles,
-                    warp->clock_base - grid_of(cta)->record->start_cycle + warp->warp_instructions);
+    uint64_t start_cycle = grid_of(worker->cta)->record->start_cycle;
+    uint32_t warp_count = worker->cta->launch->warps_per_cta;
+    uint64_t longest = worker->longest_warp_cycles;
+    for (const struct cta *cta = worker->cta; cta; cta = cta->next_peer)
+        for (const struct warp *warp = cta->warps; warp < cta->warps + warp_count; warp++)
+            longest = MAX(longest, warp->clock_base - start_cycle + warp->warp_instructions);
+    worker->longest_warp_cycles = longest;
 }
 
-/* It is over when all its CTAs have finished, or one has come to grief. */
+/* A cluster is over when all its CTAs have finished, or when one has faulted, deadlocked or been stopped. */
 static bool cluster_is_over(const struct cta *first)
 {
     bool all_finished = true;
@@ -112,13 +113,8 @@ static bool cluster_is_over(const struct cta *first)
     return all_finished;
 }
 
-static void start(const struct functional_engine *self, struct cta *cta, uint64_t index)
-{
-    cta->sm_index = (uint32_t)(index % self->hardware->sm.count);
-    cta_start(cta, index, grid_of(cta)->record->start_cycle);
-}
-
-/* It may be waiting for one of them after all, with plain loads. */
+/* A CTA that spins may be waiting for one of its followers after all, with plain loads. They then get a CTA of their
+ * own. */
 static void release_followers(struct functional_engine *self, struct cta *cta)
 {
     struct grid *grid = grid_of(cta);
@@ -129,30 +125,33 @@ static void release_followers(struct functional_engine *self, struct cta *cta)
     if (!next)
         return;
     grid->ctas_started--; /* it was counted when it was claimed */
-    next->followers = cta->followers - 1;
-    cta->followers = 0;
-    start(self, next, cta->index_in_grid + 1);
-    park(self, next);
+    functional_cta_of(next)->followers = functional_cta_of(cta)->followers - 1;
+    functional_cta_of(cta)->followers = 0;
+    rounds_start_cta(next, cta->index_in_grid + 1);
+    suspend(self, next);
 }
 
+/* Adds the thread's counts to its grid's, and retires or suspends its CTA. The lock must be held. */
 static void put_down(struct functional_engine *self, struct worker *worker)
 {
     struct cta *cta = worker->cta;
     struct grid *grid = grid_of(cta);
     grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, worker->longest_warp_cycles);
     counters_add(&grid->record->counters, &worker->finished);
-    state_of(grid)->work_done += worker->spent - worker->spent_before_cta;
+    functional_grid_of(grid)->work_done += worker->spent - worker->spent_before_cta;
     worker->spent_before_cta = worker->spent;
     worker->longest_warp_cycles = 0;
     worker->finished = (struct counters){0};
     if (!cluster_is_over(cta)) {
-        park(self, cta);
-        if (cta->followers)
+        suspend(self, cta);
+        if (functional_cta_of(cta)->followers)
             release_followers(self, cta);
         return;
     }
-    for (struct cta *member = cta; member; member = member->next_peer)
+    for (struct cta *member = cta; member; member = member->next_peer) {
+        grid->record->used_jit |= jit_cta_ran_code(functional_cta_of(member)->jit);
         grid_retire_cta(member);
+    }
     if (grid->stopped || (grid_is_done(grid) && self->engine.grids->next))
         self->slice_over = true;
 }
@@ -166,12 +165,21 @@ static struct cta *take_new(const struct functional_engine *self, struct grid *g
         return NULL;
     uint64_t fair_share = (grid->cta_count - grid->ctas_started) / (4 * (uint64_t)self->threads);
     bool goes_alone = grid->launch.kernel->may_wait_for_others || grid->launch.cluster_ctas > 1;
-    cta->followers = goes_alone ? 0 : (uint32_t)MIN(fair_share, MOST_FOLLOWERS);
-    grid->ctas_started += cta->followers;
+    functional_cta_of(cta)->followers = goes_alone ? 0 : (uint32_t)MIN(fair_share, MOST_FOLLOWERS);
+    grid->ctas_started += functional_cta_of(cta)->followers;
     return cta;
 }
 
-/* Hands back the thread's CTA, if any, and gets its next, if there is one. New and parked CTAs take turns. */
+/* The CTA that has been suspended for longest, or null. */
+static struct cta *take_suspended(struct functional_engine *self)
+{
+    struct cta *cta = self->first_suspended;
+    if (cta)
+        self->first_suspended = cta->next;
+    return cta;
+}
+
+/* Hands back the thread's CTA, if any, and gets its next, if there is one. New and suspended CTAs take turns. */
 static void exchange(struct functional_engine *self, struct worker *worker)
 {
     /* Another thread may resume the CTA, and its fences would not send this one's writes to registered memory. */
@@ -181,78 +189,43 @@ static void exchange(struct functional_engine *self, struct worker *worker)
     if (worker->cta)
         put_down(self, worker);
     struct grid *grid = grid_with_room(self);
-    worker->took_new = grid && !(worker->took_new && self->first_parked);
-    worker->cta = self->slice_over ? NULL : worker->took_new ? take_new(self, grid) : self->first_parked;
-    if (worker->cta && !worker->took_new)
-        self->first_parked = worker->cta->next;
+    worker->took_new = grid && !(worker->took_new && self->first_suspended);
+    worker->cta = NULL;
+    if (!self->slice_over)
+        worker->cta = worker->took_new ? take_new(self, grid) : take_suspended(self);
     unlock(self);
     if (worker->cta && worker->took_new)
         for (struct cta *cta = worker->cta; cta; cta = cta->next_peer)
-            start(self, cta, cta->index_in_grid);
-}
-
-/* For a grid that has observers. */
-static __attribute__((noinline)) void run_watched_warp(struct warp *warp, struct grid *grid)
-{
-    if (grid_is_observed(grid) || warp_is_picked(warp))
-        warp_run_watched(warp);
-    else if (state_of(grid)->translation)
-        warp_run_translated(warp, state_of(grid)->translation);
-    else
-        warp_run(warp);
-}
-
-/* Gives each running warp a turn, unless `spent` reaches `limit` first. Returns whether all of them only spun. */
-static bool run_warps(struct cta *cta, uint64_t *spent, uint64_t limit)
-{
-    struct grid *grid = grid_of(cta);
-    bool is_watched = grid->observers;
-    const struct translation *translation = state_of(grid)->translation;
-    bool all_spin = true;
-    FOR_EACH_BIT(index, cta->running_warps) {
-        struct warp *warp = &cta->warps[index];
-        uint64_t before = warp->warp_instructions;
-        if (is_watched)
-            run_watched_warp(warp, grid);
-        else if (translation)
-            warp_run_translated(warp, translation);
-        else
-            warp_run(warp);
-        *spent += warp->warp_instructions - before + (warp->progress.spinning ? SPIN_COST : TURN_COST);
-        all_spin &= warp->progress.spinning;
-        if (cta->fault || *spent >= limit)
-            break;
-    }
-    return all_spin;
+            rounds_start_cta(cta, cta->index_in_grid);
 }
 
 /* Runs a cluster until it is over, all of it spins, or the budget is spent. Returns what it spent. */
 static uint64_t run_cluster(const struct functional_engine *self, struct cta *first, uint64_t budget)
 {
     /* A round cut short is unfair to the last warps, which does no harm just once. */
-    uint64_t spent = 0, limit = self->is_in_prelude ? budget : UINT64_MAX;
-    bool all_spin = false;
-    while (!cluster_is_over(first) && !all_spin && spent < budget && !self->slice_over) {
-        all_spin = true;
+    struct round round = {.limit = self->is_in_prelude ? budget : UINT64_MAX};
+    while (!cluster_is_over(first) && !round.all_spin && round.spent < budget && !self->slice_over) {
+        round.all_spin = true;
         for (struct cta *cta = first; cta; cta = cta->next_peer)
-            all_spin &= run_warps(cta, &spent, limit);
+            rounds_run(cta, &round);
     }
-    return spent;
+    return round.spent;
 }
 
-/* Returns whether it spent all that it may. */
+/* Does one thread's part of a slice. Returns whether it spent its whole budget. */
 static bool work(struct functional_engine *self, bool resumes_first, uint64_t budget)
 {
     struct worker worker = {.took_new = resumes_first};
-    for (exchange(self, &worker); worker.cta;) {
+    exchange(self, &worker);
+    while (worker.cta) {
         struct cta *cta = worker.cta;
         worker.spent += run_cluster(self, cta, budget - worker.spent);
         measure_warps(&worker);
-        bool goes_on = cta->followers && !cta->live_warps && !cta->fault;
+        bool goes_on = functional_cta_of(cta)->followers && !cta->live_warps && !cta->fault;
         if (goes_on) {
             cta_count_into(cta, &worker.finished);
-            cta->followers--;
-            start(self, cta, cta->index_in_grid + 1);
+            functional_cta_of(cta)->followers--;
+            rounds_start_cta(cta, cta->index_in_grid + 1);
         }
         if (worker.spent >= budget)
             self->slice_over = true;
@@ -262,23 +235,32 @@ static bool work(struct functional_engine *self, bool resumes_first, uint64_t bu
     return worker.spent >= budget;
 }
 
+/* Asks the JIT for a grid's translation, the first time that the grid is seen. */
+static void translate(struct functional_engine *self, struct grid *grid)
+{
+    struct functional_grid *own = functional_grid_of(grid);
+    bool needs_one = !own->was_translated && !grid_is_observed(grid) && !grid->stopped;
+    own->was_translated = true;
+    if (!needs_one)
+        return;
+    if (!jit_translate(self->jit, &grid->launch, &own->translation, &grid->message)) {
+        grid->fault = FAULT_HOST_MEMORY;
+        grid->stopped = true;
+    }
+}
+
 /* Tells the JIT what each grid has done, and what the CTAs that it has yet to start should add. */
 static void consult_jit(struct functional_engine *self)
 {
     for (struct grid *grid = self->engine.grids; grid; grid = grid->next) {
-        if (!state_of(grid)->was_translated && !grid_is_observed(grid) && !grid->stopped &&
-            !jit_translate(self->jit, &grid->launch, &state_of(grid)->translation, &grid->message)) {
-            grid->fault = FAULT_HOST_MEMORY;
-            grid->stopped = true;
-        }
-        state_of(grid)->was_translated = true;
-        if (!state_of(grid)->translation || state_of(grid)->work_done == state_of(grid)->work_reported)
+        struct functional_grid *own = functional_grid_of(grid);
+        translate(self, grid);
+        if (!own->translation || own->work_done == own->work_reported)
             continue;
         uint64_t begun = grid->record->counters.ctas + grid->ctas_resident;
-        double expected = (double)state_of(grid)->work_done / (double)MAX(begun, 1) * (double)(grid->cta_count - begun);
-        jit_note_work(state_of(grid)->translation, state_of(grid)->work_done - state_of(grid)->work_reported,
-                      (uint64_t)MIN(expected, 1e18));
-        state_of(grid)->work_reported = state_of(grid)->work_done;
+        double expected = (double)own->work_done / (double)MAX(begun, 1) * (double)(grid->cta_count - begun);
+        jit_note_work(own->translation, own->work_done - own->work_reported, (uint64_t)MIN(expected, 1e18));
+        own->work_reported = own->work_done;
     }
 }
 
@@ -320,7 +302,8 @@ static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_p
         ctas_left += grid->cta_count - grid->record->counters.ctas;
     self->slice_over = false;
     /* Long CTAs are resumed first, so that they do not all become resident; now and then a new one goes first. */
-    bool resumes_first = ++self->slices % 4 != 0;
+    self->slices++;
+    bool resumes_first = self->slices % 4 != 0;
     struct float_mode callers;
     float_mode_enter(&callers);
     consult_jit(self);
@@ -340,6 +323,13 @@ static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_p
     return now_ps;
 }
 
+/* Each slice looks at the list of grids anew, so there is nothing else to do. */
+static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
+{
+    (void)engine, (void)now_ps;
+    rounds_prepare_grid(grid);
+}
+
 static void destroy(struct engine *engine)
 {
     jit_destroy(((struct functional_engine *)engine)->jit);
@@ -356,7 +346,8 @@ struct engine *functional_engine_create(const struct hardware *hardware, unsigne
         free(self);
         return NULL;
     }
-    *self = (struct functional_engine){.engine = {.advance = advance,
+    *self = (struct functional_engine){.engine = {.submit = submit,
+                                                  .advance = advance,
                                                   .has_room_for = has_room_for,
                                                   .destroy = destroy,
                                                   .grid_state_bytes = sizeof(struct functional_grid)},

@@ -2,8 +2,8 @@
  * equal one is found again: in the process, or else in the cache. */
 #include "jit/backend.h"
 
+#include "jit/llvm/builder.h"
 #include "jit/llvm/cache.h"
-#include "jit/llvm/emitter.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -65,7 +65,9 @@ static bool succeeded_saying(LLVMBool failed, char **message, struct error *erro
 
 static const char *processor_for(enum simd_level simd)
 {
-    return simd == SIMD_AVX512 ? "x86-64-v4" : simd == SIMD_AVX2 ? "x86-64-v3" : "generic";
+    static const char *const names[SIMD_LEVELS] = {
+        [SIMD_PORTABLE] = "generic", [SIMD_AVX2] = "x86-64-v3", [SIMD_AVX512] = "x86-64-v4"};
+    return names[simd];
 }
 
 static LLVMTargetMachineRef machine_for(struct backend *backend, enum simd_level simd, struct error *error)
@@ -84,8 +86,8 @@ static void add_attribute(struct emitter *e, const char *name, const char *value
 {
     LLVMAddAttributeAtIndex(
         e->function, LLVMAttributeFunctionIndex,
-        value ? LLVMCreateStringAttribute(e->context, name, (unsigned)strlen(name), value, (unsigned)strlen(value))
-              : LLVMCreateEnumAttribute(e->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
+        value ? LLVMCreateStringAttribute(e->llvm, name, (unsigned)strlen(name), value, (unsigned)strlen(value))
+              : LLVMCreateEnumAttribute(e->llvm, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
 }
 
 static bool try_emit(struct emitter *e, struct error *error)
@@ -94,11 +96,13 @@ static bool try_emit(struct emitter *e, struct error *error)
     if (setjmp(escape.target))
         return false;
     e->scratch.escape = e->plan->arena.escape = &escape;
-    e->i32 = ir_integer_type(e, 32);
-    e->i64 = ir_integer_type(e, 64);
-    e->pointer = LLVMPointerTypeInContext(e->context, 0);
-    e->function = LLVMAddFunction(e->module, "chunk",
-                                  LLVMFunctionType(e->i32, (LLVMTypeRef[]){e->pointer, e->i32, e->pointer}, 3, false));
+    e->i8 = llvm_integer_type(e, 8);
+    e->i32 = llvm_integer_type(e, 32);
+    e->i64 = llvm_integer_type(e, 64);
+    e->pointer = LLVMPointerTypeInContext(e->llvm, 0);
+    LLVMTypeRef parameters[] = {e->pointer, e->i32, e->pointer, e->pointer}; /* of compiled_code */
+    e->function =
+        LLVMAddFunction(e->module, "chunk", LLVMFunctionType(e->i32, parameters, COUNT_OF(parameters), false));
     add_attribute(e, "nounwind", NULL);
     add_attribute(e, "target-cpu", processor_for(e->plan->kernel->simd));
     add_attribute(e, "prefer-vector-width", "512");
@@ -109,6 +113,7 @@ static bool try_emit(struct emitter *e, struct error *error)
 
 enum { SYMBOL_BYTES = 48 };
 
+/* Names the function after its digest. */
 static void name_function(struct emitter *e, char name[SYMBOL_BYTES])
 {
     /* Bitcode names the LLVM that wrote it, and is a whole number of words. */
@@ -131,11 +136,15 @@ static LLVMMemoryBufferRef generate_object(struct backend *backend, struct emitt
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMMemoryBufferRef object = NULL;
     char *message = NULL;
-    bool is_made =
-        machine && succeeded_saying(LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message), &message, error) &&
-        succeeded(LLVMRunPasses(e->module, PASSES, machine, options), error) &&
-        succeeded_saying(LLVMTargetMachineEmitToMemoryBuffer(machine, e->module, LLVMObjectFile, &message, &object),
-                         &message, error);
+    bool is_made = machine;
+    if (is_made)
+        is_made = succeeded_saying(LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message), &message, error);
+    if (is_made)
+        is_made = succeeded(LLVMRunPasses(e->module, PASSES, machine, options), error);
+    if (is_made) {
+        LLVMBool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, e->module, LLVMObjectFile, &message, &object);
+        is_made = succeeded_saying(failed, &message, error);
+    }
     LLVMDisposePassBuilderOptions(options);
     return is_made ? object : NULL;
 }
@@ -166,24 +175,26 @@ static compiled_code *link_function(struct backend *backend, struct emitter *e, 
     LLVMSetDataLayout(e->module, LLVMOrcLLJITGetDataLayoutStr(backend->linker));
     name_function(e, name);
     compiled_code *code = find_code(backend, name, error);
-    LLVMMemoryBufferRef object = code ? NULL : obtain_object(backend, e, name, error);
+    if (code)
+        return code;
+    LLVMMemoryBufferRef object = obtain_object(backend, e, name, error);
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(backend->linker);
-    return object && succeeded(LLVMOrcLLJITAddObjectFile(backend->linker, library, object), error)
-               ? find_code(backend, name, error)
-               : code;
+    if (!object || !succeeded(LLVMOrcLLJITAddObjectFile(backend->linker, library, object), error))
+        return NULL;
+    return find_code(backend, name, error);
 }
 
 static compiled_code *compile_chunk(struct backend *backend, struct plan *plan, struct chunk *chunk,
                                     struct error *error)
 {
-    struct emitter e = {.plan = plan, .chunk = chunk, .context = LLVMContextCreate()};
-    e.module = LLVMModuleCreateWithNameInContext("", e.context);
-    e.builder = LLVMCreateBuilderInContext(e.context);
+    struct emitter e = {.plan = plan, .chunk = chunk, .llvm = LLVMContextCreate()};
+    e.module = LLVMModuleCreateWithNameInContext("", e.llvm);
+    e.builder = LLVMCreateBuilderInContext(e.llvm);
     compiled_code *code = try_emit(&e, error) ? link_function(backend, &e, error) : NULL;
     arena_free(&e.scratch);
     LLVMDisposeBuilder(e.builder);
     LLVMDisposeModule(e.module);
-    LLVMContextDispose(e.context);
+    LLVMContextDispose(e.llvm);
     return code;
 }
 
@@ -226,4 +237,4 @@ static void close_backend(struct backend *backend)
 }
 
 __attribute__((visibility("default")))
-const struct backend_calls heddle_jit_backend = {open_backend, compile, close_backend};
+const struct backend_calls heddle_jit_backend = {.open = open_backend, .compile = compile, .close = close_backend};

@@ -1,9 +1,11 @@
-/* Object code on disk, by name. The cache only saves time, so nothing here fails: an entry that is missing, damaged or
- * another user's is not found. Entries appear whole, and the least recently used go when there are too many. */
+/* Compiled chunks on disk, which later runs find by name. Several runs may share the folder at once. The cache is only
+ * a help, so nothing here fails: an entry that is missing, damaged or another user's is simply not found. */
 #pragma once
 
 #include <stddef.h>
 
-/* The caller frees it. Null if there is none. */
+/* Gives a copy of the object file that was kept under a name, which the caller frees; or null. */
 char *cache_find(const char *folder, const char *name, size_t *bytes);
+
+/* Keeps an object file under a name, and now and then deletes the entries that have been unused for longest. */
 void cache_keep(const char *folder, const char *name, const char *object, size_t bytes);

@@ -1,0 +1,51 @@
+#include "engines/functional/rounds.h"
+
+#include "device/engine/observer.h"
+
+void rounds_prepare_grid(struct grid *grid)
+{
+    grid->launch.engine_cta_bytes = sizeof(struct functional_cta) + jit_cta_bytes(&grid->launch);
+}
+
+void rounds_start_cta(struct cta *cta, uint64_t index)
+{
+    struct functional_cta *own = functional_cta_of(cta);
+    if (!own->jit) {
+        own->jit = (struct jit_cta *)(own + 1);
+        jit_cta_attach(own->jit, cta);
+    }
+    cta->sm_index = (uint32_t)(index % cta->launch->hardware->sm.count);
+    cta_start(cta, index, grid_of(cta)->record->start_cycle);
+}
+
+static void show_turn(void *subject, struct warp *warp)
+{
+    (void)subject;
+    warp_run_watched(warp);
+}
+
+/* For a grid whose observer picks some warps, and leaves the rest to run at full speed. */
+static void show_turn_if_picked(void *subject, struct warp *warp)
+{
+    const struct translation *translation = functional_grid_of(subject)->translation;
+    if (warp_is_picked(warp))
+        warp_run_watched(warp);
+    else if (translation)
+        jit_run_warp(functional_cta_of(warp->cta)->jit, translation, warp);
+    else
+        warp_run(warp);
+}
+
+void rounds_run(struct cta *cta, struct round *round)
+{
+    struct grid *grid = grid_of(cta);
+    const struct translation *translation = functional_grid_of(grid)->translation;
+    if (grid_is_observed(grid))
+        cta_run_round(cta, round, show_turn, NULL);
+    else if (grid->observers && grid->observers->picks_warp)
+        cta_run_round(cta, round, show_turn_if_picked, grid);
+    else if (translation)
+        jit_run_round(functional_cta_of(cta)->jit, translation, round);
+    else
+        cta_run_round(cta, round, interpret_turn, NULL);
+}
