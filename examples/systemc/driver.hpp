@@ -15,6 +15,7 @@ class Driver
 public:
     static constexpr uint32_t RING_BYTES = HEDDLE_LEAST_RING_BYTES;
 
+    // Switches the GPU on, and opens a context.
     Driver(Processor &cpu, uint64_t registers, uint64_t memory)
         : cpu(cpu), registers(registers), commands(memory), completions(memory + RING_BYTES),
           buffer(memory + 2 * RING_BYTES)
@@ -28,17 +29,20 @@ public:
         context = static_cast<uint32_t>(call(command(HEDDLE_OPEN_CONTEXT)).values[0]);
     }
 
+    // Returns the address of some new device memory.
     uint64_t allocate(uint64_t bytes)
     {
         heddle_command wanted = command(HEDDLE_ALLOCATE);
         wanted.with.memory = {0, bytes, HEDDLE_DEVICE_MEMORY, 0};
         return call(wanted).values[0];
     }
+    // Copies to device memory, by DMA.
     void upload(uint64_t to, const void *data, size_t bytes)
     {
         cpu.write(buffer, data, bytes);
         call(dma(HEDDLE_DMA_TO_DEVICE, to, buffer, bytes));
     }
+    // Copies from device memory, by DMA.
     void download(void *data, uint64_t from, size_t bytes)
     {
         call(dma(HEDDLE_DMA_FROM_DEVICE, from, buffer, bytes));
@@ -53,6 +57,7 @@ public:
         return call(wanted).values[0];
     }
 
+    // Loads a module, and returns the handle of one of its kernels.
     uint32_t load_kernel(const std::string &ptx, const std::string &name)
     {
         heddle_command load = command(HEDDLE_LOAD_MODULE), find = command(HEDDLE_FIND_KERNEL);
@@ -64,7 +69,7 @@ public:
         std::memcpy(&kernel, reply_payload.data(), sizeof kernel);
         return kernel;
     }
-    // `parameters` is a struct laid out as the kernel's are.
+    // Queues a kernel. `parameters` is a struct laid out as the kernel's are.
     template <typename Parameters> void launch(uint32_t kernel, uint32_t ctas, uint32_t threads, Parameters parameters)
     {
         heddle_command wanted = command(HEDDLE_LAUNCH);
@@ -72,6 +77,7 @@ public:
         wanted.with.launch = {{ctas, 1, 1}, {threads, 1, 1}, 0, 0, -1, 0, {0, 0, 0}, 0};
         call(wanted, std::string(reinterpret_cast<const char *>(&parameters), sizeof parameters));
     }
+    // Returns when all the kernels that have been queued are done.
     void wait_for_kernels()
     {
         call(command(HEDDLE_WAIT_CONTEXT));
@@ -79,6 +85,7 @@ public:
 
     // The rest is how commands and completions travel.
 
+    // Starts a command of this context that asks for a completion.
     heddle_command command(uint16_t kind) const
     {
         heddle_command made = {};
@@ -87,12 +94,14 @@ public:
         made.tag = 1;
         return made;
     }
+    // Makes a DMA command.
     heddle_command dma(uint16_t kind, uint64_t device_address, uint64_t system_address, uint64_t bytes) const
     {
         heddle_command made = command(kind);
         made.with.dma = {device_address, system_address, bytes};
         return made;
     }
+    // Sends a command, and returns its completion, which must be a success.
     heddle_completion call(const heddle_command &wanted, const std::string &payload = "")
     {
         submit(wanted, payload);
@@ -101,6 +110,7 @@ public:
             SC_REPORT_ERROR("driver", ("CUDA error " + std::to_string(completion.status)).c_str());
         return completion;
     }
+    // Puts a command in its ring, and rings the doorbell.
     void submit(heddle_command wanted, std::string payload = "")
     {
         wanted.payload_bytes = static_cast<uint32_t>(payload.size());
@@ -110,6 +120,7 @@ public:
         set(REGISTER(commands_written), written);
         set<uint32_t>(REGISTER(doorbell), 1);
     }
+    // Waits for the next completion, and until the time at which that happened.
     heddle_completion collect()
     {
         while (get(REGISTER(completions_written)) == taken) {
@@ -126,12 +137,14 @@ public:
         cpu.wait_until(sc_core::sc_time(static_cast<double>(completion.time_ns), sc_core::SC_NS));
         return completion;
     }
+    // Reads a register.
     uint32_t get(uint64_t offset)
     {
         uint32_t value = 0;
         cpu.read(registers + offset, &value, sizeof value);
         return value;
     }
+    // Writes a register.
     template <typename Value> void set(uint64_t offset, Value value)
     {
         cpu.write(registers + offset, &value, sizeof value);

@@ -15,7 +15,8 @@
 #include <utility>
 #include <vector>
 
-// Its program is host code, whose loads and stores go to the bus. It runs ahead by up to the global quantum.
+// A processor whose program is host code. Its loads and stores go to the bus. It runs ahead by up to the global
+// quantum.
 class Processor : public sc_core::sc_module
 {
 public:
@@ -161,7 +162,7 @@ inline tlm::tlm_response_status move_data(tlm::tlm_generic_payload &payload, uns
     return tlm::TLM_OK_RESPONSE;
 }
 
-// The same for debug transport, which has only an address and a length.
+// Moves a payload's data for debug transport, which has only an address and a length.
 inline unsigned move_debug_data(tlm::tlm_generic_payload &payload, unsigned char *array, uint64_t size)
 {
     uint64_t address = std::min<uint64_t>(payload.get_address(), size);
@@ -173,7 +174,7 @@ inline unsigned move_debug_data(tlm::tlm_generic_payload &payload, unsigned char
     return static_cast<unsigned>(bytes);
 }
 
-// Every access takes the same time, and any number can overlap.
+// A memory in which every access takes the same time, and any number can overlap.
 class Memory : public sc_core::sc_module
 {
 public:

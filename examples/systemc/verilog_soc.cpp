@@ -1,4 +1,4 @@
-// The same system, but the GPU's memory is the Verilog of ram.sv.
+// The system of soc.cpp, but the GPU's memory is the Verilog of ram.sv.
 //
 //   verilator --sc --exe --build ram.sv verilog_soc.cpp -o verilog_soc \
 //       -CFLAGS "$(pkg-config --cflags heddle-systemc)" -LDFLAGS "$(pkg-config --libs heddle-systemc)"

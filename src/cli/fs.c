@@ -48,7 +48,10 @@ static error_t parse(int key, char *value, struct argp_state *state)
     case ARGP_KEY_INIT: state->child_inputs[0] = &arguments->run; break;
     case OPTION_SHARE: fs->share = value; break;
     case OPTION_SCRIPT: fs->script = value; break;
-    case OPTION_RESTORE: fs->checkpoint = value; break;
+    case OPTION_RESTORE:
+        fs->checkpoint = value;
+        arguments->run.simulator.restores = true;
+        break;
     case OPTION_KERNEL: fs->kernel = value; break;
     case OPTION_KERNEL_BUILD: fs->kernel_build = value; break;
     case OPTION_DISK: fs->disk = value; break;

@@ -22,21 +22,34 @@ static enum ptx_type scalar_type_named(struct text name)
     return type_bits(type) >= 8 && type_bits(type) <= 64 && type_elements(type) == 1 ? type : TYPE_NONE;
 }
 
+/* Gives the bits of an integer, and says whether it fits in `width` bits, as a signed or an unsigned one. */
+static bool parse_integer(const char *number, unsigned width, uint64_t *bits, char **end)
+{
+    errno = 0;
+    *bits = strtoull(number, end, strcasestr(number, "0x") ? 16 : 10);
+    if (errno)
+        return false;
+    return number[0] == '-' ? -*bits <= bit_at(width - 1) : *bits <= low_bits(width);
+}
+
 /* Parses one number of a type. A bit type, such as b32, takes an integer or a float, since compilers declare both so.
  */
 static bool parse_value(struct text text, enum ptx_type type, uint8_t *out, struct error *error)
 {
-    char number[128], *end = NULL;
+    char number[128];
     text = text_trim(text);
     snprintf(number, sizeof number, "%.*s", TEXT_ARGUMENTS(text));
     unsigned width = type_bits(type);
-    bool is_hex = strcasestr(number, "0x"), negative = number[0] == '-';
-    if (ptx_types[type].class == CLASS_BITS && width >= 32 && !is_hex && strpbrk(number, ".eEnN"))
+    bool looks_like_float = !strcasestr(number, "0x") && strpbrk(number, ".eEnN");
+    if (ptx_types[type].class == CLASS_BITS && width >= 32 && looks_like_float)
         type = width == 32 ? TYPE_f32 : TYPE_f64;
-    errno = 0;
-    uint64_t bits = type_is_float(type) ? float_encode(type, strtod(number, &end), ROUND_NEAREST_EVEN)
-                                        : strtoull(number, &end, is_hex ? 16 : 10);
-    bool fits = type_is_float(type) || (!errno && (negative ? -bits <= bit_at(width - 1) : bits <= low_bits(width)));
+    char *end = NULL;
+    uint64_t bits = 0;
+    bool fits = true;
+    if (type_is_float(type))
+        bits = float_encode(type, strtod(number, &end), ROUND_NEAREST_EVEN);
+    else
+        fits = parse_integer(number, width, &bits, &end);
     if (!number[0] || *end || !fits)
         return error_set(error, "\"%s\" is not a value of type %s", number, ptx_types[type].name);
     memcpy(out, &bits, type_bytes(type));

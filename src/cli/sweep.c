@@ -157,7 +157,9 @@ static bool apply_settings(json_t *settings, struct hardware *hardware, struct e
 static bool load_point(const void *context, json_t *settings, struct hardware *hardware, struct error *error)
 {
     struct hardware_options options = *(const struct hardware_options *)context;
-    options.gpu = json_string_value(json_object_get(settings, GPU_AXIS)) ?: options.gpu;
+    const char *varied_gpu = json_string_value(json_object_get(settings, GPU_AXIS));
+    if (varied_gpu)
+        options.gpu = varied_gpu;
     if (read_hardware(&options, hardware, error) && apply_settings(settings, hardware, error) &&
         simulator_check_hardware(hardware, error))
         return true;

@@ -27,6 +27,7 @@ struct simulator_options {
 
     /* What the way in needs, and provides */
     bool keeps_images; /* it may save its contexts, as a guest's checkpoint does */
+    bool restores; /* its contexts come from a checkpoint */
     bool replays;      /* its launches come from a capture */
     /* It is a simulation that ticks the GPU's clocks itself, and has a bus for external memory. */
     bool is_hosted;

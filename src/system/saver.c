@@ -298,7 +298,9 @@ bool saver_save_dumps(struct saver *saver, const struct simulator *simulator, st
 /* Writes over stats.json in place, as far as `most_bytes`. On success the file ends there too. */
 static bool overwrite_json(const char *path, const struct outcome *outcome, uint64_t most_bytes)
 {
-    FILE *stream = fopen(path, "r+e") ?: fopen(path, "we");
+    FILE *stream = fopen(path, "r+e");
+    if (!stream)
+        stream = fopen(path, "we");
     if (!stream)
         return false;
     if (most_bytes == NEVER)

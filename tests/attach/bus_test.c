@@ -12,7 +12,7 @@ static void check_it_still_computes(struct driver *driver)
 }
 
 /* The offsets are those of the manual. */
-TEST(port, has_the_documented_layout)
+TEST(bus, has_the_documented_layout)
 {
     CHECK_EQ(offsetof(struct heddle_registers, time_ns), 0x18);
     CHECK_EQ(offsetof(struct heddle_registers, ring_bytes), 0x30);
@@ -23,7 +23,7 @@ TEST(port, has_the_documented_layout)
     CHECK(memcmp(&driver_attach(SMALL_GPU, false)->registers, "HEDL\1\0\0\0\0", 9) == 0);
 }
 
-TEST(port, runs_kernels_as_its_rings_wrap_and_interrupts_until_it_is_heard)
+TEST(bus, runs_kernels_as_its_rings_wrap_and_interrupts_until_it_is_heard)
 {
     for (int is_timed = 0; is_timed < 2; is_timed++) {
         struct driver *driver = driver_open(SMALL_GPU, is_timed);
@@ -35,7 +35,7 @@ TEST(port, runs_kernels_as_its_rings_wrap_and_interrupts_until_it_is_heard)
     }
 }
 
-TEST(port, starts_nothing_before_its_stamp_and_paces_the_system_meanwhile)
+TEST(bus, starts_nothing_before_its_stamp_and_paces_the_system_meanwhile)
 {
     enum { STAMP_NS = 5000000 };
     struct error error;
@@ -54,7 +54,7 @@ TEST(port, starts_nothing_before_its_stamp_and_paces_the_system_meanwhile)
     CHECK(!driver->registers.is_pacing);
 }
 
-TEST(port, answers_what_is_bad_with_an_error_and_goes_on)
+TEST(bus, answers_what_is_bad_with_an_error_and_goes_on)
 {
     struct driver *driver = driver_open(SMALL_GPU, false);
     uint64_t address = driver_upload(driver, "12345678", 8);
@@ -81,7 +81,7 @@ TEST(port, answers_what_is_bad_with_an_error_and_goes_on)
     }
 }
 
-TEST(port, breaks_on_a_ring_that_is_not_memory_until_it_is_switched_off)
+TEST(bus, breaks_on_a_ring_that_is_not_memory_until_it_is_switched_off)
 {
     struct driver *driver = driver_attach(SMALL_GPU, false);
     driver->registers.command_ring = SYSTEM_BYTES;
@@ -94,7 +94,7 @@ TEST(port, breaks_on_a_ring_that_is_not_memory_until_it_is_switched_off)
     check_it_still_computes(driver);
 }
 
-TEST(port, shares_a_page_with_what_it_held_until_the_context_closes)
+TEST(bus, shares_a_page_with_what_it_held_until_the_context_closes)
 {
     struct driver *driver = driver_open(SMALL_GPU, true);
     uint32_t *page = (uint32_t *)(void *)(driver->memory + SYSTEM_BYTES / 2);
@@ -117,7 +117,7 @@ TEST(port, shares_a_page_with_what_it_held_until_the_context_closes)
     CHECK_EQ(*page, last);
 }
 
-TEST(port, loses_no_completion_to_a_driver_that_reads_late)
+TEST(bus, loses_no_completion_to_a_driver_that_reads_late)
 {
     enum { COMMANDS = 6000 };
     struct driver *driver = driver_open(SMALL_GPU, false);
@@ -172,7 +172,7 @@ static void put_random_command(struct driver *driver, uint64_t address, uint64_t
                command.payload_bytes);
 }
 
-TEST(port, survives_random_rings_and_registers)
+TEST(bus, survives_random_rings_and_registers)
 {
     for (int round = 0; round < 120; round++) {
         static struct driver *driver;

@@ -158,7 +158,8 @@ TEST(guest, runs_the_workloads_in_the_cycles_that_they_take_outside)
 TEST(guest, can_be_checked_sampled_and_captured)
 {
     share_programs("saxpy");
-    struct finished checked = in_guest("--check --capture all", "./saxpy small");
+    test_file("script", "./saxpy small");
+    struct finished checked = shell("heddle fs run --share share --script script --check --capture all");
     CHECK_STATUS(checked, 0);
     CHECK_CONTAINS(checked.err, "--check found 0 errors");
     CHECK_STATUS(shell("heddle replay --mode functional heddle-out/launches.capture --out replayed"), 0);
@@ -343,7 +344,7 @@ TEST(guest, is_refused_what_cannot_work_before_it_boots)
         {"run --kernel missing", "--kernel missing: No such file"},
         {"run --restore missing", "cannot restore missing"},
         {"run --out mine", "mine/guest.log is not as Heddle wrote it"},
-        {"run --check --accelerate", "cannot go with --accelerate"},
+        {"run --check --restore missing", "cannot go with --restore"},
     };
     shell("truncate -s 100M large; printf 'QFI\\373' >qcow; mkdir mine; echo notes >mine/guest.log");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -86,24 +86,33 @@ static void note_fetched(int records, const uint8_t *payload)
     memcpy(&piece, payload, sizeof piece);
     snprintf(path, sizeof path, SHARE "/%.*s", PATH_MAX - 1, (const char *)payload + sizeof piece);
     if (piece.flags & PIECE_ENDS && stat(path, &status) == 0)
-        write_record(records, path, (struct record){status_digest(&status), content_digest(path)});
+        write_record(records, path,
+                     (struct record){.status_digest = status_digest(&status), .content_digest = content_digest(path)});
+}
+
+/* Takes the host's pieces, from its first to its last. */
+static bool receive_pieces(int device, int records, struct piece_receiver *receiver, struct error *error)
+{
+    uint8_t payload[MAX_PAYLOAD_BYTES];
+    for (bool is_first = true;; is_first = false) {
+        struct command command = guest_service(SERVICE_READ_SHARE, is_first, 0);
+        struct reply reply = {0};
+        if (guest_call(device, &command, NULL, &reply, payload) != STATUS_OK)
+            return error_set(error, "the host cannot read it");
+        if (!reply.payload_bytes)
+            return true;
+        if (!piece_receive(receiver, payload, reply.payload_bytes, error))
+            return false;
+        note_fetched(records, payload);
+    }
 }
 
 bool share_fetch(int device)
 {
-    uint8_t payload[MAX_PAYLOAD_BYTES];
     int records = open_records();
-    struct piece_receiver receiver = {open(SHARE, O_PATH | O_CLOEXEC)};
-    struct error error = {"the host cannot read it"};
-    struct reply reply = {0};
-    bool is_good = true;
-    for (bool is_first = true; is_good && (is_first || reply.payload_bytes); is_first = false) {
-        struct command command = guest_service(SERVICE_READ_SHARE, is_first, 0);
-        is_good = guest_call(device, &command, NULL, &reply, payload) == STATUS_OK &&
-                  (!reply.payload_bytes || piece_receive(&receiver, payload, reply.payload_bytes, &error));
-        if (is_good && reply.payload_bytes)
-            note_fetched(records, payload);
-    }
+    struct piece_receiver receiver = {.root = open(SHARE, O_PATH | O_CLOEXEC)};
+    struct error error;
+    bool is_good = receive_pieces(device, records, &receiver, &error);
     if (!is_good)
         complain("cannot fill " SHARE ": %s", error.message);
     piece_receiver_reset(&receiver);
@@ -116,7 +125,7 @@ bool share_fetch(int device)
 static bool send_entry(int device, const FTSENT *entry, bool only_if_missing)
 {
     uint8_t payload[MAX_PAYLOAD_BYTES];
-    struct reply reply = {STATUS_OK};
+    struct reply reply = {.status = STATUS_OK};
     int file = open(entry->fts_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     for (uint64_t offset = 0; file >= 0 && offset != NEVER && reply.status == STATUS_OK;) {
         size_t bytes = piece_read(payload, file, entry->fts_statp, entry->fts_path + sizeof SHARE, &offset);
@@ -127,15 +136,20 @@ static bool send_entry(int device, const FTSENT *entry, bool only_if_missing)
     return reply.status == STATUS_OK;
 }
 
+/* Sends a path that has changed. A thorough look also offers again one that the guest wrote earlier, in case the host
+ * lacks it. */
 static void send_if_changed(int device, int records, const FTSENT *entry, bool is_thorough)
 {
-    struct record old, now = {status_digest(entry->fts_statp), .is_guests = true};
+    struct record old, now = {.status_digest = status_digest(entry->fts_statp), .is_guests = true};
     bool has_changed = !read_record(records, entry->fts_path, &old) || now.status_digest != old.status_digest;
     if (!is_thorough && (!has_changed || (uint64_t)entry->fts_statp->st_size > LARGE_FILE_BYTES))
         return;
     now.content_digest = content_digest(entry->fts_path);
     has_changed |= now.content_digest != old.content_digest;
-    if ((has_changed || old.is_guests) && send_entry(device, entry, !has_changed) && has_changed)
+    if (!has_changed && !old.is_guests)
+        return;
+    bool is_sent = send_entry(device, entry, !has_changed);
+    if (is_sent && has_changed)
         write_record(records, entry->fts_path, now);
 }
 
