@@ -107,7 +107,7 @@ static bool attach_real_gpu(struct simulator *simulator, struct error *error)
     if (!options->is_native && !options->accelerates && !options->verifies)
         return true;
     struct offload_options offload = {.is_for_trials = options->verifies,
-                                      .counts_instructions = options->selection.samples,
+                                      .counts_instructions = options->selection.samples || options->replays,
                                       .steps_are_observed = observers_see_steps(simulator->observers, false)};
     simulator->offload = offload_attach(simulator->system, offload, error);
     return simulator->offload != NULL;

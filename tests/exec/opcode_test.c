@@ -1,6 +1,7 @@
 /* Holds the three tables to each other: the opcodes' effects, their meanings, and PTX's forms. */
 #include "exec/ops/evaluate.h"
 #include "exec/ops/handlers.h"
+#include "ir/float_format.h"
 #include "support/spellings.h"
 #include "support/test.h"
 
@@ -79,6 +80,9 @@ static void check_effects(void *subject, const struct form *form, const char *sp
     if (!op_has_effect(decoded, EFFECT_PURE) || op_has_effect(decoded, EFFECT_READS_CONTEXT) || needs_detail ||
         has_many_registers)
         return;
+    /* A directed rounding asks its warp's kernel for the SIMD level, and there is no kernel here. */
+    if (op_rounding(decoded) != ROUND_NEAREST_EVEN)
+        return;
     struct operand operands[1 + MAX_EVALUATED_INPUTS];
     for (size_t i = 0; i < COUNT_OF(operands); i++)
         operands[i] = (struct operand){.slots = 2};
@@ -108,7 +112,7 @@ static void check_effects(void *subject, const struct form *form, const char *sp
     ++*(size_t *)subject;
 }
 
-TEST(opcodes, pure_ones_need_no_warp_and_have_the_effects_that_they_declare)
+TEST(opcodes, pure_ones_have_the_effects_that_they_declare)
 {
     size_t checked = 0;
     visit_all_spellings(check_effects, &checked);

@@ -2,7 +2,7 @@
  * constant variables are not declared: each becomes a register that holds its address in the process's memory, so both
  * sides use the same variable, and constants are read as global memory.
  *
- * The PTX may also count the instructions that the kernel executes, which the sampler needs. */
+ * The PTX may also count the instructions that the kernel executes, which sampling and replays need. */
 #pragma once
 
 #include "ir/kernel.h"

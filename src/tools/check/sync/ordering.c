@@ -177,10 +177,14 @@ static uint32_t *published_to_gpu(const struct checked_step *step, const struct 
     struct checked_grid *grid = step->grid;
     if (!grid->published)
         grid->published = (uint32_t **)calloc(grid->serial_count, sizeof *grid->published);
-    uint32_t **published = grid->published ? &grid->published[cta->serial - grid->first_serial] : NULL;
-    if (published && !*published)
-        *published = calloc(threads_in_cta(step), sizeof **published);
-    if (published && *published)
+    if (!grid->published) {
+        step_fail_for_memory(step);
+        return NULL;
+    }
+    uint32_t **published = &grid->published[cta->serial - grid->first_serial];
+    if (!*published)
+        *published = calloc(cta->warp_count, sizeof(uint32_t[WARP_SIZE]));
+    if (*published)
         return *published;
     step_fail_for_memory(step);
     return NULL;
