@@ -1,7 +1,6 @@
 #include "exec/explain.h"
 
 #include "exec/barrier.h"
-#include "ptx/parse/body.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -128,7 +128,6 @@ struct cta {
     struct extent position;    /* %ctaid */
     uint32_t sm_index;         /* %smid; the engine sets it */
     uint32_t copies_in_flight; /* bulk copies that will yet change its memory; a timed engine counts them */
-    bool used_jit;             /* GOING */
     struct barrier barriers[CTA_BARRIERS];
     uint32_t opened_barriers; /* a mask, which whoever watches the CTA may clear */
 

@@ -1,7 +1,7 @@
 /* Cuts a kernel into blocks and chunks, and gathers what the IR's analyses say about them. */
 #include "jit/plan.h"
 
-#include "exec/evaluate.h"
+#include "exec/ops/evaluate.h"
 #include "jit/loads.h"
 #include "jit/methods.h"
 

@@ -52,7 +52,7 @@ TEST(plugins, the_tutorials_instruction_runs_in_each_engine)
 
 TEST(plugins, a_twin_of_each_policy_gives_its_cycles_and_an_observer_sees_each_access)
 {
-    build("tests/programs/policies.c", "twin");
+    build("tests/programs/tools/policies.c", "twin");
     CHECK_STATUS(shell(SAXPY SMALL "--set dram.scheduler=fcfs --set sm.scheduler=gto --set l2.replacement=lru --set "
                                    "sm.l1.replacement=lru --out own"),
                  0);
@@ -85,7 +85,7 @@ TEST(plugins, mistakes_are_named)
         {"--set noc.routing=twin --set plugin.twin.misbehaves=3", "plug-in twin does not take a packet from router 0"},
         {"--gpu bad.xml", "bad.xml:3: patience=\"\": expected a number"},
     };
-    build("tests/programs/policies.c", "twin");
+    build("tests/programs/tools/policies.c", "twin");
     test_file("bad.xml", "<gpu extends=\"a100\">\n<plugin file=\"twin.so\"\n patience=\"\"/></gpu>");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct finished run = shell(SAXPY SMALL "--set plugin.twin.file=twin.so %s", cases[i][0]);

@@ -1,4 +1,5 @@
-/* Results are never lost, and never look better than they are. tests/programs/actions.cu does what its arguments say.
+/* Results are never lost, and never look better than they are. tests/programs/tools/actions.cu does what its arguments
+ * say.
  */
 #include "support/shell.h"
 

@@ -1,6 +1,7 @@
 #include "conformance/case.h"
 
 #include "ptx/isa/shape.h"
+#include "support/test.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -22,11 +23,6 @@ struct builder {
     const struct op *op;
     struct error operands, before, after;
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* The rest give addresses or handles, which differ between machines, or only order other instructions. */
 bool has_cases(const struct form *form)

@@ -1,4 +1,4 @@
-/* libcublas, through tests/programs/blas.cu, which checks itself against host code. */
+/* libcublas, through tests/programs/blas/blas.cu, which checks itself against host code. */
 #include "support/shell.h"
 
 #include <unistd.h>

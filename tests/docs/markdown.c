@@ -17,11 +17,6 @@ struct lines split_lines(const char *text)
     return lines;
 }
 
-bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 struct lines read_prose(const char *path)
 {
     struct lines page = split_lines(test_read(path, NULL));

@@ -12,9 +12,6 @@ struct lines {
 /* Splits a text at its newlines, which are dropped. */
 struct lines split_lines(const char *text);
 
-/* Whether the text begins with the prefix. */
-bool starts_with(const char *text, const char *prefix);
-
 /* Reads a page. Lines of fenced code become empty, so that the other lines keep their numbers. */
 struct lines read_prose(const char *path);
 

@@ -1,5 +1,5 @@
 /* The listing of a kernel, and through it the uniformity analysis and the parameters of lowering. */
-#include "exec/evaluate.h"
+#include "exec/ops/evaluate.h"
 #include "ir/listing/listing.h"
 #include "ptx/compile/compile.h"
 #include "support/rig.h"

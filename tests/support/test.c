@@ -144,6 +144,11 @@ char *test_file(const char *name, const char *text)
     return path;
 }
 
+bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 char *test_read(const char *path, size_t *size)
 {
     struct error error;

@@ -34,6 +34,9 @@ const char *test_folder(void);
 char *test_file(const char *name, const char *text);
 char *test_read(const char *path, size_t *size) __attribute__((returns_nonnull));
 
+/* Whether the text begins with the prefix. */
+bool starts_with(const char *text, const char *prefix);
+
 /* Each test starts from the same seed. */
 uint64_t test_random(void);
 

@@ -19,8 +19,8 @@ static void check_planted_bugs(const char *program, const char *options, size_t 
     CHECK(occurrences(names, "\n") >= least_count);
     for (const char *name = NULL; (name = strsep(&names, "\n")) && name[0];) {
         test_case("%s", name);
-        char *lines =
-            test_format("%s", shell("grep -n '// %s$' $SOURCE/tests/programs/%s.cu | cut -d: -f1", name, program).out);
+        char *lines = test_format(
+            "%s", shell("grep -n '// %s$' $SOURCE/tests/programs/tools/%s.cu | cut -d: -f1", name, program).out);
         struct finished run = shell("heddle run --check %s -- %s %s", options, program, name);
         CHECK_STATUS(run, 1);
         CHECK_THAT(occurrences(run.err, "error: ") == 1 && lines[0], "%s", run.err);

@@ -1,4 +1,4 @@
-/* Timing part of tests/programs/regions.cu, whose Nth launch has N CTAs. */
+/* Timing part of tests/programs/tools/regions.cu, whose Nth launch has N CTAs. */
 #include "support/shell.h"
 
 #include <string.h>

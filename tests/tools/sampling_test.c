@@ -1,4 +1,4 @@
-/* Sampled runs of tests/programs/sampling.cu, against runs that time every launch. */
+/* Sampled runs of tests/programs/tools/sampling.cu, against runs that time every launch. */
 #include "support/shell.h"
 
 #include <math.h>

@@ -82,7 +82,6 @@ void grid_retire_cta(struct cta *cta)
     INVARIANT(grid->ctas_resident > 0);
     grid_check_cta(cta);
     cta_count_into(cta, &grid->record->counters);
-    grid->record->used_jit |= cta->used_jit;
     grid->ctas_resident--;
     grid->retired_a_cta = true;
     cta->live_warps = 0;

@@ -5,7 +5,7 @@
 #include "device/queues/children.h"
 #include "device/queues/host_callbacks.h"
 #include "exec/explain.h"
-#include "exec/reach.h"
+#include "ir/analysis/reach.h"
 
 #include <stdlib.h>
 
@@ -106,7 +106,7 @@ static void tell_user(const struct context *context, const char *what_happens)
 
 void teardown_drop_work(struct context *context)
 {
-    tell_user(context, "no end is in sight, so its queued work is dropped, as on a card. To keep it, call "
+    tell_user(context, "no end is in sight, so its queued work is dropped, as on a real GPU. To keep it, call "
                        "cudaDeviceSynchronize() first");
     context->streams->dropped = context->teardown->ending;
     context->system->is_stalled = false;

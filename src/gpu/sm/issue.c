@@ -1,6 +1,6 @@
 /* Issue. Once readiness.h knows when a warp's next instruction can go, the warp waits on a wheel until then. So a cycle
  * looks only at warps that could issue. */
-#include "exec/mbarrier.h"
+#include "exec/ops/memory/mbarrier.h"
 #include "gpu/sm/execution.h"
 #include "gpu/sm/readiness.h"
 #include "gpu/sm/slots.h"

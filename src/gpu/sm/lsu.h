@@ -2,7 +2,7 @@
  * copy, and l1.c takes the lines from their queue. */
 #pragma once
 
-#include "exec/bulk.h"
+#include "exec/ops/memory/bulk.h"
 #include "gpu/sm/stages.h"
 
 enum { NO_COPY_GROUP = COPY_GROUPS };

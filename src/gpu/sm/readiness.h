@@ -2,8 +2,8 @@
  * wait is for. */
 #pragma once
 
+#include "exec/ops/matrix/warpgroup.h"
 #include "gpu/sm/stages.h"
-#include "ptx/isa/matrix/warpgroup.h"
 
 enum { STALL_BITS = 4 };
 _Static_assert(SLOT_USES <= 1 << STALL_BITS, "a scoreboard's entry holds a use of a slot");

@@ -105,13 +105,13 @@ static void print_routine(const struct printer *printer, const struct routine *r
         print_block(printer, &graph->blocks[block]);
 }
 
-static bool try_print(struct printer *printer, struct op_evaluator evaluator, struct error *error)
+static bool try_print(struct printer *printer, const struct op_evaluator *evaluator, struct error *error)
 {
     struct escape escape = {.error = error};
     if (setjmp(escape.target))
         return false;
     printer->arena.escape = &escape;
-    analyse(printer, evaluator);
+    analyse(printer, *evaluator);
     printer->arena.escape = NULL;
     if (printer->uniformity) {
         struct extent block = printer->uniformity->options.block;
@@ -125,7 +125,7 @@ static bool try_print(struct printer *printer, struct op_evaluator evaluator, st
 bool kernel_print(FILE *file, const struct kernel *kernel, struct op_evaluator evaluator, struct error *error)
 {
     struct printer printer = {.file = file, .kernel = kernel};
-    bool is_printed = try_print(&printer, evaluator, error);
+    bool is_printed = try_print(&printer, &evaluator, error);
     arena_free(&printer.arena);
     return is_printed;
 }

@@ -1,8 +1,8 @@
 /* The operations on numbers that may be compiled inline. One description serves for a base and for a vector. */
+#include "exec/ops/lanes/lanes.h"
 #include "jit/llvm/builder.h"
 #include "jit/llvm/checks.h"
 #include "jit/llvm/values.h"
-#include "ptx/isa/lanes.h"
 
 /* If the result has a pattern, so have the inputs, and only their bases need be worked on. */
 static bool works_on_bases(const struct emitter *e)

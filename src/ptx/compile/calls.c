@@ -1,6 +1,6 @@
 /* Binds calls. Whatever crosses one does so in the frames' local memory, so registers and constants that are passed
  * directly get operations that put them there. */
-#include "exec/call.h"
+#include "exec/calls/call.h"
 #include "ptx/compile/binder.h"
 
 /* The operands of `call (results), callee, (arguments), prototype;`. The prototype may be null. */

@@ -17,10 +17,3 @@ uint32_t lower_arrange(struct draft *draft, const struct flow_graph *graph, cons
 /* Decodes a mnemonic such as "add.s32" into an operation that is blank but for its operands and its place in the
  * source. The text must outlive the kernel, since traces show it. */
 void op_decode_as(const struct draft *draft, struct op *op, const char *mnemonic);
-
-/* GOING: the rest of this file. */
-#include "exec/evaluate.h"
-#include "ptx/isa/special.h"
-#define is_pure op_is_pure
-#define is_plain_access op_is_plain_access
-#define can_evaluate op_can_evaluate

@@ -1,7 +1,7 @@
 /* The passes of lowering, in the order in which lower.c runs them, and what they share. */
 #pragma once
 
-#include "exec/evaluate.h"
+#include "exec/ops/evaluate.h"
 #include "ptx/lower/lower.h"
 
 /* fuse.c: turns a mul and the adds that use it into fma. */

@@ -1,8 +1,8 @@
 /* Counts what the watched warps of a launch do, step by step. */
 #include "tools/sample/demand_meter.h"
 
-#include "exec/bulk.h"
 #include "exec/ops/accesses.h"
+#include "exec/ops/memory/bulk.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "tools/sample/kernel_history.h"
 
-#include "exec/call.h"
+#include "exec/calls/call.h"
 #include "tools/sample/data_dependence.h"
 
 /* One set of buffers that a kernel has been launched with. */

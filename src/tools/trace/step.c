@@ -1,7 +1,7 @@
 #include "tools/trace/step.h"
 
-#include "exec/bulk.h"
 #include "exec/ops/accesses.h"
+#include "exec/ops/memory/bulk.h"
 
 /* Adds an access to a step, and returns it for the caller to give it lanes. */
 static struct heddle_access *add_access(struct step_description *description, struct heddle_access access)

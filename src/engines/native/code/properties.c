@@ -1,6 +1,6 @@
 #include "engines/native/code/properties.h"
 
-#include "exec/call.h"
+#include "exec/calls/call.h"
 #include "ir/analysis/flow_graph.h"
 
 /* What only Heddle can run. It all rests on state that is Heddle's own: the program's output, the heap, the streams,

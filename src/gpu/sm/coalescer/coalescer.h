@@ -2,8 +2,8 @@
  * functions, which the load-store unit and warming both use. */
 #pragma once
 
-#include "exec/bulk.h"
 #include "exec/memory/access.h"
+#include "exec/ops/memory/bulk.h"
 #include "gpu/link/line_access.h"
 
 /* The part of a warp's access that lies in one physical line. */

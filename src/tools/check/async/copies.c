@@ -1,7 +1,7 @@
 #include "tools/check/async/copies.h"
 
-#include "exec/bulk.h"
 #include "exec/cluster.h"
+#include "exec/ops/memory/bulk.h"
 #include "tools/check/accesses/accesses.h"
 #include "tools/check/accesses/bounds.h"
 #include "tools/check/async/waits.h"

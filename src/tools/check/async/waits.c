@@ -3,8 +3,8 @@
 #include "base/list.h"
 #include "exec/cluster.h"
 #include "exec/explain.h"
-#include "exec/mbarrier.h"
 #include "exec/memory/access.h"
+#include "exec/ops/memory/mbarrier.h"
 #include "ir/notes/notes.h"
 #include "tools/check/sync/ordering.h"
 

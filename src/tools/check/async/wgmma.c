@@ -1,7 +1,7 @@
 #include "tools/check/async/wgmma.h"
 
 #include "exec/explain.h"
-#include "ptx/isa/matrix/warpgroup.h"
+#include "exec/ops/matrix/warpgroup.h"
 #include "tools/check/accesses/accesses.h"
 #include "tools/check/sync/ordering.h"
 #include "tools/check/uninitialised/origins.h"

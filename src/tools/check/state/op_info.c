@@ -1,6 +1,6 @@
 #include "tools/check/state/op_info.h"
 
-#include "exec/call.h"
+#include "exec/calls/call.h"
 #include "ir/notes/notes.h"
 #include "tools/check/common/operations.h"
 

@@ -1,6 +1,6 @@
 #include "tools/check/sync/collectives.h"
 
-#include "exec/evaluate.h"
+#include "exec/ops/evaluate.h"
 #include "tools/check/sync/barriers.h"
 #include "tools/check/sync/ordering.h"
 #include "tools/check/uninitialised/origins.h"

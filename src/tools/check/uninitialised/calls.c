@@ -1,6 +1,6 @@
 #include "tools/check/uninitialised/calls.h"
 
-#include "exec/call.h"
+#include "exec/calls/call.h"
 #include "exec/memory/access.h"
 
 #include <string.h>

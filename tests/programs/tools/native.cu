@@ -1,5 +1,5 @@
 // What must hold whichever side runs each kernel: native CASE. Kernels named on_cpu_* have a reason to stay there.
-#include "check.cuh"
+#include "../check.cuh"
 
 #include <cassert>
 #include <cooperative_groups.h>

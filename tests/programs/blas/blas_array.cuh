@@ -1,7 +1,7 @@
 // Arrays of any of cuBLAS's types, each with a copy on the host that holds what is expected.
 #pragma once
 
-#include "check.cuh"
+#include "../check.cuh"
 
 #include <complex>
 #include <cublas_v2.h>

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "base/formats/archive.h"

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "results/statistics.h"

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "config/rules.h"

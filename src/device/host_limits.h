@@ -1,2 +1,0 @@
-/* MOVED */
-#include "device/memory/host/host_limits.h"

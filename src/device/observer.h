@@ -1,2 +1,0 @@
-/* MOVED */
-#include "device/engine/observer.h"

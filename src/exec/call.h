@@ -1,2 +1,0 @@
-/* MOVED */
-#include "exec/calls/call.h"

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "exec/memory/places.h"

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "ir/analysis/reach.h"

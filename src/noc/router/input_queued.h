@@ -1,2 +1,0 @@
-/* MOVED */
-#include "noc/router/input_queued/input_queued.h"

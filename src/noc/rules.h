@@ -1,2 +1,0 @@
-/* MOVED */
-#include "noc/network.h"

@@ -1,2 +1,0 @@
-/* MOVED */
-#include "ptx/compile/compile.h"
