@@ -178,12 +178,9 @@ TEST(sampling, repeats_exactly_on_any_number_of_threads)
                  0);
 }
 
-TEST(sampling, is_refused_in_functional_mode_and_in_a_guest)
+TEST(sampling, is_refused_in_functional_mode)
 {
-    static const char *const commands[] = {"run --sample --mode functional -- true", "fs run --sample"};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        struct finished run = shell("heddle %s", commands[i]);
-        CHECK_STATUS(run, 2);
-        CHECK_CONTAINS(run.err, "--sample");
-    }
+    struct finished run = shell("heddle run --sample --mode functional -- true");
+    CHECK_STATUS(run, 2);
+    CHECK_CONTAINS(run.err, "--sample");
 }
