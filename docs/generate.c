@@ -195,7 +195,7 @@ static void write_closed_libraries(const struct table_output *out)
 #undef CUDA_MAJOR
 #define CUDA_MAJOR 12
 #define UNSUPPORTED(name) #name,
-#define UNSUPPORTED_WITH_TWIN(name, suffix) #name,
+#define UNSUPPORTED_WITH_VARIANT(name, suffix) #name,
 #define ONE(name) "cublas" #name,
 
 static void write_refused_runtime(const struct table_output *out)

@@ -99,7 +99,8 @@ struct plugin {
     double values[MAX_PLUGIN_VALUES];
     uint64_t statistics[MAX_PLUGIN_VALUES];
     size_t statistic_count;
-    const char *misdeed; /* describes an answer of the plug-in's that could not be used; null if there was none */
+    const char
+        *invalid_answer; /* describes an answer of the plug-in's that could not be used; null if there was none */
 };
 
 /* Where a parameter got its value. */

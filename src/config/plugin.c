@@ -282,8 +282,8 @@ struct plugin *plugin_for_policy(const struct hardware *hardware, const char *pa
 bool plugins_behaved(const struct hardware *hardware, struct error *error)
 {
     FOR_EACH_PLUGIN(plugin, hardware)
-        if (plugin->misdeed)
+        if (plugin->invalid_answer)
             return error_set(error, "plug-in %s %s; Heddle chose in its place, so the results are not the plug-in's",
-                             plugin->name, plugin->misdeed);
+                             plugin->name, plugin->invalid_answer);
     return true;
 }

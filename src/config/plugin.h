@@ -24,8 +24,8 @@ struct plugin *plugin_for_policy(const struct hardware *hardware, const char *pa
 #define PLUGIN_FOR_POLICY(hardware, path, member) \
     plugin_for_policy(hardware, path, offsetof(struct heddle_plugin, member))
 
-/* Loops over the plug-ins. They are not const, since a plug-in's statistics and its `misdeed` change during a run.
- * Nothing else in the hardware does. */
+/* Loops over the plug-ins. They are not const, since a plug-in's statistics and its `invalid_answer` change during a
+ * run. Nothing else in the hardware does. */
 #define FOR_EACH_PLUGIN(name, hardware)                              \
     for (struct plugin *name = (struct plugin *)(hardware)->plugins; \
          name < (hardware)->plugins + (hardware)->plugin_count; name++)

@@ -82,4 +82,4 @@ static inline enum status unsupported(const char *what)
 #define UNSUPPORTED(name) ENTRY(name, (void), unsupported(#name))
 
 /* Defines such an entry point and its per-thread variant. */
-#define UNSUPPORTED_WITH_TWIN(name, suffix) UNSUPPORTED(name) UNSUPPORTED(name##suffix)
+#define UNSUPPORTED_WITH_VARIANT(name, suffix) UNSUPPORTED(name) UNSUPPORTED(name##suffix)

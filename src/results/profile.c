@@ -127,9 +127,9 @@ static struct kernel_profile *create_copy(struct arena *arena, const struct kern
 struct kernel_profile *profile_lend(struct arena *arena, struct kernel_profile *profile)
 {
     while (profile->is_lent) {
-        if (!profile->twin)
-            profile->twin = create_copy(arena, profile);
-        profile = profile->twin;
+        if (!profile->next_copy)
+            profile->next_copy = create_copy(arena, profile);
+        profile = profile->next_copy;
     }
     profile->is_lent = true;
     return profile;

@@ -43,7 +43,7 @@ struct kernel_profile {
 
     /* Launches that overlap each count in a copy of their own, so that their work can be told apart. This is the next
      * of those copies, or null. The whole profile is their sum. */
-    struct kernel_profile *twin;
+    struct kernel_profile *next_copy;
     bool is_lent;              /* a launch is counting in this copy */
     struct unit_work credited; /* to the launches that had this copy before */
 };

@@ -1,5 +1,5 @@
 /* The signals that end a run early. Heddle passes each on, and serves a program that handles it until that has ended,
- * as a card would. A program that ignores it, or a second signal, ends the run at once. */
+ * as a real GPU would. A program that ignores it, or a second signal, ends the run at once. */
 #pragma once
 
 #include "base/util.h"

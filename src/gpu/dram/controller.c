@@ -340,8 +340,8 @@ static void catch_up_on_refresh(struct dram_controller *controller, uint64_t cyc
 void dram_controller_restart(struct dram_controller *controller, uint64_t cycle)
 {
     const struct dram_config *config = controller->config;
-    /* A card's refresh may be in any phase. Part of the way into a round, the banks that a kernel meets first, which
-     * are also the first of a round, have just been done. */
+    /* A real GPU's refresh may be in any phase. Part of the way into a round, the banks that a kernel meets first,
+     * which are also the first of a round, have just been done. */
     controller->refresh_start_cycle = cycle - MIN(cycle, config->timing.refi * 3 / 8);
     controller->refreshes = 0;
     controller->next_refresh_cycle = config->timing.refi ? 0 : NEVER;

@@ -71,7 +71,7 @@ static size_t route(const struct routing_plan *plan, struct routing_query query,
         return 0;
     if (ask_plugin(plan, plugin_self(plan->plugin), query, routes))
         return 1;
-    plan->plugin->misdeed = "gave a link or virtual channels that a router does not have";
+    plan->plugin->invalid_answer = "gave a link or virtual channels that a router does not have";
     return dimension_order_routing.route(plan, query, routes);
 }
 

@@ -114,9 +114,9 @@ static void write_profile(FILE *stream, const struct kernel_profile *profile)
     size_t count = ops ? profile->count : 0;
     for (size_t i = 0; i < count; i++) {
         ops[i] = profile->ops[i];
-        for (const struct kernel_profile *twin = profile->twin; twin; twin = twin->twin)
+        for (const struct kernel_profile *copy = profile->next_copy; copy; copy = copy->next_copy)
             for (int use = 0; use < SLOT_idle; use++)
-                ops[i].slots[use] += twin->ops[i].slots[use];
+                ops[i].slots[use] += copy->ops[i].slots[use];
     }
     json_t *ptx = json_array();
     FOR_EACH_ITEM(excerpt, &profile->ptx)

@@ -1,4 +1,4 @@
-/* wmma's loads and stores. The ISA leaves its fragments' layout open; here they are mma's, which is also what cards
+/* wmma's loads and stores. The ISA leaves its fragments' layout open; here they are mma's, which is also what GPUs
  * since Turing use. */
 #include "exec/ops/matrix/wmma.h"
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* Far beyond any card's, and small enough for the sampler's arithmetic. */
+/* Far beyond any GPU's, and small enough for the sampler's arithmetic. */
 enum { MAX_EXTENT = 1 << 30 };
 
 static bool is_1_2_or_4(unsigned count)

@@ -44,7 +44,7 @@ static unsigned choose_victim(const struct cache_set *set, const struct shown_se
     unsigned way = plugin->code->choose_victim(&self, &shown->set);
     if (way < set->ways)
         return way;
-    plugin->misdeed = "chose a way that its set does not have";
+    plugin->invalid_answer = "chose a way that its set does not have";
     return 0;
 }
 

@@ -10,7 +10,7 @@ static unsigned pick(void *state, const struct warp_pool *pool)
     unsigned slot = plugin->code->pick_warp(&self, &warps);
     if (warp_is_ready(pool, slot))
         return slot;
-    plugin->misdeed = "picked a warp that was not ready";
+    plugin->invalid_answer = "picked a warp that was not ready";
     return oldest_ready_warp(pool);
 }
 
