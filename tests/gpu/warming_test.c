@@ -117,3 +117,15 @@ TEST(warming, follows_the_write_policy_as_a_timed_run_does)
             CHECK_EQ(rig_record(rig, 0)->counters.l2_read_hits, cases[i].hits);
         }
 }
+
+TEST(warming, keeps_what_a_fill_before_the_first_timed_launch_wrote)
+{
+    for (int warms = 0; warms < 2; warms++) {
+        struct rig *rig = rig_open(SMALL_GPU " l2.keeps-copies=true", skipping_one(warms, 1));
+        uint64_t data = rig_buffer(rig, 4096).address, spare = rig_buffer(rig, 4).address;
+        rig_call(rig, (struct command){COMMAND_FILL, .copy = {.to = data, .row_bytes = 1024, .rows = 1}});
+        CHECK_OK(rig, rig_run(rig, kernel_text("", "ret;"), SHAPE(1, 32), data, spare));
+        CHECK_OK(rig, rig_run(rig, kernel_text("", READ), SHAPE(1, 1024), data, spare));
+        CHECK_EQ(rig_record(rig, 0)->counters.l2_read_hits, warms * 1024 / SECTOR_BYTES);
+    }
+}

@@ -26,13 +26,20 @@ static struct engine *choose_engine(struct hooks *hooks, struct kernel_launch *l
     return launch->fidelity == FIDELITY_CACHES ? warming_of(hooks)->engine : NULL;
 }
 
+/* Whether what the GPU does now, on the engine that it is running, should warm the caches. */
+static bool is_warming(const struct warming *warming)
+{
+    const struct engine *running = warming->device->engine;
+    if (!running || !timing_models(warming->timing))
+        return false;
+    return running == warming->engine || (warming->warms_all && !running->counts_cycles);
+}
+
 /* All grids have the same observers so far, so they can share this one's link to them. */
 static bool grid_created(struct hooks *hooks, struct kernel_launch *launch)
 {
     struct warming *warming = warming_of(hooks);
-    const struct engine *running = warming->device->engine;
-    bool warms = running == warming->engine || (warming->warms_all && !running->counts_cycles);
-    if (warms && timing_models(warming->timing)) {
+    if (is_warming(warming)) {
         warming->observer.next = launch->grid->observers;
         launch->grid->observers = &warming->observer;
     }
@@ -50,7 +57,7 @@ static void on_step(struct observer *observer, const struct warp *warp, uint64_t
 static void on_write(struct memory_listener *listener, struct memory *memory, const struct memory_write *write)
 {
     const struct warming *warming = CONTAINER_OF(listener, struct warming, listener);
-    if (warming->device->engine == warming->engine)
+    if (is_warming(warming))
         timing_show_write(warming->timing, memory, write);
 }
 
