@@ -115,3 +115,13 @@ TEST(lowering, unrolls_no_more_than_the_hardware_says)
     CHECK(!strstr(listing_of("a100", "", body), "loop depth"));
     CHECK_CONTAINS(listing_of("a100 ptxas.unroll.whole=4 ptxas.unroll.body=0", "", body), "loop depth");
 }
+
+TEST(lowering, keeps_a_loop_of_unknown_length_within_the_limit_on_partial_unrolling)
+{
+    /* The body has two operations beside its counter and test, so four copies make eight. */
+    static const char body[] = "ld.u32 %r1, [%in]; mov.u32 %r0, 0; AGAIN: st.u32 [%mine], %r0; add.u32 %r0, %r0, 1;"
+                               "setp.lt.u32 %p0, %r0, %r1; @%p0 bra AGAIN;";
+    const char *rolled = listing_of("a100 ptxas.unroll.body=0", "", body);
+    CHECK_SAME_TEXT(listing_of("a100 ptxas.unroll.partial=7", "", body), rolled);
+    CHECK(strlen(listing_of("a100 ptxas.unroll.partial=8", "", body)) > strlen(rolled));
+}

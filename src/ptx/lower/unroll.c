@@ -327,6 +327,8 @@ static bool unroll(struct unroller *unroller, const struct loop *loop)
         copy_branch(unroller, loop, loop->branch->target);
         return true;
     }
+    if (LEAST_COPIES * size > ptxas->unroll.partial)
+        return false;
     unroll_with_remainder(unroller, loop);
     return true;
 }
