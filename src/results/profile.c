@@ -18,7 +18,8 @@ const char *keep_name(struct arena *arena, struct text_map *names, struct text n
 /* The floating-point additions and multiplications that an operation does for each lane. */
 static uint32_t flops_of(const struct op *op)
 {
-    if (op->cost.pipe == UNIT_TENSOR)
+    bool is_matrix_product = op->cost.pipe == UNIT_TENSOR && op->shape.k;
+    if (is_matrix_product)
         return type_is_float(op->type) ? 2 * warp_rows(op) * op->shape.n * op->shape.k / WARP_SIZE : 0;
     if (op->timing != TIMING_FLOAT)
         return 0;
@@ -34,9 +35,12 @@ static uint32_t flops_of(const struct op *op)
 /* The arithmetic unit that an operation uses; ARITHMETIC_UNITS if it uses none. */
 static uint8_t unit_of(const struct op *op)
 {
-    if (op->cost.pipe == PIPE_MULTIPLY)
-        return UNIT_FP32;
-    return MIN(op->cost.pipe, ARITHMETIC_UNITS);
+    switch (op->cost.pipe) {
+    case PIPE_MULTIPLY: return UNIT_FP32;
+    case PIPE_LSU:
+    case PIPE_CONTROL: return ARITHMETIC_UNITS;
+    default: return op->cost.pipe;
+    }
 }
 
 static void describe_ops(struct kernel_profile *profile, struct arena *arena, struct text_map *names,
@@ -142,7 +146,7 @@ static struct unit_work work_so_far(const struct kernel_profile *profile)
     for (const struct op_profile *op = profile->ops; op < profile->ops + profile->count; op++) {
         uint64_t executions = op->slots[SLOT_issued] / op->issues;
         work.flops += executions * op->flops;
-        if (op->unit < ARITHMETIC_UNITS)
+        if (op->unit != ARITHMETIC_UNITS)
             work.operations[op->unit] += executions * op->beats;
     }
     return work;

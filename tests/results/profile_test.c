@@ -29,6 +29,13 @@ TEST(profile, tells_apart_the_operations_of_launches_that_overlap)
     }
 }
 
+TEST(profile, counts_flops_whichever_unit_does_them)
+{
+    struct rig *rig = rig_open(SMALL_GPU " ptxas.float.unit=tensor", TIMED);
+    rig_result(rig, "", arithmetic, SHAPE(1, 32));
+    CHECK_EQ(rig_record(rig, 0)->counters.warp_flops, ARITHMETIC_FLOPS);
+}
+
 TEST(profile, counts_a_matrix_product_by_its_shape)
 {
     struct rig *rig = rig_open(SMALL_GPU, TIMED);
