@@ -1,5 +1,5 @@
-/* Saves and loads the device's state. Each function does whichever its archive (base/archive.h) does, and needs a
- * system that `keeps_images`. Nothing of an engine is stored.
+/* Saves and loads the device's state. Each function does whichever its archive (base/formats/archive.h) does, and
+ * needs a system that `keeps_images`. Nothing of an engine is stored.
  *
  * The order of the values is the format of users' files. A change, here or in a module's own archiver, needs a new
  * ARCHIVE_FORMAT, and must go on loading the old. */

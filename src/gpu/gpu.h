@@ -14,7 +14,7 @@ struct external_memory;
 struct gpu;
 struct memory_listener;
 
-/* Checks what `hardware_check` cannot: the names of policies, and that the network holds its endpoints. */
+/* Checks what `hardware_check_rules` cannot: the names of policies, and that the network holds its endpoints. */
 bool gpu_check(const struct hardware *hardware, struct error *error);
 
 /* How many bytes the GPU needs at each of its grids' `engine_state`. */

@@ -35,7 +35,7 @@ struct kernel {
     uint32_t machine_bytes;   /* of its code on hardware */
 
     bool may_wait_for_others;   /* it has what a wait for another CTA needs: a fence, or a global poll or atomic */
-    struct kernel_notes *notes; /* for the checker (ir/notes.h); null unless it was compiled for that */
+    struct kernel_notes *notes; /* for the checker (ir/notes/notes.h), if it was compiled for that */
 
     /* These two are the JIT's, and all that changes once the kernel is made. kernel_free calls the function. */
     struct translation *translations;

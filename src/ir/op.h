@@ -107,7 +107,7 @@ struct op {
     uint32_t code_line;                /* in `code_file` */
     bool is_for_debugging;             /* its code was compiled with nvcc -G */
 
-    struct op_notes *notes; /* for the checker (ir/notes.h), or null */
+    struct op_notes *notes; /* for the checker (ir/notes/notes.h), or null */
 };
 
 #define NO_JOIN UINT32_MAX

@@ -1,4 +1,4 @@
-/* What one level of the memory system sends on, the next receives: the sums of docs/timing.md. */
+/* What one level of the memory system sends on, the next receives: the sums of docs/reference/timing.md. */
 #include "support/rig.h"
 
 enum { CTAS = 6, THREADS = 64, ROUNDS = 4, DATA_BYTES = 64 << 10 };
