@@ -59,6 +59,11 @@ void *arena_array(struct arena *arena, size_t count, size_t size)
     return start;
 }
 
+void *arena_lines(struct arena *arena, size_t bytes)
+{
+    return arena_array(arena, ceil_div(MAX(bytes, 1), CACHE_LINE_BYTES), CACHE_LINE_BYTES);
+}
+
 char *arena_string(struct arena *arena, const char *text, size_t length)
 {
     return memcpy(arena_array(arena, length + 1, 1), text, length);

@@ -21,6 +21,9 @@ void *arena_array(struct arena *arena, size_t count, size_t size) __attribute__(
 /* Allocates `count` zeroed objects of a type. */
 #define ARENA_NEW(arena, type, count) ((type *)arena_array(arena, count, sizeof(type)))
 
+/* Allocates zeroed bytes that share no line of the host's cache with any others, for one thread of several to use. */
+void *arena_lines(struct arena *arena, size_t bytes);
+
 /* Copies `length` characters into the arena, and ends them with a NUL. */
 char *arena_string(struct arena *arena, const char *text, size_t length);
 

@@ -5,6 +5,7 @@
 #include "gpu/dram/dram.h"
 #include "gpu/dram/external.h"
 #include "gpu/l2/l2.h"
+#include "gpu/team/team.h"
 #include "gpu/warming.h"
 #include "noc/network_file.h"
 
@@ -24,13 +25,14 @@ struct gpu {
     struct gpu_plan plan;
     struct arena arena; /* holds all the components */
     struct clock_domain domains[DOMAIN_COUNT];
-    struct dispatcher dispatcher;
+    STARTS_HOST_LINE struct dispatcher dispatcher;
     struct sm_array sms;
     struct l2_routes routes;
     struct network *requests, *replies;
     struct l2 l2;
     struct dram dram;
     struct external_memory *external; /* null unless it takes the place of the DRAM's banks */
+    struct team *team;                /* null if it runs on one host thread */
 };
 
 /* After a failure too, the plan's network must be freed. */
@@ -177,12 +179,12 @@ static bool build(struct gpu *gpu, struct error *error)
 struct gpu *gpu_create(const struct hardware *hardware, struct grid *const *grids, bool *grid_is_done,
                        struct error *error)
 {
-    struct gpu *gpu = calloc(1, sizeof *gpu);
+    struct gpu *gpu = aligned_alloc(HOST_CACHE_LINE_BYTES, sizeof *gpu);
     if (!gpu) {
         error_write(error, "out of memory");
         return NULL;
     }
-    gpu->hardware = hardware;
+    *gpu = (struct gpu){.hardware = hardware};
     gpu->dispatcher = (struct dispatcher){
         .sms = &gpu->sms, .grids = grids, .grid_is_done = grid_is_done, .on_lone_start = restart_if_idle};
     if (make_plan(hardware, &gpu->plan, error) && build(gpu, error))
@@ -195,6 +197,7 @@ void gpu_destroy(struct gpu *gpu)
 {
     if (!gpu)
         return;
+    team_destroy(gpu->team);
     decoded_grids_free(&gpu->sms.decoded_grids);
     network_plan_free(&gpu->plan.network);
     arena_free(&gpu->arena);
@@ -223,6 +226,44 @@ void gpu_observe(struct gpu *gpu, struct observer *observers)
         gpu->domains[i].after_edge = after_edge;
         gpu->domains[i].listener = gpu;
     }
+}
+
+/* Observers see everything in one order, and plug-ins need not be safe for threads. A team also counts on a new CTA's
+ * warps not being due in the very next cycle. */
+static bool needs_one_thread(const struct gpu *gpu)
+{
+    const struct hardware *hardware = gpu->hardware;
+    return gpu->sms.observers || hardware->plugin_count ||
+           hardware->sm.cta_launch_cycles + hardware->sm.warp_launch_cycles < 2;
+}
+
+bool gpu_use_threads(struct gpu *gpu, struct host_threads threads)
+{
+    if (threads.count < 2 || needs_one_thread(gpu))
+        return true;
+    /* A copy that the L2 keeps must find it as it was at the copy's time, and the L2's prefetches hold their grids. */
+    bool l2_may_run_ahead = !gpu->hardware->l2.keeps_copies && !gpu->plan.l2.prefetcher->on_access;
+    gpu->team = team_create(&(struct team_plan){.dispatcher = &gpu->dispatcher,
+                                                .replies = gpu->replies,
+                                                .domains = gpu->domains,
+                                                .domain_count = DOMAIN_COUNT,
+                                                .sm_domain = &gpu->domains[DOMAIN_SM],
+                                                .network_domain = &gpu->domains[DOMAIN_NOC],
+                                                .l2_may_run_ahead = l2_may_run_ahead,
+                                                .threads = threads.count,
+                                                .is_forced = threads.are_forced});
+    return gpu->team;
+}
+
+void gpu_begin_run(struct gpu *gpu, uint64_t limit_ps)
+{
+    if (gpu->team)
+        team_begin_run(gpu->team, limit_ps);
+}
+
+uint64_t gpu_end_run(struct gpu *gpu, uint64_t reached_ps)
+{
+    return gpu->team ? team_end_run(gpu->team, reached_ps) : reached_ps;
 }
 
 void gpu_write_network(FILE *stream, const struct gpu *gpu)

@@ -35,6 +35,22 @@ struct external_memory *gpu_use_external_memory(struct gpu *gpu, struct memory_l
 /* Has some observers told of CTAs and of clock edges. Call it before the GPU's first cycle. */
 void gpu_observe(struct gpu *gpu, struct observer *observers);
 
+/* The host's threads that a GPU may run on. */
+struct host_threads {
+    unsigned count;
+    bool are_forced; /* for tests: it uses them whether that pays or not */
+};
+
+/* Lets a GPU with a driver of its own run on several threads (gpu/team/team.h), which changes no result. Call it after
+ * gpu_observe, and before the first cycle. False when out of memory. */
+bool gpu_use_threads(struct gpu *gpu, struct host_threads threads);
+
+/* Called before such a driver runs the clocks, with the run's limit. */
+void gpu_begin_run(struct gpu *gpu, uint64_t limit_ps);
+
+/* Called with what that run has returned. Gives the time at which it has ended for the device. */
+uint64_t gpu_end_run(struct gpu *gpu, uint64_t reached_ps);
+
 /* The GPU's DOMAIN_COUNT clock domains, for a driver. */
 struct clock_domain *gpu_domains(struct gpu *gpu);
 

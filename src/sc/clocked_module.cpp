@@ -46,6 +46,9 @@ DomainDriver::DomainDriver(const sc_core::sc_module_name &name, clock_domain *do
     SC_METHOD(drive);
     sensitive << turn;
     dont_initialize();
+    SC_METHOD(catch_up);
+    sensitive << deputy_turn;
+    dont_initialize();
     for (size_t i = 0; i < modules.size(); i++) {
         clocked *model = domain->models.items[reversed ? modules.size() - 1 - i : i];
         modules[model->index] = make_clocked_module(model, false);
@@ -66,30 +69,52 @@ void DomainDriver::drive()
 
 void DomainDriver::begin_cycle()
 {
+    clock_deputy *deputy = domain->deputy;
+    bool may_begin = deputy == nullptr || deputy->before_edge(deputy);
+    if (!may_begin) {
+        // The edge comes first when the run goes on.
+        turn.notify(sc_core::SC_ZERO_TIME);
+        sc_core::sc_pause();
+        return;
+    }
     const uint64_t *due = clock_begin_cycle(domain, scheduled_ps);
-    uint64_t ticks = 0;
+    is_deputys_cycle = due == nullptr;
+    if (!is_deputys_cycle)
+        notify_modules(due);
+    turn.notify(sc_core::SC_ZERO_TIME);
+}
+
+void DomainDriver::notify_modules(const uint64_t *due)
+{
     if (reversed) {
         for (size_t i = modules.size(); i-- > 0;)
-            if (bitset_has(due, i)) {
+            if (bitset_has(due, i))
                 modules[i]->edge.notify();
-                ticks++;
-            }
     } else {
-        FOR_EACH_MEMBER(i, due, domain->words) {
+        FOR_EACH_MEMBER(i, due, domain->words)
             modules[i]->edge.notify();
-            ticks++;
-        }
     }
-    limits->ticks_left -= std::min(ticks, limits->ticks_left);
-    turn.notify(sc_core::SC_ZERO_TIME);
 }
 
 void DomainDriver::end_cycle()
 {
     clock_end_cycle(domain);
+    if (is_deputys_cycle)
+        schedule_deputy(domain->deputy->after_cycle(domain->deputy));
     schedule();
-    if (*limits->stop || limits->ticks_left == 0)
+    if (*limits->stop || (domain == limits->counted_domain && domain->ticks >= limits->last_tick))
         sc_core::sc_pause();
+}
+
+void DomainDriver::catch_up()
+{
+    schedule_deputy(domain->deputy->catch_up(domain->deputy));
+}
+
+void DomainDriver::schedule_deputy(uint64_t time_ps)
+{
+    if (time_ps != NEVER)
+        deputy_turn.notify(sc_core::sc_time::from_value(time_ps) - simcontext()->time_stamp());
 }
 
 // An earlier notification replaces a later one.

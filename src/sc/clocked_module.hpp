@@ -31,7 +31,8 @@ std::unique_ptr<ClockedModule> make_clocked_module(clocked *model, bool guards_f
 // When a run should end; shared by all drivers.
 struct RunLimits {
     const bool *stop = nullptr;
-    uint64_t ticks_left = 0;
+    const clock_domain *counted_domain = nullptr;
+    uint64_t last_tick = 0; // of that domain
 };
 
 // The module that runs one clock domain: it owns the models' modules, and takes the domain through its cycles.
@@ -44,13 +45,18 @@ private:
     void drive();
     void begin_cycle();
     void end_cycle();
+    void notify_modules(const uint64_t *due);
     void schedule();
+    void catch_up();
+    void schedule_deputy(uint64_t time_ps);
 
     clock_domain *domain;
     RunLimits *limits;
     bool reversed;
-    uint64_t scheduled_ps = 0; // of the next edge
-    sc_core::sc_event turn;    // at an edge, and again one delta cycle later
+    bool is_deputys_cycle = false; // the latest, whose modules have handed their ticks to the deputy
+    uint64_t scheduled_ps = 0;     // of the next edge
+    sc_core::sc_event turn;        // at an edge, and again one delta cycle later
+    sc_core::sc_event deputy_turn; // when the domain's deputy must catch up
     std::vector<std::unique_ptr<ClockedModule>> modules;
 };
 

@@ -16,6 +16,7 @@ platform *platform_create(clock_domain *domains, size_t domain_count, bool rever
     platform *made = nullptr;
     try {
         made = new platform;
+        made->limits.counted_domain = domains;
         KernelContext::Scope scope(made->context);
         for (size_t i = 0; i < domain_count; i++) {
             clock_domain *domain = &domains[reversed ? domain_count - 1 - i : i];
@@ -44,8 +45,12 @@ void platform_destroy(platform *running)
 uint64_t platform_run(platform *running, uint64_t limit_ps, const bool *stop, uint64_t most_ticks)
 {
     KernelContext::Scope scope(running->context);
+    // A deputy finds that a run must end up to a cycle late, so the kernel may be past a near limit already.
+    if (limit_ps <= sc_core::sc_time_stamp().value())
+        return limit_ps;
     running->limits.stop = stop;
-    running->limits.ticks_left = most_ticks;
+    uint64_t ticks = running->limits.counted_domain->ticks;
+    running->limits.last_tick = ticks + std::min(most_ticks, NEVER - ticks);
     bool has_failed = false;
     float_mode mode;
     float_mode_enter(&mode);

@@ -9,8 +9,9 @@
 /* A zeroed struct asks for a functional run with no tool. The strings must outlive the simulator. */
 struct simulator_options {
     /* How launches run */
-    bool is_timed;    /* --mode timing */
-    unsigned threads; /* of the functional engine; 0 for OpenMP's choice */
+    bool is_timed;       /* --mode timing */
+    unsigned threads;    /* of the host, for the engines; 0 for OpenMP's choice */
+    bool forces_threads; /* for tests: a timed run uses them all, whether that pays or not */
     enum jit_mode jit;
     bool mode_is_default;       /* the user named no mode, so --check and --verify may override `is_timed` */
     bool is_native;             /* --mode native: every launch runs on the host's GPU */
@@ -27,7 +28,7 @@ struct simulator_options {
 
     /* What the way in needs, and provides */
     bool keeps_images; /* it may save its contexts, as a guest's checkpoint does */
-    bool restores; /* its contexts come from a checkpoint */
+    bool restores;     /* its contexts come from a checkpoint */
     bool replays;      /* its launches come from a capture */
     /* It is a simulation that ticks the GPU's clocks itself, and has a bus for external memory. */
     bool is_hosted;

@@ -42,7 +42,9 @@ static struct engine *provide_timed_engine(void *self, struct gpu **models, stru
         simulator->system_owns_hosted_engine = true;
     } else {
         INVARIANT(simulator->options.clock_driver);
-        engine = timed_engine_create(simulator->hardware, simulator->observers, simulator->options.clock_driver, error);
+        const struct simulator_options *options = &simulator->options;
+        struct host_threads threads = {.count = options->threads, .are_forced = options->forces_threads};
+        engine = timed_engine_create(simulator->hardware, simulator->observers, options->clock_driver, threads, error);
     }
     if (engine)
         *models = timed_engine_models(engine);
@@ -53,7 +55,8 @@ static bool create_hosted_engine(struct simulator *simulator, struct error *erro
 {
     if (!simulator->options.is_hosted)
         return true;
-    simulator->hosted_engine = timed_engine_create(simulator->hardware, simulator->observers, NULL, error);
+    simulator->hosted_engine =
+        timed_engine_create(simulator->hardware, simulator->observers, NULL, (struct host_threads){.count = 1}, error);
     return simulator->hosted_engine != NULL;
 }
 

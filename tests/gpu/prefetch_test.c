@@ -204,7 +204,7 @@ TEST(prefetch_unit, shows_accesses_fills_and_evictions_and_holds_the_launch_whil
     grid.ctas_resident = 0;
     struct queued_prefetch prefetch = prefetch_unit_take(unit);
     cache_prefetch(&cache, &prefetch.access, &account);
-    account_release(&account);
+    account_release(&account, NO_TALLY);
     CHECK(!is_done && counters.l1_prefetches == LINE_SECTORS);
     CHECK(!cache_fill(&cache, &prefetch.access, &account) && is_done);
 

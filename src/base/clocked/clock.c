@@ -22,8 +22,8 @@ void clock_seal(struct clock_domain *domain, struct arena *arena)
 {
     domain->words = bitset_words(domain->models.count);
     domain->wheel = ARENA_NEW(arena, uint64_t, CLOCK_WHEEL_CYCLES * domain->words);
-    domain->due = ARENA_NEW(arena, uint64_t, domain->words);
-    domain->committing = ARENA_NEW(arena, uint64_t, domain->words);
+    domain->due = arena_lines(arena, domain->words * sizeof(uint64_t));
+    domain->committing = arena_lines(arena, domain->words * sizeof(uint64_t));
 }
 
 uint64_t cycle_to_ps(uint64_t cycle, uint64_t hertz)
@@ -54,16 +54,30 @@ const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
     domain->cycle = domain->next_cycle;
     domain->now_ps = now_ps;
     domain->in_cycle = true;
-    size_t spoke = domain->cycle % CLOCK_WHEEL_CYCLES;
-    uint64_t *marked = &domain->wheel[spoke * domain->words];
+    uint64_t *marked = clock_spoke(domain, domain->cycle);
     for (size_t word = 0; word < domain->words; word++) {
         domain->due[word] = marked[word];
+        domain->ticks += count_bits(marked[word]);
         marked[word] = 0;
     }
-    bitset_remove(domain->wheel_used, spoke);
+    bitset_remove(domain->wheel_used, domain->cycle % CLOCK_WHEEL_CYCLES);
+    if (domain->deputy && domain->deputy->take_cycle(domain->deputy))
+        return NULL;
     if (domain->hint_host_cache)
         domain->hint_host_cache(domain);
     return domain->due;
+}
+
+void clock_move_wakes(struct clock_domain *from, struct clock_domain *to, const uint64_t *models)
+{
+    FOR_EACH_MEMBER(spoke, from->wheel_used, COUNT_OF(from->wheel_used))
+        for (size_t word = 0; word < from->words; word++) {
+            uint64_t moved = clock_spoke(from, spoke)[word] & models[word];
+            clock_spoke(from, spoke)[word] &= ~moved;
+            clock_spoke(to, spoke)[word] |= moved;
+            if (moved)
+                clock_keep_cycle(to, spoke);
+        }
 }
 
 /* The earliest cycle on the wheel, or NEVER. */
@@ -92,14 +106,19 @@ void clock_end_cycle(struct clock_domain *domain)
     domain->next_cycle = first_marked_cycle(domain);
 }
 
-uint64_t clocked_wake_at_edge(struct clocked *model, uint64_t now_ps, uint32_t edges)
+uint64_t clock_cycle_after(struct clock_domain *domain, uint64_t now_ps)
 {
-    struct clock_domain *domain = model->domain;
     if (domain->asked_ps != now_ps) {
         domain->asked_ps = now_ps;
         domain->cycle_after_asked = domain->origin_cycle + ps_to_cycle(now_ps - domain->origin_ps, domain->hertz) + 1;
     }
-    uint64_t cycle = domain->cycle_after_asked + edges - 1;
+    return domain->cycle_after_asked;
+}
+
+uint64_t clocked_wake_at_edge(struct clocked *model, uint64_t now_ps, uint32_t edges)
+{
+    struct clock_domain *domain = model->domain;
+    uint64_t cycle = clock_cycle_after(domain, now_ps) + edges - 1;
     clocked_mark(model, cycle);
     if (domain->in_cycle || cycle >= domain->next_cycle)
         return cycle;

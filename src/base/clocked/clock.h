@@ -21,6 +21,19 @@ struct clocked {
     uint32_t index; /* among its domain's models */
 };
 
+/* A deputy may take a domain's ticks over from its driver, and have other host threads run them while the driver goes
+ * on to the other domains' edges. No result may show that. */
+struct clock_deputy {
+    /* Called before each edge. False if the run must end first, for something that the previous cycle has done. */
+    bool (*before_edge)(struct clock_deputy *deputy);
+    /* Called as a cycle begins. True if the deputy runs all its ticks and commits, so that the driver runs none. */
+    bool (*take_cycle)(struct clock_deputy *deputy);
+    /* Called after a cycle that it has taken. Gives the time at which it needs `catch_up`, or NEVER. */
+    uint64_t (*after_cycle)(struct clock_deputy *deputy);
+    /* Does what cannot wait for the next edge. Gives the time at which it needs another call, or NEVER. */
+    uint64_t (*catch_up)(struct clock_deputy *deputy);
+};
+
 enum { CLOCK_WHEEL_CYCLES = 256, CLOCK_LONGEST_SLEEP_CYCLES = CLOCK_WHEEL_CYCLES - 2 };
 
 struct clock_domain {
@@ -32,6 +45,8 @@ struct clock_domain {
     bool in_cycle;                    /* from `clock_begin_cycle` until `clock_end_cycle` */
     LIST(struct clocked *) models;    /* those that tick */
     LIST(struct clocked *) relays;
+    uint64_t ticks;              /* of all its cycles so far */
+    struct clock_deputy *deputy; /* or null */
 
     /* Tells the driver that `next_cycle` has moved, outside a cycle. */
     void (*reschedule)(void *driver);
@@ -56,7 +71,7 @@ void clock_init(struct clock_domain *domain, const char *name, uint64_t hertz);
 /* Adds a model or a relay, whose functions are set, to a domain that is not yet sealed. */
 void clock_add(struct clock_domain *domain, struct arena *arena, struct clocked *model);
 
-/* Makes a domain ready to run. Call it once, when all models have been added. */
+/* Makes a domain ready to run, with an empty wheel. Call it once, when all models have been added. */
 void clock_seal(struct clock_domain *domain, struct arena *arena);
 
 /* The time of a cycle's edge, rounded up, on a clock whose cycle 0 is at time 0. */
@@ -72,8 +87,27 @@ uint64_t clock_edge_ps(const struct clock_domain *domain, uint64_t cycle);
  * past. */
 void clock_restart(struct clock_domain *domain, uint64_t origin_cycle, uint64_t origin_ps);
 
-/* For the driver: moves the domain to `next_cycle`, and returns the set of models to tick. */
+/* For the driver: moves the domain to `next_cycle`, and returns the set of models to tick. Null if the
+ * domain's deputy has taken the cycle. */
 const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps);
+
+/* The set of models that have asked for a coming cycle. */
+static inline uint64_t *clock_spoke(const struct clock_domain *domain, uint64_t cycle)
+{
+    return &domain->wheel[cycle % CLOCK_WHEEL_CYCLES * domain->words];
+}
+
+/* Makes sure that the driver visits a coming cycle, even if no model asks for it. */
+static inline void clock_keep_cycle(struct clock_domain *domain, uint64_t cycle)
+{
+    bitset_add(domain->wheel_used, cycle % CLOCK_WHEEL_CYCLES);
+}
+
+/* Moves all that a set of models have asked for from one domain's wheel to that of another with the same models. */
+void clock_move_wakes(struct clock_domain *from, struct clock_domain *to, const uint64_t *models);
+
+/* The first edge after a time. */
+uint64_t clock_cycle_after(struct clock_domain *domain, uint64_t now_ps);
 
 /* For the driver, after those ticks: runs the commits and the relays, and finds `next_cycle`. */
 void clock_end_cycle(struct clock_domain *domain);
@@ -87,10 +121,8 @@ static inline bool clocked_is_relay(const struct clocked *model)
 /* Puts a model on its domain's wheel, for a cycle that the caller knows to be within the wheel's reach. */
 static inline void clocked_mark(struct clocked *model, uint64_t cycle)
 {
-    struct clock_domain *domain = model->domain;
-    size_t spoke = cycle % CLOCK_WHEEL_CYCLES;
-    bitset_add(&domain->wheel[spoke * domain->words], model->index);
-    bitset_add(domain->wheel_used, spoke);
+    bitset_add(clock_spoke(model->domain, cycle), model->index);
+    clock_keep_cycle(model->domain, cycle);
 }
 
 /* Asks for a tick, from inside a cycle of the model's own domain. NEVER asks for none, and a cycle that has come asks

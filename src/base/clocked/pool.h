@@ -6,9 +6,26 @@
 #include "base/host/cache_hints.h"
 #include "base/invariant.h"
 
+/* Puts an object at the front of a list of free ones, which is linked through their first bytes. */
+static inline void free_list_add(void **list, void *object)
+{
+    INVARIANT(object != *list);
+    __builtin_memcpy(object, list, sizeof object);
+    *list = object;
+}
+
+/* Takes the object at the front of such a list, which is not empty. */
+static inline void *free_list_take(void **list)
+{
+    void *object = *list;
+    __builtin_memcpy(list, object, sizeof object);
+    host_prefetch(*list ?: object);
+    return object;
+}
+
 struct pool {
     char *fresh;    /* the first object that has never been taken */
-    void *returned; /* a list, linked through the objects' first bytes */
+    void *returned; /* a free list */
     uint32_t object_bytes;
     uint32_t left, size; /* in objects */
 };
@@ -26,14 +43,10 @@ static inline void pool_init(struct pool *pool, struct arena *arena, uint64_t co
 static inline void *pool_take(struct pool *pool)
 {
     INVARIANT(pool->left > 0);
-    void *object = pool->returned;
     pool->left--;
-    if (object) {
-        __builtin_memcpy(&pool->returned, object, sizeof object);
-        host_prefetch(pool->returned ?: object);
-        return object;
-    }
-    object = pool->fresh;
+    if (pool->returned)
+        return free_list_take(&pool->returned);
+    void *object = pool->fresh;
     pool->fresh += pool->object_bytes;
     return object;
 }
@@ -41,25 +54,33 @@ static inline void *pool_take(struct pool *pool)
 /* Takes back an object that the pool gave. */
 static inline void pool_return(struct pool *pool, void *object)
 {
-    INVARIANT(pool->left < pool->size && object != pool->returned);
-    __builtin_memcpy(object, &pool->returned, sizeof object);
-    pool->returned = object;
+    INVARIANT(pool->left < pool->size);
+    free_list_add(&pool->returned, object);
     pool->left++;
 }
 
-/* One owner's right to a number of objects, from a pool that has enough for all its owners. What one returns, another
- * soon takes, while it is still in the host's cache. */
+/* The memory from which several quotas take the objects that they have never needed before. */
+struct quota_reserve {
+    STARTS_HOST_LINE char *fresh;
+    size_t object_bytes;
+};
+
+/* One owner's right to a number of objects. Owners share a reserve, so that the objects in use lie close together. Each
+ * keeps those that it has returned, so that owners may run on different host threads. */
 struct quota {
-    struct pool *pool;
+    struct quota_reserve *reserve;
+    void *returned; /* a free list */
     uint32_t left, size;
 };
 
-/* Makes a pool, and returns the quota that each of its owners starts with. */
-static inline struct quota quota_of_new_pool(struct arena *arena, uint64_t owners, uint64_t each, size_t object_bytes)
+/* Makes a reserve, and returns the quota that each of its owners starts with. */
+static inline struct quota quota_of_new_reserve(struct arena *arena, uint64_t owners, uint64_t each,
+                                                size_t object_bytes)
 {
-    struct pool *pool = ARENA_NEW(arena, struct pool, 1);
-    pool_init(pool, arena, owners * each, object_bytes);
-    return (struct quota){.pool = pool, .left = (uint32_t)each, .size = (uint32_t)each};
+    struct quota_reserve *reserve = ARENA_NEW(arena, struct quota_reserve, 1);
+    *reserve =
+        (struct quota_reserve){.fresh = arena_array(arena, owners * each, object_bytes), .object_bytes = object_bytes};
+    return (struct quota){.reserve = reserve, .left = (uint32_t)each, .size = (uint32_t)each};
 }
 
 /* Gives the owner an object. The owner has seen that its quota has one left. */
@@ -67,7 +88,9 @@ static inline void *quota_take(struct quota *quota)
 {
     INVARIANT(quota->left > 0);
     quota->left--;
-    return pool_take(quota->pool);
+    if (quota->returned)
+        return free_list_take(&quota->returned);
+    return __atomic_fetch_add(&quota->reserve->fresh, quota->reserve->object_bytes, __ATOMIC_RELAXED);
 }
 
 /* Takes back an object that this owner took. */
@@ -75,7 +98,7 @@ static inline void quota_return(struct quota *quota, void *object)
 {
     INVARIANT(quota->left < quota->size);
     quota->left++;
-    pool_return(quota->pool, object);
+    free_list_add(&quota->returned, object);
 }
 
 /* Whether the owner has returned all that it took. */

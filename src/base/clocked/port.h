@@ -62,12 +62,18 @@ static inline void port_signal_to(struct port *port, uint64_t *set, size_t membe
     port->signal_bit = (uint8_t)(member % 64);
 }
 
+/* Whether the port is full, as its writer sees it at an edge. */
+static inline bool port_looks_full(const struct port *port, uint64_t now_ps)
+{
+    uint32_t still_occupied = port->taken_ps == now_ps ? port->taken_just_now : 0;
+    return port->count + still_occupied >= port->capacity;
+}
+
 /* Whether the writer may put an item in its present tick. If not, it gets a tick when there may be room. */
 static inline bool port_has_room(struct port *port, struct clocked *writer)
 {
     INVARIANT(port->writer == writer);
-    uint32_t still_occupied = port->taken_ps == writer->domain->now_ps ? port->taken_just_now : 0;
-    if (port->count + still_occupied < port->capacity)
+    if (!port_looks_full(port, writer->domain->now_ps))
         return true;
     if (port->count < port->capacity)
         clocked_wake_next_cycle(writer);
@@ -76,19 +82,25 @@ static inline bool port_has_room(struct port *port, struct clocked *writer)
     return false;
 }
 
-/* Adds an item at a given time. Only a writer that acts between its own cycles needs this in place of port_put. */
-static inline void port_put_at(struct port *port, const struct clocked *writer, struct port_item *item, uint64_t now_ps)
+/* Adds an item that has its `ready_cycle`, and wakes nobody. It is for moving one between two ports of one reader. */
+static inline void port_append(struct port *port, struct port_item *item)
 {
-    INVARIANT(port->writer == writer);
     INVARIANT(port->count < port->capacity);
     item->next = NULL;
-    item->ready_cycle = port->latency_cycles ? clocked_wake_at_edge(port->reader, now_ps, port->latency_cycles) : 0;
     if (port->count)
         port->last->next = item;
     else
         port->first = item;
     port->last = item;
     port->count++;
+}
+
+/* Adds an item at a given time. Only a writer that acts between its own cycles needs this in place of port_put. */
+static inline void port_put_at(struct port *port, const struct clocked *writer, struct port_item *item, uint64_t now_ps)
+{
+    INVARIANT(port->writer == writer);
+    item->ready_cycle = port->latency_cycles ? clocked_wake_at_edge(port->reader, now_ps, port->latency_cycles) : 0;
+    port_append(port, item);
     if (port->signal_word)
         *port->signal_word |= bit_at(port->signal_bit);
 }
@@ -106,6 +118,16 @@ static inline void *port_peek(const struct port *port)
     return item && item->ready_cycle <= port->reader->domain->cycle ? item : NULL;
 }
 
+/* Removes and returns the oldest item of a port that has one, and wakes nobody. It is the counterpart of port_append.
+ */
+static inline struct port_item *port_remove_first(struct port *port)
+{
+    struct port_item *item = port->first;
+    port->first = item->next;
+    port->count--;
+    return item;
+}
+
 /* Removes and returns what port_peek would give. */
 static inline void *port_take(struct port *port)
 {
@@ -114,8 +136,7 @@ static inline void *port_take(struct port *port)
         return NULL;
     INVARIANT(port->reader->domain->in_cycle);
     uint64_t now_ps = port->reader->domain->now_ps;
-    port->first = item->next;
-    port->count--;
+    port_remove_first(port);
     port->taken_just_now = port->taken_ps == now_ps ? port->taken_just_now + 1 : 1;
     port->taken_ps = now_ps;
     if (port->writer_awaits_room) {

@@ -18,6 +18,16 @@ ALWAYS_INLINE void host_prefetch(const void *address)
     __asm__ volatile("");
 }
 
+/* Hints a line that another of the host's cores has, and that this one is about to change. */
+ALWAYS_INLINE void host_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Hints all the lines of some bytes that start a line. */
 ALWAYS_INLINE void host_prefetch_bytes(const void *start, size_t bytes)
 {

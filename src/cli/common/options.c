@@ -132,7 +132,7 @@ static const struct argp_option run_option_rows[] = {
      "save launches for `heddle replay`: all, or as --time chooses them; repeatable"},
     {"mode", OPTION_MODE, "timing|functional|native", 0,
      "cycle by cycle (the default); or for results only, on the CPU or on the host's GPU"},
-    {"threads", OPTION_THREADS, "N", 0, "host threads of the functional engine (default: OpenMP's)"},
+    {"threads", OPTION_THREADS, "N", 0, "the most host threads to use (default: OpenMP's)"},
     {"fast-forward", OPTION_FAST_FORWARD, "N", 0, "run the first N launches functionally, then switch to timing"},
     {"time", OPTION_TIME, "WHAT", 0, "time only kernel:NAME, launch:N-M, range:NAME (NVTX) or profiler; repeatable"},
     {"warm-caches", OPTION_WARM_CACHES, NULL, 0, "let launches that are not timed warm the L2, on one thread"},

@@ -75,6 +75,7 @@ static bool create_simulator(struct simulation *simulation, struct error *error)
 {
     struct simulator_options options = simulation->options->simulator;
     options.clock_driver = getenv("HEDDLE_REVERSE_MODULES") ? &reversed_systemc_driver : &systemc_driver;
+    options.forces_threads = getenv("HEDDLE_FORCE_THREADS");
     options.report = simulation_report;
     options.listener = simulation;
     /* A timed launch frees a whole GPU's CTAs, and the next would fault their pages in again. */

@@ -1,12 +1,12 @@
 #include "engines/timed/timed_engine.h"
 
 #include "base/invariant.h"
-#include "gpu/gpu.h"
 
+#include <omp.h>
 #include <stdlib.h>
 
-/* One call of `advance` returns after this many ticks of the models, which take some tens of milliseconds. */
-enum { TICKS_PER_ADVANCE = 100000 };
+/* One call of `advance` returns after this many ticks of the SMs, which take some tens of milliseconds. */
+enum { TICKS_PER_ADVANCE = 50000 };
 
 struct timed_engine {
     struct engine engine;
@@ -61,7 +61,9 @@ static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_p
     self->needs_device = false;
     if (some_grid_is_done(engine))
         return now_ps;
+    gpu_begin_run(self->gpu, limit_ps);
     uint64_t reached_ps = self->driver->run(self->simulation, limit_ps, &self->needs_device, TICKS_PER_ADVANCE);
+    reached_ps = gpu_end_run(self->gpu, reached_ps);
     if (reached_ps == NEVER) {
         engine->failure = "the SystemC kernel has failed";
         return now_ps;
@@ -92,8 +94,17 @@ static void destroy(struct engine *engine)
     free(self);
 }
 
+/* Threads beyond the host's cores could only wait for each other. */
+static struct host_threads usable_threads(struct host_threads wanted)
+{
+    unsigned count = wanted.count ? wanted.count : (unsigned)omp_get_max_threads();
+    if (!wanted.are_forced)
+        count = MIN(count, (unsigned)omp_get_num_procs());
+    return (struct host_threads){.count = count, .are_forced = wanted.are_forced};
+}
+
 static bool build(struct timed_engine *self, const struct hardware *hardware, struct observer *observers,
-                  struct error *error)
+                  struct host_threads threads, struct error *error)
 {
     self->gpu = gpu_create(hardware, &self->engine.grids, &self->needs_device, error);
     if (!self->gpu)
@@ -101,12 +112,14 @@ static bool build(struct timed_engine *self, const struct hardware *hardware, st
     gpu_observe(self->gpu, observers);
     if (!self->driver)
         return true;
+    if (!gpu_use_threads(self->gpu, usable_threads(threads)))
+        return error_set(error, "out of memory");
     self->simulation = self->driver->create(gpu_domains(self->gpu), DOMAIN_COUNT, error);
     return self->simulation;
 }
 
 struct engine *timed_engine_create(const struct hardware *hardware, struct observer *observers,
-                                   const struct clock_driver *driver, struct error *error)
+                                   const struct clock_driver *driver, struct host_threads threads, struct error *error)
 {
     struct timed_engine *self = malloc(sizeof *self);
     if (!self) {
@@ -122,7 +135,7 @@ struct engine *timed_engine_create(const struct hardware *hardware, struct obser
                                              .grid_state_bytes = gpu_grid_state_bytes(),
                                              .counts_cycles = true},
                                   .driver = driver};
-    if (build(self, hardware, observers, error))
+    if (build(self, hardware, observers, threads, error))
         return &self->engine;
     destroy(&self->engine);
     return NULL;

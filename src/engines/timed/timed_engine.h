@@ -5,13 +5,12 @@
 #pragma once
 
 #include "base/clocked/driver.h"
-#include "device/engine/observer.h"
+#include "gpu/gpu.h"
 
-struct gpu;
-
-/* Makes an engine that has run nothing. The observers and the driver may be null. Null, with an error, on failure. */
+/* Makes an engine that has run nothing. The observers and the driver may be null. It uses more than one thread only
+ * with a driver, and a count of 0 leaves their number to OpenMP. Null, with an error, on failure. */
 struct engine *timed_engine_create(const struct hardware *hardware, struct observer *observers,
-                                   const struct clock_driver *driver, struct error *error);
+                                   const struct clock_driver *driver, struct host_threads threads, struct error *error);
 
 /* The models that a timed engine owns. */
 struct gpu *timed_engine_models(const struct engine *engine);

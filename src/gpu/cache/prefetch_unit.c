@@ -22,9 +22,10 @@ struct prefetch_unit *prefetch_unit_create(struct arena *arena, const struct pre
     return unit;
 }
 
-static void count_sectors(const struct account *account, size_t counter_offset, unsigned sectors)
+static void count_sectors(const struct prefetch_unit *unit, const struct account *account, size_t counter_offset,
+                          unsigned sectors)
 {
-    uint64_t *counter = (uint64_t *)(void *)((char *)account->counters + counter_offset);
+    uint64_t *counter = (uint64_t *)(void *)((char *)account_counters(account, unit->tally) + counter_offset);
     *counter += count_bits(sectors);
 }
 
@@ -37,8 +38,8 @@ static void add_event(struct prefetch_unit *unit, const struct prefetch_event *e
 void prefetch_unit_note_access(struct prefetch_unit *unit, const struct line_access *access, unsigned missing,
                                unsigned prefetched, struct account *account)
 {
-    count_sectors(account, unit->plan.statistics.useful, prefetched & ~missing);
-    count_sectors(account, unit->plan.statistics.late, prefetched & missing);
+    count_sectors(unit, account, unit->plan.statistics.useful, prefetched & ~missing);
+    count_sectors(unit, account, unit->plan.statistics.late, prefetched & missing);
     add_event(unit, &(struct prefetch_event){.kind = EVENT_ACCESS,
                                              .access = {.line = access->line,
                                                         .kind = access->kind,
@@ -52,14 +53,14 @@ void prefetch_unit_note_access(struct prefetch_unit *unit, const struct line_acc
 
 void prefetch_unit_note_fetch(const struct prefetch_unit *unit, unsigned sectors, struct account *account)
 {
-    count_sectors(account, unit->plan.statistics.fetched, sectors);
-    account_hold(account);
+    count_sectors(unit, account, unit->plan.statistics.fetched, sectors);
+    account_hold(account, unit->tally);
 }
 
 void prefetch_unit_note_fill(struct prefetch_unit *unit, const struct line_access *fill, struct account *account)
 {
     if (fill->origin.requester == unit->plan.requester)
-        account_release(account);
+        account_release(account, unit->tally);
     if (unit->plan.prefetcher->on_fill)
         add_event(unit,
                   &(struct prefetch_event){.kind = EVENT_FILL, .access = {.line = fill->line, .origin = fill->origin}});
@@ -83,7 +84,7 @@ static void queue_prefetch(struct prefetch_unit *unit, const struct prefetch_eve
     if (!wanted.sectors)
         return;
     if (unit->queued == PREFETCH_QUEUE || !lie_in_one_page(cause->access.line, wanted.line)) {
-        count_sectors(cause->account, unit->plan.statistics.dropped, wanted.sectors);
+        count_sectors(unit, cause->account, unit->plan.statistics.dropped, wanted.sectors);
         return;
     }
     struct queued_prefetch *prefetch = &unit->queue[(unit->oldest + unit->queued) % PREFETCH_QUEUE];
@@ -94,7 +95,7 @@ static void queue_prefetch(struct prefetch_unit *unit, const struct prefetch_eve
                                          .account = cause->account};
     prefetch->access.origin.requester = unit->plan.requester;
     unit->queued++;
-    account_hold(cause->account);
+    account_hold(cause->account, unit->tally);
 }
 
 static void show_access(struct prefetch_unit *unit, struct prefetch_event *event, uint64_t cycle)

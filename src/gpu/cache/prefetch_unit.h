@@ -37,6 +37,7 @@ struct queued_prefetch {
 
 struct prefetch_unit {
     struct prefetch_plan plan;
+    unsigned tally;                /* its owner's (gpu/link/account.h) */
     struct prefetch_event *events; /* since the last training */
     size_t event_count, event_capacity;
     struct queued_prefetch queue[PREFETCH_QUEUE]; /* a ring */

@@ -61,8 +61,7 @@ static void place_cluster(struct dispatcher *dispatcher, unsigned sm, struct cta
 /* Starts a grid's next cluster. False if it has had to stop the grid. */
 static bool start_cluster(struct dispatcher *dispatcher, unsigned sm, struct grid *grid, uint64_t cycle)
 {
-    *account_of(grid) =
-        (struct account){.counters = &grid->record->counters, .grid = grid, .grid_is_done = dispatcher->grid_is_done};
+    account_open(grid, dispatcher->grid_is_done);
     const struct decoded_grid *code = decoded_grid_for(&dispatcher->sms->decoded_grids, grid);
     if (!code) {
         grid->stopped = true;

@@ -148,7 +148,7 @@ static void receive_from_homes(struct l2_slice *slice, uint64_t cycle)
     while (slice->dram_requests.left && port_peek(&slice->from_homes)) {
         struct memory_request *reply = port_take(&slice->from_homes);
         if (is_l2_prefetch(reply)) {
-            account_release(reply->account);
+            account_release(reply->account, NO_TALLY);
             quota_return(&slice->prefetches, reply);
         } else {
             take_fill(slice, reply, &slice->crossings, cycle);
@@ -239,7 +239,7 @@ static struct memory_request *take_request(struct l2_slice *slice)
     }
     struct memory_request *request = can_take_from_network(slice) ? port_take(&slice->from_network) : NULL;
     if (request) {
-        network_count_delivery(request);
+        network_count_delivery(request, request->account->counters);
         slice->room--;
     }
     return request;

@@ -9,7 +9,7 @@ static uint32_t flits_for(unsigned data_sectors, uint32_t flit_bytes)
 
 /* A read goes to the SM's own partition, and anything else to the line's home. */
 uint32_t network_interface_send(const struct network_interface *interface, const struct clocked *sm,
-                                struct memory_request *request)
+                                struct memory_request *request, struct counters *counters)
 {
     const struct l2_routes *routes = interface->routes;
     const struct line_access *access = &request->access;
@@ -22,7 +22,7 @@ uint32_t network_interface_send(const struct network_interface *interface, const
     port_put(interface->to_network, sm, &request->item);
     if (partition == interface->partition)
         return 0;
-    request->account->counters->l2_crossings += count_bits(access->sectors);
+    counters->l2_crossings += count_bits(access->sectors);
     return routes->crossing_cycles;
 }
 

@@ -27,16 +27,15 @@ struct network_interface {
 /* Sends a request to the L2, from the tick of an SM that has seen room in `to_network`. Returns the cycles that the SM
  * must add to its reply, for the way to another partition. */
 uint32_t network_interface_send(const struct network_interface *interface, const struct clocked *sm,
-                                struct memory_request *request);
+                                struct memory_request *request, struct counters *counters);
 
 /* Turns a request from an SM into its reply, and sends it from the tick of a slice that has seen room in the port. */
 void network_send_reply(struct port *to_network, const struct clocked *slice, struct memory_request *request,
                         uint32_t flit_bytes);
 
 /* Counts a packet's way through the network. Its receiver calls this on taking a request or a reply. */
-static inline void network_count_delivery(const struct memory_request *request)
+static inline void network_count_delivery(const struct memory_request *request, struct counters *counters)
 {
-    struct counters *counters = request->account->counters;
     counters->noc_packets++;
     counters->noc_flits += request->packet.flits;
     counters->noc_hops += request->packet.hops;

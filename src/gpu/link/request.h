@@ -58,6 +58,13 @@ static inline struct memory_request *request_next(const struct memory_request *r
     return (struct memory_request *)request->item.next;
 }
 
+/* Hints to the host's cache a request that another core has handed over. */
+static inline void request_host_prefetch(const struct memory_request *request)
+{
+    for (size_t offset = 0; offset < sizeof *request; offset += HOST_CACHE_LINE_BYTES)
+        host_prefetch_to_write((const char *)request + offset);
+}
+
 /* Adds a request at the end of a queue. */
 static inline void request_queue_add(struct request_queue *queue, struct memory_request *request)
 {

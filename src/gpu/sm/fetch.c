@@ -36,7 +36,7 @@ static uint64_t look_up(struct fetch_table *table, uint64_t item, uint64_t cycle
 void fetch_instruction(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 {
     const struct decoded_grid *code = warp->next->grid;
-    uint64_t *misses = &code->counters->instruction_misses;
+    uint64_t *misses = &sm_counters(sm, code->account)->instruction_misses;
     uint64_t earlier_misses = *misses;
     uint64_t line = code->first_code_line + warp->next->code_line;
     stall_until(warp, look_up(&sm->instructions, line, cycle, misses), SLOT_fetch);
@@ -53,7 +53,7 @@ uint64_t fetch_constants(struct sm *sm, const struct resident_warp *resident, ui
     const struct warp *warp = resident->warp;
     const struct op *op = warp->next;
     const struct address_space *memory = warp->cta->launch->memory;
-    uint64_t *misses = &resident->next->grid->counters->constant_misses;
+    uint64_t *misses = &sm_counters(sm, resident->next->grid->account)->constant_misses;
     uint64_t arrival = cycle;
     uint64_t turns = 0;
     for (uint32_t lanes = op->space == SPACE_CONST ? warp_next_lanes(warp) : 0; lanes; turns++) {

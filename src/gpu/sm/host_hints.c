@@ -143,7 +143,7 @@ static void hint_ending_access(const struct warp_access *access)
         host_prefetch(&warp->scoreboard[access->op->out[0].index % SCOREBOARD_SLOTS]);
 }
 
-static void hint_due_sms(const struct clock_domain *domain, struct batches *batches)
+static void hint_due_sms(const struct clock_domain *domain, unsigned parts, struct batches *batches)
 {
     const struct sm *sms = (const struct sm *)domain->models.items[0];
     FOR_EACH_MEMBER(index, domain->due, domain->words)
@@ -151,7 +151,7 @@ static void hint_due_sms(const struct clock_domain *domain, struct batches *batc
             hint_batch_add(&batches->sms, &sms[index]);
             host_prefetch_bytes(&sms[index], offsetof(struct sm, l1.network));
         }
-    if (sms->array->resident_warps <= WARPS_THAT_STAY_CACHED)
+    if (!(parts & TICK_ISSUE) || sms->array->resident_warps <= WARPS_THAT_STAY_CACHED)
         return;
     FOR_EACH_IN_BATCH(struct sm, sm, &batches->sms)
         hint_sub_cores(sm, domain->cycle);
@@ -160,14 +160,15 @@ static void hint_due_sms(const struct clock_domain *domain, struct batches *batc
 }
 
 /* Each pass reads only what an earlier one has hinted. */
-void sm_hint_host_cache(const struct clock_domain *domain)
+void sm_hint_host_cache(const struct clock_domain *domain, unsigned parts)
 {
     struct batches batches;
     batches.sms.count = batches.warps.count = batches.performing.count = batches.receivers.count = 0;
     batches.senders.count = batches.waiters.count = batches.accesses.count = 0;
-    hint_due_sms(domain, &batches);
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches.sms)
-        hint_lsu(sm, &batches);
+    hint_due_sms(domain, parts, &batches);
+    if (parts & TICK_LSU)
+        FOR_EACH_IN_BATCH(struct sm, sm, &batches.sms)
+            hint_lsu(sm, &batches);
     FOR_EACH_IN_BATCH(struct resident_warp, warp, &batches.warps)
         hint_warp(warp, &batches);
     FOR_EACH_IN_BATCH(struct sm, sm, &batches.receivers)

@@ -18,7 +18,7 @@ static struct memory_request *new_request(struct sm *sm, const struct line_acces
     request->access.sectors = (uint8_t)sectors;
     request->account = account;
     request->is_from_slice = false;
-    account->counters->l1_requests++;
+    sm_counters(sm, account)->l1_requests++;
     return request;
 }
 
@@ -32,8 +32,9 @@ static void send_line(struct sm *sm, struct queued_line *line, unsigned sectors,
     request->soon_needed[0] = whole;
     request->soon_needed[1] = whole->warp;
     uint64_t cycle = sm->clocked.domain->cycle;
-    uint64_t translation_cycles = fetch_translation(sm, line->access.line, cycle, whole->account->counters) - cycle;
-    uint64_t crossing_cycles = network_interface_send(&sm->l1.network, &sm->clocked, request);
+    struct counters *counters = sm_counters(sm, whole->account);
+    uint64_t translation_cycles = fetch_translation(sm, line->access.line, cycle, counters) - cycle;
+    uint64_t crossing_cycles = network_interface_send(&sm->l1.network, &sm->clocked, request, counters);
     whole->detour_cycles = (uint32_t)MAX(whole->detour_cycles, translation_cycles + crossing_cycles);
 }
 
@@ -44,7 +45,7 @@ static void send_prefetch(struct sm *sm, const struct line_access *prefetch, uns
     request->fills_l1 = true;
     request->sender_note = NULL;
     request->soon_needed[0] = request->soon_needed[1] = request;
-    network_interface_send(&sm->l1.network, &sm->clocked, request);
+    network_interface_send(&sm->l1.network, &sm->clocked, request, sm_counters(sm, account));
 }
 
 /* The cache's hooks */
@@ -82,8 +83,9 @@ static void receive_replies(struct sm *sm, uint64_t cycle)
     while (port_peek(&sm->l1.replies)) {
         struct memory_request *reply = port_take(&sm->l1.replies);
         INVARIANT(reply->access.origin.sm == sm->index);
-        network_count_delivery(reply);
-        reply->account->counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
+        struct counters *counters = sm_counters(sm, reply->account);
+        network_count_delivery(reply, counters);
+        counters->noc_reply_latency_cycles += reply->packet.latency_cycles;
         if (reply->fills_l1)
             take_fill(sm, reply, cycle);
         else
@@ -102,7 +104,7 @@ static bool read_through_l1(struct sm *sm, struct queued_line *line, uint64_t cy
     struct cache_result result = cache_access(cache, &line->access, account, &line->waiter);
     if (result.is_refused)
         return false;
-    struct counters *counters = account->counters;
+    struct counters *counters = sm_counters(sm, account);
     counters->l1_read_hits += count_bits(line->access.sectors & ~result.missing);
     counters->l1_read_misses += count_bits(result.missing);
     counters->l1_read_merges += count_bits(result.missing & ~result.fetched);
@@ -132,12 +134,13 @@ static bool pass_to_l2(struct sm *sm, struct queued_line *line)
         return false;
     const struct line_access *access = &line->access;
     struct account *account = line->whole->account;
+    struct counters *counters = sm_counters(sm, account);
     if (access->kind == REQUEST_READ)
-        account->counters->l1_read_misses += count_bits(access->sectors);
+        counters->l1_read_misses += count_bits(access->sectors);
     else if (access->kind == REQUEST_WRITE)
-        account->counters->l1_writes += count_bits(access->sectors);
+        counters->l1_writes += count_bits(access->sectors);
     else
-        account->counters->l1_atomics += count_bits(access->sectors);
+        counters->l1_atomics += count_bits(access->sectors);
     unsigned kept = sectors_to_keep(sm, access);
     if (kept)
         cache_install(&sm->l1.cache, access, kept, account);
@@ -175,7 +178,7 @@ static void step_prefetching(struct sm *sm, bool tags_are_free, uint64_t cycle)
     if (tags_are_free && unit->queued && has_requests_to_spare(l1) && can_send(sm)) {
         struct queued_prefetch prefetch = prefetch_unit_take(unit);
         cache_prefetch(&l1->cache, &prefetch.access, prefetch.account);
-        account_release(prefetch.account);
+        account_release(prefetch.account, sm->tally);
     }
     prefetch_unit_train(unit, cycle);
     l1->has_prefetches = unit->queued > 0;

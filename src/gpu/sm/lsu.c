@@ -18,9 +18,9 @@ void lsu_init_all(struct sm_array *array, struct arena *arena)
     const struct sm_config *config = array->config;
     uint64_t each = config->lsu.queue + MERGES_PER_MISS * config->l1.miss_queue + lsu_most_lines_in_a_cycle(config);
     INVARIANT(each < UINT16_MAX); /* for an access's `lines_left` */
-    struct quota accesses = quota_of_new_pool(arena, config->count, each, sizeof(struct warp_access));
-    struct quota lines = quota_of_new_pool(arena, config->count, each, sizeof(struct queued_line));
-    struct quota jobs = quota_of_new_pool(arena, config->count, each, sizeof(struct bulk_job));
+    struct quota accesses = quota_of_new_reserve(arena, config->count, each, sizeof(struct warp_access));
+    struct quota lines = quota_of_new_reserve(arena, config->count, each, sizeof(struct queued_line));
+    struct quota jobs = quota_of_new_reserve(arena, config->count, each, sizeof(struct bulk_job));
     for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
         sm->lsu = (struct lsu){.accesses = accesses, .lines = lines};
         sm->bulk_jobs = jobs;
@@ -91,10 +91,10 @@ struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, 
                                    .copy_group = NO_COPY_GROUP};
     if (op->timing == TIMING_ASYNC_COPY)
         lsu_join_open_group(access);
-    access->account->counters->l1_accesses++;
+    sm_counters(sm, access->account)->l1_accesses++;
     warp->accesses++;
     if (outlives_cta(op))
-        account_hold(access->account);
+        account_hold(access->account, sm->tally);
     else
         warp->cta->accesses++;
     clocked_wake_next_cycle(&sm->clocked);
@@ -105,7 +105,7 @@ struct warp_access *lsu_begin_access(struct sm *sm, struct resident_warp *warp, 
 ALWAYS_INLINE uint64_t pass_banks(struct sm *sm, const struct resident_warp *warp, const struct access *lanes,
                                   uint64_t cycle)
 {
-    struct counters *counters = warp->next->grid->counters;
+    struct counters *counters = sm_counters(sm, warp->next->grid->account);
     struct bank_passes passes = count_bank_passes(lanes, (unsigned)sm->config->shared.banks, warp->next->timing);
     counters->shared_accesses++;
     counters->shared_bank_conflicts += passes.needed - passes.least;
@@ -187,7 +187,7 @@ uint64_t lsu_issue(struct sm *sm, struct resident_warp *warp, uint64_t cycle)
 static void release_owner(struct sm *sm, const struct warp_access *access)
 {
     if (outlives_cta(access->op)) {
-        account_release(access->account);
+        account_release(access->account, sm->tally);
         return;
     }
     struct resident_cta *cta = access->warp->cta;

@@ -83,6 +83,22 @@ static void place_warp(struct sm *sm, struct resident_cta *resident, uint32_t in
     issue_start(sm, warp, sm->launch_free_cycle + sm->config->cta_launch_cycles, SLOT_launch, cycle);
 }
 
+void sm_start_arrival(struct sm *sm, uint64_t cycle)
+{
+    struct cta *cta = sm->arriving_cta;
+    sm->arriving_cta = NULL;
+    cta->sm_index = sm->index;
+    cta_start(cta, cta->index_in_grid, cycle);
+
+    struct resident_cta *resident = sm->ctas;
+    while (resident->cta)
+        resident++;
+    *resident = (struct resident_cta){.cta = cta, .code = sm->arriving_code, .scheduled_warps = cta->running_warps};
+    for (uint32_t index = 0; index < grid_of(cta)->footprint.warps; index++)
+        place_warp(sm, resident, index, cycle);
+    TELL_OBSERVERS(sm->array->observers, on_cta, cta, false, cycle);
+}
+
 void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *code, uint64_t cycle)
 {
     const struct grid *grid = grid_of(cta);
@@ -93,16 +109,12 @@ void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *cod
     sm->cta_count++;
     sm->array->resident_warps += grid->footprint.warps;
     sm->shared_bytes_used += grid->footprint.shared_bytes;
-    cta->sm_index = sm->index;
-    cta_start(cta, cta->index_in_grid, cycle);
-
-    struct resident_cta *resident = sm->ctas;
-    while (resident->cta)
-        resident++;
-    *resident = (struct resident_cta){.cta = cta, .code = code, .scheduled_warps = cta->running_warps};
-    for (uint32_t index = 0; index < grid->footprint.warps; index++)
-        place_warp(sm, resident, index, cycle);
-    TELL_OBSERVERS(sm->array->observers, on_cta, cta, false, cycle);
+    sm->arriving_cta = cta;
+    sm->arriving_code = code;
+    if (sm->array->with_arrivals)
+        bitset_add(sm->array->with_arrivals, sm->index);
+    else
+        sm_start_arrival(sm, cycle);
 }
 
 /* Whether no register of a warp still waits for a load. */

@@ -5,18 +5,25 @@
 #include "gpu/sm/stages.h"
 
 /* Charges some issue slots to an operation, in its launch's statistics and in its kernel's profile. */
-static inline void charge_slots(const struct decoded_op *op, enum slot_use use, uint64_t slots)
+static inline void charge_slots(const struct sub_core *sub_core, const struct decoded_op *op, enum slot_use use,
+                                uint64_t slots)
 {
-    op->grid->counters->slots[use] += slots;
-    op->profile_slots[use] += slots;
+    if (sub_core->tally == NO_TALLY) {
+        op->grid->counters->slots[use] += slots;
+        op->profile_slots[use] += slots;
+        return;
+    }
+    struct tally *tally = &op->grid->account->tallies[sub_core->tally];
+    tally->counters.slots[use] += slots;
+    tally->op_slots[op - op->grid->ops][use] += slots;
 }
 
 /* Charges the idle slots before `cycle` to a warp's next instruction: first for its operands, and then for its pipe. */
 static inline void charge_wait(struct sub_core *sub_core, const struct resident_warp *warp, uint64_t cycle)
 {
     uint64_t ready = MIN(MAX(warp->earliest_cycle, sub_core->next_issue_cycle), cycle);
-    charge_slots(warp->next, warp->stall, ready - sub_core->next_issue_cycle);
-    charge_slots(warp->next, warp->pipe == PIPE_LSU ? SLOT_lsu : SLOT_unit, cycle - ready);
+    charge_slots(sub_core, warp->next, warp->stall, ready - sub_core->next_issue_cycle);
+    charge_slots(sub_core, warp->next, warp->pipe == PIPE_LSU ? SLOT_lsu : SLOT_unit, cycle - ready);
 }
 
 /* Counts the instruction that a warp issues in this cycle, and the idle slots before it. */
@@ -24,7 +31,7 @@ static inline void slots_count_issue(struct sub_core *sub_core, const struct res
 {
     INVARIANT(cycle >= sub_core->next_issue_cycle);
     charge_wait(sub_core, warp, cycle);
-    charge_slots(warp->next, SLOT_issued, warp->next->cost.issues);
+    charge_slots(sub_core, warp->next, SLOT_issued, warp->next->cost.issues);
     sub_core->next_issue_cycle = cycle + warp->next->cost.issues;
 }
 
@@ -47,10 +54,10 @@ static inline void charge_idle_slots(struct sub_core *sub_core, const struct res
     bool is_running = warp->cta->scheduled_warps >> warp->warp->index & 1;
     if (!is_running) {
         const struct decoded_op *last = &warp->cta->code->ops[MAX(warp->warp->next - warp->warp->code - 1, 0)];
-        charge_slots(last, warp->warp->live ? SLOT_barrier : SLOT_drain, slots);
+        charge_slots(sub_core, last, warp->warp->live ? SLOT_barrier : SLOT_drain, slots);
     } else if (warp->waits_for_memory) {
         bool is_fence = op_has_effect(warp->next->op, EFFECT_WAITS_AT_ISSUE);
-        charge_slots(warp->next, is_fence ? SLOT_fence : SLOT_memory, slots);
+        charge_slots(sub_core, warp->next, is_fence ? SLOT_fence : SLOT_memory, slots);
     } else {
         charge_wait(sub_core, warp, cycle + 1);
     }

@@ -1,13 +1,46 @@
 /* Builds the SMs, and has their tick and their commit. */
 #include "gpu/sm/stages.h"
 
+void sm_tick_lsu(struct sm *sm, uint64_t cycle)
+{
+    if (lsu_has_work(sm))
+        lsu_step(sm, cycle);
+}
+
 /* Memory first, so that a reply can let its warp be scheduled in the cycle of its arrival. */
 static void tick(struct clocked *clocked, uint64_t cycle)
 {
     struct sm *sm = (struct sm *)clocked;
-    if (lsu_has_work(sm))
-        lsu_step(sm, cycle);
+    sm_tick_lsu(sm, cycle);
     issue_step(sm, cycle);
+}
+
+static void prepare_ticks(const struct clock_domain *domain)
+{
+    sm_hint_host_cache(domain, TICK_LSU | TICK_ISSUE);
+}
+
+void sms_prepare_lsu_ticks(const struct clock_domain *domain)
+{
+    sm_hint_host_cache(domain, TICK_LSU);
+}
+
+void sms_tick_issue(const struct clock_domain *domain)
+{
+    struct sm *sms = (struct sm *)domain->models.items[0];
+    sm_hint_host_cache(domain, TICK_ISSUE);
+    FOR_EACH_MEMBER(index, domain->due, domain->words)
+        if (index < sms->config->count)
+            issue_step(&sms[index], domain->cycle);
+}
+
+void sm_use_tally(struct sm *sm, unsigned tally)
+{
+    sm->tally = (uint8_t)tally;
+    for (uint64_t i = 0; i < sm->config->sub_cores; i++)
+        sm->sub_cores[i].tally = (uint16_t)tally;
+    if (sm->l1.cache.prefetch)
+        sm->l1.cache.prefetch->tally = tally;
 }
 
 /* Stores and atomics take effect here, in the order of the SMs, so that no SM sees another's in the same cycle. */
@@ -50,7 +83,7 @@ static void size_warp_sets(struct sm_array *array)
     while (array->sub_core_bits * config->sub_cores < config->max_warps)
         array->sub_core_bits *= 2;
     array->warp_set_words = (uint32_t)bitset_words(array->sub_core_bits * config->sub_cores);
-    array->wheel_spoke_words = config->count * array->warp_set_words;
+    array->wheel_spoke_words = round_up(config->count, SM_GROUP) * array->warp_set_words;
 }
 
 /* The sub-cores of all the SMs lie side by side. Their warps lie by slot, and then by sub-core, so that slots that no
@@ -61,7 +94,7 @@ static struct sub_core *make_sub_cores(const struct sm_array *array, struct aren
     uint64_t count = config->count * config->sub_cores;
     struct sub_core *sub_cores = ARENA_NEW(arena, struct sub_core, count);
     for (uint64_t i = 0; i < count; i++) {
-        uint32_t index = (uint32_t)(i % config->sub_cores);
+        uint16_t index = (uint16_t)(i % config->sub_cores);
         uint64_t slots = config->max_warps / config->sub_cores + (index < config->max_warps % config->sub_cores);
         sub_cores[i] =
             (struct sub_core){.index = index,
@@ -105,14 +138,14 @@ void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_dom
     }
     lsu_init_all(array, arena);
     struct quota requests =
-        quota_of_new_pool(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
+        quota_of_new_reserve(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
     /* These come last, and in the SMs' order, so that SMs that get no work take none of the host's pages. */
     for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
         l1_init(sm, arena, requests);
         sm->ctas = ARENA_NEW(arena, struct resident_cta, config->max_ctas);
         fetch_init(sm, arena);
     }
-    domain->hint_host_cache = sm_hint_host_cache;
+    domain->hint_host_cache = prepare_ticks;
 }
 
 static bool sm_is_drained(const struct sm *sm)

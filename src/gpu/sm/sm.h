@@ -22,6 +22,7 @@
 struct memory_listener;
 
 enum {
+    SM_GROUP = 8, /* neighbouring SMs whose state shares lines of the host's cache, and which so share a host thread */
     SUB_CORE_WARPS = 64,                     /* the most that a sub-core holds */
     ISSUE_WHEEL_CYCLES = CLOCK_WHEEL_CYCLES, /* how far ahead a warp's turn can be planned */
     COPY_GROUPS = 16,                        /* the groups of asynchronous copies that a warp tells apart */
@@ -72,7 +73,8 @@ struct sub_core {
     STARTS_HOST_LINE uint64_t ready[PIPE_COUNT]; /* warps whose operands are ready, by the pipe that they need */
     uint64_t pipe_free_cycle[PIPE_COUNT];
     uint32_t wanted_pipes;     /* a mask of the pipes that have a ready warp */
-    uint32_t index;            /* in its SM */
+    uint16_t index;            /* in its SM */
+    uint16_t tally;            /* its SM's */
     uint64_t next_issue_cycle; /* the first whose issue slot has not been used or accounted for */
     uint64_t lsu_free_cycle;   /* when it will have handed its memory instructions to the load-store unit */
     uint64_t banks_free_time;  /* when the register banks are free, in hundredths of a read */
@@ -133,6 +135,7 @@ struct sm {
     uint64_t *busy_sub_cores; /* a set of its warps, with the first member of each sub-core that has ready ones */
     bool has_cta_to_review;   /* one may be over, so its commit must look */
     uint8_t deferred_count;
+    uint8_t tally; /* in which it counts (gpu/link/account.h) */
     struct lsu lsu;
     struct l1 l1;
     struct fetch_table translations;
@@ -142,6 +145,9 @@ struct sm {
     struct quota bulk_jobs;
 
     struct resident_cta *ctas;
+    /* A CTA that it has been given, and whose warps its own host thread has yet to start; else null. */
+    struct cta *arriving_cta;
+    const struct decoded_grid *arriving_code;
     uint64_t cta_count;
     uint64_t warps_launched;    /* so far, which gives each its age */
     uint64_t newest_launch;     /* the highest number of a launch that it has had a CTA of */
@@ -171,12 +177,16 @@ struct sm_array {
     struct sm_listener *listener;
     struct observer *observers;
     struct memory_listener *external_memory; /* hears of each access, if the data is in external memory; else null */
-    struct decoded_grid *decoded_grids;
-    uint64_t resident_warps;
+    /* If not null, a CTA that is placed only arrives at its SM, which joins this set (gpu/team/partition.h). */
+    uint64_t *with_arrivals;
     uint16_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
     uint32_t warp_set_words;            /* in a set of one SM's warps */
     uint32_t sub_core_bits;             /* that each sub-core has in such a set; a power of two */
     uint64_t wheel_spoke_words;         /* a spoke has a set for each SM: its warps that become ready in that cycle */
+
+    /* Commits change these, so they lie apart from what every thread's ticks read. */
+    STARTS_HOST_LINE uint64_t resident_warps;
+    struct decoded_grid *decoded_grids;
 };
 
 /* Finds the policies that the hardware names. False, with an error, if there is no such policy. */
@@ -190,6 +200,19 @@ void sm_rules(const struct hardware *hardware, struct findings *findings);
 void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_domain *domain,
                    const struct hardware *hardware, const struct sm_policies *policies);
 
+/* Between cycles: has an SM count in a tally, or in none. */
+void sm_use_tally(struct sm *sm, unsigned tally);
+
+/* The ticks of a domain's due SMs can also be run in two parts, of which only the first uses the SMs' ports. This hints
+ * to the host's cache what the first parts will read. */
+void sms_prepare_lsu_ticks(const struct clock_domain *domain);
+
+/* The first part of an SM's tick, which is its load-store unit's. */
+void sm_tick_lsu(struct sm *sm, uint64_t cycle);
+
+/* The second parts of the ticks of a domain's due SMs, in which they issue. */
+void sms_tick_issue(const struct clock_domain *domain);
+
 /* Whether every SM has got back all its requests, and has finished all its accesses. */
 bool sm_array_is_drained(const struct sm_array *array);
 
@@ -198,6 +221,9 @@ uint64_t sm_ctas_that_fit(const struct sm *sm, const struct footprint *footprint
 
 /* From a commit: starts a CTA that fits. */
 void sm_place_cta(struct sm *sm, struct cta *cta, const struct decoded_grid *code, uint64_t cycle);
+
+/* Starts the warps of an SM's `arriving_cta`, which was placed in `cycle`. Call it before the SM's next tick. */
+void sm_start_arrival(struct sm *sm, uint64_t cycle);
 
 /* From a commit: abandons the SM's CTAs that are over, and retires those of them that have nothing in flight. */
 void sm_review_ctas(struct sm *sm);

@@ -4,6 +4,12 @@
 #include "gpu/sm/coalescer/coalescer.h"
 #include "gpu/sm/sm.h"
 
+/* Where an SM counts a launch's statistics. */
+static inline struct counters *sm_counters(const struct sm *sm, const struct account *account)
+{
+    return account_counters(account, sm->tally);
+}
+
 /* The set of the SM's warps that become ready in a coming cycle. */
 static inline uint64_t *wheel_spoke(const struct sm *sm, uint64_t cycle)
 {
@@ -118,5 +124,8 @@ void bulk_commit(struct sm *sm, uint64_t cycle);
 
 /* host_hints.c */
 
-/* Hints to the host's cache what the SMs that are due in a cycle will read. It changes no result. */
-void sm_hint_host_cache(const struct clock_domain *domain);
+/* The parts of a tick. */
+enum tick_part { TICK_LSU = 1, TICK_ISSUE = 2 };
+
+/* Hints to the host's cache what some parts of the ticks of the SMs that are due will read. It changes no result. */
+void sm_hint_host_cache(const struct clock_domain *domain, unsigned parts);

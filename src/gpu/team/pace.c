@@ -1,0 +1,61 @@
+#include "gpu/team/pace.h"
+
+/* The leader measures its own speed for this long: at first, and again after each TEAM_SECONDS. */
+#define MEASURING_SECONDS 3e-3
+#define TEAM_SECONDS 0.25
+/* What a try may lose, which covers waking the workers and filling their caches. */
+#define FIRST_CREDIT_SECONDS 1e-3
+/* The most of its gains that a team may lose again, which lets it outlast a short interruption. */
+#define MOST_CREDIT_SECONDS 20e-3
+/* After a loss, the leader works alone for this many times what was lost, and for longer after each further loss. */
+#define WAIT_PER_LOSS 20
+#define MOST_WAIT_SECONDS 2.0
+
+void pace_init(struct pace *pace)
+{
+    *pace = (struct pace){.wait_seconds = MEASURING_SECONDS, .credit_seconds = FIRST_CREDIT_SECONDS};
+}
+
+void pace_note_alone(struct pace *pace, uint64_t ticks, double seconds)
+{
+    double kept = MEASURING_SECONDS / (MEASURING_SECONDS + 2 * seconds);
+    pace->alone_ticks = pace->alone_ticks * kept + (double)ticks;
+    pace->alone_seconds = pace->alone_seconds * kept + seconds;
+    pace->wait_seconds -= seconds;
+    pace->team_seconds = 0;
+}
+
+static void note_loss(struct pace *pace)
+{
+    double lost_seconds = FIRST_CREDIT_SECONDS - pace->credit_seconds;
+    double wait_seconds = MAX(pace->next_wait_seconds, WAIT_PER_LOSS * lost_seconds);
+    pace->wait_seconds = MIN(wait_seconds, MOST_WAIT_SECONDS);
+    pace->next_wait_seconds = 2 * pace->wait_seconds;
+    pace->credit_seconds = FIRST_CREDIT_SECONDS;
+}
+
+void pace_note_team(struct pace *pace, uint64_t ticks, double seconds)
+{
+    double seconds_if_alone = (double)ticks * pace->alone_seconds / MAX(pace->alone_ticks, 1);
+    pace->credit_seconds += seconds_if_alone - seconds;
+    pace->team_seconds += seconds;
+    if (pace->credit_seconds > MOST_CREDIT_SECONDS) {
+        pace->credit_seconds = MOST_CREDIT_SECONDS;
+        pace->next_wait_seconds = 0;
+    }
+    if (pace->credit_seconds < 0)
+        note_loss(pace);
+    else if (pace->team_seconds > TEAM_SECONDS)
+        pace->wait_seconds = MEASURING_SECONDS;
+}
+
+void pace_balance(struct pace *pace, struct team_load load)
+{
+    if (load.workers_seconds <= 0 || load.leader_share >= 1)
+        return;
+    double sm_seconds = load.workers_seconds / (1 - load.leader_share);
+    double memory_seconds = MAX(load.leader_seconds - load.leader_share * sm_seconds, 0);
+    double seconds_each = (sm_seconds + memory_seconds) / (load.workers + 1);
+    double even_share = MAX(seconds_each - memory_seconds, 0) / sm_seconds;
+    pace->leader_share = (pace->leader_share + even_share) / 2;
+}

@@ -1,0 +1,44 @@
+/* The pace decides, from the host's time, whether a team's threads are worth using now, and how much of the SMs' work
+ * the leader takes. Neither choice can change a result.
+ *
+ * It compares the host's seconds for a tick with and without the team. When the team loses, as it does once other
+ * programs take the cores, the leader goes on alone, for so long that another failed try costs little. */
+#pragma once
+
+#include "base/util.h"
+
+/* Times are the host's. Ticks are those of all the GPU's clocks. */
+struct pace {
+    double alone_ticks, alone_seconds; /* of the leader's latest stretches alone; older ones count for less */
+    double wait_seconds;               /* for which the leader is still to work alone */
+    double next_wait_seconds;          /* the least wait after the team's next loss */
+    double credit_seconds;             /* that the team may lose before it must part */
+    double team_seconds;               /* since the leader last worked alone */
+    double leader_share;               /* of the SMs' work, from 0 to 1 */
+};
+
+/* Makes the pace of a team that has yet to run. */
+void pace_init(struct pace *pace);
+
+/* Whether the team should run. */
+static inline bool pace_wants_team(const struct pace *pace)
+{
+    return pace->wait_seconds <= 0;
+}
+
+/* Notes a stretch in which the leader worked alone, though the SMs had enough work for the team. */
+void pace_note_alone(struct pace *pace, uint64_t ticks, double seconds);
+
+/* Notes a stretch in which the team worked. */
+void pace_note_team(struct pace *pace, uint64_t ticks, double seconds);
+
+/* How busy the threads were while a team was gathered. */
+struct team_load {
+    double leader_seconds;  /* on the memory system, and on its share of the SMs */
+    double workers_seconds; /* of all the workers together */
+    double leader_share;    /* that it really had */
+    unsigned workers;
+};
+
+/* Moves the leader's share toward the one with which all the threads would have been equally busy. */
+void pace_balance(struct pace *pace, struct team_load load);
