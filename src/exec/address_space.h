@@ -25,6 +25,9 @@ struct registered_memory {
     uint64_t (*find_stand_in)(const struct registered_memory *self, uint64_t address);
     /* Gives the host's address of the stand-in, brought up to date; or null if the access is not allowed. */
     uint8_t *(*reach)(struct registered_memory *self, uint64_t address, uint64_t bytes, enum intent intent);
+    /* Does as `reach` for each lane's aligned access in turn, until one is not allowed. Returns the lanes before it. */
+    uint32_t (*reach_lanes)(struct registered_memory *self, const uint64_t *addresses, uint32_t lanes, unsigned bytes,
+                            enum intent intent, uint8_t **places);
     /* Sends the calling thread's writes to the program. */
     void (*send_writes)(struct registered_memory *self);
     /* Sends the calling thread's writes too, and makes later reads see the program's. */

@@ -8,6 +8,6 @@
 bool locate_registered_regular(const struct warp *warp, const struct op *op, unsigned bytes, bool writes,
                                struct places *places);
 
-/* Fills `places->lane` for the lanes that go to registered memory, a run of them at a time. Returns those lanes. */
+/* Fills `places->lane` for the lanes that go to registered memory. Returns those lanes. */
 uint32_t locate_registered_lanes(const struct warp *warp, const struct op *op, uint32_t mask, unsigned bytes,
                                  bool writes, struct places *places);

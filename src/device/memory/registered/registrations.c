@@ -3,28 +3,9 @@
 #include "base/formats/archive.h"
 #include "device/memory/touched.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Orders registrations by address. Those that overlap compare equal, so that a search for some bytes finds one. */
-static int compare(const void *left, const void *right)
-{
-    const struct registration *a = left, *b = right;
-    if (a->start < b->start)
-        return b->start - a->start >= a->bytes ? -1 : 0;
-    return a->start - b->start >= b->bytes;
-}
-
-struct registration *registrations_find(const struct registrations *registrations, struct stretch range)
-{
-    struct registration key;
-    key.start = range.start;
-    key.bytes = range.bytes;
-    struct registration **found = registrations ? tfind(&key, &registrations->tree, compare) : NULL;
-    return found ? *found : NULL;
-}
 
 const struct registration *registration_at(const struct memory *memory, uint64_t address)
 {
@@ -44,46 +25,37 @@ static struct registration *registration_starting(const struct memory *memory, u
     return found && found->start == start ? found : NULL;
 }
 
-/* One call of `registrations_visit`. */
-struct walk {
-    registration_visitor *visit;
-    void *closure;
-};
-
-static void visit_node(const void *node, VISIT order, void *closure)
-{
-    const struct walk *walk = closure;
-    if (order == postorder || order == leaf)
-        walk->visit(walk->closure, *(struct registration *const *)node);
-}
-
 void registrations_visit(const struct registrations *registrations, registration_visitor *visit, void *closure)
 {
-    if (registrations)
-        twalk_r(registrations->tree, visit_node, &(struct walk){.visit = visit, .closure = closure});
+    if (!registrations)
+        return;
+    FOR_EACH_ITEM(registration, &registrations->by_address)
+        visit(closure, *registration);
 }
 
 struct stretch registrations_extent(const struct memory *memory)
 {
     const struct registrations *registrations = memory->registrations;
-    if (!registrations || !registrations->count)
+    if (!registrations || !registrations->by_address.count)
         return (struct stretch){0};
     return (struct stretch){.start = registrations->lowest,
                             .bytes = registrations->highest_end - registrations->lowest};
 }
 
-static void registration_destroy(void *object)
+static void registration_destroy(struct registration *registration)
 {
-    struct registration *registration = object;
     free(registration->system_addresses);
     free(registration->clean_copy);
     free((void *)registration->fetched_at);
+    free((void *)registration->copied_at);
     free(registration);
 }
 
 static void registrations_destroy(struct registrations *registrations)
 {
-    tdestroy(registrations->tree, registration_destroy);
+    FOR_EACH_ITEM(registration, &registrations->by_address)
+        registration_destroy(*registration);
+    free(registrations->by_address.items);
     write_back_destroy(registrations);
     if (registrations->program_file >= 0)
         close(registrations->program_file);
@@ -105,6 +77,7 @@ static struct registrations *registrations_of(struct memory *memory)
     registrations->epoch = 1;
     registrations->flushed_epoch = 1;
     pthread_mutex_init(&registrations->lock, NULL);
+    pthread_cond_init(&registrations->has_fetched, NULL);
     memory->registrations = registrations;
     memory->destroy_registrations = registrations_destroy;
     return registrations;
@@ -139,7 +112,7 @@ void memory_disconnect_guest(struct memory *memory)
 
 bool memory_has_program(const struct memory *memory)
 {
-    return memory->registrations && (memory->registrations->guest.access || memory->registrations->program_file >= 0);
+    return memory->registrations && registrations_have_program(memory->registrations);
 }
 
 /* Registering */
@@ -156,6 +129,19 @@ static bool find_pages(const struct memory *memory, struct registration *registr
     return true;
 }
 
+/* Puts a registration at its place in the table. False when out of memory. */
+static bool insert(struct registrations *registrations, struct registration *registration)
+{
+    size_t index = registrations_search(registrations, registration->start);
+    size_t later_count = registrations->by_address.count - index;
+    if (!LIST_APPEND(&registrations->by_address, registration))
+        return false;
+    struct registration **place = &registrations->by_address.items[index];
+    memmove(place + 1, place, later_count * sizeof(struct registration *));
+    *place = registration;
+    return true;
+}
+
 /* Enters a registration that has its pages and its cache in the table. Null when out of memory. */
 static struct registration *add(struct memory *memory, struct registration wanted)
 {
@@ -166,11 +152,11 @@ static struct registration *add(struct memory *memory, struct registration wante
     *added = wanted;
     added->clean_copy = calloc(added->page_count, REGISTERED_PAGE_BYTES);
     added->fetched_at = calloc(added->page_count, sizeof *added->fetched_at);
-    if (!added->clean_copy || !added->fetched_at || !tsearch(added, &registrations->tree, compare)) {
+    added->copied_at = calloc(added->page_count, sizeof *added->copied_at);
+    if (!added->clean_copy || !added->fetched_at || !added->copied_at || !insert(registrations, added)) {
         registration_destroy(added);
         return NULL;
     }
-    registrations->count++;
     registrations->lowest = MIN(registrations->lowest, added->start);
     registrations->highest_end = MAX(registrations->highest_end, added->start + added->bytes);
     memory->space.registered = &registrations->for_kernels;
@@ -189,7 +175,7 @@ enum status memory_register(struct memory *memory, struct stretch range, bool is
     if (!cache)
         return STATUS_OUT_OF_MEMORY;
     wanted.cache_address = cache->start;
-    if (!add(memory, wanted)) { // NOLINT(clang-analyzer-unix.Malloc): the tree holds it
+    if (!add(memory, wanted)) {
         memory_free(memory, cache);
         return STATUS_OUT_OF_MEMORY;
     }
@@ -207,11 +193,11 @@ enum status memory_unregister(struct memory *memory, uint64_t start)
     struct registrations *registrations = memory->registrations;
     registered_cache_flush(memory);
     memory_free(memory, memory_find(memory, registration->cache_address));
-    tdelete(registration, &registrations->tree, compare);
+    struct registration **place = &registrations->by_address.items[registrations_search(registrations, start)];
+    LIST_REMOVE(&registrations->by_address, place);
     registration_destroy(registration);
     memory->program_visible_count--;
-    registrations->count--;
-    if (!registrations->count)
+    if (!registrations->by_address.count)
         memory->space.registered = NULL;
     return STATUS_OK;
 }
@@ -290,7 +276,7 @@ static void load_registration(struct archive *archive, struct memory *memory)
 
 void registrations_archive(struct archive *archive, struct memory *memory)
 {
-    uint64_t count = archive_number(archive, memory->registrations ? memory->registrations->count : 0);
+    uint64_t count = archive_number(archive, memory->registrations ? memory->registrations->by_address.count : 0);
     if (!archive->is_loading)
         registrations_visit(memory->registrations, save_registration, archive);
     for (uint64_t i = 0; archive->is_loading && i < count && !archive->has_failed; i++)

@@ -11,8 +11,8 @@ enum { MASK_BYTES = 64, PAGE_LINES = REGISTERED_PAGE_BYTES / MASK_BYTES };
 
 enum { BUCKETS = 1 << 14 };
 
-/* One thread's marks on one page of a cache. */
 struct marked_page {
+    struct writer *writer;
     const struct registration *registration;
     uint64_t address; /* the program's */
     struct marked_page *next_in_bucket, *next_unsent;
@@ -80,6 +80,7 @@ static struct marked_page *add_page(struct writer *writer, const struct registra
         free(page);
         return NULL;
     }
+    page->writer = writer;
     page->registration = registration;
     page->address = address;
     page->next_in_bucket = *bucket_of(writer, address);
@@ -87,47 +88,55 @@ static struct marked_page *add_page(struct writer *writer, const struct registra
     return page;
 }
 
-/* Marks the part of an access that lies in one line. */
-static bool mark(struct writer *writer, const struct registration *registration, struct stretch part, bool is_store,
-                 bool is_one_word)
+/* Makes a page's clean copy, unless that has been done since the last flush. No thread has written it until then. */
+static void keep_clean_copy(struct registrations *registrations, const struct registration *registration,
+                            uint64_t address)
 {
-    uint64_t offset = part.start % REGISTERED_PAGE_BYTES, address = part.start - offset;
-    struct marked_page *page = find_page(writer, registration, address);
-    if (!page)
-        page = add_page(writer, registration, address);
-    if (!page)
-        return false;
-    if (!page->lines) {
-        page->next_unsent = writer->first_unsent;
-        writer->first_unsent = page;
+    _Atomic uint64_t *copied_at =
+        &registration->copied_at[(address - registration->first_page_address) / REGISTERED_PAGE_BYTES];
+    pthread_mutex_lock(&registrations->lock);
+    if (*copied_at < registrations->flushed_epoch) {
+        memcpy(clean_copy_at(registration, address), cached_on_host(registrations->memory, registration, address),
+               REGISTERED_PAGE_BYTES);
+        *copied_at = registrations->epoch;
     }
-    uint64_t line = offset / MASK_BYTES, bytes = low_bits(part.bytes) << offset % MASK_BYTES;
-    page->lines |= UINT64_C(1) << line;
-    if (is_store) {
-        page->stored[line] |= bytes;
-        return true;
-    }
-    page->maybe_changed[line] |= bytes;
-    if (is_one_word)
-        page->joined[line] |= bytes & bytes << 1;
-    return true;
+    pthread_mutex_unlock(&registrations->lock);
 }
 
-bool write_back_mark(struct registrations *registrations, const struct registration *registration, struct stretch range,
-                     enum intent intent)
+struct marked_page *write_back_page(struct registrations *registrations, const struct registration *registration,
+                                    uint64_t page_address)
 {
-    struct writer *writer = own_writer(registrations);
+    struct writer *writer = own_writer(registrations) ?: add_writer(registrations);
     if (!writer)
-        writer = add_writer(registrations);
-    if (!writer)
-        return false;
-    for (uint64_t at = range.start, end = at + range.bytes, bytes = 0; at < end; at += bytes) {
-        bytes = MIN(end - at, MASK_BYTES - at % MASK_BYTES);
-        if (!mark(writer, registration, (struct stretch){.start = at, .bytes = bytes}, intent == INTENT_WRITE,
-                  range.bytes <= MAX_ATOMIC_BYTES))
-            return false;
+        return NULL;
+    struct marked_page *page = find_page(writer, registration, page_address);
+    if (page)
+        return page;
+    keep_clean_copy(registrations, registration, page_address);
+    return add_page(writer, registration, page_address);
+}
+
+void write_back_mark(struct marked_page *page, struct stretch access, enum intent intent)
+{
+    if (!page->lines) {
+        page->next_unsent = page->writer->first_unsent;
+        page->writer->first_unsent = page;
     }
-    return true;
+    uint64_t start = MAX(access.start, page->address) - page->address;
+    uint64_t end = MIN(access.start + access.bytes - page->address, REGISTERED_PAGE_BYTES);
+    for (uint64_t at = start, count = 0; at < end; at += count) {
+        count = MIN(end - at, MASK_BYTES - at % MASK_BYTES);
+        uint64_t line = at / MASK_BYTES;
+        uint64_t bytes = low_bits(count) << at % MASK_BYTES;
+        page->lines |= bit_at(line);
+        if (intent == INTENT_WRITE) {
+            page->stored[line] |= bytes;
+            continue;
+        }
+        page->maybe_changed[line] |= bytes;
+        if (access.bytes <= MAX_ATOMIC_BYTES)
+            page->joined[line] |= bytes & bytes << 1;
+    }
 }
 
 /* Sending. The lock must be held, unless no thread runs. */
@@ -148,6 +157,13 @@ static union line read_line(const struct registrations *registrations, const str
     return copy;
 }
 
+static void send_run(struct registrations *registrations, const struct marked_page *page, struct stretch run,
+                     uint8_t *data)
+{
+    if (!registration_write(registrations->memory, page->registration, run, data))
+        registrations->has_failed = true;
+}
+
 /* Sends the bytes of a line that a mask has, a run of them at a time. */
 static void send_bytes(struct registrations *registrations, const struct marked_page *page, uint64_t line,
                        union line *contents, uint64_t mask)
@@ -157,8 +173,7 @@ static void send_bytes(struct registrations *registrations, const struct marked_
         unsigned count = mask == UINT64_MAX ? MASK_BYTES : lowest_bit(~(mask >> start));
         struct stretch run = {.start = page->address + line * MASK_BYTES + start, .bytes = count};
         memcpy(clean_copy_at(page->registration, run.start), contents->bytes + start, count);
-        if (!registration_write(registrations->memory, page->registration, run, contents->bytes + start))
-            registrations->has_failed = true;
+        send_run(registrations, page, run, contents->bytes + start);
         mask &= ~(low_bits(count) << start);
     }
 }
@@ -236,6 +251,22 @@ static void gather_stores(struct writer *writer)
         }
 }
 
+/* Sends each page that has been stored to throughout in one piece. Its clean copy is left behind, so no thread may use
+ * the page again before a flush. */
+static void send_whole_pages(struct registrations *registrations, const struct writer *writer)
+{
+    for (struct marked_page *page = writer->first_unsent; page; page = page->next_unsent) {
+        uint64_t in_every_line = UINT64_MAX;
+        for (size_t line = 0; line < PAGE_LINES; line++)
+            in_every_line &= page->stored[line];
+        if (in_every_line != UINT64_MAX)
+            continue;
+        send_run(registrations, page, (struct stretch){.start = page->address, .bytes = REGISTERED_PAGE_BYTES},
+                 cached_on_host(registrations->memory, page->registration, page->address));
+        page->lines = 0;
+    }
+}
+
 static void forget_pages(struct writer *writer)
 {
     FOR_EACH_ITEM(page, &writer->pages) {
@@ -249,6 +280,7 @@ void write_back_all(struct registrations *registrations)
 {
     for (struct writer *writer = registrations->writers; writer; writer = writer->next) {
         gather_stores(writer);
+        send_whole_pages(registrations, writer);
         send_pages(registrations, writer);
         forget_pages(writer);
     }
