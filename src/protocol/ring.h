@@ -48,9 +48,12 @@ bool ring_await_answer(struct reply_slot *slot);
 /* The local transport. The server names an abstract socket in this variable, and greets each connection with a
  * struct greeting and two descriptors: the ring's, and that of the memory which both sides see. After that the socket
  * is the doorbell, and tells each side when the other has gone. A process that registers memory first sends the
- * descriptor of its own. */
+ * descriptors of enum lent_file. */
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 #define RESULTS_VARIABLE "HEDDLE_RESULTS" /* their folder */
+
+/* The descriptor of a process's own memory, and then the device's side of a scatter channel if it could make one. */
+enum lent_file { LENT_MEMORY, LENT_SCATTER_SOCKET, LENT_SCATTER_PIPE, LENT_FILES };
 
 /* What the server first sends a client. Device memory starts at `device_base`, and the memory that both sides see
  * reaches from `host_visible_base` to `end`. */

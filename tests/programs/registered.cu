@@ -98,6 +98,16 @@ __global__ void scatter(unsigned *words, unsigned count)
     words[2 * place] += place;
 }
 
+// Every CTA reads all over `from`, whose count is a power of two. Some of them fence between two stores.
+__global__ void accumulate(unsigned *to, const unsigned *from, unsigned count, unsigned fence_period)
+{
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    to[i] += from[i];
+    if (blockIdx.x % fence_period == fence_period - 1)
+        __threadfence_system();
+    to[i] += from[i * 40503 % count];
+}
+
 __global__ void count_sms(unsigned *count)
 {
     asm("mov.u32 %0, %%nsmid;" : "=r"(*count));
@@ -337,6 +347,30 @@ static void scattered_writes_leave_the_gaps()
     OK(cudaFree(on_device));
 }
 
+// The host changes both arrays between launches, in which several of the simulator's threads fetch the same pages.
+static void whole_pages_go_both_ways()
+{
+    enum { COUNT = 1 << 16, CTAS = COUNT / 256 };
+    std::mt19937 random(6);
+    std::vector<unsigned> from(COUNT), to(COUNT), expected(COUNT);
+    OK(cudaHostRegister(from.data(), 4 * COUNT, 0));
+    OK(cudaHostRegister(to.data(), 4 * COUNT, 0));
+    for (unsigned fence_period : {CTAS + 1, 50, CTAS + 1}) {
+        for (int change = 0; change < 100; change++) {
+            unsigned place = random() % COUNT;
+            from[random() % COUNT] = random();
+            to[place] = expected[place] = random();
+        }
+        accumulate<<<CTAS, 256>>>(to.data(), from.data(), COUNT, fence_period);
+        for (unsigned i = 0; i < COUNT; i++)
+            expected[i] += from[i] + from[i * 40503 % COUNT];
+        OK(cudaDeviceSynchronize());
+        CHECK(to == expected);
+    }
+    OK(cudaHostUnregister(from.data()));
+    OK(cudaHostUnregister(to.data()));
+}
+
 // A card has pinned the pages, and so takes no notice of mprotect.
 static void protected_pages_are_still_written()
 {
@@ -520,6 +554,7 @@ int main(int argument_count, char **arguments)
         a_flag_in_pinned_memory_follows_its_data(true);
         atomics_arrive_whole();
         scattered_writes_leave_the_gaps();
+        whole_pages_go_both_ways();
         protected_pages_are_still_written();
         every_page_must_be_usable(2 * PAGE);
         every_page_must_be_usable(8 << 20);

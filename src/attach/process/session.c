@@ -84,7 +84,18 @@ static pid_t process_id_of(const struct session *session)
     return getsockopt(session->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
 }
 
-/* Takes some of what has come on the socket: rings of the doorbell, and perhaps the descriptor of the process's memory.
+/* Takes over the descriptors that a process has lent. Only the first comes if either side is short of descriptors. */
+static void borrow_program(const struct session *session, const struct cmsghdr *header)
+{
+    int files[LENT_FILES] = {-1, -1, -1};
+    memcpy(files, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+    struct scatter_channel scatter = {.socket = files[LENT_SCATTER_SOCKET], .pipe = files[LENT_SCATTER_PIPE]};
+    if (scatter.pipe < 0)
+        scatter_close(&scatter);
+    memory_borrow_program(&session->context->memory, files[LENT_MEMORY], process_id_of(session), scatter);
+}
+
+/* Takes some of what has come on the socket: rings of the doorbell, and perhaps the descriptors that the process lends.
  * Returns as recv does. */
 static ssize_t receive(const struct session *session)
 {
@@ -93,15 +104,13 @@ static ssize_t receive(const struct session *session)
     struct msghdr message = {.msg_iov = &(struct iovec){rings, sizeof rings},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
+                             .msg_controllen = CMSG_LEN(LENT_FILES * sizeof(int))};
     ssize_t received = recvmsg(session->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (received <= 0)
         return received;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
-        int file = -1;
-        memcpy(&file, CMSG_DATA(header), sizeof file);
-        memory_borrow_program(&session->context->memory, file, process_id_of(session));
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len > CMSG_LEN(0)) {
+        borrow_program(session, header);
     } else if (message.msg_flags & MSG_CTRUNC) {
         struct error error = {"cannot reach a process's registered memory"};
         error_append_cause(&error, EMFILE);

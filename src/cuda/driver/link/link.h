@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/ring.h"
+#include "protocol/scatter/scatter.h"
 
 #include <pthread.h>
 
@@ -12,7 +13,10 @@ struct link {
     /* Only the local link uses the rest. */
     struct ring *ring;         /* null unless it is mapped */
     pthread_mutex_t ring_lock; /* over the ring's writing end, and the claiming of its reply slots */
-    _Atomic bool has_lent_memory;
+    bool has_lent_memory;      /* under that lock too */
+    bool has_scatter_thread;   /* and so the two fields below */
+    pthread_t scatter_thread;
+    struct scatter_channel scatter;
 };
 
 /* What one kind of link does. */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +137,9 @@ static int open_link(struct link *link, struct greeting *greeting)
 static void forget(struct link *link)
 {
     close(link->file);
+    if (link->has_scatter_thread)
+        scatter_close(&link->scatter);
+    link->has_scatter_thread = false;
     if (link->ring)
         munmap(link->ring, sizeof *link->ring);
     link->ring = NULL;
@@ -152,23 +156,63 @@ static void close_link(struct link *link)
 {
     if (shutdown(link->file, SHUT_WR) == 0)
         await_end(link);
+    if (link->has_scatter_thread) {
+        shutdown(link->scatter.socket, SHUT_RDWR);
+        pthread_join(link->scatter_thread, NULL);
+    }
     forget(link);
+}
+
+static void *serve_scatter(void *channel)
+{
+    scatter_serve(channel);
+    return NULL;
+}
+
+/* Starts the thread that helps the device with small writes, and gives the device's socket. The thread takes none of
+ * the program's signals. Without it, those writes are only slower. */
+static bool start_scatter_thread(struct link *link, int *device_socket)
+{
+    if (link->has_scatter_thread || !scatter_open(&link->scatter, device_socket))
+        return false;
+    sigset_t all;
+    sigset_t callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    link->has_scatter_thread = pthread_create(&link->scatter_thread, NULL, serve_scatter, &link->scatter) == 0;
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    if (!link->has_scatter_thread) {
+        scatter_close(&link->scatter);
+        close(*device_socket);
+    }
+    return link->has_scatter_thread;
 }
 
 /* Sends the device a descriptor of this process's memory. A process may always open its own memory, and whoever has the
  * descriptor may use it, even where ptrace is forbidden. */
+static bool send_lent_files(struct link *link)
+{
+    int files[LENT_FILES] = {[LENT_MEMORY] = open("/proc/self/mem", O_RDWR | O_CLOEXEC)};
+    if (files[LENT_MEMORY] < 0)
+        return false;
+    bool scatters = start_scatter_thread(link, &files[LENT_SCATTER_SOCKET]);
+    files[LENT_SCATTER_PIPE] = link->scatter.pipe;
+    bool is_sent = socket_send(link->file, "", 1, files, scatters ? LENT_FILES : 1);
+    close(files[LENT_MEMORY]);
+    if (scatters)
+        close(files[LENT_SCATTER_SOCKET]);
+    return is_sent;
+}
+
 static enum status lend_memory(struct link *link)
 {
-    if (link->has_lent_memory)
-        return STATUS_OK;
-    int file = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-    bool is_lent = file >= 0 && socket_send(link->file, "", 1, &file, 1);
-    if (is_lent)
-        link->has_lent_memory = true;
-    else
+    pthread_mutex_lock(&link->ring_lock);
+    if (!link->has_lent_memory)
+        link->has_lent_memory = send_lent_files(link);
+    bool is_lent = link->has_lent_memory;
+    pthread_mutex_unlock(&link->ring_lock);
+    if (!is_lent)
         complain("cannot register memory, since /proc/self/mem cannot be passed to the simulator: %m");
-    if (file >= 0)
-        close(file);
     return is_lent ? STATUS_OK : STATUS_OPERATING_SYSTEM;
 }
 

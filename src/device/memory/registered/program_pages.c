@@ -2,7 +2,7 @@
  *
  * The file takes a system call for each piece and copies everything twice. process_vm_readv and process_vm_writev do
  * neither, but need the right to trace the process and heed its page protections. So they move what they can, and the
- * file moves the rest. */
+ * file moves the rest. Many small writes go faster still through a thread of the process (protocol/scatter). */
 #include "device/memory/registered/state.h"
 
 #include <string.h>
@@ -97,13 +97,39 @@ bool registration_transfer(const struct memory *memory, const struct registratio
     return true;
 }
 
+/* Whether waking the process's thread pays, which it does for many pieces that are short on average. */
+static bool suits_scatter(size_t count, size_t bytes)
+{
+    enum { FEWEST_PIECES = 64, LONGEST_MEAN_BYTES = 1024 };
+    return count >= FEWEST_PIECES && bytes <= count * LONGEST_MEAN_BYTES;
+}
+
+static size_t bytes_of(const struct iovec *pieces, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += pieces[i].iov_len;
+    return bytes;
+}
+
 bool registration_flush_writes(const struct memory *memory)
 {
-    if (!memory->registrations || !memory->registrations->batch.count)
+    struct registrations *registrations = memory->registrations;
+    if (!registrations)
         return true;
-    struct write_batch *batch = &memory->registrations->batch;
-    bool is_whole = transfer_with_process(memory->registrations, batch->pieces, batch->count,
-                                          (struct iovec){.iov_base = batch->data, .iov_len = batch->bytes}, true);
+    struct write_batch *batch = &registrations->batch;
+    size_t done = 0;
+    if (suits_scatter(batch->count, batch->bytes))
+        done = scatter_write(&registrations->scatter, batch->pieces, batch->count, batch->data);
+    uint8_t *data = batch->data + bytes_of(batch->pieces, done);
+    bool is_whole = true;
+    while (done < batch->count) {
+        size_t count = MIN(batch->count - done, UIO_MAXIOV);
+        struct iovec source = {.iov_base = data, .iov_len = bytes_of(batch->pieces + done, count)};
+        is_whole &= transfer_with_process(registrations, batch->pieces + done, count, source, true);
+        data += source.iov_len;
+        done += count;
+    }
     batch->count = 0;
     batch->bytes = 0;
     return is_whole;

@@ -59,6 +59,7 @@ static void registrations_destroy(struct registrations *registrations)
     write_back_destroy(registrations);
     if (registrations->program_file >= 0)
         close(registrations->program_file);
+    scatter_close(&registrations->scatter);
     free(registrations);
 }
 
@@ -74,6 +75,7 @@ static struct registrations *registrations_of(struct memory *memory)
     registrations->memory = memory;
     registrations->lowest = UINT64_MAX;
     registrations->program_file = -1;
+    registrations->scatter = NO_SCATTER_CHANNEL;
     registrations->epoch = 1;
     registrations->flushed_epoch = 1;
     pthread_mutex_init(&registrations->lock, NULL);
@@ -85,14 +87,16 @@ static struct registrations *registrations_of(struct memory *memory)
 
 /* The way to the program */
 
-void memory_borrow_program(struct memory *memory, int file, pid_t process_id)
+void memory_borrow_program(struct memory *memory, int file, pid_t process_id, struct scatter_channel scatter)
 {
     if (memory_has_program(memory) || !registrations_of(memory)) {
         close(file);
+        scatter_close(&scatter);
         return;
     }
     memory->registrations->program_file = file;
     memory->registrations->process_id = process_id;
+    memory->registrations->scatter = scatter;
 }
 
 bool memory_connect_guest(struct memory *memory, struct guest_memory guest)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "device/memory/memory.h"
+#include "protocol/scatter/scatter.h"
 
 #include <sys/types.h>
 
@@ -43,9 +44,9 @@ struct guest_memory {
     void *guest;
 };
 
-/* Lets the device reach the program through a descriptor of its memory, such as /proc/self/mem gives, which it takes
- * over. The process's id is 0 if it is not known. */
-void memory_borrow_program(struct memory *memory, int file, pid_t process_id);
+/* Lets the device reach the program through a descriptor of its memory, such as /proc/self/mem gives, and through
+ * a scatter channel if there is one. It takes both over. The process's id is 0 if it is not known. */
+void memory_borrow_program(struct memory *memory, int file, pid_t process_id, struct scatter_channel scatter);
 
 /* Lets the device reach the program in a guest's memory. False when out of memory. */
 bool memory_connect_guest(struct memory *memory, struct guest_memory guest);

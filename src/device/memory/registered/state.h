@@ -9,11 +9,11 @@
 #include <sys/uio.h>
 
 /* The most bytes that are gathered for one system call. */
-enum { BATCH_BYTES = 128 * 1024 };
+enum { BATCH_BYTES = SCATTER_BYTES };
 
-/* Writes that will go to a process in one system call. */
+/* Writes that will go to a process together. */
 struct write_batch {
-    struct iovec pieces[UIO_MAXIOV]; /* by the program's addresses */
+    struct iovec pieces[SCATTER_PIECES]; /* by the program's addresses */
     size_t count, bytes;
     uint8_t data[BATCH_BYTES]; /* of the pieces, end to end */
 };
@@ -29,6 +29,7 @@ struct registrations {
      * there is. */
     int program_file; /* or -1 */
     pid_t process_id; /* of that file's process */
+    struct scatter_channel scatter;
     struct guest_memory guest;
 
     /* A page that was fetched in an earlier epoch is fetched again. */
