@@ -80,7 +80,8 @@ static void expect_written(struct sides *sides, size_t count)
 {
     const uint8_t *data = sides->data;
     for (size_t i = 0; i < count; data += sides->pieces[i++].iov_len)
-        memcpy(sides->expected + ((uint8_t *)sides->pieces[i].iov_base - sides->target), data, sides->pieces[i].iov_len);
+        memcpy(sides->expected + ((uint8_t *)sides->pieces[i].iov_base - sides->target), data,
+               sides->pieces[i].iov_len);
 }
 
 /* On a busy host the device may lose patience with the thread, and so this asks until something has been written. */

@@ -132,7 +132,8 @@ static bool fetch_unused_pages(struct registrations *registrations, const struct
     uint64_t epoch = registrations->epoch;
     set_fetched_at(registration, first, count, BEING_FETCHED);
     pthread_mutex_unlock(&registrations->lock);
-    bool is_read = read_pages(registrations, registration, first, count, cached_page(registrations, registration, first));
+    bool is_read =
+        read_pages(registrations, registration, first, count, cached_page(registrations, registration, first));
     pthread_mutex_lock(&registrations->lock);
     set_fetched_at(registration, first, count, is_read ? epoch : 0);
     pthread_cond_broadcast(&registrations->has_fetched);
@@ -308,5 +309,8 @@ bool registered_cache_flush(struct memory *memory)
     return !registrations->has_failed;
 }
 
-const struct registered_memory page_cache_methods = {
-    .find_stand_in = find_cached_address, .reach = reach, .reach_lanes = reach_lanes, .send_writes = send_writes, .synchronise = synchronise};
+const struct registered_memory page_cache_methods = {.find_stand_in = find_cached_address,
+                                                     .reach = reach,
+                                                     .reach_lanes = reach_lanes,
+                                                     .send_writes = send_writes,
+                                                     .synchronise = synchronise};

@@ -31,8 +31,8 @@ struct registration {
 
     /* Kept by page_cache.c. */
     _Atomic uint64_t *fetched_at; /* the epoch in which each page was last read, or 0 */
-    uint8_t *clean_copy;          /* of pages that kernels write: what the program had when they were last read or sent */
-    _Atomic uint64_t *copied_at;  /* the epoch in which each page's clean copy was made, or 0 */
+    uint8_t *clean_copy; /* of pages that kernels write: what the program had when they were last read or sent */
+    _Atomic uint64_t *copied_at; /* the epoch in which each page's clean copy was made, or 0 */
 };
 
 /* The way to the program */

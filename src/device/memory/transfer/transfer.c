@@ -196,39 +196,64 @@ static struct copy_command join_rows(const struct memory_transfer *transfer)
     return shape;
 }
 
-/* Moves one row, and tells the listeners if it lands in the process's own pages. */
-static bool move_row(const struct memory_transfer *transfer, struct memory *memory, struct read_ahead *ahead,
-                     struct transfer_side to, struct transfer_side from)
+/* Copies one slice's rows between the process's own pages. The loop does nothing else, so that the host's cache misses
+ * of many short rows overlap. */
+static void copy_viewed_rows(const struct copy_command *shape, uint8_t *to, const uint8_t *from)
 {
-    bool is_moved = transfer->is_fill ? fill_row(memory, to, transfer->shape) : copy_row(memory, ahead, to, from);
-    if (!is_moved)
-        return false;
-    bool has_source_address = !transfer->is_fill && !transfer->has_inline_source;
-    struct memory_write write = {
-        .target = to.span, .source = has_source_address ? from.span.start : 0, .is_transfer = true};
-    if (to.view)
-        TELL_MEMORY_LISTENERS(memory->physical->listeners, on_write, memory, &write);
-    return true;
+    for (uint64_t row = 0; row < shape->rows; row++)
+        memmove(to + row * shape->to_pitch, from + row * shape->from_pitch, shape->row_bytes);
 }
 
-static bool move_rows(const struct memory_transfer *transfer, struct memory *memory)
+/* Moves one slice's rows. Each side starts at that slice. */
+static bool move_slice(const struct memory *memory, const struct copy_command *shape, bool is_fill,
+                       struct read_ahead *ahead, struct transfer_side to, struct transfer_side from)
 {
-    const struct copy_command shape = join_rows(transfer);
+    /* A row of a whole page or more goes the long way, which asks the host for huge pages. */
+    if (to.view && from.view && shape->row_bytes < PAGE_BYTES) {
+        copy_viewed_rows(shape, to.view, from.view);
+        return true;
+    }
+    bool is_moved = true;
+    for (uint64_t row = 0; row < shape->rows && is_moved; row++) {
+        struct transfer_side to_row = part_of(to, row * shape->to_pitch, shape->row_bytes);
+        struct transfer_side from_row = part_of(from, row * shape->from_pitch, shape->row_bytes);
+        is_moved = is_fill ? fill_row(memory, to_row, shape) : copy_row(memory, ahead, to_row, from_row);
+    }
+    return is_moved;
+}
+
+static bool move_rows(const struct memory_transfer *transfer, const struct memory *memory,
+                      const struct copy_command *shape)
+{
     const struct transfer_side *source = &transfer->source;
-    bool has_close_rows = source->registration && MAX(shape.from_pitch, shape.row_bytes) <= CLOSE_PITCH;
+    bool has_close_rows = source->registration && MAX(shape->from_pitch, shape->row_bytes) <= CLOSE_PITCH;
     /* An initialiser would clear its large buffer too. */
     struct read_ahead ahead;
     ahead.held = (struct stretch){0};
     ahead.source_end = has_close_rows ? source->span.start + source->span.bytes : 0;
-    for (uint64_t slice = 0; slice <= shape.further_slices; slice++)
-        for (uint64_t row = 0; row < shape.rows; row++) {
-            uint64_t to_offset = slice * shape.to_slice_pitch + row * shape.to_pitch;
-            uint64_t from_offset = slice * shape.from_slice_pitch + row * shape.from_pitch;
-            if (!move_row(transfer, memory, &ahead, part_of(transfer->target, to_offset, shape.row_bytes),
-                          part_of(*source, from_offset, shape.row_bytes)))
-                return false;
+    bool is_moved = true;
+    for (uint64_t slice = 0; slice <= shape->further_slices && is_moved; slice++) {
+        struct transfer_side to = part_of(transfer->target, slice * shape->to_slice_pitch, shape->row_bytes);
+        struct transfer_side from = part_of(*source, slice * shape->from_slice_pitch, shape->row_bytes);
+        is_moved = move_slice(memory, shape, transfer->is_fill, &ahead, to, from);
+    }
+    return is_moved;
+}
+
+/* Tells the listeners of each row that has landed in the process's own pages. */
+static void announce_rows(const struct memory_transfer *transfer, struct memory *memory,
+                          const struct copy_command *shape)
+{
+    bool has_source_address = !transfer->is_fill && !transfer->has_inline_source;
+    for (uint64_t slice = 0; slice <= shape->further_slices; slice++)
+        for (uint64_t row = 0; row < shape->rows; row++) {
+            uint64_t to = shape->to + slice * shape->to_slice_pitch + row * shape->to_pitch;
+            uint64_t from = shape->from + slice * shape->from_slice_pitch + row * shape->from_pitch;
+            struct memory_write write = {.target = {.start = to, .bytes = shape->row_bytes},
+                                         .source = has_source_address ? from : 0,
+                                         .is_transfer = true};
+            TELL_MEMORY_LISTENERS(memory->physical->listeners, on_write, memory, &write);
         }
-    return true;
 }
 
 bool transfer_perform(const struct memory_transfer *transfer, struct memory *memory)
@@ -238,7 +263,10 @@ bool transfer_perform(const struct memory_transfer *transfer, struct memory *mem
         if (listener->perform_transfer && listener->perform_transfer(listener, memory, transfer))
             return true;
     TELL_MEMORY_LISTENERS(listeners, before_transfer, memory, transfer);
-    bool is_moved = move_rows(transfer, memory);
+    const struct copy_command shape = join_rows(transfer);
+    bool is_moved = move_rows(transfer, memory, &shape);
+    if (is_moved && transfer->target.view)
+        announce_rows(transfer, memory, &shape);
     bool is_sent = registration_flush_writes(memory);
     TELL_MEMORY_LISTENERS(listeners, after_transfer, memory, transfer);
     return is_moved && is_sent;
