@@ -213,6 +213,17 @@ template <class Engine> DEVICE void gemm(const blas_product &product)
         tile.update(product.c, to, lines[column * PITCH + threadIdx.x]);
 }
 
+// Reads several values of any of GEMV's real formats, and looks at the format only once.
+template <int COUNT> DEVICE void read_widened(double (&values)[COUNT], uint64_t from, int64_t step, uint32_t format)
+{
+    if (read_together(values, from, step, format))
+        return;
+    float narrow[COUNT] = {};
+    read_together(narrow, from, step, format);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = narrow[i];
+}
+
 // Computes some rows of a GEMV. Several threads share each row's sum. The lanes of a warp have 32 rows, or one row if
 // that is how A lies.
 template <class T> DEVICE void gemv(const blas_product &product)
@@ -227,10 +238,24 @@ template <class T> DEVICE void gemv(const blas_product &product)
     if (row < product.m && share < tile.depth) {
         uint64_t a = address_in_batch(product.a, tile.batch, row, share),
                  x = address_in_batch(product.b, tile.batch, 0, share);
+        const int64_t a_step = share_count * product.a.column_step, x_step = share_count * product.b.column_step;
+        int64_t k = share;
+        if constexpr (sizeof(T) != sizeof(Complex)) {
+            constexpr int AT_ONCE = 8;
 #pragma unroll 1
-        for (int64_t k = share; k < tile.depth; k += share_count) {
+            for (; k + (AT_ONCE - 1) * share_count < tile.depth; k += AT_ONCE * share_count) {
+                T from_a[AT_ONCE], from_x[AT_ONCE];
+                read_widened(from_a, a, a_step, product.a.type.format);
+                read_widened(from_x, x, x_step, product.b.type.format);
+                for (int i = 0; i < AT_ONCE; i++)
+                    sum = multiply_add(from_a[i], from_x[i], sum);
+                a += AT_ONCE * a_step, x += AT_ONCE * x_step;
+            }
+        }
+#pragma unroll 1
+        for (; k < tile.depth; k += share_count) {
             sum = multiply_add(read<T>(a, product.a), read<T>(x, product.b), sum);
-            a += share_count * product.a.column_step, x += share_count * product.b.column_step;
+            a += a_step, x += x_step;
         }
     }
     shares[threadIdx.x] = sum;

@@ -169,7 +169,7 @@ static void check_user_can_forbid_tf32()
 }
 
 struct Gemv {
-    int rows = pick(1, 70), depth = pick(1, 70), batch;
+    int rows = pick(1, 40), depth = pick(0, 3) ? pick(256, 600) : pick(1, 70), batch;
     Matrix a;
     Vector x, y;
     Scalars alpha, beta;
