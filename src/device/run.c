@@ -120,10 +120,22 @@ static uint64_t look_ahead(struct system *system)
     return settlement.has_answered || system->is_stalled ? 0 : settlement.next_ps;
 }
 
+/* When the first of an engine's grids is due for review, or NEVER. One that is overdue is waiting for something else.
+ */
+static uint64_t next_review_ps(const struct system *system)
+{
+    uint64_t next_ps = NEVER;
+    for (const struct grid *grid = system->gpu->engine->grids; grid; grid = grid->next)
+        if (grid->review_ps > system->now_ps)
+            next_ps = MIN(next_ps, grid->review_ps);
+    return next_ps;
+}
+
 /* Runs the engine for a slice, and settles what that has led to. */
 static bool run_engine(struct system *system, uint64_t limit_ps, struct error *error)
 {
-    deadlock_advance_engine(system, limit_ps);
+    uint64_t review_ps = next_review_ps(system);
+    deadlock_advance_engine(system, MIN(limit_ps, review_ps));
     const char *failure = system->gpu->engine->failure;
     if (failure)
         return error_set(error, "%s", failure);

@@ -71,8 +71,7 @@ static bool create_system(struct simulator *simulator, struct error *error)
     if (!simd_level_choose(&system_options.simd, error))
         return false;
     /* A tool that follows each step needs the steps in one order. */
-    bool steps_are_followed =
-        options->warms_caches || options->checks || observers_see_steps(simulator->observers, false);
+    bool steps_are_followed = options->warms_caches || options->checks || observers_see_steps(simulator->observers);
     unsigned threads = steps_are_followed ? 1 : options->threads;
     struct engine *functional = create_functional_engine(simulator, threads, options->jit, error);
     if (!functional)
@@ -111,7 +110,7 @@ static bool attach_real_gpu(struct simulator *simulator, struct error *error)
         return true;
     struct offload_options offload = {.is_for_trials = options->verifies,
                                       .counts_instructions = options->selection.samples || options->replays,
-                                      .steps_are_observed = observers_see_steps(simulator->observers, false)};
+                                      .steps_are_observed = observers_see_steps(simulator->observers)};
     simulator->offload = offload_attach(simulator->system, offload, error);
     return simulator->offload != NULL;
 }

@@ -37,7 +37,7 @@ static void draw(const struct simulator *simulator, const struct grid *grid, dou
     char text[200];
     snprintf(text, sizeof text, "heddle: %.0f s, kernel %zu (%s), %" PRIu64 " of %" PRIu64 " CTAs%s",
              now - simulator->start_seconds, system->results.finished.count + 1, name, grid->record->counters.ctas,
-             grid->cta_count, cycle);
+             extent_volume(grid->launch.grid), cycle);
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     int columns = window.ws_col ? window.ws_col : USUAL_COLUMNS;

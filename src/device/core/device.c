@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* What cudaGetDeviceProperties and its like say of this hardware. */
 static struct device_description describe_hardware(const struct hardware *hardware)
@@ -88,6 +89,9 @@ void device_switch_engine(struct device *device, struct engine *engine)
 bool device_request_engine(struct device *device, struct engine *wanted)
 {
     bool is_drained = engine_is_drained(device->engine);
+    /* A preempted grid is about to change engine, which it can only do alone. */
+    if (!is_drained && device->engine->grids->is_preempted)
+        return false;
     bool can_join = wanted == device->engine && !wanted->is_external;
     if (!is_drained && !can_join && device->engine_change != ENGINE_CHANGE_POSTPONED) {
         device->engine_change = ENGINE_CHANGE_AWAITED;
@@ -99,7 +103,7 @@ bool device_request_engine(struct device *device, struct engine *wanted)
     return true;
 }
 
-/* Tells the running engine of a grid that is new, or newly stopped. */
+/* Tells the running engine of a grid that is new, or has changed. */
 static void submit(struct device *device, struct grid *grid)
 {
     struct engine *engine = device->engine;
@@ -123,6 +127,39 @@ void device_add_grid(struct device *device, struct grid *grid)
 void device_stop_grid(struct device *device, struct grid *grid)
 {
     grid->stopped = true;
+    grid->is_preempted = false;
+    submit(device, grid);
+}
+
+void device_preempt_grid(struct device *device, struct grid *grid)
+{
+    INVARIANT(device->engine->counts_cycles && !grid->stopped);
+    grid->stopped = true;
+    grid->is_preempted = true;
+    submit(device, grid);
+}
+
+/* Makes another engine the one that runs, and gives it the paused grid that the last one had. */
+static void move_grid(struct device *device, struct grid *grid, struct engine *engine)
+{
+    INVARIANT(grid_is_paused(grid) && device->grids_running == 1 && !engine->is_external);
+    device->engine->grids = NULL;
+    device_switch_engine(device, engine);
+    grid_free_spare_ctas(grid);
+    memset(grid->engine_state, 0, engine->grid_state_bytes);
+    grid->launch.is_timed = engine->counts_cycles;
+    grid->launch.engine_cta_bytes = 0;
+    grid->has_moved = true;
+    grid->stopped = false;
+    grid->is_preempted = false;
+    engine->grids = grid;
+}
+
+void device_continue_grid(struct device *device, struct grid *grid, struct engine *engine, uint64_t cta_count)
+{
+    if (engine != device->engine)
+        move_grid(device, grid, engine);
+    grid->cta_count = cta_count;
     submit(device, grid);
 }
 

@@ -64,6 +64,14 @@ void device_add_grid(struct device *device, struct grid *grid);
 /* Tells the running engine to abandon one of its grids, which is then soon done. */
 void device_stop_grid(struct device *device, struct grid *grid);
 
+/* Tells the running engine, which must count cycles, to give up its only grid's resident CTAs where they are. The grid
+ * is then soon paused, and must go on in an engine of nominal time. */
+void device_preempt_grid(struct device *device, struct grid *grid);
+
+/* Lets a grid go on until `cta_count` of its CTAs have run, on an engine that uses Heddle's executor. Unless that is
+ * the running engine, the grid must be paused, and be the only one that runs. */
+void device_continue_grid(struct device *device, struct grid *grid, struct engine *engine, uint64_t cta_count);
+
 /* Takes a grid that is done away from the running engine. */
 void device_remove_grid(struct device *device, struct grid *grid);
 

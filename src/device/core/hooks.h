@@ -55,6 +55,10 @@ struct hooks {
      * of memory, which fails the launch. */
     bool (*grid_created)(struct hooks *hooks, struct kernel_launch *launch);
 
+    /* The `review_ps` of the launch's grid has come, or the grid is paused. This is the time to preempt it, or to move
+     * it to another engine (device/core/device.h). The client that has made it pause must make it go on. */
+    void (*grid_review)(struct hooks *hooks, struct kernel_launch *launch);
+
     /* The launch's grid has finished, or has been stopped. `launch_delay_end` may make the launch last longer. */
     void (*grid_ended)(struct hooks *hooks, struct kernel_launch *launch);
 

@@ -10,7 +10,8 @@ struct engine {
      * `now_ps`. May be null. */
     void (*activate)(struct engine *engine, uint64_t now_ps);
 
-    /* Called when a grid has joined `grids`, and again if that grid is stopped. May be null. */
+    /* Called when a grid has joined `grids`, and again if that grid is stopped, or is given more CTAs. An engine of
+     * nominal time resumes the grid's preempted CTAs. May be null. */
     void (*submit)(struct engine *engine, struct grid *grid, uint64_t now_ps);
 
     /* Runs from `now_ps` until `limit_ps`, until a grid is done, or for some tens of the host's milliseconds. Returns

@@ -4,6 +4,8 @@
 #include "exec/cluster.h"
 #include "exec/explain.h"
 
+#include <stdlib.h>
+
 /* Allocates the CTAs of one cluster, and gives the first. Null, with the grid's fault set, on failure. */
 static struct cta *create_cluster(struct grid *grid)
 {
@@ -51,6 +53,61 @@ struct cta *grid_take_cluster(struct grid *grid)
     return first;
 }
 
+/* Takes back what `grid_retire_cta` counted of a preempted CTA, which is counted again when it finishes. */
+static void uncount(const struct cta *cta, struct counters *counters)
+{
+    struct counters own = {0};
+    cta_count_into(cta, &own);
+    counters->warp_instructions -= own.warp_instructions;
+    counters->thread_instructions -= own.thread_instructions;
+    counters->ctas -= own.ctas;
+}
+
+struct cta *grid_resume_cluster(struct grid *grid)
+{
+    struct cta *first = grid->preempted_ctas;
+    if (!first || grid->stopped)
+        return NULL;
+    grid->preempted_ctas = first->next;
+    for (struct cta *cta = first; cta; cta = cta->next_peer) {
+        free(cta->engine_state);
+        cta->engine_state = calloc(1, MAX(grid->launch.engine_cta_bytes, 1));
+        if (!cta->engine_state) {
+            grid->stopped = true;
+            grid->fault = FAULT_HOST_MEMORY;
+            error_write(&grid->message, "the host has no memory to resume a CTA");
+            return NULL;
+        }
+        uncount(cta, &grid->record->counters);
+        /* Nominal time starts with the launch for every CTA. */
+        for (uint32_t i = 0; i < grid->launch.warps_per_cta; i++)
+            cta->warps[i].clock_base = grid->record->start_cycle;
+    }
+    first->unretired = grid->launch.cluster_ctas;
+    grid->ctas_resident += grid->launch.cluster_ctas;
+    return first;
+}
+
+uint64_t cta_warp_instructions(const struct cta *cta)
+{
+    uint64_t instructions = 0;
+    for (uint32_t i = 0; i < cta->launch->warps_per_cta; i++)
+        instructions += cta->warps[i].warp_instructions;
+    return instructions;
+}
+
+uint64_t grid_warp_instructions(const struct grid *grid)
+{
+    uint64_t instructions = grid->record->counters.warp_instructions;
+    for (const struct cta *cta = grid->all_ctas; cta; cta = cta->sibling) {
+        /* A finished member of a larger cluster may have been retired, and counted, before the others. */
+        bool is_uncounted = cta->cluster[0]->unretired && (cta->live_warps || grid->launch.cluster_ctas == 1);
+        if (is_uncounted)
+            instructions += cta_warp_instructions(cta);
+    }
+    return instructions;
+}
+
 void grid_check_cta(struct cta *cta)
 {
     struct grid *grid = grid_of(cta);
@@ -74,6 +131,17 @@ void cta_count_into(const struct cta *cta, struct counters *counters)
         counters->thread_instructions += cta->warps[i].thread_instructions;
     }
     counters->ctas++;
+    const struct grid *grid = grid_of(cta);
+    if (grid->cta_instructions && cta->index_in_grid >= grid->first_listed_cta)
+        grid->cta_instructions[cta->index_in_grid - grid->first_listed_cta] = cta_warp_instructions(cta);
+}
+
+static bool cluster_has_live_warps(const struct cta *first)
+{
+    for (const struct cta *cta = first; cta; cta = cta->next_peer)
+        if (cta->live_warps)
+            return true;
+    return false;
 }
 
 void grid_retire_cta(struct cta *cta)
@@ -84,13 +152,36 @@ void grid_retire_cta(struct cta *cta)
     cta_count_into(cta, &grid->record->counters);
     grid->ctas_resident--;
     grid->retired_a_cta = true;
-    cta->live_warps = 0;
+    if (!grid->is_preempted)
+        cta->live_warps = 0;
     struct cta *first = cta->cluster[0];
     first->unretired--;
     if (first->unretired)
         return;
-    first->next = grid->spare_ctas;
-    grid->spare_ctas = first;
+    struct cta **list = cluster_has_live_warps(first) ? &grid->preempted_ctas : &grid->spare_ctas;
+    first->next = *list;
+    *list = first;
+}
+
+void grid_free_spare_ctas(struct grid *grid)
+{
+    INVARIANT(!grid->ctas_resident);
+    while (grid->spare_ctas) {
+        struct cta *cta = grid->spare_ctas;
+        grid->spare_ctas = cta->next;
+        while (cta) {
+            struct cta *peer = cta->next_peer;
+            cta_destroy(cta);
+            cta = peer;
+        }
+    }
+    grid->all_ctas = NULL;
+    for (struct cta *first = grid->preempted_ctas; first; first = first->next) {
+        for (struct cta *cta = first; cta; cta = cta->next_peer) {
+            cta->sibling = grid->all_ctas;
+            grid->all_ctas = cta;
+        }
+    }
 }
 
 void grid_free_ctas(struct grid *grid)

@@ -30,8 +30,8 @@ struct observer {
     /* It needs `on_step` only from an engine that counts cycles, so other engines may run at their full speed. */
     bool wants_only_timed_steps;
 
-    /* Whether an observer that `wants_only_timed_steps` wants one warp's steps from another engine all the same. Only
-     * the first in a grid's list is asked. Its `on_step` is then called from any of the engine's host threads. */
+    /* Whether an observer that `wants_only_timed_steps` wants one warp's steps. It gets those from every engine, on any
+     * of the host's threads, and need get no others. Such observers must be first in a grid's list. */
     bool (*picks_warp)(const struct observer *observer, const struct warp *warp);
 
     struct observer *next;
@@ -43,11 +43,11 @@ struct observer {
         if (each_->event)                                              \
     each_->event(each_, __VA_ARGS__)
 
-/* Whether any observer in a list needs every step from an engine that does, or does not, count cycles. */
-static inline bool observers_see_steps(const struct observer *first, bool counts_cycles)
+/* Whether any observer in a list needs every step, even from an engine that does not count cycles. */
+static inline bool observers_see_steps(const struct observer *first)
 {
     for (const struct observer *observer = first; observer; observer = observer->next)
-        if (observer->on_step && (counts_cycles || !observer->wants_only_timed_steps))
+        if (observer->on_step && !observer->wants_only_timed_steps)
             return true;
     return false;
 }
@@ -55,14 +55,28 @@ static inline bool observers_see_steps(const struct observer *first, bool counts
 /* Whether an engine that does not count cycles must show every step of a grid. */
 static inline bool grid_is_observed(const struct grid *grid)
 {
-    return observers_see_steps(grid->observers, false);
+    return observers_see_steps(grid->observers);
 }
 
 /* Whether such an engine must show the steps of one warp, in a grid that is not observed as a whole. */
 static inline bool warp_is_picked(const struct warp *warp)
 {
-    const struct observer *first = grid_of(warp->cta)->observers;
-    return first && first->picks_warp && first->picks_warp(first, warp);
+    const struct observer *observer = grid_of(warp->cta)->observers;
+    for (; observer && observer->picks_warp; observer = observer->next)
+        if (observer->picks_warp(observer, warp))
+            return true;
+    return false;
+}
+
+/* Whether an engine that counts cycles must show the steps of a warp that has just started. */
+static inline bool warp_is_watched_when_timed(const struct warp *warp)
+{
+    for (const struct observer *observer = grid_of(warp->cta)->observers; observer; observer = observer->next) {
+        bool sees_steps = observer->on_step || observer->after_step;
+        if (observer->picks_warp ? observer->picks_warp(observer, warp) : sees_steps)
+            return true;
+    }
+    return false;
 }
 
 /* Performs a warp's next operation at some cycle, and shows it to a list of observers before and after. */

@@ -267,6 +267,20 @@ static void act_on_stuck_kernels(struct system *system, struct deadlock_watch *w
         warn_once(system, watch);
 }
 
+/* A grid that runs in parts may be waiting for its later CTAs, so it is given them all. Returns whether there was one.
+ */
+static bool release_later_ctas(struct device *device)
+{
+    for (struct grid *grid = device->engine->grids; grid; grid = grid->next) {
+        uint64_t all_ctas = extent_volume(grid->launch.grid);
+        if (grid->cta_count < all_ctas) {
+            device_continue_grid(device, grid, device->engine, all_ctas);
+            return true;
+        }
+    }
+    return false;
+}
+
 void deadlock_check(struct system *system)
 {
     struct device *device = system->gpu;
@@ -289,6 +303,8 @@ void deadlock_check(struct system *system)
     } else if (device->engine_change == ENGINE_CHANGE_AWAITED) {
         device->engine_change = ENGINE_CHANGE_POSTPONED;
     } else {
-        act_on_stuck_kernels(system, watch, verdict);
+        bool has_released = release_later_ctas(device);
+        if (!has_released)
+            act_on_stuck_kernels(system, watch, verdict);
     }
 }

@@ -241,12 +241,21 @@ static bool give_workspace(struct kernel_launch *launch)
     return true;
 }
 
+/* The bytes that a grid needs for its `engine_state`, whichever engine it comes to be on. */
+static size_t grid_state_bytes(const struct device *device)
+{
+    size_t bytes = 0;
+    for (const struct engine *engine = device->engines; engine; engine = engine->next)
+        bytes = MAX(bytes, engine->grid_state_bytes);
+    return bytes;
+}
+
 /* Makes a launch's grid, for the running engine. Returns false when out of memory, and may then leave part of one. */
 static bool create_grid(struct kernel_launch *launch)
 {
     struct device *device = launch->context->device;
     const struct engine *engine = device->engine;
-    struct launched_grid *launched = calloc(1, sizeof *launched + engine->grid_state_bytes);
+    struct launched_grid *launched = calloc(1, sizeof *launched + grid_state_bytes(device));
     if (!launched)
         return false;
     struct grid *grid = &launched->grid;
@@ -257,6 +266,7 @@ static bool create_grid(struct kernel_launch *launch)
     grid->cta_count = extent_volume(launch->shape.grid);
     grid->priority = MIN(launch->stream->priority, launch->shape.priority);
     grid->opening_cycle = device_cycle_at(device, device->system->now_ps) + device_cycle_at(device, set_up_ps(launch));
+    grid->review_ps = NEVER;
     grid->engine_state = launched->engine_state;
     grid->record = launch->record;
     if (engine->counts_cycles && !give_profile(launch))
@@ -318,6 +328,16 @@ void launch_start(struct kernel_launch *launch)
         return;
     }
     device_add_grid(device, launch->grid);
+}
+
+void launch_review(struct kernel_launch *launch)
+{
+    struct system *system = launch->context->system;
+    const struct grid *grid = launch->grid;
+    bool is_due = grid->review_ps <= system->now_ps && !grid->stopped && !grid_is_done(grid);
+    if (is_due || grid_is_paused(grid))
+        CALL_HOOKS(system, grid_review, launch);
+    INVARIANT(!grid_is_paused(grid));
 }
 
 /* Ending */

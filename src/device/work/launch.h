@@ -19,6 +19,9 @@ struct footprint launch_footprint(const struct device *device, const struct load
  * calls it again for as long as it has none. */
 void launch_start(struct kernel_launch *launch);
 
+/* Shows a launch's grid to the hook clients, if it is paused or is due for review. It is not left paused. */
+void launch_review(struct kernel_launch *launch);
+
 /* Ends and frees a launch's grid, which is done. A fault in it fails the context. */
 void launch_end_grid(struct kernel_launch *launch);
 

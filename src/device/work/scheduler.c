@@ -85,6 +85,7 @@ static bool advance_own_part(struct context *context, struct stream *stream, uin
     uint64_t now_ps = context->system->now_ps;
     const struct grid *grid = stream_running_grid(stream);
     if (grid) {
+        launch_review(&work->launch);
         if (!grid_is_done(grid))
             return false;
         bool was_stopped = grid->stopped && !work->launch.is_trial;

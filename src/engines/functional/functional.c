@@ -317,17 +317,22 @@ static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_p
     const struct sm_config *sm = &self->hardware->sm;
     for (const struct grid *grid = engine->grids; grid; grid = grid->next) {
         uint64_t spread = ceil_div(grid->record->counters.warp_instructions, sm->count * sm->sub_cores);
-        uint64_t cycle = grid->record->start_cycle + MAX(spread, grid->longest_warp_cycles);
+        uint64_t cycle = grid->record->start_cycle + MAX(grid->has_moved ? 0 : spread, grid->longest_warp_cycles);
         now_ps = MAX(now_ps, cycle_to_ps(cycle, sm->hertz));
     }
     return now_ps;
 }
 
-/* Each slice looks at the list of grids anew, so there is nothing else to do. */
+/* Each slice looks at the list of grids anew, so only a grid's preempted CTAs need taking in. */
 static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 {
-    (void)engine, (void)now_ps;
+    (void)now_ps;
     rounds_prepare_grid(grid);
+    for (struct cta *first = grid_resume_cluster(grid); first; first = grid_resume_cluster(grid)) {
+        for (struct cta *cta = first; cta; cta = cta->next_peer)
+            rounds_resume_cta(cta);
+        suspend((struct functional_engine *)engine, first);
+    }
 }
 
 static void destroy(struct engine *engine)

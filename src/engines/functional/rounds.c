@@ -7,13 +7,17 @@ void rounds_prepare_grid(struct grid *grid)
     grid->launch.engine_cta_bytes = sizeof(struct functional_cta) + jit_cta_bytes(&grid->launch);
 }
 
-void rounds_start_cta(struct cta *cta, uint64_t index)
+void rounds_resume_cta(struct cta *cta)
 {
     struct functional_cta *own = functional_cta_of(cta);
-    if (!own->jit) {
-        own->jit = (struct jit_cta *)(own + 1);
-        jit_cta_attach(own->jit, cta);
-    }
+    own->jit = (struct jit_cta *)(own + 1);
+    jit_cta_attach(own->jit, cta);
+}
+
+void rounds_start_cta(struct cta *cta, uint64_t index)
+{
+    if (!functional_cta_of(cta)->jit)
+        rounds_resume_cta(cta);
     cta->sm_index = (uint32_t)(index % cta->launch->hardware->sm.count);
     cta_start(cta, index, grid_of(cta)->record->start_cycle);
 }

@@ -37,5 +37,8 @@ void rounds_prepare_grid(struct grid *grid);
 /* Starts a CTA, new or used, as the one of its grid with that index. */
 void rounds_start_cta(struct cta *cta, uint64_t index);
 
+/* Readies a CTA that another engine has begun, and that `grid_resume_cluster` has given. */
+void rounds_resume_cta(struct cta *cta);
+
 /* Gives each of a CTA's running warps a turn, unless the round's limit comes first. */
 void rounds_run(struct cta *cta, struct round *round);

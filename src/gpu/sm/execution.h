@@ -21,9 +21,8 @@ static inline void execution_follow(struct resident_warp *resident, const struct
  * can see goes through here. */
 ALWAYS_INLINE void execution_step(struct resident_warp *resident, uint64_t cycle)
 {
-    struct observer *observers = resident->next->grid->observers;
-    if (observers)
-        warp_step_watched(resident->warp, observers, cycle);
+    if (resident->is_watched)
+        warp_step_watched(resident->warp, resident->next->grid->observers, cycle);
     else
         warp_step(resident->warp);
 }
@@ -34,15 +33,19 @@ static inline void execution_run_ahead(struct resident_warp *resident)
 {
     struct warp *warp = resident->warp;
     unsigned steps = 0;
-    for (unsigned most = resident->next->private_run; steps < most && warp->next + 1 != warp->stop_at; steps++)
+    unsigned most = resident->is_watched ? 0 : resident->next->private_run;
+    for (; steps < most && warp->next + 1 != warp->stop_at; steps++)
         warp_step(warp);
     resident->steps_ahead = (uint16_t)steps;
 }
 
-/* Uncounts what a warp that is abandoned has performed ahead, and never issued. */
+/* Uncounts what a warp that is abandoned has performed ahead, and never issued. A preempted warp keeps that, since it
+ * will go on, and must not perform anything twice. */
 static inline void execution_take_back(struct resident_warp *resident)
 {
     struct warp *warp = resident->warp;
+    if (grid_of(warp->cta)->is_preempted)
+        resident->steps_ahead = 0;
     for (; resident->steps_ahead; resident->steps_ahead--) {
         warp->next--;
         warp->warp_instructions -= warp->next->counted;

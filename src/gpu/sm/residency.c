@@ -78,6 +78,7 @@ static void place_warp(struct sm *sm, struct resident_cta *resident, uint32_t in
     warp->warp = &resident->cta->warps[index];
     warp->warp->hardware_slot = (uint32_t)(warp->slot * sm->config->sub_cores + warp->sub_core);
     warp->cta = resident;
+    warp->is_watched = warp_is_watched_when_timed(warp->warp);
     warp->code_line = UINT32_MAX;
     sm->launch_free_cycle = MAX(sm->launch_free_cycle, cycle) + sm->config->warp_launch_cycles;
     issue_start(sm, warp, sm->launch_free_cycle + sm->config->cta_launch_cycles, SLOT_launch, cycle);

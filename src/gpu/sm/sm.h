@@ -57,6 +57,7 @@ struct resident_warp {
     enum slot_use stall;   /* what holds it until its earliest cycle */
     bool waits_for_memory; /* it has no earliest cycle until one of its accesses ends */
     bool is_starting;      /* it has yet to look at its next operation */
+    bool is_watched;       /* an observer sees its steps, so it performs none ahead of its time */
 
     uint64_t drained_cycle;     /* when its latest store will have left the SM, so that it can end */
     uint64_t last_return_cycle; /* of one of its accesses */

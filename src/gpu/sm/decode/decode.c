@@ -62,7 +62,6 @@ static void decode_operands(struct decoded_op *decoded, const struct op *op)
 static void decode_ops(struct decoded_grid *decoded)
 {
     const struct kernel *kernel = decoded->grid->launch.kernel;
-    bool runs_ahead = !observers_see_steps(decoded->grid->observers, true);
     struct decoded_op after = {0};
     for (size_t i = kernel->ops.count; i-- > 0; after = decoded->ops[i]) {
         const struct op *op = &kernel->ops.items[i];
@@ -71,7 +70,7 @@ static void decode_ops(struct decoded_grid *decoded)
             .grid = decoded,
             .profile_slots = decoded->grid->profile->ops[i].slots,
             .code_line = op->machine_offset / LINE_BYTES,
-            .private_run = runs_ahead && is_private(kernel, op) ? MIN(after.private_run + 1, UINT16_MAX) : 0,
+            .private_run = is_private(kernel, op) ? MIN(after.private_run + 1, UINT16_MAX) : 0,
             .cost = op->cost,
             .timing = op->timing,
             .hint = cache_hint_of(op),
