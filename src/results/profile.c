@@ -165,3 +165,11 @@ void profile_give_back(struct kernel_profile *profile, struct counters *counters
     profile->credited = work;
     profile->is_lent = false;
 }
+
+void profile_scale_operations(struct counters *counters, double factor)
+{
+    uint64_t *counts[] = {&counters->int_operations, &counters->fp32_operations, &counters->fp64_operations,
+                          &counters->sfu_operations, &counters->tensor_steps,    &counters->warp_flops};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        *counts[i] = (uint64_t)(factor * (double)*counts[i]);
+}

@@ -60,3 +60,6 @@ struct kernel_profile *profile_lend(struct arena *arena, struct kernel_profile *
 
 /* Takes a copy back when its launch has ended, and sets that launch's counts of operations from it. */
 void profile_give_back(struct kernel_profile *profile, struct counters *counters);
+
+/* Scales the counts of operations that `profile_give_back` has set, for a launch that was timed only in part. */
+void profile_scale_operations(struct counters *counters, double factor);

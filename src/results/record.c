@@ -31,6 +31,11 @@ const char *record_stands_in_for(const struct kernel_record *record)
     return strncmp(record->name, prefix, sizeof prefix - 1) == 0 ? "cublas" : NULL;
 }
 
+uint64_t totals_covered_kernels(const struct totals *totals)
+{
+    return totals->timed_kernels + totals->projected_kernels - totals->partly_timed_kernels;
+}
+
 void totals_add_projections(struct totals *totals, const record_list *records)
 {
     /* A run has one projector at most, so the first record that has one gives it. */

@@ -37,6 +37,8 @@ struct kernel_record {
     uint32_t slots_per_cycle; /* warp schedulers in the whole GPU; 0 if the launch has no cycles */
     uint32_t l1_bytes;        /* what its carve-out of shared memory leaves of the L1 */
     bool is_timed, is_native;
+    /* If only parts of a timed launch were timed, their warp instructions; else 0. Such a launch is projected too. */
+    uint64_t measured_warp_instructions;
     const char *why_not_native; /* null unless it was meant for the host's GPU, and ran on the CPU alone */
     enum { NOT_VERIFIED, VERIFIED_SAME, VERIFIED_DIFFERENT } verdict;
     bool used_jit;  /* some of it ran as compiled host code */
@@ -53,7 +55,8 @@ struct totals {
     uint64_t differing_kernels; /* from what the host's GPU computed */
     uint64_t cycles;            /* in which any timed kernel ran, plus those of the projected kernels */
     uint64_t projected_kernels;
-    uint64_t error_cycles;  /* how far sampling may have put `cycles` off */
+    uint64_t partly_timed_kernels; /* which are among both the timed and the projected */
+    uint64_t error_cycles;         /* how far sampling may have put `cycles` off */
     int64_t revised_cycles; /* what later samples have added to the projections by which the device's clock went */
     struct counters counters;
     /* The work of the timed and the projected launches alone, which is what a ratio with the cycles must use. */
@@ -63,9 +66,9 @@ struct totals {
 /* What the results need of a tool that projects the cycles of launches that were not timed, from samples that were. The
  * tool attaches this to a record. It is asked afresh each time, since later samples can revise a projection. */
 struct projector {
-    /* Whether it has a projection for the launch, which is then one that was not timed. */
+    /* Whether it has a projection for the launch, which was then timed in part or not at all. */
     bool (*is_projected)(const struct kernel_record *record);
-    /* The timed launch from which a projected one is worked out. */
+    /* The timed launch from which a projected one is worked out. One that was timed in part is its own. */
     const struct kernel_record *(*sample)(const struct kernel_record *record);
     /* The cycles of a projected launch. */
     uint64_t (*cycles)(const struct kernel_record *record);
@@ -75,7 +78,7 @@ struct projector {
     void (*add_to_totals)(struct totals *totals, const record_list *records);
 };
 
-/* Whether the launch was not timed, but has cycles that are projected from one that was. */
+/* Whether the launch's cycles are projected: from a launch that was timed, or from the parts of itself that were. */
 bool record_is_projected(const struct kernel_record *record);
 
 /* The timed launch from which a projected one is worked out. */
@@ -89,6 +92,9 @@ struct counters record_counters(const struct kernel_record *record);
 
 /* Names the library whose kernel this one of Heddle's own stands in for; null for any other kernel. */
 const char *record_stands_in_for(const struct kernel_record *record);
+
+/* How many kernels the cycles of some totals cover: those that were timed, projected, or some of each. */
+uint64_t totals_covered_kernels(const struct totals *totals);
 
 /* Adds the cycles of the projected launches among some records to their totals, and sets the totals' error. */
 void totals_add_projections(struct totals *totals, const record_list *records);

@@ -53,9 +53,22 @@ uint64_t counter_value(const struct counters *counters, const struct counter_inf
 /* Adds each of a part's counters to a total. */
 void counters_add(struct counters *total, const struct counters *part);
 
-/* Sets each counter that only a timed launch has, slots aside, to `factor` times a timed sample's. Sampling calls this
- * for a launch that ran functionally. */
-void counters_scale_from(struct counters *counters, const struct counters *sample, double factor);
+/* What has been counted between two readings. */
+struct counters counters_between(const struct counters *earlier, const struct counters *later);
+
+/* Adds a timed sample's counters, scaled, for work that ran functionally: `work` times as much as the sample did, in
+ * `time` times its cycles. It leaves alone the idle slots, and the counters that a functional run has too. */
+void counters_add_scaled(struct counters *counters, const struct counters *sample, double work, double time);
+
+/* Makes scaled counters add up again, as the manual says that those of adjoining levels do. Rounding upsets the sums,
+ * and so do requests that were on their way at a reading. Each level is fitted to the one before it. */
+void counters_balance(struct counters *counters);
+
+/* The share of the slots that had a warp in which it waited for global memory, from 0 to 1. */
+double counters_memory_share(const struct counters *counters);
 
 /* Counts as idle what the other uses leave of so many slots. It is called once a launch's cycles are known. */
 void counters_fill_slots(struct counters *counters, uint64_t slots);
+
+/* Shrinks the waits among some scaled counters, if need be, so that they and the issues fit in so many slots. */
+void counters_fit_slots(struct counters *counters, uint64_t slots);

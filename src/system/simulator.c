@@ -161,7 +161,11 @@ static bool attach_sampler(struct simulator *simulator, struct error *error)
 {
     if (!simulator->options.selection.samples)
         return true;
-    return sampler_attach(simulator->system, simulator->options.warms_caches) || out_of_memory(error);
+    struct engine *serial_engine = create_functional_engine(simulator, 1, JIT_OFF, error);
+    if (!serial_engine)
+        return false;
+    device_adopt_engine(simulator->system->gpu, serial_engine);
+    return sampler_attach(simulator->system, simulator->options.warms_caches, serial_engine) || out_of_memory(error);
 }
 
 static bool attach_checker(struct simulator *simulator, struct error *error)

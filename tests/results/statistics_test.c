@@ -28,12 +28,17 @@ TEST(statistics, of_a_policy_are_reported_only_when_one_is_chosen)
 TEST(statistics, are_scaled_from_a_sample_unless_a_functional_launch_has_counted_them)
 {
     struct counters sample = {.warp_instructions = 10, .l2_writes = 7, .dram_row_misses = 2, .slots[SLOT_issued] = 10};
+    sample.slots[SLOT_memory] = 20;
     struct counters launch = {.warp_instructions = 31};
-    counters_scale_from(&launch, &sample, 3);
+    counters_add_scaled(&launch, &sample, 3, 2);
     CHECK_EQ(launch.warp_instructions, 31);
     CHECK_EQ(launch.l2_writes, 21);
     CHECK_EQ(launch.dram_row_misses, 6);
-    CHECK_EQ(launch.slots[SLOT_issued], 0);
+    CHECK_EQ(launch.slots[SLOT_issued], 30);
+    CHECK_EQ(launch.slots[SLOT_memory], 40);
+    counters_fit_slots(&launch, 50);
+    CHECK_EQ(launch.slots[SLOT_issued], 30);
+    CHECK_EQ(launch.slots[SLOT_memory], 20);
 }
 
 /* A projector that gives every launch that was not timed the same figures. */

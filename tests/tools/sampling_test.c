@@ -170,6 +170,33 @@ TEST(sampling, marks_what_is_projected_in_every_output)
     CHECK_STATUS(shell("grep -E 'projected|sampled' full/*"), 1);
 }
 
+TEST(sampling, marks_a_launch_that_is_timed_in_part_and_projects_others_from_it)
+{
+    struct comparison both = compare("--set sm.count=2 --trace perfetto", "sampling steady 6 2500");
+    check_same_checksum(both);
+    check_total_is_covered(both);
+    CHECK(fabs(milliseconds_of(both.sampled_run) / milliseconds_of(both.full_run) - 1) < 0.1);
+    const json_t *first = kernel_of(both.sampled, 0);
+    CHECK(is_projected(first));
+    CHECK_SAME_TEXT(json_string_value(json_object_get(first, "mode")), "timing");
+    CHECK(number_in(first, "measured_warp_instructions") < number_in(first, "warp_instructions") / 2);
+    uint64_t cycles = 0;
+    for (size_t i = 0; i < 6; i++) {
+        check_error_covers(kernel_of(both.sampled, i), kernel_of(both.full, i));
+        const json_t *sample = kernel_of(both.sampled, number_in(kernel_of(both.sampled, i), "projected_from"));
+        CHECK(number_in(sample, "measured_warp_instructions") > 0);
+        cycles += number_in(kernel_of(both.sampled, i), "cycles");
+    }
+    CHECK_EQ(total_of(both.sampled, "cycles"), cycles);
+    CHECK_EQ(total_of(both.sampled, "projected_kernels"), 6);
+    CHECK_EQ(total_of(both.sampled, "partly_timed_kernels"), 2);
+    CHECK_EQ(total_of(both.sampled, "timed_kernels"), 6);
+    CHECK_EQ(total_of(both.sampled, "timed_warp_instructions"), total_of(both.full, "warp_instructions"));
+    CHECK_CONTAINS(both.sampled_run.err, "0 timed, 2 timed in part and 4 projected");
+    CHECK_STATUS(shell("grep -q 'partly projected' sampled/perfetto*"), 0);
+    CHECK_STATUS(shell("heddle report sampled"), 0);
+}
+
 TEST(sampling, repeats_exactly_on_any_number_of_threads)
 {
     need_nvcc();

@@ -136,6 +136,17 @@ static void print_memory_and_energy(const struct outcome *outcome)
             1e3 * energy_of(outcome->hardware, counters, totals->cycles).joules[ENERGY_TOTAL]);
 }
 
+static void print_sampling(const struct totals *totals)
+{
+    uint64_t partly_timed = totals->partly_timed_kernels;
+    fprintf(stderr, "  sampled: %" PRIu64 " timed", totals->timed_kernels - partly_timed);
+    if (partly_timed)
+        fprintf(stderr, ", %" PRIu64 " timed in part", partly_timed);
+    fprintf(stderr, " and %" PRIu64 " projected; the error is +/- %" PRIu64 " cycles (%.1f%%)\n",
+            totals->projected_kernels - partly_timed, totals->error_cycles,
+            100.0 * (double)totals->error_cycles / (double)MAX(totals->cycles, 1));
+}
+
 static void print_status(const struct run_state *state)
 {
     /* The device has explained these as they happened. */
@@ -150,7 +161,7 @@ static void print_status(const struct run_state *state)
 void print_summary(const struct outcome *outcome, const char *folder)
 {
     const struct totals *totals = &outcome->totals;
-    uint64_t covered_kernels = totals->timed_kernels + totals->projected_kernels;
+    uint64_t covered_kernels = totals_covered_kernels(totals);
     fprintf(stderr, "heddle: %s, %s mode: %" PRIu64 " kernel%s", outcome->hardware->name, outcome_mode(outcome),
             totals->kernels, totals->kernels == 1 ? "" : "s");
     if (outcome->is_timed)
@@ -163,11 +174,7 @@ void print_summary(const struct outcome *outcome, const char *folder)
         fprintf(stderr, "  the cycles cover %" PRIu64 " of the %" PRIu64 " launches; the others ran untimed\n",
                 covered_kernels, totals->kernels);
     if (outcome->results->is_sampled)
-        fprintf(stderr,
-                "  sampled: %" PRIu64 " timed and %" PRIu64 " projected; the error is +/- %" PRIu64
-                " cycles (%.1f%%)\n",
-                totals->timed_kernels, totals->projected_kernels, totals->error_cycles,
-                100.0 * (double)totals->error_cycles / (double)MAX(totals->cycles, 1));
+        print_sampling(totals);
     print_table(outcome);
     if (outcome->real_gpu_name)
         print_use_of_real_gpu(outcome);

@@ -88,6 +88,8 @@ static void add_kernel(struct members *members, const struct outcome *outcome, c
     }
     if (record_is_projected(record))
         members_add_count(members, "projected_from", record_projected_from(record)->index);
+    if (record->measured_warp_instructions)
+        members_add_count(members, "measured_warp_instructions", record->measured_warp_instructions);
     uint64_t cycles = record_cycles(record);
     struct counters counters = record_counters(record);
     bool has_time = record->is_timed || record_is_projected(record);
@@ -101,7 +103,7 @@ static void add_kernel(struct members *members, const struct outcome *outcome, c
 /* Adds the work of the launches that the cycles cover, from which ratios such as IPC are made. */
 static void add_timed_work(struct members *members, const struct totals *totals)
 {
-    members_add_count(members, "timed_kernels", totals->timed_kernels + totals->projected_kernels);
+    members_add_count(members, "timed_kernels", totals_covered_kernels(totals));
     members_add_count(members, "timed_warp_instructions", totals->timed_warp_instructions);
     members_add_count(members, "timed_thread_instructions", totals->timed_thread_instructions);
     members_add_count(members, "timed_ctas", totals->timed_ctas);
@@ -119,6 +121,7 @@ static void add_totals(struct members *members, const struct outcome *outcome, c
     }
     if (outcome->results->is_sampled) {
         members_add_count(members, "projected_kernels", totals->projected_kernels);
+        members_add_count(members, "partly_timed_kernels", totals->partly_timed_kernels);
         add_projection(members, totals);
     }
     if (is_timed)
@@ -147,7 +150,7 @@ static void add_range(struct members *members, const struct outcome *outcome, co
 {
     struct totals totals = records_total(&range->kernels);
     members_add(members, "name", text_json(text_of(range->name)));
-    add_totals(members, outcome, &totals, totals.timed_kernels + totals.projected_kernels,
+    add_totals(members, outcome, &totals, totals_covered_kernels(&totals),
                (double)totals.cycles / (double)outcome->hardware->sm.hertz);
 }
 

@@ -74,8 +74,8 @@ static void write_timed_work(FILE *stream, const struct totals *totals)
     const char *mark = projection_mark(totals);
     double ipc = (double)totals->timed_warp_instructions / (double)MAX(totals->cycles, 1);
     write_count(stream, GPU, "cycles", totals->cycles, mark, "SM cycles in which any timed kernel ran", "Cycle");
-    write_count(stream, GPU, "timed_kernels", totals->timed_kernels + totals->projected_kernels, "",
-                "kernels that the cycles cover", "Count");
+    write_count(stream, GPU, "timed_kernels", totals_covered_kernels(totals), "", "kernels that the cycles cover",
+                "Count");
     write_count(stream, GPU, "timed_warp_instructions", totals->timed_warp_instructions, "",
                 "warp instructions of those kernels", "Count");
     write_count(stream, GPU, "timed_thread_instructions", totals->timed_thread_instructions, "",
@@ -105,7 +105,9 @@ static void write_gpu_rows(FILE *stream, const struct outcome *outcome, const st
         write_count(stream, GPU, "cycles_error", totals->error_cycles, "",
                     "how far a full run's may lie from them, either way", "Cycle");
         write_count(stream, GPU, "projected_kernels", totals->projected_kernels, "",
-                    "kernels that were not timed, but projected from samples", "Count");
+                    "kernels whose cycles are projected from samples, in whole or in part", "Count");
+        write_count(stream, GPU, "partly_timed_kernels", totals->partly_timed_kernels, "",
+                    "those of them that were timed in part", "Count");
     }
     for (const struct counter_info *info = counter_table; info < counter_table + COUNTER_COUNT; info++)
         if (counter_is_reported(info, outcome->hardware, outcome->is_timed))

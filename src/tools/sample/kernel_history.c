@@ -19,12 +19,28 @@ static bool prevents_projection(const struct op *op)
     return site->system && runtime_function_named(text_of(site->system->name));
 }
 
+/* Whether an operation is one with which a warp waits for a flag, a lock or an mbarrier. */
+static bool may_wait_with(const struct op *op, bool depends_on_data)
+{
+    if (op_has_effect(op, EFFECT_ON_MBARRIER) || op->timing == TIMING_BULK_COPY)
+        return true;
+    bool is_within_cta = op->space == SPACE_SHARED && !op->reaches_cluster;
+    if (!depends_on_data || !op->may_spin || is_within_cta)
+        return false;
+    if (op->timing == TIMING_ATOMIC)
+        return op_has(op, MOD_cas) || op_has(op, MOD_exch);
+    return op->timing == TIMING_LOAD && op->may_poll;
+}
+
 struct kernel_history *kernel_history_create(struct arena *arena, const struct kernel *kernel)
 {
     struct kernel_history *history = ARENA_NEW(arena, struct kernel_history, 1);
-    FOR_EACH_ITEM(op, &kernel->ops)
-        history->is_always_timed |= prevents_projection(op);
     history->depends_on_data = kernel_depends_on_data(kernel);
+    FOR_EACH_ITEM(op, &kernel->ops) {
+        history->is_always_timed |= prevents_projection(op);
+        history->waits_by_spinning |= may_wait_with(op, history->depends_on_data);
+        history->reads_atomics |= op->timing == TIMING_ATOMIC && op->space != SPACE_SHARED && op->out_count;
+    }
     return history;
 }
 

@@ -10,8 +10,10 @@ struct kernel_history {
     struct text_map buffer_uses;       /* by the hash of a launch's pointers */
     struct text_map repeated_launches; /* by the hash of its shape and all its arguments */
     uint64_t ctas_launched;
-    bool is_always_timed; /* its launches cannot be projected */
-    bool depends_on_data; /* see data_dependence.h */
+    bool is_always_timed;   /* its launches cannot be projected */
+    bool waits_by_spinning; /* its instruction counts depend on timing, so a launch is timed whole or not at all */
+    bool reads_atomics;     /* it uses what its atomics return, so what it does may depend on the order of its CTAs */
+    bool depends_on_data;   /* see data_dependence.h */
 };
 
 /* The launches of one shape and one set of arguments, of a kernel that does not depend on its data. They all have the

@@ -49,8 +49,15 @@ static const struct bounds demand_costs[DEMANDS] = {
 
 /* Measures of a launch */
 
+static bool is_partly_timed(const struct sampled_launch *launch)
+{
+    return launch->record->measured_warp_instructions != 0;
+}
+
 static double measured_cycles(const struct sampled_launch *launch)
 {
+    if (is_partly_timed(launch))
+        return launch->own_cycles;
     return (double)(launch->record->end_cycle - launch->record->start_cycle);
 }
 
@@ -70,13 +77,7 @@ static double issue_cycles(const struct sampled_launch *launch)
 /* The cycles of a timed launch that other contents of the caches could have changed. */
 static double cache_bound_cycles(const struct sampled_launch *launch)
 {
-    const uint64_t *slots = launch->record->counters.slots;
-    uint64_t busy = 0;
-    for (int use = 0; use < SLOT_USES; use++)
-        if (use != SLOT_idle)
-            busy += slots[use];
-    uint64_t waiting = slots[SLOT_memory] + slots[SLOT_lsu] + slots[SLOT_drain];
-    return working_cycles(launch) * (double)waiting / (double)MAX(busy, 1);
+    return working_cycles(launch) * counters_memory_share(&launch->record->counters);
 }
 
 static double cache_bound_share(const struct sampled_launch *launch)
@@ -229,6 +230,8 @@ static struct projection project(const struct launch_group *group, const struct 
 struct projection record_projection(const struct kernel_record *record)
 {
     struct sampled_launch *launch = record->sampled;
+    if (is_partly_timed(launch))
+        return (struct projection){.sample = launch, .cycles = launch->own_cycles};
     if (launch->projection_samples != launch->group->samples.count) {
         launch->projection = project(launch->group, launch);
         launch->projection_samples = launch->group->samples.count;
@@ -278,6 +281,7 @@ void group_add_sample(struct launch_group *group, struct arena *arena, struct sa
         test_projection(group, sample);
     *LIST_PUSH(arena, &group->samples) = sample;
     group->warm_samples += sample->is_warm;
+    group->is_long = is_partly_timed(sample);
     sample->group = group;
 }
 
@@ -312,7 +316,9 @@ double group_scatter(const struct launch_group *group)
 static bool is_projected(const struct kernel_record *record)
 {
     const struct launch_group *group = record->sampled->group;
-    return !record->is_timed && group && group->samples.count;
+    if (record->is_timed)
+        return is_partly_timed(record->sampled);
+    return group && group->samples.count;
 }
 
 static const struct kernel_record *sample_of(const struct kernel_record *record)
@@ -328,19 +334,20 @@ static uint64_t projected_cycles(const struct kernel_record *record)
 /* Events are scaled with the instructions, and issue slots with the cycles, so that they still add up. */
 static struct counters projected_counters(const struct kernel_record *record)
 {
+    if (record->is_timed)
+        return record->counters;
     const struct sampled_launch *sample = record_projection(record).sample;
     const struct counters *samples = &sample->record->counters;
     struct counters counters = record->counters;
     uint64_t cycles = projected_cycles(record);
     double work = ratio((double)counters.warp_instructions, (double)samples->warp_instructions);
     double time = (double)cycles / measured_cycles(sample);
-    counters_scale_from(&counters, samples, work);
-    for (int use = 0; use < SLOT_USES; use++)
-        if (use != SLOT_idle)
-            counters.slots[use] = (uint64_t)(fmin(time, work) * (double)samples->slots[use]);
+    counters_add_scaled(&counters, samples, work, fmin(time, work));
+    counters_balance(&counters);
     double fetches = 1 - record->sampled->code_residence;
     counters.instruction_misses = (uint64_t)(fetches * (double)counters.instruction_misses);
     counters.slots[SLOT_fetch] = (uint64_t)(fetches * (double)counters.slots[SLOT_fetch]);
+    counters_fit_slots(&counters, cycles * record->slots_per_cycle);
     counters_fill_slots(&counters, cycles * record->slots_per_cycle);
     return counters;
 }
@@ -364,6 +371,7 @@ static void add_projected_launch(struct totals *totals, struct error_sum *error,
     struct projection projection = record_projection(record);
     double cycles = projection.cycles;
     double uncertain_share = launch->was_overlapped ? 1 : cache_uncertainty(projection.sample, CACHES_WARMED);
+    uncertain_share += projection.sample->own_error_cycles / fmax(measured_cycles(projection.sample), 1);
     error->uncertainty += projection.uncertainty_cycles + cycles * uncertain_share;
 
     double scatter = launch_scatter(launch->group);
@@ -373,6 +381,18 @@ static void add_projected_launch(struct totals *totals, struct error_sum *error,
     totals->projected_kernels++;
     totals->cycles += projected_cycles(record);
     totals->revised_cycles += (int64_t)(projected_cycles(record) - (record->end_cycle - record->start_cycle));
+}
+
+/* Adds a launch that was timed in part to a total, which already has the cycles for which the device's clock ran. */
+static void add_partly_timed_launch(struct totals *totals, struct error_sum *error, const struct kernel_record *record)
+{
+    const struct sampled_launch *launch = record->sampled;
+    error->uncertainty += launch->was_overlapped ? launch->own_cycles : launch->own_error_cycles;
+    uint64_t revision = projected_cycles(record) - (record->end_cycle - record->start_cycle);
+    totals->projected_kernels++;
+    totals->partly_timed_kernels++;
+    totals->cycles += revision;
+    totals->revised_cycles += (int64_t)revision;
 }
 
 static void add_to_totals(struct totals *totals, const record_list *records)
@@ -387,7 +407,9 @@ static void add_to_totals(struct totals *totals, const record_list *records)
         const struct sampled_launch *launch = record->sampled;
         if (!record->completed || !launch)
             continue;
-        if (record_is_projected(record))
+        if (is_partly_timed(launch))
+            add_partly_timed_launch(totals, &error, record);
+        else if (record_is_projected(record))
             add_projected_launch(totals, &error, record);
         else if (record->is_timed && launch->caches != CACHES_EXACT)
             error.uncertainty += measured_cycles(launch) * cache_uncertainty(launch, launch->caches);

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "results/results.h"
-#include "tools/sample/demands.h"
+#include "tools/sample/demands/demands.h"
 
 /* Launches that are expected to be alike, as far as can be told before they run. */
 struct launch_group {
@@ -16,6 +16,7 @@ struct launch_group {
     size_t warm_samples;                   /* how many of them have `is_warm` */
     double squared_residuals;              /* of those, against what the earlier samples predicted for them */
     bool has_mixed_arguments;
+    bool is_long;    /* its latest sample was timed only in part, so earlier launches matter little to its caches */
     bool is_erratic; /* launches that look the same may take very different times */
 };
 
@@ -53,7 +54,9 @@ struct sampled_launch {
     uint64_t longest_warp_instructions;
     uint64_t set_up_cycles;
     struct launch_demands demands;
-    bool was_overlapped; /* in a full run, it might have shared the GPU with the next launch */
+    double own_cycles, own_error_cycles;     /* as projected from its own timed parts, if it has only those */
+    const struct counters *untimed_counters; /* projected for its other parts, and in the end added to its record's */
+    bool was_overlapped;                     /* in a full run, it might have shared the GPU with the next launch */
 
     /* Private to projection.c. */
     struct projection projection; /* as it was last worked out */

@@ -2,8 +2,10 @@
 #include "tools/sample/sampling.h"
 
 #include "base/clocked/clock.h"
+#include "device/engine/observer.h"
 #include "device/queues/children.h"
 #include "device/work/launch.h"
+#include "tools/sample/inside/long_launch.h"
 #include "tools/sample/kernel_history.h"
 
 #include <math.h>
@@ -21,10 +23,11 @@ struct latest_launch {
     uint64_t launches_queued; /* in the system, when it started */
 };
 
-/* The hook data of a kernel is its `struct kernel_history`. */
+/* The hook data of a kernel is its `struct kernel_history`, and that of a launch its `struct long_launch`, if any. */
 struct sampler {
     struct hooks hooks;
     bool warms_all;
+    struct engine *serial_engine;
     struct arena arena;
     struct demand_meter *meter;
     struct sample_schedule schedule;
@@ -157,9 +160,25 @@ static void start_metering(struct sampler *sampler, struct sampled_launch *sampl
         sampled->demands = repetitions->demands;
         demand_meter_note_launch(sampler->meter, &sampled->demands);
     } else if (!grid->record->is_native) {
+        demand_meter_attach(sampler->meter, grid);
         demand_meter_watch(sampler->meter, grid, repetitions == NULL);
         sampled->is_metered = true;
     }
+}
+
+/* Has a timed launch sampled inside, if it may be. Returns false when out of memory. */
+static bool start_sampling_inside(const struct sampler *sampler, struct kernel_launch *launch)
+{
+    const struct kernel_history *history = launch->kernel->hook_data[sampler->hooks.index];
+    /* What follows every step, or warms the L2 with each, would take most of the time anyway. */
+    bool is_followed = sampler->warms_all || grid_is_observed(launch->grid);
+    if (is_followed || history->waits_by_spinning || !grid_has_several_waves(launch->grid))
+        return true;
+    struct engine *functional = launch->context->device->default_engine;
+    struct long_launch *inside = long_launch_create(
+        launch, history->reads_atomics ? sampler->serial_engine : functional, history->depends_on_data);
+    launch->hook_data[sampler->hooks.index] = inside;
+    return inside != NULL;
 }
 
 static bool grid_created(struct hooks *hooks, struct kernel_launch *launch)
@@ -168,10 +187,19 @@ static bool grid_created(struct hooks *hooks, struct kernel_launch *launch)
     if (!sampled || launch->is_trial)
         return true;
     launch->record->slots_per_cycle = sampled->gpu_schedulers;
+    sampled->set_up_cycles = launch->grid->opening_cycle - launch->record->start_cycle;
     /* A launch that had to be timed stands for no other, so its demands do not matter. */
-    if (sampled->group)
-        start_metering(sampler_of(hooks), sampled, launch->grid);
-    return true;
+    if (!sampled->group)
+        return true;
+    start_metering(sampler_of(hooks), sampled, launch->grid);
+    return !launch->record->is_timed || start_sampling_inside(sampler_of(hooks), launch);
+}
+
+static void grid_review(struct hooks *hooks, struct kernel_launch *launch)
+{
+    struct long_launch *inside = launch->hook_data[hooks->index];
+    if (inside)
+        long_launch_review(inside);
 }
 
 static void finish_metering(struct sampler *sampler, struct sampled_launch *sampled, const struct grid *grid)
@@ -194,6 +222,18 @@ static uint64_t longest_warp_instructions(const struct grid *grid)
     return longest;
 }
 
+/* Gives a launch that has been timed in part its projection. */
+static void finish_sampling_inside(struct sampler *sampler, struct kernel_launch *launch)
+{
+    struct sampled_launch *sampled = launch->record->sampled;
+    struct launch_estimate estimate = long_launch_finish(launch->hook_data[sampler->hooks.index]);
+    sampled->untimed_counters = arena_copy(&sampler->arena, &estimate.untimed_counters, sizeof(struct counters));
+    launch->record->measured_warp_instructions = estimate.measured_warp_instructions;
+    sampled->own_cycles = (double)sampled->set_up_cycles + estimate.cycles;
+    sampled->own_error_cycles = estimate.error_cycles;
+    sampled->longest_warp_instructions = MAX(sampled->longest_warp_instructions, estimate.longest_warp_instructions);
+}
+
 /* Takes a launch's measures, and makes it last as long as it is projected to. */
 static void grid_ended(struct hooks *hooks, struct kernel_launch *launch)
 {
@@ -205,14 +245,34 @@ static void grid_ended(struct hooks *hooks, struct kernel_launch *launch)
     if (sampled->is_metered)
         finish_metering(sampler_of(hooks), sampled, grid);
     sampled->longest_warp_instructions = longest_warp_instructions(grid);
-    sampled->set_up_cycles = grid->opening_cycle - record->start_cycle;
+    if (grid->has_moved && launch->has_ended)
+        take_step(finish_sampling_inside, sampler_of(hooks), launch);
     if (!record_is_projected(record))
         return;
     uint64_t end_cycle = record->start_cycle + record_cycles(record);
     launch_delay_end(launch, cycle_to_ps(end_cycle, grid->launch.hardware->sm.hertz));
 }
 
+static void grid_destroyed(struct hooks *hooks, struct kernel_launch *launch)
+{
+    long_launch_destroy(launch->hook_data[hooks->index]);
+    launch->hook_data[hooks->index] = NULL;
+}
+
 /* After it: what it teaches */
+
+/* Completes the counters of a launch that was timed in part, now that the device has added those of the units. */
+static void finish_counters(struct kernel_record *record)
+{
+    struct counters *counters = &record->counters;
+    profile_scale_operations(counters,
+                             (double)counters->warp_instructions / (double)record->measured_warp_instructions);
+    counters_add(counters, record->sampled->untimed_counters);
+    counters_balance(counters);
+    uint64_t slots = record_cycles(record) * record->slots_per_cycle;
+    counters_fit_slots(counters, slots);
+    counters_fill_slots(counters, slots);
+}
 
 /* Makes a timed launch one of its group's samples. */
 static void add_sample(struct sampler *sampler, const struct kernel_launch *launch)
@@ -221,6 +281,7 @@ static void add_sample(struct sampler *sampler, const struct kernel_launch *laun
     /* New arguments may lead to parts of the same buffers that nothing has read yet. */
     if (!sample->group->samples.count && launch->record->counters.dram_reads)
         sample->is_warm = false;
+    sample->is_warm |= launch->record->measured_warp_instructions != 0;
     struct grouping *grouping = &need_history(sampler, launch->kernel)->grouping;
     struct scheduled_group *group = grouping_add_sample(grouping, &sampler->arena, &launch->shape, sample);
     schedule_note_sample(&sampler->schedule, &sampler->arena, group, sample);
@@ -240,7 +301,10 @@ static void learn_from(struct sampler *sampler, struct kernel_launch *launch)
 
 static void launch_concluded(struct hooks *hooks, struct kernel_launch *launch)
 {
-    if (launch->record->sampled && launch->record->completed)
+    struct kernel_record *record = launch->record;
+    if (record->measured_warp_instructions)
+        finish_counters(record);
+    if (record->sampled && record->completed)
         take_step(learn_from, sampler_of(hooks), launch);
 }
 
@@ -252,17 +316,20 @@ static void destroy(struct hooks *hooks)
     free(sampler);
 }
 
-bool sampler_attach(struct system *system, bool warms_all)
+bool sampler_attach(struct system *system, bool warms_all, struct engine *serial_engine)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return false;
     sampler->hooks = (struct hooks){.launch_ready = launch_ready,
                                     .grid_created = grid_created,
+                                    .grid_review = grid_review,
                                     .grid_ended = grid_ended,
+                                    .grid_destroyed = grid_destroyed,
                                     .launch_concluded = launch_concluded,
                                     .destroy = destroy};
     sampler->warms_all = warms_all;
+    sampler->serial_engine = serial_engine;
     sampler->meter = demand_meter_create();
     system_add_hooks(system, &sampler->hooks);
     system->results.is_sampled = true;

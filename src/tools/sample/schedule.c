@@ -90,7 +90,7 @@ static bool is_urgent(const struct sample_schedule *schedule, const struct sched
 static bool wants_warming(const struct sample_schedule *schedule, const struct scheduled_group *group)
 {
     bool is_over = schedule->launches - group->latest > MAX(2 * group->longest_gap, LEAST_ABSENCE);
-    return !is_over && (group->credit >= OVERDUE_CREDIT || is_urgent(schedule, group));
+    return !is_over && !group->group.is_long && (group->credit >= OVERDUE_CREDIT || is_urgent(schedule, group));
 }
 
 /* Lists a group among those for which launches warm the L2, if it wants that and the run can afford it. */
@@ -142,7 +142,7 @@ static void join_group(const struct sample_schedule *schedule, struct scheduled_
     group->launches++;
     group->credit += sampling_rate(schedule, group);
     launch->group = &group->group;
-    launch->is_warm |= group->warmed_launches >= WARMING_PATIENCE;
+    launch->is_warm |= group->warmed_launches >= WARMING_PATIENCE || group->group.is_long;
 }
 
 /* Decides whether a group's latest launch is to be a sample. */
@@ -193,8 +193,13 @@ void schedule_count_launch(struct sample_schedule *schedule, const struct kernel
 {
     uint64_t instructions = record->counters.warp_instructions;
     schedule->instructions += instructions;
-    if (record->is_timed)
+    if (record->measured_warp_instructions) {
+        schedule->timed_instructions += record->measured_warp_instructions;
+        schedule->last_unseen = MAX(schedule->last_unseen, record->sampled->number);
+        schedule->has_projected = true;
+    } else if (record->is_timed) {
         schedule->timed_instructions += instructions;
+    }
     if (has_warmed)
         schedule->warmed_instructions += instructions;
     schedule->cycles += (double)record_cycles(record);
@@ -240,7 +245,7 @@ void schedule_note_result(const struct kernel_record *record)
     struct scheduled_group *group = CONTAINER_OF(record->sampled->group, struct scheduled_group, group);
     group->all_cycles += (double)record_cycles(record);
     /* Uncertainty that comes of having no warm sample yet says nothing of how many more are needed. */
-    if (!record_is_projected(record) || !group->group.warm_samples)
+    if (record->is_timed || !record_is_projected(record) || !group->group.warm_samples)
         return;
     struct projection projection = record_projection(record);
     group->recent_cycles += projection.cycles;

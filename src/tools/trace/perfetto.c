@@ -317,6 +317,8 @@ static struct thread need_stream_thread(struct perfetto *self, const struct kern
 
 static const char *mode_name(const struct kernel_record *record)
 {
+    if (record->measured_warp_instructions)
+        return "partly projected";
     if (record->is_timed)
         return "timing";
     if (record->sampled)

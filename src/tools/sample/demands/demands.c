@@ -1,5 +1,5 @@
 /* Estimates the demands of a whole launch from what the meter has counted of its watched warps. */
-#include "tools/sample/demand_meter.h"
+#include "tools/sample/demands/demand_meter.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@
 /* What the watched warps show of the whole launch. */
 struct estimate {
     struct warp_counts sum; /* over the watched warps */
-    uint64_t most_passes;   /* of any one of them */
+    uint64_t most_passes;   /* of any one of them, if they stand for a whole launch; else 0 */
     double stride;          /* the warps that each stands for */
     double sms;             /* that the launch uses */
     double resident_warps;  /* that run at once */
@@ -20,6 +20,7 @@ struct estimate {
 static void add_warp(struct estimate *estimate, const struct warp_counts *counts)
 {
     struct warp_counts *sum = &estimate->sum;
+    sum->operations += counts->operations;
     sum->unit_cycles += counts->unit_cycles;
     sum->chain_cycles += counts->chain_cycles;
     sum->passes += counts->passes;
@@ -44,12 +45,16 @@ static double count_distinct_lines(const struct launch_counts *counts)
 static struct estimate estimate_launch(const struct demand_meter *meter, const struct grid *grid)
 {
     uint64_t sms = grid->launch.hardware->sm.count;
-    uint64_t resident_ctas = MIN(grid->cta_count, MAX(grid->footprint.ctas_per_sm, 1) * sms);
+    /* A range shares the GPU with the rest of its launch, however short it is. */
+    uint64_t ctas = extent_volume(grid->launch.grid);
+    uint64_t resident_ctas = MIN(ctas, MAX(grid->footprint.ctas_per_sm, 1) * sms);
     struct estimate estimate = {.stride = (double)bit_at(meter->stride_bits),
-                                .sms = (double)MIN(grid->cta_count, sms),
+                                .sms = (double)MIN(ctas, sms),
                                 .resident_warps = (double)(resident_ctas * grid->launch.warps_per_cta)};
     for (uint64_t i = 0; i < meter->watched_count; i++)
         add_warp(&estimate, &meter->warps[i].counts);
+    if (!meter->is_whole)
+        estimate.most_passes = 0;
     if (estimate.sum.lines) {
         estimate.distinct_lines = count_distinct_lines(&meter->counts);
         estimate.reuse = fmax(1 - estimate.distinct_lines / (double)estimate.sum.lines, 0);
@@ -93,6 +98,16 @@ static double hot_spot_cycles(const struct demand_meter *meter, const struct est
     return estimate->stride * (hottest + all / (double)meter->launch->hardware->l2.slices);
 }
 
+/* The share of the watched warps' new lines that the L2 lacks. A range's are all taken to be cold, and to cost less the
+ * more of them share a region. That tells a table that fits the L2 from one that does not, with few warps watched. */
+static double cold_share_of(const struct demand_meter *meter, const struct estimate *estimate)
+{
+    double regions = meter->counts.regions;
+    if (meter->is_whole)
+        return meter->counts.cold_regions / fmax(regions, 1);
+    return (1 + fmin(regions / fmax(estimate->distinct_lines, 1), 1)) / 2;
+}
+
 /* Sets the demands on the L2 and on DRAM, in cycles of the SM clock. */
 static void set_memory_demands(const struct demand_meter *meter, const struct estimate *estimate, float cycles[DEMANDS])
 {
@@ -111,24 +126,42 @@ static void set_memory_demands(const struct demand_meter *meter, const struct es
     cycles[DEMAND_L2_WAITS] = (float)(waits * l2_cycle * (double)l2->latency_cycles);
     cycles[DEMAND_HOT_SPOT] = (float)(l2_cycle * hot_spot_cycles(meter, estimate));
 
-    double cold_share = (double)meter->counts.cold_regions / fmax(meter->counts.regions, 1);
+    double cold_share = cold_share_of(meter, estimate);
     double dram_latency = (double)(dram->latency_cycles + dram->timing.rcd + dram->timing.cl);
     double transfer = (1 - estimate->reuse) * bytes / (double)(dram->channels * dram->width_bytes);
     cycles[DEMAND_DRAM] = (float)(cold_share * dram_cycle * fmax(transfer, waits * dram_latency));
 }
 
-struct launch_demands demand_meter_finish(struct demand_meter *meter, const struct grid *grid)
+struct launch_demands demands_combine(struct launch_demands total, const struct launch_demands *part, float factor)
 {
-    if (meter->launch != &grid->launch)
-        return (struct launch_demands){.are_known = false};
+    for (enum demand demand = 0; demand < DEMANDS; demand++)
+        total.cycles[demand] = fmaxf(total.cycles[demand] + factor * part->cycles[demand], 0);
+    total.operations = fmaxf(total.operations + factor * part->operations, 0);
+    total.written_sectors = fmaxf(total.written_sectors + factor * part->written_sectors, 0);
+    return total;
+}
+
+struct launch_demands demand_meter_read(const struct demand_meter *meter, const struct grid *grid)
+{
     struct estimate estimate = estimate_launch(meter, grid);
-    struct launch_demands demands = {.are_known = true};
+    struct launch_demands demands = {.are_known = true,
+                                     .operations = (float)(estimate.stride * (double)estimate.sum.operations),
+                                     .written_sectors =
+                                         (float)(estimate.stride * (double)estimate.sum.written_sectors)};
     set_sm_demands(&grid->launch, &estimate, demands.cycles);
     set_memory_demands(meter, &estimate, demands.cycles);
 
     /* The warps that were not watched have lines of their own, unless the watched ones share theirs. */
     double lines = estimate.distinct_lines * (1 + (estimate.stride - 1) * (1 - estimate.reuse));
     demands.working_set_kib = (uint32_t)fmin(lines * LINE_BYTES / KIB, meter->l2_kib + 1);
+    return demands;
+}
+
+struct launch_demands demand_meter_finish(struct demand_meter *meter, const struct grid *grid)
+{
+    if (meter->launch != &grid->launch)
+        return (struct launch_demands){.are_known = false};
+    struct launch_demands demands = demand_meter_read(meter, grid);
     demand_meter_note_launch(meter, &demands);
     meter->launch = NULL;
     return demands;

@@ -1,5 +1,5 @@
 /* Counts what the watched warps of a launch do, step by step. */
-#include "tools/sample/demand_meter.h"
+#include "tools/sample/demands/demand_meter.h"
 
 #include "exec/ops/accesses.h"
 #include "exec/ops/memory/bulk.h"
@@ -8,6 +8,9 @@
 
 /* A watched warp runs in the interpreter, so only one of each few neighbours is watched. */
 enum { DATA_DEPENDENT_STRIDE = 8, DATA_INDEPENDENT_STRIDE = 32, LEAST_WATCHED_WARPS = 4 };
+
+/* Only a long launch is watched by ranges, and there the interpreter's share of the time matters more. */
+enum { RANGE_DATA_DEPENDENT_STRIDE = 16, RANGE_DATA_INDEPENDENT_STRIDE = 128, RANGE_LEAST_WATCHED_WARPS = 24 };
 
 enum { BANK_BYTES = 4, MOST_BANKS = 128 };
 
@@ -258,10 +261,28 @@ static unsigned count_constant_passes(const struct warp *warp)
     return count_distinct_addresses(&rounds[0], warp_next_lanes(warp), NEVER);
 }
 
-/* A warp's number in its grid. */
-static uint64_t warp_number(const struct warp *warp)
+/* A CTA's place in the order in which its grid's CTAs start: cluster by cluster, in x, y, z order. */
+static uint64_t starting_place(const struct cta *cta)
 {
-    return warp->cta->index_in_grid * warp->cta->launch->warps_per_cta + warp->index;
+    const struct launch *launch = cta->launch;
+    if (launch->cluster_ctas == 1)
+        return cta->index_in_grid;
+    struct extent size = launch->cluster;
+    uint64_t plane = cta->position.z / size.z;
+    uint64_t row = plane * (launch->grid.y / size.y) + cta->position.y / size.y;
+    uint64_t cluster = row * (launch->grid.x / size.x) + cta->position.x / size.x;
+    return cluster * launch->cluster_ctas + cta->rank;
+}
+
+static bool is_in_range(const struct demand_meter *meter, const struct cta *cta)
+{
+    return cta->launch == meter->launch && starting_place(cta) - meter->first_cta < meter->ctas;
+}
+
+/* A warp's number in the meter's range. */
+static uint64_t warp_number(const struct demand_meter *meter, const struct warp *warp)
+{
+    return (starting_place(warp->cta) - meter->first_cta) * warp->cta->launch->warps_per_cta + warp->index;
 }
 
 /* The watched warp's place among its neighbours varies, so that it does not keep step with the roles of a CTA's warps.
@@ -269,9 +290,9 @@ static uint64_t warp_number(const struct warp *warp)
 static bool watches_warp(const struct observer *observer, const struct warp *warp)
 {
     const struct demand_meter *meter = CONTAINER_OF(observer, struct demand_meter, observer);
-    uint64_t number = warp_number(warp);
+    uint64_t number = warp_number(meter, warp);
     uint64_t chosen = scramble(number >> meter->stride_bits);
-    return ((number ^ chosen) & low_bits(meter->stride_bits)) == 0 && warp->cta->launch == meter->launch;
+    return ((number ^ chosen) & low_bits(meter->stride_bits)) == 0 && is_in_range(meter, warp->cta);
 }
 
 static void on_step(struct observer *observer, const struct warp *warp, uint64_t cycle)
@@ -281,7 +302,8 @@ static void on_step(struct observer *observer, const struct warp *warp, uint64_t
     const struct op *op = warp->next;
     if (op->is_folded || !watches_warp(observer, warp))
         return;
-    struct watched_warp *watched = &meter->warps[warp_number(warp) >> meter->stride_bits];
+    struct watched_warp *watched = &meter->warps[warp_number(meter, warp) >> meter->stride_bits];
+    watched->counts.operations++;
     watched->counts.unit_cycles += (uint64_t)op->cost.beats * meter->beat_cycles[op->cost.pipe];
     watched->counts.chain_cycles += (uint64_t)op->cost.chain * meter->latency_cycles[op->cost.pipe];
     if (op->timing == TIMING_CONSTANT_LOAD)
@@ -324,29 +346,62 @@ static void take_hardware(struct demand_meter *meter, const struct hardware *har
 }
 
 /* The logarithm of the stride that is nearest to the wanted one, and watches neither too few warps nor too many. */
-static unsigned stride_bits_for(uint64_t warps, uint64_t wanted_stride)
+static unsigned stride_bits_for(uint64_t warps, uint64_t wanted_stride, uint64_t least_warps)
 {
     unsigned bits = 0;
-    while (bit_at(bits) < wanted_stride && warps >> (bits + 1) >= LEAST_WATCHED_WARPS)
+    while (bit_at(bits) < wanted_stride && warps >> (bits + 1) >= least_warps)
         bits++;
     while (ceil_div(warps, bit_at(bits)) > MOST_WATCHED_WARPS)
         bits++;
     return bits;
 }
 
-void demand_meter_watch(struct demand_meter *meter, struct grid *grid, bool depends_on_data)
+void demand_meter_attach(struct demand_meter *meter, struct grid *grid)
 {
-    uint64_t warps = grid->cta_count * grid->launch.warps_per_cta;
     take_hardware(meter, grid->launch.hardware);
+    meter->observer.next = grid->observers;
+    grid->observers = &meter->observer;
+}
+
+/* Starts the counts afresh, for the range that has been set. */
+static void begin_watch(struct demand_meter *meter, const struct grid *grid, uint64_t wanted_stride)
+{
+    uint64_t warps = meter->ctas * grid->launch.warps_per_cta;
     meter->launch = &grid->launch;
-    meter->stride_bits = stride_bits_for(warps, depends_on_data ? DATA_DEPENDENT_STRIDE : DATA_INDEPENDENT_STRIDE);
+    meter->stride_bits =
+        stride_bits_for(warps, wanted_stride, meter->is_whole ? LEAST_WATCHED_WARPS : RANGE_LEAST_WATCHED_WARPS);
     meter->watched_count = ceil_div(warps, bit_at(meter->stride_bits));
     /* No region's stamp may look as if this launch had set it. */
     meter->clock_kib++;
     memset(meter->warps, 0, meter->watched_count * sizeof *meter->warps);
     memset(&meter->counts, 0, sizeof meter->counts);
-    meter->observer.next = grid->observers;
-    grid->observers = &meter->observer;
+}
+
+void demand_meter_watch(struct demand_meter *meter, const struct grid *grid, bool depends_on_data)
+{
+    meter->first_cta = 0;
+    meter->ctas = extent_volume(grid->launch.grid);
+    meter->is_whole = true;
+    begin_watch(meter, grid, depends_on_data ? DATA_DEPENDENT_STRIDE : DATA_INDEPENDENT_STRIDE);
+}
+
+void demand_meter_watch_range(struct demand_meter *meter, const struct grid *grid, uint64_t first_cta, uint64_t ctas,
+                              bool depends_on_data)
+{
+    meter->first_cta = first_cta;
+    meter->ctas = ctas;
+    meter->is_whole = false;
+    begin_watch(meter, grid, depends_on_data ? RANGE_DATA_DEPENDENT_STRIDE : RANGE_DATA_INDEPENDENT_STRIDE);
+}
+
+bool demand_meter_is_complete(const struct demand_meter *meter, const struct grid *grid)
+{
+    if (grid->ctas_started < meter->first_cta + meter->ctas)
+        return false;
+    for (const struct cta *cta = grid->all_ctas; cta; cta = cta->sibling)
+        if (cta->live_warps && is_in_range(meter, cta))
+            return false;
+    return true;
 }
 
 void demand_meter_note_launch(struct demand_meter *meter, const struct launch_demands *demands)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "device/engine/observer.h"
-#include "tools/sample/demands.h"
+#include "tools/sample/demands/demands.h"
 
 #include <stdatomic.h>
 
@@ -18,6 +18,7 @@ enum {
 
 /* What has been counted of one warp, or of several together. */
 struct warp_counts {
+    uint64_t operations;
     uint64_t unit_cycles, chain_cycles, passes; /* see enum demand */
     uint64_t lines;                             /* that were not among the warp's recent ones */
     uint64_t read_sectors;                      /* of those lines */
@@ -47,7 +48,9 @@ struct demand_meter {
 
     /* The launch that is watched. */
     const struct launch *launch;
-    unsigned stride_bits; /* one warp is watched among each 2 to this power */
+    uint64_t first_cta, ctas; /* the range of it, in the order of starting */
+    bool is_whole;            /* that range is the launch */
+    unsigned stride_bits;     /* one warp is watched among each 2 to this power */
     uint64_t watched_count;
     struct watched_warp warps[MOST_WATCHED_WARPS];
     struct launch_counts counts;
