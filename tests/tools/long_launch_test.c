@@ -253,6 +253,13 @@ TEST(long_launch, is_timed_whole_if_it_is_one_wave_or_short_or_waits_or_reads_th
     check_is_timed_whole(&clock);
 }
 
+TEST(long_launch, is_timed_whole_under_the_checker)
+{
+    struct job job = plain_job(1000, "40");
+    CHECK_EQ(run_job(&job, SAMPLED()).totals.partly_timed_kernels, 1);
+    CHECK_EQ(run_job(&job, SAMPLED(.checks = true)).totals.partly_timed_kernels, 0);
+}
+
 /* Every CTA waits for the next, which hardware always has room for. Some of the waits cross the end of a segment. */
 TEST(long_launch, lets_ctas_wait_for_later_ones_with_atomics)
 {

@@ -2,7 +2,6 @@
 #include "tools/sample/sampling.h"
 
 #include "base/clocked/clock.h"
-#include "device/engine/observer.h"
 #include "device/queues/children.h"
 #include "device/work/launch.h"
 #include "tools/sample/inside/long_launch.h"
@@ -170,9 +169,8 @@ static void start_metering(struct sampler *sampler, struct sampled_launch *sampl
 static bool start_sampling_inside(const struct sampler *sampler, struct kernel_launch *launch)
 {
     const struct kernel_history *history = launch->kernel->hook_data[sampler->hooks.index];
-    /* What follows every step, or warms the L2 with each, would take most of the time anyway. */
-    bool is_followed = sampler->warms_all || grid_is_observed(launch->grid);
-    if (is_followed || history->waits_by_spinning || !grid_has_several_waves(launch->grid))
+    /* Warming the L2 with every untimed step would take most of the time anyway. */
+    if (sampler->warms_all || history->waits_by_spinning || !grid_has_several_waves(launch->grid))
         return true;
     struct engine *functional = launch->context->device->default_engine;
     struct long_launch *inside = long_launch_create(

@@ -2,6 +2,7 @@
 
 #include "base/clocked/clock.h"
 #include "device/core/context.h"
+#include "device/engine/observer.h"
 #include "device/queues/stream.h"
 
 #include <math.h>
@@ -286,6 +287,11 @@ static bool keep_sample(struct long_launch *self, const struct steady_span *stea
 
 static void review_window(struct long_launch *self)
 {
+    /* An observer of every step may keep state in the grid's CTAs, which do not outlast a move. */
+    if (grid_is_observed(self->grid)) {
+        self->grid->review_ps = NEVER;
+        return;
+    }
     schedule_review(self, now_cycle(self));
     struct steady_span steady = read_window(self);
     bool is_of_whole_ctas = self->window.laps != 0;
