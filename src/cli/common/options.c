@@ -125,7 +125,8 @@ static error_t parse_run_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option run_option_rows[] = {
-    {"sample", OPTION_SAMPLE, NULL, 0, "time a few of each kind of launch, and project the rest with an error"},
+    {"sample", OPTION_SAMPLE, NULL, 0,
+     "time a few launches and parts of long ones, and project the rest with an error"},
     {"check", OPTION_CHECK, NULL, 0,
      "report memory errors and races, and fail if there are any; functional by default"},
     {"capture", OPTION_CAPTURE, "WHAT", 0,

@@ -101,7 +101,7 @@ function listing(kernel) {
       source.length > 0 &&
         !source.some(line => line.text) &&
         ' The source’s text was not kept, or could not be read when the run ended.',
-      kernel.work.isProjected && ' Only the launches that were timed are counted here.',
+      kernel.work.isProjected && ' Only what was timed is counted here.',
     ),
   ];
 }

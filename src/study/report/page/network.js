@@ -191,6 +191,6 @@ function networkSection(run) {
       ],
     ),
     network.routers === 1 || /butterfly|fat-tree/.test(run.text('noc.topology')) ? stack(sides) : panels(sides),
-    run.stats.sampled && note('Only the launches that were timed are counted here.'),
+    run.stats.sampled && note('Only what was timed is counted here.'),
   );
 }

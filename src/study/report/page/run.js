@@ -35,7 +35,7 @@ function runNotices(run) {
       ),
     total.isProjected &&
       notice(
-        `This run was sampled: ${count(total.of('projected_kernels'))} of its ${count(total.of('kernels'))} launches are projected, and so is each figure marked ≈. `,
+        `This run was sampled: ${count(total.of('projected_kernels'))} of its ${count(total.of('kernels'))} launches are projected in whole or in part, and so is each figure marked ≈. `,
         `A full run’s cycles may lie ${percent(total.of('cycles_error') / total.cycles)} either way.`,
       ),
     total.isTimed &&
