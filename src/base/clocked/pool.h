@@ -59,38 +59,40 @@ static inline void pool_return(struct pool *pool, void *object)
     pool->left++;
 }
 
-/* The memory from which several quotas take the objects that they have never needed before. */
-struct quota_reserve {
-    STARTS_HOST_LINE char *fresh;
+/* A stock is a pool that several owners share, each within its quota. What one returns, another soon takes, while it is
+ * still in the host's cache. While the owners run on several host threads, each thread has a branch of the stock, which
+ * keeps what is returned to it, and borrows from its parent only when it has nothing. */
+struct stock {
+    STARTS_HOST_LINE void *returned; /* a free list */
+    void *oldest;                    /* the end of that list, unless it is empty */
+    struct stock *parent;            /* null unless it is a branch */
+    char *fresh;                     /* the first object that has never been taken; a branch has none */
     size_t object_bytes;
+    bool is_locked; /* by a branch that is borrowing */
 };
 
-/* One owner's right to a number of objects. Owners share a reserve, so that the objects in use lie close together. Each
- * keeps those that it has returned, so that owners may run on different host threads. */
+/* Gives an object from a stock whose free list is empty. Only quota_take calls it. */
+void *stock_take_more(struct stock *stock);
+
+/* Gives a branch's objects back to its parent, once no other thread uses either. */
+void stock_close_branch(struct stock *branch);
+
+/* One owner's right to a number of objects, from a stock that has enough for all its owners. */
 struct quota {
-    struct quota_reserve *reserve;
-    void *returned; /* a free list */
+    struct stock *stock;
     uint32_t left, size;
 };
 
-/* Makes a reserve, and returns the quota that each of its owners starts with. */
-static inline struct quota quota_of_new_reserve(struct arena *arena, uint64_t owners, uint64_t each,
-                                                size_t object_bytes)
-{
-    struct quota_reserve *reserve = ARENA_NEW(arena, struct quota_reserve, 1);
-    *reserve =
-        (struct quota_reserve){.fresh = arena_array(arena, owners * each, object_bytes), .object_bytes = object_bytes};
-    return (struct quota){.reserve = reserve, .left = (uint32_t)each, .size = (uint32_t)each};
-}
+/* Makes a stock, and returns the quota that each of its owners starts with. */
+struct quota quota_of_new_stock(struct arena *arena, uint64_t owners, uint64_t each, size_t object_bytes);
 
 /* Gives the owner an object. The owner has seen that its quota has one left. */
 static inline void *quota_take(struct quota *quota)
 {
     INVARIANT(quota->left > 0);
     quota->left--;
-    if (quota->returned)
-        return free_list_take(&quota->returned);
-    return __atomic_fetch_add(&quota->reserve->fresh, quota->reserve->object_bytes, __ATOMIC_RELAXED);
+    struct stock *stock = quota->stock;
+    return stock->returned ? free_list_take(&stock->returned) : stock_take_more(stock);
 }
 
 /* Takes back an object that this owner took. */
@@ -98,7 +100,10 @@ static inline void quota_return(struct quota *quota, void *object)
 {
     INVARIANT(quota->left < quota->size);
     quota->left++;
-    free_list_add(&quota->returned, object);
+    struct stock *stock = quota->stock;
+    if (!stock->returned)
+        stock->oldest = object;
+    free_list_add(&stock->returned, object);
 }
 
 /* Whether the owner has returned all that it took. */

@@ -62,10 +62,10 @@ void l2_init(struct l2 *l2, struct arena *arena, struct clock_domain *domain, co
     uint64_t crossings_each = l2->map.partitions > 1 ? config->miss_queue : 1;
     uint64_t prefetches_each = policies->prefetcher->on_access ? config->miss_queue : 0;
     struct quota dram_requests =
-        quota_of_new_reserve(arena, config->slices, config->miss_queue, sizeof(struct memory_request));
-    struct quota crossings = quota_of_new_reserve(arena, config->slices, crossings_each, sizeof(struct memory_request));
+        quota_of_new_stock(arena, config->slices, config->miss_queue, sizeof(struct memory_request));
+    struct quota crossings = quota_of_new_stock(arena, config->slices, crossings_each, sizeof(struct memory_request));
     struct quota prefetches =
-        quota_of_new_reserve(arena, config->slices, prefetches_each, sizeof(struct memory_request));
+        quota_of_new_stock(arena, config->slices, prefetches_each, sizeof(struct memory_request));
     struct prefetch_plan prefetching = plan_prefetching(arena, config, policies->prefetcher);
     for (uint32_t index = 0; index < config->slices; index++) {
         struct l2_slice *slice = &l2->slices[index];

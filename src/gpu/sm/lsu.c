@@ -18,9 +18,9 @@ void lsu_init_all(struct sm_array *array, struct arena *arena)
     const struct sm_config *config = array->config;
     uint64_t each = config->lsu.queue + MERGES_PER_MISS * config->l1.miss_queue + lsu_most_lines_in_a_cycle(config);
     INVARIANT(each < UINT16_MAX); /* for an access's `lines_left` */
-    struct quota accesses = quota_of_new_reserve(arena, config->count, each, sizeof(struct warp_access));
-    struct quota lines = quota_of_new_reserve(arena, config->count, each, sizeof(struct queued_line));
-    struct quota jobs = quota_of_new_reserve(arena, config->count, each, sizeof(struct bulk_job));
+    struct quota accesses = quota_of_new_stock(arena, config->count, each, sizeof(struct warp_access));
+    struct quota lines = quota_of_new_stock(arena, config->count, each, sizeof(struct queued_line));
+    struct quota jobs = quota_of_new_stock(arena, config->count, each, sizeof(struct bulk_job));
     for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
         sm->lsu = (struct lsu){.accesses = accesses, .lines = lines};
         sm->bulk_jobs = jobs;

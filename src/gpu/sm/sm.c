@@ -34,13 +34,43 @@ void sms_tick_issue(const struct clock_domain *domain)
             issue_step(&sms[index], domain->cycle);
 }
 
-void sm_use_tally(struct sm *sm, unsigned tally)
+static void use_tally(struct sm *sm, unsigned tally)
 {
     sm->tally = (uint8_t)tally;
     for (uint64_t i = 0; i < sm->config->sub_cores; i++)
         sm->sub_cores[i].tally = (uint16_t)tally;
     if (sm->l1.cache.prefetch)
         sm->l1.cache.prefetch->tally = tally;
+}
+
+static void draw_on_branch(struct quota *quota, struct stock *branch)
+{
+    branch->parent = quota->stock;
+    quota->stock = branch;
+}
+
+void sm_join_branch(struct sm *sm, struct sm_branch *branch)
+{
+    use_tally(sm, branch->tally);
+    draw_on_branch(&sm->lsu.accesses, &branch->accesses);
+    draw_on_branch(&sm->lsu.lines, &branch->lines);
+    draw_on_branch(&sm->bulk_jobs, &branch->bulk_jobs);
+    draw_on_branch(&sm->l1.requests, &branch->requests);
+}
+
+static void draw_on_parent(struct quota *quota)
+{
+    stock_close_branch(quota->stock);
+    quota->stock = quota->stock->parent;
+}
+
+void sm_leave_branch(struct sm *sm)
+{
+    use_tally(sm, NO_TALLY);
+    draw_on_parent(&sm->lsu.accesses);
+    draw_on_parent(&sm->lsu.lines);
+    draw_on_parent(&sm->bulk_jobs);
+    draw_on_parent(&sm->l1.requests);
 }
 
 /* Stores and atomics take effect here, in the order of the SMs, so that no SM sees another's in the same cycle. */
@@ -138,7 +168,7 @@ void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_dom
     }
     lsu_init_all(array, arena);
     struct quota requests =
-        quota_of_new_reserve(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
+        quota_of_new_stock(arena, config->count, config->l1.miss_queue, sizeof(struct memory_request));
     /* These come last, and in the SMs' order, so that SMs that get no work take none of the host's pages. */
     for (struct sm *sm = array->all; sm < array->all + config->count; sm++) {
         l1_init(sm, arena, requests);

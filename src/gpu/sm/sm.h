@@ -201,8 +201,17 @@ void sm_rules(const struct hardware *hardware, struct findings *findings);
 void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_domain *domain,
                    const struct hardware *hardware, const struct sm_policies *policies);
 
-/* Between cycles: has an SM count in a tally, or in none. */
-void sm_use_tally(struct sm *sm, unsigned tally);
+/* What the SMs on one of several host threads use in place of what all SMs share. */
+struct sm_branch {
+    struct stock accesses, lines, bulk_jobs, requests; /* branches of the SMs' stocks (base/clocked/pool.h) */
+    unsigned tally;                                    /* in which they count (gpu/link/account.h) */
+};
+
+/* Between cycles: has an SM use a branch. */
+void sm_join_branch(struct sm *sm, struct sm_branch *branch);
+
+/* Between cycles: has an SM that uses a branch use what all SMs share again. */
+void sm_leave_branch(struct sm *sm);
 
 /* The ticks of a domain's due SMs can also be run in two parts, of which only the first uses the SMs' ports. This hints
  * to the host's cache what the first parts will read. */

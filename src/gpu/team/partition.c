@@ -120,7 +120,7 @@ static void publish_holds(const struct partition *partition)
 {
     const struct partition_roll *roll = partition->roll;
     for (size_t i = 0; i < roll->account_count; i++) {
-        struct tally *tally = &roll->accounts[i]->tallies[partition->tally];
+        struct tally *tally = &roll->accounts[i]->tallies[partition->branch.tally];
         if (tally->holds)
             __atomic_fetch_add(&roll->accounts[i]->grid->stores_in_flight, (uint64_t)tally->holds, __ATOMIC_RELAXED);
         tally->holds = 0;

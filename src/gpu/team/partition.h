@@ -61,11 +61,11 @@ struct partition {
     struct memory_request **replies, **requests;
     uint64_t *members; /* the set of its models */
     unsigned place;    /* in the roll */
-    unsigned tally;    /* in which its SMs count */
     bool is_leaders;   /* the leader's own thread runs it */
 
     /* These are for its own thread. */
     STARTS_HOST_LINE struct clock_domain clock;
+    struct sm_branch branch;
     struct port outlet;      /* stands for the network, to each SM in turn */
     struct clocked receiver; /* the outlet's reader */
     uint32_t round;          /* of its latest order */

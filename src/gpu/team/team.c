@@ -196,7 +196,7 @@ static void enrol(struct team *team, struct partition *partition)
 {
     struct partition_roll *roll = team->roll;
     partition->place = roll->count;
-    partition->tally = roll->count + 1;
+    partition->branch.tally = roll->count + 1;
     partition->busy_seconds = 0;
     memset(partition->members, 0, words_of(team) * sizeof *partition->members);
     roll->partitions[roll->count++] = partition;
@@ -246,7 +246,7 @@ static void lend_models(struct team *team, struct partition *partition)
     FOR_EACH_MEMBER(index, partition->members, words_of(team)) {
         struct sm *sm = &sms_of(team)->all[index];
         partition_adopt(partition, &sm->clocked);
-        sm_use_tally(sm, partition->tally);
+        sm_join_branch(sm, &partition->branch);
         border_detach(&team->border, sm, &partition->outlet);
     }
     if (partition == last_partition(team))
@@ -292,7 +292,7 @@ static void part(struct team *team)
     }
     for (struct sm *sm = sms->all; sm < sms->all + sms->config->count; sm++) {
         sm->clocked.domain = team->plan.sm_domain;
-        sm_use_tally(sm, NO_TALLY);
+        sm_leave_branch(sm);
         border_attach(&team->border, sm);
     }
     team->plan.dispatcher->clocked.domain = team->plan.sm_domain;
