@@ -22,7 +22,7 @@ ClockedModule::ClockedModule(const sc_core::sc_module_name &name, clocked *model
 
 void ClockedModule::tick()
 {
-    model->tick(model, model->domain->cycle);
+    clocked_tick(model);
 }
 
 void ClockedModule::guarded_tick()
@@ -86,7 +86,10 @@ void DomainDriver::begin_cycle()
 
 void DomainDriver::notify_modules(const uint64_t *due)
 {
-    if (reversed) {
+    if (domain->is_one_process && !reversed) {
+        FOR_EACH_MEMBER(i, due, domain->words)
+            clocked_tick(domain->models.items[i]);
+    } else if (reversed) {
         for (size_t i = modules.size(); i-- > 0;)
             if (bitset_has(due, i))
                 modules[i]->edge.notify();

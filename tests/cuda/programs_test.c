@@ -51,6 +51,20 @@ TEST(programs, launch_kernels_from_kernels)
     CHECK_CONTAINS(shell("heddle run --mode functional --threads 1 -- children").out, "PASS");
 }
 
+TEST(programs, print_and_launch_children_alike_on_any_number_of_host_threads)
+{
+    static const char *const programs[] = {"language", "children small"};
+    need_nvcc();
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        test_case("%s", programs[i]);
+        struct finished one = shell("heddle run --threads 1 --out one -- %s", programs[i]);
+        struct finished many = shell("HEDDLE_FORCE_THREADS=1 heddle run --threads 3 --out many -- %s", programs[i]);
+        CHECK_STATUS(many, 0);
+        CHECK_SAME_TEXT(many.out, one.out);
+        CHECK(json_equal(read_stats("many"), read_stats("one")));
+    }
+}
+
 TEST(programs, have_each_child_kernel_within_its_parent_in_the_results)
 {
     need_nvcc();

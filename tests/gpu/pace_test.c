@@ -24,7 +24,7 @@ TEST(pace, a_team_that_loses_costs_under_two_percent_and_comes_back_when_the_cor
     static const double slowdowns[] = {1.1, 3, 50};
     for (size_t i = 0; i < COUNT_OF(slowdowns); i++) {
         struct pace pace;
-        pace_init(&pace);
+        pace_init(&pace, 1);
         test_case("%g times slower", slowdowns[i]);
         CHECK_BETWEEN(run(&pace, 0.5), 0.5, 0.52);
         CHECK_BETWEEN(run(&pace, slowdowns[i]), 1, 1.02);
@@ -32,24 +32,44 @@ TEST(pace, a_team_that_loses_costs_under_two_percent_and_comes_back_when_the_cor
     }
 }
 
-TEST(pace, the_leader_takes_the_share_of_the_sms_that_evens_out_the_threads)
+/* Lets a team that gains gather some times, for work of which the memory system has a share. */
+static void settle(struct pace *pace, double memory_share)
+{
+    pace_note_alone(pace, STEP_TICKS, 1);
+    for (int round = 0; round < 15; round++) {
+        double share = pace->leader_share;
+        pace_note_team(pace, STEP_TICKS, 0.01);
+        pace_balance(pace, (struct team_load){.leader_seconds = memory_share + share * (1 - memory_share),
+                                              .workers_seconds = (1 - share) * (1 - memory_share),
+                                              .leader_share = share});
+    }
+}
+
+TEST(pace, a_team_takes_only_the_workers_that_help_and_its_leader_evens_out_the_work)
 {
     static const struct {
-        double memory_seconds, sm_seconds;
-        unsigned workers;
-        double share;
-    } cases[] = {{0, 8, 1, 0.5}, {2, 8, 1, 0.375}, {9, 8, 1, 0}, {1, 7, 3, 1.0 / 7}, {2, 8, 15, 0}};
+        double memory_share;
+        unsigned most_workers, workers;
+        double leader_share;
+    } cases[] = {{0, 1, 1, 0.5},         {0.2, 1, 1, 0.375},    {0.6, 1, 1, 0},
+                 {0.125, 3, 3, 1.0 / 7}, {0, 15, 15, 1.0 / 16}, {0.3, 15, 5, 0}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct pace pace;
-        pace_init(&pace);
-        for (int round = 0; round < 10; round++) {
-            double share = pace.leader_share;
-            pace_balance(&pace,
-                         (struct team_load){.leader_seconds = cases[i].memory_seconds + share * cases[i].sm_seconds,
-                                            .workers_seconds = (1 - share) * cases[i].sm_seconds,
-                                            .leader_share = share,
-                                            .workers = cases[i].workers});
-        }
-        CHECK_BETWEEN(pace.leader_share, cases[i].share - 0.01, cases[i].share + 0.01);
+        pace_init(&pace, cases[i].most_workers);
+        test_case("%g of the work in the memory system", cases[i].memory_share);
+        settle(&pace, cases[i].memory_share);
+        CHECK_EQ(pace.workers, cases[i].workers);
+        CHECK_BETWEEN(pace.leader_share, cases[i].leader_share - 0.01, cases[i].leader_share + 0.01);
     }
+}
+
+TEST(pace, a_large_team_that_loses_tries_again_with_half_its_workers)
+{
+    struct pace pace;
+    pace_init(&pace, 8);
+    settle(&pace, 0);
+    pace_note_team(&pace, 0, 0.1);
+    CHECK(!pace_wants_team(&pace));
+    settle(&pace, 0);
+    CHECK_EQ(pace.workers, 4);
 }

@@ -60,6 +60,13 @@ static void check_same_profiles(const struct kernel_profile *one, const struct k
     }
 }
 
+/* ThreadSanitizer leaves room for only a few contexts' addresses at a time. */
+static void close_early(struct rig *rig)
+{
+    simulator_destroy(rig->simulator);
+    rig->simulator = NULL;
+}
+
 /* Returns the outcome on one thread. */
 static struct outcome check_same_on_threads(const struct job *job, unsigned threads)
 {
@@ -78,6 +85,7 @@ static struct outcome check_same_on_threads(const struct job *job, unsigned thre
         CHECK(memcmp(&actual->counters, &expected->counters, sizeof(struct counters)) == 0);
     }
     check_same_profiles(one.rig->system->results.profiles.items[0], many.rig->system->results.profiles.items[0]);
+    close_early(many.rig);
     return one;
 }
 
@@ -105,6 +113,7 @@ TEST(team, on_random_hardware_racy_kernels_end_alike_on_any_number_of_threads)
                           .launches = 1 + (unsigned)(test_random() % MOST_LAUNCHES)};
         struct outcome outcome = check_same_on_threads(&job, 2 + round % 3);
         CHECK_OK(outcome.rig, outcome.status);
+        close_early(outcome.rig);
     }
 }
 

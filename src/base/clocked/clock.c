@@ -24,6 +24,7 @@ void clock_seal(struct clock_domain *domain, struct arena *arena)
     domain->wheel = ARENA_NEW(arena, uint64_t, CLOCK_WHEEL_CYCLES * domain->words);
     domain->due = arena_lines(arena, domain->words * sizeof(uint64_t));
     domain->committing = arena_lines(arena, domain->words * sizeof(uint64_t));
+    hint_pipeline_init(&domain->hints, arena, domain->models.count);
 }
 
 uint64_t cycle_to_ps(uint64_t cycle, uint64_t hertz)
@@ -63,8 +64,7 @@ const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
     bitset_remove(domain->wheel_used, domain->cycle % CLOCK_WHEEL_CYCLES);
     if (domain->deputy && domain->deputy->take_cycle(domain->deputy))
         return NULL;
-    if (domain->hint_host_cache)
-        domain->hint_host_cache(domain);
+    clock_start_hints(domain, domain->hint_host_cache);
     return domain->due;
 }
 

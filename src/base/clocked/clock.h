@@ -7,7 +7,7 @@
  * A cycle has three phases: the ticks, in any order; the commits, in the models' order; and the relays' commits. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/clocked/hints.h"
 
 /* The first member of a timing component's struct. */
 struct clocked {
@@ -45,6 +45,7 @@ struct clock_domain {
     bool in_cycle;                    /* from `clock_begin_cycle` until `clock_end_cycle` */
     LIST(struct clocked *) models;    /* those that tick */
     LIST(struct clocked *) relays;
+    bool is_one_process;         /* its models are parts of one component, which a driver may tick as a whole */
     uint64_t ticks;              /* of all its cycles so far */
     struct clock_deputy *deputy; /* or null */
 
@@ -54,8 +55,9 @@ struct clock_domain {
     /* Optional: hears of the end of each cycle. */
     void (*after_edge)(void *listener, const struct clock_domain *domain);
     void *listener;
-    /* Optional: gives the host's cache hints for the ticks of the models that are `due` (base/host/cache_hints.h). */
-    void (*hint_host_cache)(const struct clock_domain *domain);
+    /* Optional: gives the host's cache hints for the ticks of the models that are `due` (hints.h). */
+    hint_function *hint_host_cache;
+    struct hint_pipeline hints;
 
     size_t words;                                 /* in a set of models */
     uint64_t *wheel;                              /* for each coming cycle, the set of models that have asked for it */
@@ -111,6 +113,19 @@ uint64_t clock_cycle_after(struct clock_domain *domain, uint64_t now_ps);
 
 /* For the driver, after those ticks: runs the commits and the relays, and finds `next_cycle`. */
 void clock_end_cycle(struct clock_domain *domain);
+
+/* Starts to hint, with a function, for the models that are due. clock_begin_cycle does so with the domain's own. */
+static inline void clock_start_hints(struct clock_domain *domain, hint_function *function)
+{
+    hint_pipeline_start(&domain->hints, function, domain->models.items, domain->due, domain->words);
+}
+
+/* For the driver: ticks a model that is due. */
+static inline void clocked_tick(struct clocked *model)
+{
+    hint_pipeline_step(&model->domain->hints, model);
+    model->tick(model, model->domain->cycle);
+}
 
 /* Whether a model is a relay, and so has a commit but no tick. */
 static inline bool clocked_is_relay(const struct clocked *model)

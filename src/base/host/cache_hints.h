@@ -10,11 +10,12 @@ enum { HOST_CACHE_LINE_BYTES = 64 };
 /* For a struct, or its first member, whose layout is planned by the line. */
 #define STARTS_HOST_LINE __attribute__((aligned(HOST_CACHE_LINE_BYTES)))
 
-/* Hints one line. It asks for the second-level cache, as some hosts drop hints for the first when many come at once.
+/* Hints one line. It asks for the first-level cache, since a busy host ignores all hints for the second for long
+ * spells. A host also drops hints once a few dozen are under way, so they must be spread out among other work.
  * The empty statement keeps GCC from taking a function of nothing but hints for one with no effect. */
 ALWAYS_INLINE void host_prefetch(const void *address)
 {
-    __builtin_prefetch(address, 0, 1);
+    __builtin_prefetch(address);
     __asm__ volatile("");
 }
 
@@ -34,25 +35,3 @@ ALWAYS_INLINE void host_prefetch_bytes(const void *start, size_t bytes)
     for (size_t offset = 0; offset < bytes; offset += HOST_CACHE_LINE_BYTES)
         host_prefetch((const char *)start + offset);
 }
-
-enum { HINT_BATCH_ITEMS = 255 };
-
-/* Following one chain of pointers waits for a miss at each link. Following many, a link at a time, overlaps the misses.
- * A batch holds the places that such chains have reached; it forgets those for which it has no room. */
-struct hint_batch {
-    size_t count;
-    const void *items[HINT_BATCH_ITEMS + 1];
-};
-
-/* Hints an object's first line, and notes the object for the next pass. Null is left out. */
-ALWAYS_INLINE void hint_batch_add(struct hint_batch *batch, const void *object)
-{
-    host_prefetch(object ? object : batch);
-    batch->items[batch->count] = object;
-    batch->count += (object != NULL) & (batch->count < HINT_BATCH_ITEMS);
-}
-
-/* Visits the objects of a batch, those that are added on the way included. */
-#define FOR_EACH_IN_BATCH(type, item, batch)                                     \
-    for (size_t item##_index = 0; item##_index < (batch)->count; item##_index++) \
-        for (const type *item = (batch)->items[item##_index]; item; item = NULL)

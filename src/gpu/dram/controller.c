@@ -58,6 +58,12 @@ static struct dram_candidate candidate_of(const struct dram_bank *bank, const st
                                    .row_is_open = bank->is_open && bank->open_row == request->dram.row};
 }
 
+static struct dram_candidate chosen_candidate(const struct dram_bank *bank)
+{
+    return (struct dram_candidate){.request = bank->chosen,
+                                   .row_is_open = bank->is_open && bank->open_row == bank->chosen_row};
+}
+
 static bool goes_before(const struct dram_controller *controller, struct dram_candidate a, struct dram_candidate b)
 {
     return controller->scheduling.scheduler->goes_before(&controller->scheduling, a, b);
@@ -66,8 +72,11 @@ static bool goes_before(const struct dram_controller *controller, struct dram_ca
 /* Makes a request its bank's chosen one, if the scheduler prefers it. */
 static void consider(const struct dram_controller *controller, struct dram_bank *bank, struct memory_request *request)
 {
-    if (!bank->chosen || goes_before(controller, candidate_of(bank, request), candidate_of(bank, bank->chosen)))
-        bank->chosen = request;
+    if (bank->chosen && !goes_before(controller, candidate_of(bank, request), chosen_candidate(bank)))
+        return;
+    bank->chosen = request;
+    bank->chosen_row = request->dram.row;
+    bank->chosen_is_write = is_write(request);
 }
 
 /* Finds a bank's next request, after its chosen one has left. */
@@ -77,7 +86,7 @@ static void choose_again(struct dram_controller *controller, struct dram_bank *b
     bank->chosen = NULL;
     for (struct memory_request *request = bank->waiting.first; request; request = request_next(request)) {
         consider(controller, bank, request);
-        if (scheduler->is_unbeatable && scheduler->is_unbeatable(candidate_of(bank, bank->chosen), bank->is_open))
+        if (scheduler->is_unbeatable && scheduler->is_unbeatable(chosen_candidate(bank), bank->is_open))
             break;
     }
     if (!bank->chosen)
@@ -223,6 +232,8 @@ static void read_or_write(struct dram_controller *controller, struct dram_bank *
     request->dram.unsent_sectors &= (uint8_t)~sectors;
     if (!request->dram.unsent_sectors)
         finish_request(controller, bank, cycle + burst);
+    else
+        hint_request(request_next(request));
 }
 
 static void activate(struct dram_controller *controller, struct dram_bank *bank, uint64_t cycle)
@@ -230,7 +241,7 @@ static void activate(struct dram_controller *controller, struct dram_bank *bank,
     const struct dram_config *config = controller->config;
     bank->chosen->dram.opened_row = true;
     bank->is_open = true;
-    bank->open_row = bank->chosen->dram.row;
+    bank->open_row = bank->chosen_row;
     bank->next_access = cycle + config->timing.rcd;
     bank->next_precharge = cycle + config->timing.ras;
     bank->group->next_activate = cycle + config->timing.rrd_l;
@@ -258,9 +269,9 @@ static uint64_t earliest_command(const struct dram_controller *controller, const
     const struct dram_limits *group = bank->group;
     if (!bank->is_open)
         return MAX(bank->next_activate, MAX(channel->next_activate, group->next_activate));
-    if (bank->open_row != bank->chosen->dram.row)
+    if (bank->open_row != bank->chosen_row)
         return bank->next_precharge;
-    if (is_write(bank->chosen))
+    if (bank->chosen_is_write)
         return MAX(bank->next_access, MAX(channel->next_write, group->next_write));
     return MAX(bank->next_access, MAX(channel->next_read, group->next_read));
 }
@@ -270,7 +281,7 @@ static void issue_command(struct dram_controller *controller, struct dram_bank *
     INVARIANT(earliest_command(controller, bank) <= cycle);
     if (!bank->is_open)
         activate(controller, bank, cycle);
-    else if (bank->open_row != bank->chosen->dram.row)
+    else if (bank->open_row != bank->chosen_row)
         precharge(controller, bank, cycle, bank->chosen);
     else
         read_or_write(controller, bank, cycle);
@@ -288,10 +299,10 @@ static uint64_t issue_commands(struct dram_controller *controller, uint64_t cycl
         next = MIN(next, earliest);
         if (earliest > cycle)
             continue;
-        struct dram_candidate candidate = candidate_of(bank, bank->chosen);
+        struct dram_candidate candidate = chosen_candidate(bank);
         unsigned bus = controller->config->has_row_bus && !candidate.row_is_open ? ROW_BUS : MAIN_BUS;
         const struct dram_bank *rival = winners[bus];
-        if (!rival || goes_before(controller, candidate, candidate_of(rival, rival->chosen)))
+        if (!rival || goes_before(controller, candidate, chosen_candidate(rival)))
             winners[bus] = bank;
     }
     for (unsigned bus = 0; bus < BUSES; bus++)
@@ -388,10 +399,32 @@ void dram_controller_init(struct dram_controller *controller, struct arena *aren
     delay_line_init(&controller->returning, arena, 1, delay, delay + 2);
 }
 
-void dram_hint_host_cache(const struct clock_domain *domain)
+/* Hints to the host's cache */
+
+static void hint_queues(const struct dram_controller *controller)
 {
-    struct hint_batch controllers;
-    hint_due_models(domain, sizeof(struct dram_controller), &controllers);
-    FOR_EACH_IN_BATCH(struct dram_controller, controller, &controllers)
-        hint_ready_requests(&controller->returning, domain->cycle);
+    hint_ready_entries(&controller->returning, controller->clocked.domain->cycle);
+    hint_request(controller->requests.first);
+    FOR_EACH_BIT(bank, controller->busy_banks) {
+        host_prefetch(&controller->banks[bank]);
+        host_prefetch(&controller->banks[bank].next_precharge);
+    }
+}
+
+static void hint_requests(const struct dram_controller *controller)
+{
+    hint_ready_requests(&controller->returning, controller->clocked.domain->cycle);
+    const struct memory_request *arrival = (const struct memory_request *)controller->requests.first;
+    if (arrival)
+        host_prefetch(&controller->banks[arrival->dram.bank]);
+}
+
+void dram_hint_host_cache(struct upcoming *next)
+{
+    if (next[5].model)
+        host_prefetch_bytes(next[5].model, sizeof(struct dram_controller));
+    if (next[4].model)
+        hint_queues((const struct dram_controller *)next[4].model);
+    if (next[2].model)
+        hint_requests((const struct dram_controller *)next[2].model);
 }

@@ -24,6 +24,9 @@ struct dram_bank {
     struct dram_limits *group;
     struct request_queue waiting;
     struct memory_request *chosen; /* by the scheduler, among those waiting */
+    /* Copies of that request's fields, as every tick looks at every busy bank. */
+    uint64_t chosen_row;
+    bool chosen_is_write;
     bool is_open;
     uint64_t open_row;
     uint64_t next_activate, next_access, next_precharge; /* the earliest cycles */
@@ -76,5 +79,5 @@ void dram_count_wait(const struct dram_controller *controller, const struct memo
 /* The cycles for which some sectors hold a channel. */
 uint64_t dram_burst_cycles(const struct dram_config *config, unsigned sectors);
 
-/* Hints to the host's cache what the controllers that are due in a cycle will read. It changes no result. */
-void dram_hint_host_cache(const struct clock_domain *domain);
+/* Hints to the host's cache what the controllers that are about to tick will read. It changes no result. */
+hint_function dram_hint_host_cache;

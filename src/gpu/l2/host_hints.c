@@ -1,7 +1,11 @@
-/* Hints to the host's cache (base/host/cache_hints.h), for the slices' ticks of one cycle. Nothing here changes a
- * result. */
+/* Hints to the host's cache (base/clocked/hints.h), for the slices' ticks. Nothing here changes a result. */
 #include "gpu/link/host_hints.h"
 #include "gpu/l2/l2.h"
+
+static const struct l2_slice *slice_of(const struct upcoming *upcoming)
+{
+    return (const struct l2_slice *)upcoming->model;
+}
 
 /* The oldest request in a port, whether its reader can see it yet or not. */
 static const struct memory_request *first_in(const struct port *port)
@@ -9,49 +13,65 @@ static const struct memory_request *first_in(const struct port *port)
     return (const struct memory_request *)port->first;
 }
 
-/* Hints the tags for the reads and invalidations in one of a slice's ports, and notes the reads as fills. */
-static void hint_arrivals(const struct l2_slice *slice, const struct port *port, struct hint_batch *fills)
+static bool may_serve(const struct l2_slice *slice)
+{
+    return slice->tags_free_cycle <= slice->clocked.domain->cycle;
+}
+
+static void hint_queues(const struct l2_slice *slice)
+{
+    uint64_t cycle = slice->clocked.domain->cycle;
+    hint_ready_entries(&slice->pipeline, cycle);
+    hint_ready_entries(&slice->slice_pipeline, cycle);
+    if (may_serve(slice)) {
+        hint_request(slice->from_network.first);
+        hint_request(slice->from_slices.first);
+    }
+}
+
+/* Hints the tags for the reads and invalidations in one of a slice's ports, and notes the reads, which are fills. */
+static void hint_arrivals(struct upcoming *upcoming, const struct port *port)
 {
     for (const struct memory_request *request = first_in(port); request; request = request_next(request)) {
         if (request->access.kind != REQUEST_WRITE)
-            cache_host_prefetch(&slice->cache, request->access.line);
+            cache_host_prefetch(&slice_of(upcoming)->cache, request->access.line);
         if (request->access.kind == REQUEST_READ)
-            hint_batch_add(fills, request);
+            upcoming_note(upcoming, request);
     }
 }
 
-static void hint_waiter(const struct miss_waiter *waiter, struct hint_batch *waiters)
+static void hint_tags(struct upcoming *upcoming)
 {
-    if (!waiter)
-        return;
-    hint_batch_add(waiters, waiter);
-    host_prefetch(&CONTAINER_OF(waiter, struct memory_request, waiter)->is_from_slice);
+    const struct l2_slice *slice = slice_of(upcoming);
+    uint64_t cycle = slice->clocked.domain->cycle;
+    hint_ready_requests(&slice->pipeline, cycle);
+    hint_ready_requests(&slice->slice_pipeline, cycle);
+    const struct memory_request *served = first_in(&slice->from_slices) ?: first_in(&slice->from_network);
+    if (served && may_serve(slice))
+        cache_host_prefetch(&slice->cache, served->access.line);
+    hint_arrivals(upcoming, &slice->invalidations);
+    hint_arrivals(upcoming, &slice->from_dram);
+    hint_arrivals(upcoming, &slice->from_homes);
 }
 
-/* Each pass reads only what an earlier one has hinted. */
-void l2_hint_host_cache(const struct clock_domain *domain)
+/* A request's waiter is its first member. */
+static void hint_waiters(const struct upcoming *upcoming)
 {
-    const struct l2_slice *all_slices = (const struct l2_slice *)domain->models.items[0];
-    struct hint_batch slices, serving, fills, waiters;
-    serving.count = fills.count = waiters.count = 0;
-    hint_due_models(domain, sizeof(struct l2_slice), &slices);
-    FOR_EACH_IN_BATCH(struct l2_slice, slice, &slices) {
-        hint_ready_requests(&slice->pipeline, domain->cycle);
-        hint_ready_requests(&slice->slice_pipeline, domain->cycle);
-        if (slice->from_network.count && slice->tags_free_cycle <= domain->cycle)
-            hint_batch_add(&serving, slice);
-        if (slice->from_slices.count)
-            cache_host_prefetch(&slice->cache, first_in(&slice->from_slices)->access.line);
-        hint_arrivals(slice, &slice->invalidations, &fills);
-        hint_arrivals(slice, &slice->from_dram, &fills);
-        hint_arrivals(slice, &slice->from_homes, &fills);
+    for (size_t i = 0; i < upcoming->note_count; i++) {
+        const struct memory_request *fill = upcoming->notes[i];
+        hint_request(miss_table_find(&slice_of(upcoming)->cache.misses, fill->access.line)->newest);
     }
-    FOR_EACH_IN_BATCH(struct l2_slice, slice, &serving)
-        host_prefetch_bytes(first_in(&slice->from_network), sizeof(struct memory_request));
-    FOR_EACH_IN_BATCH(struct memory_request, fill, &fills)
-        hint_waiter(miss_table_find(&all_slices[fill->sender].cache.misses, fill->access.line)->newest, &waiters);
-    FOR_EACH_IN_BATCH(struct l2_slice, slice, &serving)
-        cache_host_prefetch(&slice->cache, first_in(&slice->from_network)->access.line);
-    FOR_EACH_IN_BATCH(struct miss_waiter, waiter, &waiters)
-        hint_waiter(waiter->next, &waiters);
+}
+
+/* A slice's tick is shorter than a miss, so the steps are two slices apart. */
+void l2_hint_host_cache(struct upcoming *next)
+{
+    if (next[7].model)
+        host_prefetch_bytes(next[7].model, sizeof(struct l2_slice));
+    if (next[6].model)
+        hint_queues(slice_of(&next[6]));
+    if (next[4].model)
+        hint_tags(&next[4]);
+    if (next[2].model)
+        hint_waiters(&next[2]);
 }

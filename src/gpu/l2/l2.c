@@ -64,8 +64,7 @@ void l2_init(struct l2 *l2, struct arena *arena, struct clock_domain *domain, co
     struct quota dram_requests =
         quota_of_new_stock(arena, config->slices, config->miss_queue, sizeof(struct memory_request));
     struct quota crossings = quota_of_new_stock(arena, config->slices, crossings_each, sizeof(struct memory_request));
-    struct quota prefetches =
-        quota_of_new_stock(arena, config->slices, prefetches_each, sizeof(struct memory_request));
+    struct quota prefetches = quota_of_new_stock(arena, config->slices, prefetches_each, sizeof(struct memory_request));
     struct prefetch_plan prefetching = plan_prefetching(arena, config, policies->prefetcher);
     for (uint32_t index = 0; index < config->slices; index++) {
         struct l2_slice *slice = &l2->slices[index];
@@ -81,6 +80,7 @@ void l2_init(struct l2 *l2, struct arena *arena, struct clock_domain *domain, co
         clock_add(domain, arena, &slice->clocked);
     }
     domain->hint_host_cache = l2_hint_host_cache;
+    domain->is_one_process = true;
 }
 
 /* The cache that holds a line in one partition. */

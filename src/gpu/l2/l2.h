@@ -75,5 +75,5 @@ bool l2_is_drained(const struct l2 *l2);
 void l2_slice_init(struct l2_slice *slice, struct arena *arena, const struct l2_policies *policies,
                    struct prefetch_unit *prefetch);
 
-/* host_hints.c: hints to the host's cache what the slices that are due in a cycle will read. It changes no result. */
-void l2_hint_host_cache(const struct clock_domain *domain);
+/* host_hints.c: hints to the host's cache what the slices that are about to tick will read. It changes no result. */
+hint_function l2_hint_host_cache;

@@ -192,7 +192,8 @@ static void serve_access(struct l2_slice *slice, struct memory_request *request,
         invalidate_copies(slice, access);
     if (!result.missing)
         start_reply(slice, request, cycle);
-    if (result.missing && !is_home(slice, access->line)) {
+    bool may_be_away = access->kind == REQUEST_READ && !request->is_from_slice;
+    if (result.missing && may_be_away && !is_home(slice, access->line)) {
         count_crossing(access, result, account->counters);
         return;
     }

@@ -39,6 +39,16 @@ static inline void execution_run_ahead(struct resident_warp *resident)
     resident->steps_ahead = (uint16_t)steps;
 }
 
+/* Hints to the host's cache what performing a warp's next operation will touch. */
+static inline void execution_host_prefetch(const struct resident_warp *resident)
+{
+    const struct warp *warp = resident->warp;
+    host_prefetch_bytes(warp, offsetof(struct warp, paths));
+    host_prefetch(resident->cta);
+    FOR_EACH_BIT(slot, resident->next->touched_slots)
+        host_prefetch_bytes(resident->registers + slot * WARP_SIZE, WARP_SIZE * sizeof *resident->registers);
+}
+
 /* Uncounts what a warp that is abandoned has performed ahead, and never issued. A preempted warp keeps that, since it
  * will go on, and must not perform anything twice. */
 static inline void execution_take_back(struct resident_warp *resident)

@@ -1,93 +1,92 @@
-/* Hints to the host's cache (base/host/cache_hints.h), for the SMs' ticks of one cycle. Nothing here changes a result.
- */
+/* Hints to the host's cache (base/clocked/hints.h), for the SMs' ticks. Nothing here changes a result. */
+#include "gpu/sm/execution.h"
 #include "gpu/sm/lsu.h"
 #include "gpu/sm/readiness.h"
+#include "gpu/sm/wheel.h"
 
 enum {
-    WARPS_THAT_STAY_CACHED = 256,   /* with no more than this on the GPU, hints for warps cost more than they save */
-    USUAL_SLOTS = 16,               /* of a sub-core */
-    USUAL_LONGEST_WAIT_CYCLES = 32, /* of a warp on the wheel */
+    WARPS_THAT_STAY_CACHED = 256, /* with no more than this on the GPU, hints for warps cost more than they save */
+    USUAL_SLOTS = 16,             /* of a sub-core */
+    SLOTS_PER_LINE = HOST_CACHE_LINE_BYTES / sizeof(uint64_t), /* of a scoreboard */
 };
 
-/* What each pass has found for the next ones. */
-struct batches {
-    struct hint_batch sms;        /* that tick */
-    struct hint_batch warps;      /* that may issue */
-    struct hint_batch performing; /* those of them whose operation the executor has yet to perform */
-    struct hint_batch receivers;  /* SMs with a reply */
-    struct hint_batch senders;    /* SMs with a line for the L1 */
-    struct hint_batch waiters;    /* lines that the replies finish */
-    struct hint_batch accesses;   /* those lines' instructions */
-};
-
-static void note_warp(const struct resident_warp *warp, struct batches *batches)
+/* The SM that is upcoming, or null. The dispatcher, which shares their clock, is none. */
+static const struct sm *sm_of(const struct upcoming *upcoming)
 {
-    hint_batch_add(&batches->warps, warp);
+    return upcoming->model && upcoming->model->tick == sm_tick ? (const struct sm *)upcoming->model : NULL;
+}
+
+/* For issue */
+
+static void hint_sub_cores(const struct sm *sm)
+{
+    const struct sm_array *array = sm->array;
+    if (array->resident_warps <= WARPS_THAT_STAY_CACHED)
+        return;
+    for (size_t word = 0; word < array->warp_set_words; word++)
+        FOR_EACH_BIT(bit, wheel_due(sm, word, sm->clocked.domain->cycle) | sm->busy_sub_cores[word])
+            host_prefetch_bytes(sub_core_of_member(sm, 64 * word + bit), offsetof(struct sub_core, ages[USUAL_SLOTS]));
+}
+
+static void note_warp(struct upcoming *upcoming, const struct resident_warp *warp)
+{
+    upcoming_note(upcoming, warp);
     host_prefetch(&warp->drained_cycle);
 }
 
-static void hint_sub_cores(const struct sm *sm, uint64_t cycle)
-{
-    const uint64_t *due = wheel_spoke(sm, cycle);
-    for (size_t word = 0; word < sm->array->warp_set_words; word++)
-        FOR_EACH_BIT(bit, due[word] | sm->busy_sub_cores[word])
-            host_prefetch_bytes(sub_core_of_member(sm, 64 * word + bit), offsetof(struct sub_core, ages[USUAL_SLOTS]));
-    host_prefetch(wheel_spoke(sm, cycle + USUAL_LONGEST_WAIT_CYCLES));
-}
-
-/* Hints the warps that are due, and of those that wait for the load-store unit, the oldest, as a guess at the next. */
-static void hint_warps(const struct sm *sm, uint64_t cycle, struct batches *batches)
+/* Notes the warps that are due, and of those that wait for the load-store unit, the oldest, as a guess at the next. */
+static void note_warps(struct upcoming *upcoming, const struct sm *sm)
 {
     const struct sm_array *array = sm->array;
+    uint64_t cycle = sm->clocked.domain->cycle;
+    if (array->resident_warps <= WARPS_THAT_STAY_CACHED)
+        return;
     host_prefetch(sm->sub_cores->scheduler_state);
-    FOR_EACH_MEMBER(member, wheel_spoke(sm, cycle), array->warp_set_words)
-        note_warp(warp_in_slot(sub_core_of_member(sm, member), member & (array->sub_core_bits - 1)), batches);
+    for (size_t word = 0; word < array->warp_set_words; word++)
+        FOR_EACH_BIT(bit, wheel_due(sm, word, cycle))
+            note_warp(upcoming,
+                      warp_in_slot(sub_core_of_member(sm, 64 * word + bit), bit & (array->sub_core_bits - 1)));
     /* The tick may first take a line from a queue that is only just full. */
     uint64_t lsu_cycle = sm->lsu.queued == sm->config->lsu.queue ? cycle : lsu_accepts_at(sm);
     FOR_EACH_MEMBER(member, sm->busy_sub_cores, array->warp_set_words) {
         const struct sub_core *sub_core = sub_core_of_member(sm, member);
         struct warp_pool pool = {.ready = sub_core->ready[PIPE_LSU], .ages = sub_core->ages};
         if (pool.ready && pipe_free_cycle(sub_core, PIPE_LSU, lsu_cycle) <= cycle)
-            note_warp(warp_in_slot(sub_core, oldest_ready_warp(&pool)), batches);
+            note_warp(upcoming, warp_in_slot(sub_core, oldest_ready_warp(&pool)));
     }
 }
 
-static void hint_lsu(const struct sm *sm, struct batches *batches)
+/* Most kernels use only the first few lines of a scoreboard. */
+static void hint_scoreboard(const struct resident_warp *warp)
 {
-    if (!sm->l1.replies.count && !sm->lsu.first_queued)
-        return;
-    host_prefetch_bytes(&sm->l1.network, offsetof(struct sm, deferred) - offsetof(struct sm, l1.network));
-    if (sm->l1.replies.count) {
-        hint_batch_add(&batches->receivers, sm);
-        host_prefetch_bytes(sm->l1.replies.first, sizeof(struct memory_request));
-    }
-    if (sm->lsu.first_queued) {
-        hint_batch_add(&batches->senders, sm);
-        host_prefetch(sm->lsu.first_queued);
-    }
+    host_prefetch_bytes(&warp->scoreboard[SLOTS_PER_LINE], 2 * HOST_CACHE_LINE_BYTES);
+    host_prefetch(&warp->scoreboard[warp->next->result]);
+    host_prefetch(&warp->scoreboard[warp->next->sources[0]]);
 }
 
-static void hint_warp(const struct resident_warp *warp, struct batches *batches)
+/* Hints the noted warps' state, and keeps noted those whose operation the executor has yet to perform. */
+static void hint_warps(struct upcoming *upcoming)
 {
-    const struct decoded_op *op = warp->next;
-    host_prefetch(&warp->scoreboard[op->result]);
-    host_prefetch(&warp->scoreboard[op->sources[0]]);
-    if (warp->steps_ahead)
-        return;
-    hint_batch_add(&batches->performing, warp);
-    host_prefetch(warp->warp);
-    host_prefetch(&warp->warp->clock_base);
-    host_prefetch(&warp->warp->progress);
-    host_prefetch(warp->cta);
-    FOR_EACH_BIT(slot, op->touched_slots)
-        host_prefetch_bytes(warp->registers + slot * WARP_SIZE, WARP_SIZE * sizeof *warp->registers);
+    size_t kept = 0;
+    for (size_t i = 0; i < upcoming->note_count; i++) {
+        const struct resident_warp *warp = upcoming->notes[i];
+        if (warp->earliest_cycle > upcoming->model->domain->cycle)
+            continue;
+        hint_scoreboard(warp);
+        if (warp->steps_ahead)
+            continue;
+        upcoming->notes[kept++] = warp;
+        execution_host_prefetch(warp);
+    }
+    upcoming->note_count = kept;
 }
 
 static void hint_data(const struct resident_warp *resident)
 {
     const struct warp *warp = resident->warp;
     const struct op *op = resident->next->op;
-    host_prefetch(warp->cta);
+    host_prefetch(&warp->cta->running_warps);
+    host_prefetch(&warp->cta->fault);
     if (op->cost.pipe != PIPE_LSU || op->is_irregular || op->space != SPACE_GLOBAL)
         return;
     const struct address_space *memory = resident->next->grid->grid->launch.memory;
@@ -98,9 +97,37 @@ static void hint_data(const struct resident_warp *resident)
     }
 }
 
+ALWAYS_INLINE void hint_for_issue(struct upcoming *next)
+{
+    const struct sm *sm = sm_of(&next[6]);
+    if (sm)
+        host_prefetch(sm->wheel_cycles);
+    sm = sm_of(&next[5]);
+    if (sm)
+        hint_sub_cores(sm);
+    sm = sm_of(&next[4]);
+    if (sm)
+        note_warps(&next[4], sm);
+    if (next[3].model)
+        hint_warps(&next[3]);
+    for (size_t i = 0; next[1].model && i < next[1].note_count; i++)
+        hint_data(next[1].notes[i]);
+}
+
+/* For the load-store unit */
+
 static const struct memory_request *first_reply(const struct sm *sm)
 {
     return (const void *)sm->l1.replies.first;
+}
+
+static void hint_queues(const struct sm *sm)
+{
+    if (!first_reply(sm) && !sm->lsu.first_queued)
+        return;
+    host_prefetch_bytes(&sm->l1.network, offsetof(struct sm, deferred) - offsetof(struct sm, l1.network));
+    host_prefetch_bytes(first_reply(sm) ?: (const void *)sm, sizeof(struct memory_request));
+    host_prefetch(sm->lsu.first_queued ?: (const void *)sm);
 }
 
 static void hint_reply(const struct sm *sm)
@@ -123,15 +150,7 @@ static void hint_queued_line(const struct sm *sm)
         cache_host_prefetch(&sm->l1.cache, line->access.line);
 }
 
-static void hint_waiters(const struct sm *sm, struct batches *batches)
-{
-    const struct memory_request *reply = first_reply(sm);
-    if (reply->fills_l1)
-        hint_batch_add(&batches->waiters, miss_table_find(&sm->l1.cache.misses, reply->access.line)->newest);
-    else
-        hint_batch_add(&batches->waiters, reply->sender_note);
-}
-
+/* Hints the end of an access, if one more line will finish it. */
 static void hint_ending_access(const struct warp_access *access)
 {
     const struct resident_warp *warp = access->warp;
@@ -143,46 +162,65 @@ static void hint_ending_access(const struct warp_access *access)
         host_prefetch(&warp->scoreboard[access->op->out[0].index % SCOREBOARD_SLOTS]);
 }
 
-static void hint_due_sms(const struct clock_domain *domain, unsigned parts, struct batches *batches)
+/* Follows the list of the lines that wait for an SM's first reply. Each call gets one line further than the last, and
+ * hints the access of the line before that, and the warp of the line before that again. */
+ALWAYS_INLINE void hint_waiters(const struct sm *sm, int earlier_calls)
 {
-    const struct sm *sms = (const struct sm *)domain->models.items[0];
-    FOR_EACH_MEMBER(index, domain->due, domain->words)
-        if (index < sms->config->count) {
-            hint_batch_add(&batches->sms, &sms[index]);
-            host_prefetch_bytes(&sms[index], offsetof(struct sm, l1.network));
-        }
-    if (!(parts & TICK_ISSUE) || sms->array->resident_warps <= WARPS_THAT_STAY_CACHED)
+    if (!sm || !first_reply(sm) || !first_reply(sm)->fills_l1)
         return;
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches->sms)
-        hint_sub_cores(sm, domain->cycle);
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches->sms)
-        hint_warps(sm, domain->cycle, batches);
+    const struct miss_waiter *waiter = miss_table_find(&sm->l1.cache.misses, first_reply(sm)->access.line)->newest;
+    for (int age = earlier_calls; waiter; age--, waiter = waiter->next) {
+        const struct queued_line *line = CONTAINER_OF(waiter, struct queued_line, waiter);
+        if (age == 0) {
+            host_prefetch(line);
+            return;
+        }
+        if (age == 1)
+            host_prefetch(line->whole);
+        else if (age == 2)
+            hint_ending_access(line->whole);
+    }
 }
 
-/* Each pass reads only what an earlier one has hinted. */
-void sm_hint_host_cache(const struct clock_domain *domain, unsigned parts)
+ALWAYS_INLINE void hint_for_lsu(const struct upcoming *next)
 {
-    struct batches batches;
-    batches.sms.count = batches.warps.count = batches.performing.count = batches.receivers.count = 0;
-    batches.senders.count = batches.waiters.count = batches.accesses.count = 0;
-    hint_due_sms(domain, parts, &batches);
-    if (parts & TICK_LSU)
-        FOR_EACH_IN_BATCH(struct sm, sm, &batches.sms)
-            hint_lsu(sm, &batches);
-    FOR_EACH_IN_BATCH(struct resident_warp, warp, &batches.warps)
-        hint_warp(warp, &batches);
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches.receivers)
+    const struct sm *sm = sm_of(&next[6]);
+    if (sm)
+        hint_queues(sm);
+    sm = sm_of(&next[5]);
+    if (sm && first_reply(sm))
         hint_reply(sm);
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches.senders)
+    if (sm && sm->lsu.first_queued)
         hint_queued_line(sm);
-    FOR_EACH_IN_BATCH(struct sm, sm, &batches.receivers)
-        hint_waiters(sm, &batches);
-    FOR_EACH_IN_BATCH(struct resident_warp, warp, &batches.performing)
-        hint_data(warp);
-    FOR_EACH_IN_BATCH(struct queued_line, line, &batches.waiters) {
-        hint_batch_add(&batches.accesses, line->whole);
-        hint_batch_add(&batches.waiters, reads_through_l1(&line->access) ? line->waiter.next : NULL);
-    }
-    FOR_EACH_IN_BATCH(struct warp_access, access, &batches.accesses)
-        hint_ending_access(access);
+    hint_waiters(sm_of(&next[4]), 0);
+    hint_waiters(sm_of(&next[3]), 1);
+    hint_waiters(sm_of(&next[2]), 2);
+    hint_waiters(sm_of(&next[1]), 3);
+}
+
+/* For the parts of a tick */
+
+static void hint_sm(const struct upcoming *upcoming)
+{
+    if (upcoming->model)
+        host_prefetch_bytes(upcoming->model, offsetof(struct sm, l1.network));
+}
+
+void sm_hint_lsu(struct upcoming *next)
+{
+    hint_sm(&next[7]);
+    hint_for_lsu(next);
+}
+
+void sm_hint_issue(struct upcoming *next)
+{
+    hint_sm(&next[7]);
+    hint_for_issue(next);
+}
+
+void sm_hint_tick(struct upcoming *next)
+{
+    hint_sm(&next[7]);
+    hint_for_lsu(next);
+    hint_for_issue(next);
 }

@@ -5,13 +5,14 @@
 #include "gpu/sm/readiness.h"
 #include "gpu/sm/slots.h"
 #include "gpu/sm/units.h"
+#include "gpu/sm/wheel.h"
 
 /* Has a warp looked at again in its earliest cycle. If that is beyond the wheel's reach, it comes off early, and is put
  * back. */
 ALWAYS_INLINE void put_on_wheel(struct sm *sm, const struct resident_warp *warp, uint64_t cycle)
 {
     uint64_t due = MIN(MAX(warp->earliest_cycle, cycle + 1), cycle + CLOCK_LONGEST_SLEEP_CYCLES);
-    bitset_add(wheel_spoke(sm, due), warp->set_member);
+    wheel_add(sm, warp, due);
     clocked_mark(&sm->clocked, due);
 }
 
@@ -120,8 +121,7 @@ static void clear_ready(struct sub_core *sub_core, const struct resident_warp *w
 void issue_withdraw(struct sm *sm, struct resident_warp *warp)
 {
     warp->waits_for_memory = false;
-    for (size_t i = 0; i < ISSUE_WHEEL_CYCLES; i++)
-        bitset_remove(wheel_spoke(sm, i), warp->set_member);
+    bitset_remove(sm->on_wheel, warp->set_member);
     clear_ready(&sm->sub_cores[warp->sub_core], warp);
     execution_take_back(warp);
 }
@@ -154,10 +154,14 @@ ALWAYS_INLINE void follow_performed(struct sm *sm, struct sub_core *sub_core, st
         return;
     if (!reach_instruction(sm, warp, cycle))
         return;
-    if (warp->earliest_cycle <= sub_core->next_issue_cycle && !warp->try_wait_cycles)
-        make_ready(sub_core, warp);
-    else
+    if (warp->earliest_cycle > sub_core->next_issue_cycle || warp->try_wait_cycles) {
         put_on_wheel(sm, warp, cycle);
+        return;
+    }
+    make_ready(sub_core, warp);
+    /* Only warps that come off the wheel are hinted before their ticks. */
+    if (!warp->steps_ahead)
+        execution_host_prefetch(warp);
 }
 
 /* Issues the next instruction of the warp that the scheduler has picked. */
@@ -265,23 +269,23 @@ static uint64_t step_sub_core(struct sm *sm, struct sub_core *sub_core, uint64_t
 void issue_step(struct sm *sm, uint64_t cycle)
 {
     const struct sm_array *array = sm->array;
-    uint64_t *due = wheel_spoke(sm, cycle);
     uint64_t lsu_cycle = lsu_accepts_at(sm);
     uint64_t run_length = array->sub_core_bits;
     uint64_t run_mask = low_bits(run_length);
     uint64_t next = NEVER;
     for (size_t word = 0; word < array->warp_set_words; word++) {
+        uint64_t due = wheel_due(sm, word, cycle);
+        sm->on_wheel[word] &= ~due;
         uint64_t busy = 0;
-        for (uint64_t unvisited = due[word] | sm->busy_sub_cores[word]; unvisited;) {
+        for (uint64_t unvisited = due | sm->busy_sub_cores[word]; unvisited;) {
             uint64_t run_start = lowest_bit(unvisited) & -run_length;
             struct sub_core *sub_core = sub_core_of_member(sm, 64 * word + run_start);
-            collect_ready_warps(sm, sub_core, due[word] >> run_start & run_mask, cycle);
+            collect_ready_warps(sm, sub_core, due >> run_start & run_mask, cycle);
             uint64_t own_next = step_sub_core(sm, sub_core, lsu_cycle, cycle);
             next = MIN(next, own_next);
             busy |= (uint64_t)(sub_core->wanted_pipes != 0) << run_start;
             unvisited &= ~(run_mask << run_start);
         }
-        due[word] = 0;
         sm->busy_sub_cores[word] = busy;
     }
     clocked_wake_at(&sm->clocked, next);

@@ -1,37 +1,36 @@
 /* Builds the SMs, and has their tick and their commit. */
 #include "gpu/sm/stages.h"
 
+/* Memory first, so that a reply can let its warp be scheduled in the cycle of its arrival. */
+void sm_tick(struct clocked *clocked, uint64_t cycle)
+{
+    struct sm *sm = (struct sm *)clocked;
+    if (lsu_has_work(sm))
+        lsu_step(sm, cycle);
+    issue_step(sm, cycle);
+}
+
+void sms_prepare_lsu_ticks(struct clock_domain *domain)
+{
+    clock_start_hints(domain, sm_hint_lsu);
+}
+
 void sm_tick_lsu(struct sm *sm, uint64_t cycle)
 {
+    hint_pipeline_step(&sm->clocked.domain->hints, &sm->clocked);
     if (lsu_has_work(sm))
         lsu_step(sm, cycle);
 }
 
-/* Memory first, so that a reply can let its warp be scheduled in the cycle of its arrival. */
-static void tick(struct clocked *clocked, uint64_t cycle)
+void sms_tick_issue(struct clock_domain *domain)
 {
-    struct sm *sm = (struct sm *)clocked;
-    sm_tick_lsu(sm, cycle);
-    issue_step(sm, cycle);
-}
-
-static void prepare_ticks(const struct clock_domain *domain)
-{
-    sm_hint_host_cache(domain, TICK_LSU | TICK_ISSUE);
-}
-
-void sms_prepare_lsu_ticks(const struct clock_domain *domain)
-{
-    sm_hint_host_cache(domain, TICK_LSU);
-}
-
-void sms_tick_issue(const struct clock_domain *domain)
-{
-    struct sm *sms = (struct sm *)domain->models.items[0];
-    sm_hint_host_cache(domain, TICK_ISSUE);
-    FOR_EACH_MEMBER(index, domain->due, domain->words)
-        if (index < sms->config->count)
-            issue_step(&sms[index], domain->cycle);
+    clock_start_hints(domain, sm_hint_issue);
+    FOR_EACH_MEMBER(index, domain->due, domain->words) {
+        struct clocked *model = domain->models.items[index];
+        hint_pipeline_step(&domain->hints, model);
+        if (model->tick == sm_tick)
+            issue_step((struct sm *)model, domain->cycle);
+    }
 }
 
 static void use_tally(struct sm *sm, unsigned tally)
@@ -113,7 +112,6 @@ static void size_warp_sets(struct sm_array *array)
     while (array->sub_core_bits * config->sub_cores < config->max_warps)
         array->sub_core_bits *= 2;
     array->warp_set_words = (uint32_t)bitset_words(array->sub_core_bits * config->sub_cores);
-    array->wheel_spoke_words = round_up(config->count, SM_GROUP) * array->warp_set_words;
 }
 
 /* The sub-cores of all the SMs lie side by side. Their warps lie by slot, and then by sub-core, so that slots that no
@@ -151,17 +149,21 @@ void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_dom
                                .all = ARENA_NEW(arena, struct sm, config->count)};
     set_pipe_intervals(config, array->pipe_interval);
     size_warp_sets(array);
-    uint64_t *wheel = ARENA_NEW(arena, uint64_t, ISSUE_WHEEL_CYCLES * array->wheel_spoke_words);
-    uint64_t *busy_sub_cores = ARENA_NEW(arena, uint64_t, array->wheel_spoke_words);
+    size_t all_set_words = config->count * array->warp_set_words;
+    uint8_t *wheel_cycles = arena_lines(arena, 64 * all_set_words);
+    uint64_t *on_wheel = arena_lines(arena, all_set_words * sizeof *on_wheel);
+    uint64_t *busy_sub_cores = arena_lines(arena, all_set_words * sizeof *busy_sub_cores);
     struct sub_core *sub_cores = make_sub_cores(array, arena);
     for (uint32_t index = 0; index < config->count; index++) {
         struct sm *sm = &array->all[index];
-        *sm = (struct sm){.clocked = {.kind = "sm", .tick = tick, .commit = commit},
+        size_t first_set_word = (size_t)index * array->warp_set_words;
+        *sm = (struct sm){.clocked = {.kind = "sm", .tick = sm_tick, .commit = commit},
                           .array = array,
                           .config = config,
                           .sub_cores = &sub_cores[index * config->sub_cores],
-                          .wheel = &wheel[(size_t)index * array->warp_set_words],
-                          .busy_sub_cores = &busy_sub_cores[(size_t)index * array->warp_set_words],
+                          .wheel_cycles = &wheel_cycles[64 * first_set_word],
+                          .on_wheel = &on_wheel[first_set_word],
+                          .busy_sub_cores = &busy_sub_cores[first_set_word],
                           .index = index,
                           .deferred = ARENA_NEW(arena, struct resident_warp *, config->sub_cores)};
         clock_add(domain, arena, &sm->clocked);
@@ -175,7 +177,7 @@ void sm_array_init(struct sm_array *array, struct arena *arena, struct clock_dom
         sm->ctas = ARENA_NEW(arena, struct resident_cta, config->max_ctas);
         fetch_init(sm, arena);
     }
-    domain->hint_host_cache = prepare_ticks;
+    domain->hint_host_cache = sm_hint_tick;
 }
 
 static bool sm_is_drained(const struct sm *sm)

@@ -8,6 +8,7 @@
  *   units.h       the time that instructions take         decode/      what issue knows of each operation
  *   slots.h       why a sub-core did not issue            host_hints.c hints to the host's cache
  *   execution.h   stepping the executor                   stages.h     the calls between these files
+ *   wheel.h       warps that wait for a known cycle
  *
  * In each struct, what every instruction needs comes first, so that it takes few of the host's cache lines. */
 #pragma once
@@ -23,9 +24,8 @@ struct memory_listener;
 
 enum {
     SM_GROUP = 8, /* neighbouring SMs whose state shares lines of the host's cache, and which so share a host thread */
-    SUB_CORE_WARPS = 64,                     /* the most that a sub-core holds */
-    ISSUE_WHEEL_CYCLES = CLOCK_WHEEL_CYCLES, /* how far ahead a warp's turn can be planned */
-    COPY_GROUPS = 16,                        /* the groups of asynchronous copies that a warp tells apart */
+    SUB_CORE_WARPS = 64, /* the most that a sub-core holds */
+    COPY_GROUPS = 16,    /* the groups of asynchronous copies that a warp tells apart */
 };
 
 /* The SM's side of a CTA that it holds. */
@@ -132,7 +132,8 @@ struct sm {
     struct sm_array *array;
     const struct sm_config *config;
     struct sub_core *sub_cores;
-    uint64_t *wheel;          /* its part of the first spoke of the array's wheel */
+    uint8_t *wheel_cycles;    /* for each member of a set of its warps (wheel.h) */
+    uint64_t *on_wheel;       /* a set of its warps */
     uint64_t *busy_sub_cores; /* a set of its warps, with the first member of each sub-core that has ready ones */
     bool has_cta_to_review;   /* one may be over, so its commit must look */
     uint8_t deferred_count;
@@ -183,7 +184,6 @@ struct sm_array {
     uint16_t pipe_interval[PIPE_COUNT]; /* cycles for which a warp instruction holds each pipe */
     uint32_t warp_set_words;            /* in a set of one SM's warps */
     uint32_t sub_core_bits;             /* that each sub-core has in such a set; a power of two */
-    uint64_t wheel_spoke_words;         /* a spoke has a set for each SM: its warps that become ready in that cycle */
 
     /* Commits change these, so they lie apart from what every thread's ticks read. */
     STARTS_HOST_LINE uint64_t resident_warps;
@@ -213,15 +213,15 @@ void sm_join_branch(struct sm *sm, struct sm_branch *branch);
 /* Between cycles: has an SM that uses a branch use what all SMs share again. */
 void sm_leave_branch(struct sm *sm);
 
-/* The ticks of a domain's due SMs can also be run in two parts, of which only the first uses the SMs' ports. This hints
- * to the host's cache what the first parts will read. */
-void sms_prepare_lsu_ticks(const struct clock_domain *domain);
+/* The ticks of a domain's due SMs can also be run in two parts, of which only the first uses the SMs' ports. This
+ * starts to hint to the host's cache what the first parts will read. */
+void sms_prepare_lsu_ticks(struct clock_domain *domain);
 
 /* The first part of an SM's tick, which is its load-store unit's. */
 void sm_tick_lsu(struct sm *sm, uint64_t cycle);
 
 /* The second parts of the ticks of a domain's due SMs, in which they issue. */
-void sms_tick_issue(const struct clock_domain *domain);
+void sms_tick_issue(struct clock_domain *domain);
 
 /* Whether every SM has got back all its requests, and has finished all its accesses. */
 bool sm_array_is_drained(const struct sm_array *array);

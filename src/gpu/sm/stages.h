@@ -10,12 +10,6 @@ static inline struct counters *sm_counters(const struct sm *sm, const struct acc
     return account_counters(account, sm->tally);
 }
 
-/* The set of the SM's warps that become ready in a coming cycle. */
-static inline uint64_t *wheel_spoke(const struct sm *sm, uint64_t cycle)
-{
-    return &sm->wheel[cycle % ISSUE_WHEEL_CYCLES * sm->array->wheel_spoke_words];
-}
-
 /* The sub-core that a member of a set of warps belongs to. */
 static inline struct sub_core *sub_core_of_member(const struct sm *sm, uint64_t set_member)
 {
@@ -34,6 +28,11 @@ static inline void sm_request_review(struct sm *sm)
     sm->has_cta_to_review = true;
     clocked_request_commit(&sm->clocked);
 }
+
+/* sm.c */
+
+/* An SM's whole tick. */
+void sm_tick(struct clocked *clocked, uint64_t cycle);
 
 /* issue.c */
 
@@ -124,8 +123,11 @@ void bulk_commit(struct sm *sm, uint64_t cycle);
 
 /* host_hints.c */
 
-/* The parts of a tick. */
-enum tick_part { TICK_LSU = 1, TICK_ISSUE = 2 };
+/* Hints to the host's cache for the load-store units' parts of the ticks. */
+hint_function sm_hint_lsu;
 
-/* Hints to the host's cache what some parts of the ticks of the SMs that are due will read. It changes no result. */
-void sm_hint_host_cache(const struct clock_domain *domain, unsigned parts);
+/* Hints for the sub-cores' parts. */
+hint_function sm_hint_issue;
+
+/* Hints for whole ticks. */
+hint_function sm_hint_tick;

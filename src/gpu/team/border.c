@@ -69,7 +69,7 @@ void border_fill_order(struct border *border, struct partition *partition)
         FOR_EACH_BIT(bit, border->maybe_blocked[word] & members)
             if (!port_looks_full(border->stand_ins[64 * word + bit].to_network, order->now_ps))
                 border->maybe_blocked[word] &= ~bit_at(bit);
-        order->words[word].blocked = border->maybe_blocked[word] & members;
+        order_set_word(&partition->order_words[word].blocked, border->maybe_blocked[word] & members);
     }
     order->reply_count = reply_count;
 }

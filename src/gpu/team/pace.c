@@ -11,9 +11,12 @@
 #define WAIT_PER_LOSS 20
 #define MOST_WAIT_SECONDS 2.0
 
-void pace_init(struct pace *pace)
+void pace_init(struct pace *pace, unsigned most_workers)
 {
-    *pace = (struct pace){.wait_seconds = MEASURING_SECONDS, .credit_seconds = FIRST_CREDIT_SECONDS};
+    *pace = (struct pace){.wait_seconds = MEASURING_SECONDS,
+                          .credit_seconds = FIRST_CREDIT_SECONDS,
+                          .workers = 1,
+                          .most_workers = most_workers};
 }
 
 void pace_note_alone(struct pace *pace, uint64_t ticks, double seconds)
@@ -32,6 +35,11 @@ static void note_loss(struct pace *pace)
     pace->wait_seconds = MIN(wait_seconds, MOST_WAIT_SECONDS);
     pace->next_wait_seconds = 2 * pace->wait_seconds;
     pace->credit_seconds = FIRST_CREDIT_SECONDS;
+    /* Other programs may have left some of the cores free. */
+    if (pace->workers > 1) {
+        pace->workers /= 2;
+        pace->calm_seconds = MOST_WAIT_SECONDS;
+    }
 }
 
 void pace_note_team(struct pace *pace, uint64_t ticks, double seconds)
@@ -39,6 +47,7 @@ void pace_note_team(struct pace *pace, uint64_t ticks, double seconds)
     double seconds_if_alone = (double)ticks * pace->alone_seconds / MAX(pace->alone_ticks, 1);
     pace->credit_seconds += seconds_if_alone - seconds;
     pace->team_seconds += seconds;
+    pace->calm_seconds -= seconds;
     if (pace->credit_seconds > MOST_CREDIT_SECONDS) {
         pace->credit_seconds = MOST_CREDIT_SECONDS;
         pace->next_wait_seconds = 0;
@@ -49,13 +58,24 @@ void pace_note_team(struct pace *pace, uint64_t ticks, double seconds)
         pace->wait_seconds = MEASURING_SECONDS;
 }
 
+/* Workers beyond those that keep well ahead of the memory system would only spin. A team that gains doubles at most. */
+static unsigned workers_for(const struct pace *pace, double sm_seconds, double memory_seconds)
+{
+    bool may_grow = pace->calm_seconds <= 0 && pace->credit_seconds > FIRST_CREDIT_SECONDS;
+    unsigned most = MIN(may_grow ? 2 * pace->workers : pace->workers, pace->most_workers);
+    if (2 * sm_seconds >= most * memory_seconds)
+        return most;
+    return (unsigned)(2 * sm_seconds / memory_seconds) + 1;
+}
+
 void pace_balance(struct pace *pace, struct team_load load)
 {
     if (load.workers_seconds <= 0 || load.leader_share >= 1)
         return;
     double sm_seconds = load.workers_seconds / (1 - load.leader_share);
     double memory_seconds = MAX(load.leader_seconds - load.leader_share * sm_seconds, 0);
-    double seconds_each = (sm_seconds + memory_seconds) / (load.workers + 1);
+    pace->workers = workers_for(pace, sm_seconds, memory_seconds);
+    double seconds_each = (sm_seconds + memory_seconds) / (pace->workers + 1);
     double even_share = MAX(seconds_each - memory_seconds, 0) / sm_seconds;
     pace->leader_share = (pace->leader_share + even_share) / 2;
 }

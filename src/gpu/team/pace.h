@@ -1,5 +1,5 @@
-/* The pace decides, from the host's time, whether a team's threads are worth using now, and how much of the SMs' work
- * the leader takes. Neither choice can change a result.
+/* The pace decides, from the host's time, whether a team is worth using now, with how many workers, and how much of
+ * the SMs' work the leader takes. No such choice can change a result.
  *
  * It compares the host's seconds for a tick with and without the team. When the team loses, as it does once other
  * programs take the cores, the leader goes on alone, for so long that another failed try costs little. */
@@ -15,10 +15,12 @@ struct pace {
     double credit_seconds;             /* that the team may lose before it must part */
     double team_seconds;               /* since the leader last worked alone */
     double leader_share;               /* of the SMs' work, from 0 to 1 */
+    unsigned workers, most_workers;    /* for the next gathering, and at any time */
+    double calm_seconds;               /* for which the team is still to run without a loss, before it may grow */
 };
 
 /* Makes the pace of a team that has yet to run. */
-void pace_init(struct pace *pace);
+void pace_init(struct pace *pace, unsigned most_workers);
 
 /* Whether the team should run. */
 static inline bool pace_wants_team(const struct pace *pace)
@@ -37,8 +39,8 @@ struct team_load {
     double leader_seconds;  /* on the memory system, and on its share of the SMs */
     double workers_seconds; /* of all the workers together */
     double leader_share;    /* that it really had */
-    unsigned workers;
 };
 
-/* Moves the leader's share toward the one with which all the threads would have been equally busy. */
+/* Chooses the workers for the next gathering, and moves the leader's share toward the one with which all the threads
+ * would be equally busy. */
 void pace_balance(struct pace *pace, struct team_load load);

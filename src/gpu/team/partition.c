@@ -7,11 +7,12 @@ void partition_init(struct partition *partition, struct arena *arena, const stru
                     const struct clock_domain *domain)
 {
     const struct sm_config *config = roll->dispatcher->sms->config;
-    size_t order_bytes = sizeof(struct order) + domain->words * sizeof(struct order_word);
+    size_t order_bytes = sizeof(struct order) + domain->words * sizeof(uint64_t);
     size_t report_bytes = sizeof(struct report) + domain->words * sizeof(struct report_word);
     *partition = (struct partition){
         .roll = roll,
         .order = arena_lines(arena, order_bytes),
+        .order_words = arena_lines(arena, domain->words * sizeof(struct order_word)),
         .report = arena_lines(arena, report_bytes),
         .replies = arena_lines(arena, config->count * config->l1.miss_queue * sizeof(struct memory_request *)),
         .requests = arena_lines(arena, config->count * sizeof(struct memory_request *)),
@@ -53,6 +54,7 @@ static bool is_last(const struct partition *partition)
 /* The replies were last written by the leader's core, so all are asked for before any is read. */
 static void hint_replies(const struct partition *partition)
 {
+    host_prefetch(partition->order_words);
     for (uint32_t i = 0; i < partition->order->reply_count; i++)
         request_host_prefetch(partition->replies[i]);
 }
@@ -71,9 +73,9 @@ static void begin_cycle(struct partition *partition)
     const struct order *order = partition->order;
     struct clock_domain *clock = &partition->clock;
     for (size_t word = 0; word < clock->words; word++) {
-        FOR_EACH_BIT(bit, order->words[word].arrivals)
+        FOR_EACH_BIT(bit, partition->order_words[word].arrivals)
             sm_start_arrival(&sms_of(partition)->all[64 * word + bit], order->cycle - 1);
-        clock_spoke(clock, order->cycle)[word] |= order->words[word].due;
+        clock_spoke(clock, order->cycle)[word] |= order->due[word];
     }
     clock->next_cycle = order->cycle;
     clock_begin_cycle(clock, order->now_ps);
@@ -96,12 +98,12 @@ static bool tick_lsu(struct partition *partition, struct sm *sm, bool is_blocked
 
 static void tick_lsus(struct partition *partition)
 {
-    const struct clock_domain *clock = &partition->clock;
+    struct clock_domain *clock = &partition->clock;
     const struct sm_array *sms = sms_of(partition);
     uint32_t request_count = 0;
     sms_prepare_lsu_ticks(clock);
     for (size_t word = 0; word < clock->words; word++) {
-        uint64_t blocked = partition->order->words[word].blocked;
+        uint64_t blocked = partition->order_words[word].blocked;
         uint64_t awaiting_room = 0;
         FOR_EACH_BIT(bit, clock->due[word]) {
             size_t index = 64 * word + bit;

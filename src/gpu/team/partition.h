@@ -23,13 +23,21 @@ struct order {
     uint32_t reply_count; /* in the partition's `replies` */
     uint64_t cycle;       /* NEVER ends a worker's thread */
     uint64_t now_ps;
-    /* Three sets of the clock's models, a word of each at a time. */
-    struct order_word {
-        uint64_t due;      /* they tick in this cycle */
-        uint64_t blocked;  /* the network has no room for their requests */
-        uint64_t arrivals; /* they were given a CTA in the previous cycle */
-    } words[];
+    uint64_t due[]; /* the set of its models that tick */
 };
+
+/* The rest of an order: a word of each of two sets of SMs. It lies apart, since it often stays as it was. */
+struct order_word {
+    uint64_t blocked;  /* the network has no room for their requests */
+    uint64_t arrivals; /* they were given a CTA in the previous cycle */
+};
+
+/* Changes a word of an order. One that is right already is left in the cache of the partition's core. */
+static inline void order_set_word(uint64_t *word, uint64_t value)
+{
+    if (*word != value)
+        *word = value;
+}
 
 /* The partition writes this. Each field is ready from the stage that its comment names. */
 struct report {
@@ -57,6 +65,7 @@ struct partition {
     /* These change only while the team is not gathered. */
     STARTS_HOST_LINE const struct partition_roll *roll;
     struct order *order;
+    struct order_word *order_words;
     struct report *report;
     struct memory_request **replies, **requests;
     uint64_t *members; /* the set of its models */
@@ -84,6 +93,12 @@ void partition_init(struct partition *partition, struct arena *arena, const stru
 
 /* Makes one of the domain's models a member. */
 void partition_adopt(struct partition *partition, struct clocked *model);
+
+/* For the leader: tells a worker that its partition's next order is written. */
+static inline void partition_give_order(struct partition *partition)
+{
+    beacon_raise(&partition->order->given, partition->order->given.count + 1);
+}
 
 /* Takes the cycle of the partition's order through the stages `sent` and `ticked`. */
 void partition_tick(struct partition *partition);

@@ -83,7 +83,7 @@ static void decode_ops(struct decoded_grid *decoded)
             .tries_wait = op_has(op, MOD_try_wait),
         };
         decode_operands(&decoded->ops[i], op);
-        decoded->ops[i].touched_slots |= after.private_run ? after.touched_slots : 0;
+        decoded->ops[i].touched_slots |= after.private_run || after.is_folded ? after.touched_slots : 0;
     }
 }
 

@@ -16,9 +16,10 @@ struct decoded_op {
     STARTS_HOST_LINE const struct op *op;
     struct decoded_grid *grid;
     uint64_t *profile_slots; /* where the kernel's profile counts the issue slots that are charged to it */
-    uint64_t touched_slots;  /* of the first 64 in the frame, by it and by the private operations that follow it */
-    uint32_t code_line;      /* in its kernel's code */
-    uint16_t private_run;    /* how many operations from here on touch nothing but their warp's registers */
+    uint64_t
+        touched_slots;  /* of the first 64 in the frame, by it and by the private or folded operations that follow it */
+    uint32_t code_line; /* in its kernel's code */
+    uint16_t private_run; /* how many operations from here on touch nothing but their warp's registers */
     struct cost cost;
     enum timing_class timing;
     enum cache_hint hint;

@@ -71,11 +71,13 @@ struct channel_receiver {
     struct delay_line credits_in; /* the tag is the virtual channel */
 };
 
-/* Puts a flit on a channel, and has the receiver tick when it arrives. */
+/* Puts a flit on a channel, and has the receiver tick when it arrives. The receiver's tick asks for the next flit's. */
 static inline void send_flit(struct channel_receiver *to, uint32_t slot, struct flit flit, uint64_t cycle)
 {
+    bool is_first = delay_line_next_cycle(&to->flits_in) == NEVER;
     uint64_t arrival_cycle = delay_line_write(&to->flits_in, cycle, slot, flit.packet, flit.tag);
-    clocked_wake_at(&to->clocked, arrival_cycle);
+    if (is_first)
+        clocked_wake_at(&to->clocked, arrival_cycle);
 }
 
 /* Sends a credit back along a channel. It wakes nobody, since a router that waits for a credit stays awake. */

@@ -44,6 +44,7 @@ static void begin_sending(struct router *router, uint32_t index, uint64_t cycle)
         if (!credits[vc])
             continue;
         struct packet *packet = port_take(&terminal->entrance);
+        host_prefetch(terminal->entrance.first ?: &packet->item);
         INVARIANT(packet->destination < router->plan->graph->endpoints);
         packet_begin(packet, (struct place){.router = router->index, .terminal = index}, terminal->packets_sent, cycle);
         terminal->packets_sent++;
