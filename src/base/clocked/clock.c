@@ -64,7 +64,7 @@ const uint64_t *clock_begin_cycle(struct clock_domain *domain, uint64_t now_ps)
     bitset_remove(domain->wheel_used, domain->cycle % CLOCK_WHEEL_CYCLES);
     if (domain->deputy && domain->deputy->take_cycle(domain->deputy))
         return NULL;
-    clock_start_hints(domain, domain->hint_host_cache);
+    clock_start_hints(domain, domain->hint_host_cache, domain->due);
     return domain->due;
 }
 

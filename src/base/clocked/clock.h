@@ -114,10 +114,10 @@ uint64_t clock_cycle_after(struct clock_domain *domain, uint64_t now_ps);
 /* For the driver, after those ticks: runs the commits and the relays, and finds `next_cycle`. */
 void clock_end_cycle(struct clock_domain *domain);
 
-/* Starts to hint, with a function, for the models that are due. clock_begin_cycle does so with the domain's own. */
-static inline void clock_start_hints(struct clock_domain *domain, hint_function *function)
+/* Starts to hint, with a function, for a set of models. clock_begin_cycle does so for those that are due. */
+static inline void clock_start_hints(struct clock_domain *domain, hint_function *function, const uint64_t *models)
 {
-    hint_pipeline_start(&domain->hints, function, domain->models.items, domain->due, domain->words);
+    hint_pipeline_start(&domain->hints, function, domain->models.items, models, domain->words);
 }
 
 /* For the driver: ticks a model that is due. */

@@ -212,12 +212,6 @@ void sm_hint_lsu(struct upcoming *next)
     hint_for_lsu(next);
 }
 
-void sm_hint_issue(struct upcoming *next)
-{
-    hint_sm(&next[7]);
-    hint_for_issue(next);
-}
-
 void sm_hint_tick(struct upcoming *next)
 {
     hint_sm(&next[7]);

@@ -1,36 +1,23 @@
 /* Builds the SMs, and has their tick and their commit. */
 #include "gpu/sm/stages.h"
 
+void sm_tick_lsu(struct sm *sm, uint64_t cycle)
+{
+    if (lsu_has_work(sm))
+        lsu_step(sm, cycle);
+}
+
+void sm_tick_issue(struct sm *sm, uint64_t cycle)
+{
+    issue_step(sm, cycle);
+}
+
 /* Memory first, so that a reply can let its warp be scheduled in the cycle of its arrival. */
 void sm_tick(struct clocked *clocked, uint64_t cycle)
 {
     struct sm *sm = (struct sm *)clocked;
-    if (lsu_has_work(sm))
-        lsu_step(sm, cycle);
-    issue_step(sm, cycle);
-}
-
-void sms_prepare_lsu_ticks(struct clock_domain *domain)
-{
-    clock_start_hints(domain, sm_hint_lsu);
-}
-
-void sm_tick_lsu(struct sm *sm, uint64_t cycle)
-{
-    hint_pipeline_step(&sm->clocked.domain->hints, &sm->clocked);
-    if (lsu_has_work(sm))
-        lsu_step(sm, cycle);
-}
-
-void sms_tick_issue(struct clock_domain *domain)
-{
-    clock_start_hints(domain, sm_hint_issue);
-    FOR_EACH_MEMBER(index, domain->due, domain->words) {
-        struct clocked *model = domain->models.items[index];
-        hint_pipeline_step(&domain->hints, model);
-        if (model->tick == sm_tick)
-            issue_step((struct sm *)model, domain->cycle);
-    }
+    sm_tick_lsu(sm, cycle);
+    sm_tick_issue(sm, cycle);
 }
 
 static void use_tally(struct sm *sm, unsigned tally)

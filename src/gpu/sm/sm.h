@@ -213,15 +213,23 @@ void sm_join_branch(struct sm *sm, struct sm_branch *branch);
 /* Between cycles: has an SM that uses a branch use what all SMs share again. */
 void sm_leave_branch(struct sm *sm);
 
-/* The ticks of a domain's due SMs can also be run in two parts, of which only the first uses the SMs' ports. This
- * starts to hint to the host's cache what the first parts will read. */
-void sms_prepare_lsu_ticks(struct clock_domain *domain);
-
-/* The first part of an SM's tick, which is its load-store unit's. */
+/* A tick can also be run in two parts. This is the first, its load-store unit's, which alone uses the SM's ports. */
 void sm_tick_lsu(struct sm *sm, uint64_t cycle);
 
-/* The second parts of the ticks of a domain's due SMs, in which they issue. */
-void sms_tick_issue(struct clock_domain *domain);
+/* The second part of a tick, in which the sub-cores issue. */
+void sm_tick_issue(struct sm *sm, uint64_t cycle);
+
+/* Whether an SM's next tick could send a request, if the network has room. */
+static inline bool sm_may_send(const struct sm *sm)
+{
+    return sm->lsu.first_queued || sm->l1.has_prefetches;
+}
+
+/* host_hints.c: hints to the host's cache for whole ticks. It changes no result. */
+hint_function sm_hint_tick;
+
+/* host_hints.c: the same, for the load-store units' parts alone. */
+hint_function sm_hint_lsu;
 
 /* Whether every SM has got back all its requests, and has finished all its accesses. */
 bool sm_array_is_drained(const struct sm_array *array);

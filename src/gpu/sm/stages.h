@@ -120,14 +120,3 @@ void l1_init(struct sm *sm, struct arena *arena, struct quota requests);
 
 /* From a commit: completes the copies that have reached other SMs. */
 void bulk_commit(struct sm *sm, uint64_t cycle);
-
-/* host_hints.c */
-
-/* Hints to the host's cache for the load-store units' parts of the ticks. */
-hint_function sm_hint_lsu;
-
-/* Hints for the sub-cores' parts. */
-hint_function sm_hint_issue;
-
-/* Hints for whole ticks. */
-hint_function sm_hint_tick;

@@ -88,12 +88,26 @@ void border_send(struct border *border, const struct partition *partition)
     const struct report *report = partition->report;
     for (uint32_t i = 0; i < report->request_count; i++)
         request_host_prefetch(partition->requests[i]);
-    for (size_t word = 0; word < border->domain->words; word++)
-        FOR_EACH_BIT(bit, report->words[word].awaiting_room) {
-            struct stand_in *stand_in = &border->stand_ins[64 * word + bit];
-            /* This finds the port full, as the SM did, and so has the stand-in woken when there is room. */
-            port_has_room(stand_in->to_network, &stand_in->clocked);
-        }
     for (uint32_t i = 0; i < report->request_count; i++)
         send_request(border, partition->requests[i]);
+}
+
+/* Has a stand-in woken just when port_has_room would have had its SM, at the first edge that sees room. */
+static void await_room(struct stand_in *stand_in, uint64_t next_edge_ps)
+{
+    struct port *port = stand_in->to_network;
+    const struct clock_domain *domain = stand_in->clocked.domain;
+    if (port->count == port->capacity) {
+        port->writer_awaits_room = true;
+        return;
+    }
+    bool is_seen_next = !port_looks_full(port, next_edge_ps);
+    clocked_mark(&stand_in->clocked, domain->cycle + (is_seen_next ? 1 : 2));
+}
+
+void border_await_room(struct border *border, const struct partition *partition, uint64_t next_edge_ps)
+{
+    for (size_t word = 0; word < border->domain->words; word++)
+        FOR_EACH_BIT(bit, partition->report->words[word].awaiting_room)
+            await_room(&border->stand_ins[64 * word + bit], next_edge_ps);
 }

@@ -37,3 +37,8 @@ void border_fill_order(struct border *border, struct partition *partition);
 /* Hands the network what a partition has reported at the stage `sent`, before the network's first edge after that
  * cycle. The cycle must be the latest of the SMs' own domain. */
 void border_send(struct border *border, const struct partition *partition);
+
+/* Sees to the waking of the SMs that a partition has reported as awaiting room, before the edge that follows that
+ * cycle.
+ */
+void border_await_room(struct border *border, const struct partition *partition, uint64_t next_edge_ps);

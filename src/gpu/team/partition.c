@@ -16,6 +16,8 @@ void partition_init(struct partition *partition, struct arena *arena, const stru
         .report = arena_lines(arena, report_bytes),
         .replies = arena_lines(arena, config->count * config->l1.miss_queue * sizeof(struct memory_request *)),
         .requests = arena_lines(arena, config->count * sizeof(struct memory_request *)),
+        .senders = arena_lines(arena, domain->words * sizeof(uint64_t)),
+        .awaiting_room = arena_lines(arena, domain->words * sizeof(uint64_t)),
         .members = arena_lines(arena, domain->words * sizeof(uint64_t))};
     clock_init(&partition->clock, domain->name, domain->hertz);
     partition->clock.models = domain->models;
@@ -81,40 +83,73 @@ static void begin_cycle(struct partition *partition)
     clock_begin_cycle(clock, order->now_ps);
 }
 
-/* Ticks an SM's load-store unit, which sends at most one request. Returns whether the SM has had to wait for room. */
-static bool tick_lsu(struct partition *partition, struct sm *sm, bool is_blocked, uint32_t *request_count)
+/* The SM that is one of the clock's models, or null for the dispatcher. */
+static struct sm *sm_at(const struct partition *partition, size_t index)
+{
+    const struct sm_array *sms = sms_of(partition);
+    return index < sms->config->count ? &sms->all[index] : NULL;
+}
+
+static bool is_blocked(const struct partition *partition, size_t sm)
+{
+    return partition->order_words[sm / 64].blocked >> sm % 64 & 1;
+}
+
+/* Ticks an SM's load-store unit, which leaves at most one request in the outlet. */
+static void tick_lsu(struct partition *partition, struct sm *sm)
 {
     struct port *outlet = &partition->outlet;
     outlet->writer = &sm->clocked;
-    outlet->capacity = is_blocked ? 0 : 1;
+    outlet->capacity = is_blocked(partition, sm->index) ? 0 : 1;
     outlet->writer_awaits_room = false;
     sm_tick_lsu(sm, partition->clock.cycle);
-    if (outlet->count) {
-        partition->requests[*request_count] = (struct memory_request *)port_remove_first(outlet);
-        ++*request_count;
-    }
-    return outlet->writer_awaits_room;
+    if (outlet->writer_awaits_room)
+        bitset_add(partition->awaiting_room, sm->index);
 }
 
-static void tick_lsus(struct partition *partition)
+static void find_senders(struct partition *partition)
+{
+    const struct clock_domain *clock = &partition->clock;
+    memset(partition->senders, 0, clock->words * sizeof *partition->senders);
+    FOR_EACH_MEMBER(index, clock->due, clock->words) {
+        const struct sm *sm = sm_at(partition, index);
+        bool is_sender = sm && sm_may_send(sm) && !is_blocked(partition, index);
+        partition->senders[index / 64] |= (uint64_t)is_sender << index % 64;
+    }
+}
+
+/* The leader waits for the requests, so the load-store units that may send one tick before all else. */
+static void tick_senders(struct partition *partition)
 {
     struct clock_domain *clock = &partition->clock;
-    const struct sm_array *sms = sms_of(partition);
     uint32_t request_count = 0;
-    sms_prepare_lsu_ticks(clock);
-    for (size_t word = 0; word < clock->words; word++) {
-        uint64_t blocked = partition->order_words[word].blocked;
-        uint64_t awaiting_room = 0;
-        FOR_EACH_BIT(bit, clock->due[word]) {
-            size_t index = 64 * word + bit;
-            if (index >= sms->config->count)
-                break;
-            bool awaits_room = tick_lsu(partition, &sms->all[index], blocked >> bit & 1, &request_count);
-            awaiting_room |= (uint64_t)awaits_room << bit;
-        }
-        partition->report->words[word].awaiting_room = awaiting_room;
+    clock_start_hints(clock, sm_hint_lsu, partition->senders);
+    FOR_EACH_MEMBER(index, partition->senders, clock->words) {
+        struct sm *sm = sm_at(partition, index);
+        hint_pipeline_step(&clock->hints, &sm->clocked);
+        tick_lsu(partition, sm);
+        if (partition->outlet.count)
+            partition->requests[request_count++] = (struct memory_request *)port_remove_first(&partition->outlet);
     }
     partition->report->request_count = request_count;
+}
+
+static void finish_ticks(struct partition *partition)
+{
+    struct clock_domain *clock = &partition->clock;
+    clock_start_hints(clock, sm_hint_tick, clock->due);
+    FOR_EACH_MEMBER(index, clock->due, clock->words) {
+        struct sm *sm = sm_at(partition, index);
+        if (!sm) {
+            clocked_tick(clock->models.items[index]);
+            continue;
+        }
+        hint_pipeline_step(&clock->hints, &sm->clocked);
+        if (!bitset_has(partition->senders, index))
+            tick_lsu(partition, sm);
+        INVARIANT(!partition->outlet.count);
+        sm_tick_issue(sm, clock->cycle);
+    }
 }
 
 /* The commits must see how many stores each grid has in flight. */
@@ -134,14 +169,12 @@ void partition_tick(struct partition *partition)
     partition->round = partition->order->round;
     hint_replies(partition);
     begin_cycle(partition);
+    find_senders(partition);
     deliver_replies(partition);
-    tick_lsus(partition);
+    tick_senders(partition);
     reach_stage(partition, STAGE_SENT);
 
-    sms_tick_issue(&partition->clock);
-    struct clocked *dispatcher = &partition->roll->dispatcher->clocked;
-    if (is_last(partition) && bitset_has(partition->clock.due, dispatcher->index))
-        dispatcher->tick(dispatcher, partition->clock.cycle);
+    finish_ticks(partition);
     publish_holds(partition);
     reach_stage(partition, STAGE_TICKED);
 }
@@ -200,8 +233,11 @@ static double commit(struct partition *partition)
     if (is_last(partition) && sms_of(partition)->with_arrivals)
         report_arrivals(partition);
     report->grid_is_done = is_last(partition) && some_grid_is_done(partition->roll);
-    for (size_t word = 0; word < clock->words; word++)
+    for (size_t word = 0; word < clock->words; word++) {
         report->words[word].next_due = clock_spoke(clock, clock->cycle + 1)[word];
+        report->words[word].awaiting_room = partition->awaiting_room[word];
+        partition->awaiting_room[word] = 0;
+    }
     return waited_seconds;
 }
 

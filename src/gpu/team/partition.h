@@ -4,8 +4,8 @@
  *
  * A cycle has three stages, and the report's beacon counts them:
  *
- *   sent       the load-store units have taken their replies and sent their requests, so the networks may go on
- *   ticked     the sub-cores have issued, and so have read all that they will read in this cycle
+ *   sent       the load-store units that could send a request have ticked, so the networks may go on
+ *   ticked     the SMs have ticked, and so have read all that they will read in this cycle
  *   committed  the commits have run, after every partition's ticks and every earlier partition's commits
  *
  * So commits run one at a time and in the SMs' order, just as on one thread. The last partition has the dispatcher. */
@@ -45,7 +45,7 @@ struct report {
     uint32_t request_count; /* sent: in the partition's `requests` */
     bool grid_is_done;      /* committed: some grid is; only the last partition says */
     struct report_word {
-        uint64_t awaiting_room; /* sent: the blocked SMs that had something to send */
+        uint64_t awaiting_room; /* committed: the blocked SMs that had something to send */
         uint64_t next_due;      /* committed: the models that have asked for the next cycle */
         uint64_t arrivals;      /* committed: the SMs that its dispatcher has given a CTA */
     } words[];
@@ -75,6 +75,8 @@ struct partition {
     /* These are for its own thread. */
     STARTS_HOST_LINE struct clock_domain clock;
     struct sm_branch branch;
+    uint64_t *senders;       /* the set of the SMs that may send a request in this cycle */
+    uint64_t *awaiting_room; /* those that would have, but are blocked */
     struct port outlet;      /* stands for the network, to each SM in turn */
     struct clocked receiver; /* the outlet's reader */
     uint32_t round;          /* of its latest order */

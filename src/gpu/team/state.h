@@ -38,6 +38,7 @@ struct team {
     enum { CYCLE_FINISHED, CYCLE_STARTED, CYCLE_SENT } stage;
     uint32_t round;
     uint64_t cycle, now_ps; /* the latest that it has started */
+    uint64_t next_ps;       /* of the edge after that */
     uint64_t *arrivals;     /* the set of SMs that were given a CTA in the latest cycle, and have yet to start it */
     struct team_load load;
     double gathered_seconds, waited_seconds;

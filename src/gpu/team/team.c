@@ -102,6 +102,7 @@ static void start_cycle(struct team *team, uint64_t cycle, uint64_t now_ps, cons
         else
             partition_give_order(partition);
     }
+    team->next_ps = clock_edge_ps(team->plan.sm_domain, cycle + 1);
 }
 
 /* The reports are in other cores' caches, so all are asked for before any is read. */
@@ -137,6 +138,8 @@ static void finish_cycle(struct team *team)
     team->waited_seconds +=
         last->is_leaders ? partition_commit(last) : partition_await(last, team->round, STAGE_COMMITTED);
     hint_reports(team);
+    for (unsigned place = 0; place < team->roll->count; place++)
+        border_await_room(&team->border, team->roll->partitions[place], team->next_ps);
     uint64_t *next_due = clock_spoke(team->plan.sm_domain, team->cycle + 1);
     for (size_t word = 0; word < words_of(team); word++) {
         for (unsigned place = 0; place < team->roll->count; place++)
@@ -176,11 +179,6 @@ static bool take_cycle(struct clock_deputy *deputy)
     return true;
 }
 
-static uint64_t next_edge_ps(const struct team *team)
-{
-    return clock_edge_ps(team->plan.sm_domain, team->cycle + 1);
-}
-
 /* The time of the network's first edge after the cycle that the team has started. */
 static uint64_t next_network_edge_ps(const struct team *team)
 {
@@ -193,7 +191,7 @@ static uint64_t next_network_edge_ps(const struct team *team)
 static uint64_t early_start_ps(const struct team *team)
 {
     struct clock_domain *network = team->plan.network_domain;
-    uint64_t edge_ps = next_edge_ps(team);
+    uint64_t edge_ps = team->next_ps;
     if (next_network_edge_ps(team) >= edge_ps || edge_ps >= team->limit_ps)
         return NEVER;
     uint64_t start_ps = clock_edge_ps(network, clock_cycle_after(network, edge_ps - 1) - 1) + 1;
@@ -211,7 +209,7 @@ static uint64_t after_cycle(struct clock_deputy *deputy)
         return NEVER;
     }
     uint64_t network_ps = next_network_edge_ps(team);
-    return network_ps <= next_edge_ps(team) ? network_ps - 1 : NEVER;
+    return network_ps <= team->next_ps ? network_ps - 1 : NEVER;
 }
 
 /* The first call sends the requests. The second starts the next cycle early, so that the L2 and the DRAM have their
@@ -228,7 +226,7 @@ static uint64_t catch_up(struct clock_deputy *deputy)
     finish_cycle(team);
     uint64_t cycle = team->cycle + 1;
     if (team->is_gathered && team->stop_ps == NEVER)
-        start_cycle(team, cycle, next_edge_ps(team), clock_spoke(team->plan.sm_domain, cycle));
+        start_cycle(team, cycle, team->next_ps, clock_spoke(team->plan.sm_domain, cycle));
     return NEVER;
 }
 

@@ -55,9 +55,12 @@ ALWAYS_INLINE size_t separable_arbitrate(const struct allocator *allocator, enum
 }
 
 /* Both rounds, starting at `first_side`. It does what `allocator_policy.allocate` must. */
-ALWAYS_INLINE size_t separable_allocate(struct allocator *allocator, enum arbiter_side first_side,
+ALWAYS_INLINE size_t separable_allocate(const struct allocator *original, enum arbiter_side first_side,
                                         struct allocation_request *requests, size_t count)
 {
+    /* The compiler can keep a copy's fields in registers, since no store through its pointers could change them. */
+    const struct allocator copy = *original;
+    const struct allocator *allocator = &copy;
     enum arbiter_side second_side = first_side == AT_INPUTS ? AT_OUTPUTS : AT_INPUTS;
     count = separable_arbitrate(allocator, first_side, requests, count);
     count = separable_arbitrate(allocator, second_side, requests, count);

@@ -40,7 +40,7 @@ struct decoded_grid {
     struct decoded_grid *next;
     const struct grid *grid;
     struct account *account;
-    struct counters *counters; /* the account's, one step nearer */
+    struct counters *counters; /* the account's, one step nearer; only for an SM that has no tally */
     struct observer *observers;
     uint64_t first_code_line, last_code_line; /* in the instruction caches */
     struct decoded_op ops[];

@@ -18,6 +18,7 @@ struct input_vc {
     uint8_t switch_lane; /* which of the port's switch inputs it feeds */
     uint16_t port, output_port;
     uint32_t allowed_vcs; /* the mask of the output VCs that its route allows */
+    uint32_t next_parked; /* while it is parked: the next in its output port's list */
 };
 
 /* One end of a pair of channels. Flits leave for the peer, and so do credits for the flits that came from it. */
@@ -26,6 +27,7 @@ struct router_port {
     uint64_t flits_out;
     uint32_t peer_slot;
     uint32_t free_vcs;        /* the mask of the output VCs that no packet holds */
+    uint32_t first_parked;    /* of the input VCs that wait for one of those: its number plus one, or 0 */
     uint8_t last_granted_vc;  /* of its input VCs, which take turns at the switch */
     uint8_t switch_lane;      /* which of an output's switch outputs this input reaches */
     struct flit_queue output; /* flits that have passed the switch, if that is faster than the link */

@@ -157,25 +157,55 @@ static void take_output_vc(struct router *router, uint32_t input_index, uint32_t
     bitset_remove(router->wants_vc, input_index);
 }
 
+/* Writes the requests of a head that has been routed, one for each VC that it could take, and returns their end. */
+static struct allocation_request *request_vcs(const struct router *router, uint32_t input_index,
+                                              struct allocation_request *requests)
+{
+    const struct input_vc *input = &router->inputs[input_index];
+    uint32_t first_output = input->output_port * router->vcs;
+    FOR_EACH_BIT(vc, router->ports[input->output_port].free_vcs & input->allowed_vcs)
+        *requests++ = (struct allocation_request){
+            .input = input_index, .output = first_output + (uint32_t)vc, .subject = (uint32_t)vc};
+    return requests;
+}
+
+/* Takes a head whose output port has no free VC out of the allocation, until that port frees one. In a congested router
+ * most heads are like that. */
+static void park(struct router *router, uint32_t input_index)
+{
+    struct input_vc *input = &router->inputs[input_index];
+    struct router_port *to = &router->ports[input->output_port];
+    bitset_remove(router->wants_vc, input_index);
+    input->next_parked = to->first_parked;
+    to->first_parked = input_index + 1;
+}
+
+/* Lets the heads that are parked at a port ask again. */
+static void unpark(struct router *router, struct router_port *port)
+{
+    for (uint32_t parked = port->first_parked; parked; parked = router->inputs[parked - 1].next_parked)
+        bitset_add(router->wants_vc, parked - 1);
+    port->first_parked = 0;
+}
+
 /* Gives output VCs to the heads that have been routed. Returns whether any had to ask. */
 static bool allocate_virtual_channels(struct router *router, uint64_t step)
 {
-    size_t count = 0;
+    struct allocation_request *end = router->requests;
     bool has_asked = false;
     FOR_EACH_MEMBER(input_index, router->wants_vc, router->vc_words) {
         struct input_vc *input = &router->inputs[input_index];
         if (input->has_choice)
             choose_route(router, input);
-        FOR_EACH_BIT(vc, router->ports[input->output_port].free_vcs & input->allowed_vcs)
-            router->requests[count++] =
-                (struct allocation_request){.input = (uint32_t)input_index,
-                                            .output = input->output_port * router->vcs + (uint32_t)vc,
-                                            .subject = (uint32_t)vc};
+        end = request_vcs(router, (uint32_t)input_index, end);
         if (router->speculations)
             router->speculations[router->speculation_count++] = switch_request(router, (uint32_t)input_index);
+        else if (!input->has_choice && !router->ports[input->output_port].free_vcs)
+            park(router, (uint32_t)input_index);
         has_asked = true;
     }
 
+    size_t count = (size_t)(end - router->requests);
     count = allocator_grant(&router->vc_allocator, router->requests, count);
     for (const struct allocation_request *grant = router->requests; grant < router->requests + count; grant++) {
         take_output_vc(router, grant->input, grant->subject);
@@ -200,6 +230,7 @@ static void end_packet(struct router *router, uint32_t input_index, uint64_t ste
     struct router_port *to = &router->ports[input->output_port];
     INVARIANT(!has_vc(to->free_vcs, input->output_vc));
     to->free_vcs |= 1U << input->output_vc;
+    unpark(router, to);
     input->is_busy = false;
     input->has_output_vc = false;
     if (input->buffer.count)
