@@ -78,9 +78,12 @@ static bool create_simulator(struct simulation *simulation, struct error *error)
     options.forces_threads = getenv("HEDDLE_FORCE_THREADS");
     options.report = simulation_report;
     options.listener = simulation;
-    /* A timed launch frees a whole GPU's CTAs, and the next would fault their pages in again. */
-    if (simulator_options_are_timed(&options))
+    if (simulator_options_are_timed(&options)) {
+        /* A timed launch frees a whole GPU's CTAs, and the next would fault their pages in again. */
         mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+        /* Any of its threads may make them, and with a heap for each, each heap would grow to hold them all. */
+        mallopt(M_ARENA_MAX, 1);
+    }
     simulation->simulator = simulator_create(&simulation->hardware, &options, error);
     if (!simulation->simulator)
         return false;
