@@ -9,7 +9,7 @@ SEMANTICS = -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-st
 AM_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow $(SEMANTICS) $(LANE_CFLAGS) -fvisibility=hidden $(OPENMP_CFLAGS)
 AM_CXXFLAGS = -std=gnu++17 $(SYSTEMC_DIALECT) $(WARNINGS) -fvisibility=hidden
 
-# The CUDA libraries, the guest's tools and the JIT's module link none of the simulator's libraries.
+# The CUDA libraries and the guest's tools link none of the simulator's libraries.
 CLIENT_CFLAGS = -std=gnu17 $(WARNINGS) -Wshadow -fvisibility=hidden
 CLIENT_LDFLAGS = -shared -no-undefined -Wl,-Bsymbolic
 
@@ -22,7 +22,7 @@ NVCC_USUAL = -arch=compute_75 -cudart shared
 
 noinst_LTLIBRARIES = libsimulator.la
 libsimulator_la_SOURCES =
-libsimulator_la_LIBADD = $(SYSTEMC_LIBS) $(LIBXML2_LIBS) $(JANSSON_LIBS) $(IMAGE_LIBS) $(OPENMP_CFLAGS) -lm
+libsimulator_la_LIBADD = $(SYSTEMC_LIBS) $(LIBXML2_LIBS) $(JANSSON_LIBS) $(IMAGE_LIBS) $(ZYDIS_LIBS) $(OPENMP_CFLAGS) -lm
 
 bin_PROGRAMS = heddle
 heddle_LDADD = libsimulator.la
@@ -61,8 +61,8 @@ clean-local: clean-guest-links
 # Checks
 
 CODE = $(shell cd $(srcdir) && find src include examples tests docs bench/probes -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
-COMPILED = $(filter-out $(dist_guest_driver_DATA) $(UNCOMPILED),$(filter %.c %.cpp,$(CODE)))
-flags_for = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(TEST_CPPFLAGS) $(LLVM_CFLAGS) -DCUDA_MAJOR=12 $(WARNINGS) \
+COMPILED = $(filter-out $(dist_guest_driver_DATA),$(filter %.c %.cpp,$(CODE)))
+flags_for = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(TEST_CPPFLAGS) -DCUDA_MAJOR=12 $(WARNINGS) \
 	$(if $(filter %.c,$1),-std=gnu17 -Wshadow $(SEMANTICS) $(OPENMP_CFLAGS),-std=gnu++17 $(SYSTEMC_DIALECT))
 
 format:

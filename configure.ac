@@ -27,7 +27,7 @@ HEDDLE_OPENMP
 HEDDLE_PACKAGE([LIBXML2], [libxml-2.0], [libxml2-dev])
 HEDDLE_PACKAGE([JANSSON], [jansson], [libjansson-dev])
 HEDDLE_PACKAGE([IMAGE], [libzstd liblz4 libelf], [libzstd-dev liblz4-dev libelf-dev])
-HEDDLE_LLVM
+HEDDLE_ZYDIS
 HEDDLE_CHART_JS
 HEDDLE_GOOGLETEST
 HEDDLE_CUDA

@@ -14,6 +14,24 @@ ALWAYS_INLINE bool warp_is_converged(const struct warp *warp)
     return warp->active == warp->live && !warp->path_count && !warp->join_count;
 }
 
+/* Whether an operation's last input is the mask of the lanes that perform it together, as a shuffle's is. */
+static inline bool op_has_member_mask(const struct op *op)
+{
+    return op_gathers_lanes(op) && op->in_count && !op_has_effect(op, EFFECT_CONTROL | EFFECT_WHOLE_WARP);
+}
+
+/* Whether some lanes that perform such an operation name members that are alive, but not running. */
+ALWAYS_INLINE bool members_are_elsewhere(const struct warp *warp, const struct op *op, uint32_t mask)
+{
+    const uint32_t *members = input(warp, op, op->in_count - 1);
+    uint32_t absent = warp->live & ~warp->active;
+    uint32_t wanted = 0;
+    if (absent)
+        FOR_EACH_LANE(lane)
+            wanted |= members[lane] & lane_select(mask, lane);
+    return wanted & absent;
+}
+
 /* The next join that these lanes will come to, or null. The lanes of one path all belong to the same joins. */
 static inline struct join *paths_innermost_join(struct warp *warp, uint32_t lanes)
 {

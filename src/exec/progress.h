@@ -23,11 +23,18 @@ static inline void warp_note_store(struct warp *warp, enum space space)
         warp->progress.stale_polls = 0;
 }
 
+/* Whether the warp's next backward branch will end its lap. */
+static inline bool warp_loop_ends_lap(const struct warp *warp)
+{
+    return warp->progress.loops + 1 >= LAP_LOOPS || warp->progress.stale_polls >= SPIN_POLLS;
+}
+
 /* Notes a backward branch, which may end the lap. */
 static inline void warp_note_loop(struct warp *warp)
 {
+    bool ends_lap = warp_loop_ends_lap(warp);
     warp->progress.loops++;
-    if (warp->progress.loops < LAP_LOOPS && warp->progress.stale_polls < SPIN_POLLS)
+    if (!ends_lap)
         return;
     warp->progress.lap_due = true;
     warp->stop_at = warp->next;

@@ -23,11 +23,13 @@ static inline void interpret_turn(void *subject, struct warp *warp)
     warp_run(warp);
 }
 
-/* Runs a round. It is inline so that each caller's `give_turn` becomes part of the loop. */
-ALWAYS_INLINE void cta_run_round(struct cta *cta, struct round *round, turn_giver *give_turn, void *subject)
+/* Gives a turn to each of a mask of running warps. It is inline so that each caller's `give_turn` becomes part of the
+ * loop. */
+ALWAYS_INLINE void cta_give_turns(struct cta *cta, uint32_t warps, struct round *round, turn_giver *give_turn,
+                                  void *subject)
 {
     struct round account = *round;
-    FOR_EACH_BIT(index, cta->running_warps) {
+    FOR_EACH_BIT(index, warps) {
         struct warp *warp = &cta->warps[index];
         uint64_t before = warp->warp_instructions;
         give_turn(subject, warp);
@@ -37,4 +39,10 @@ ALWAYS_INLINE void cta_run_round(struct cta *cta, struct round *round, turn_give
             break;
     }
     *round = account;
+}
+
+/* Runs a round. */
+ALWAYS_INLINE void cta_run_round(struct cta *cta, struct round *round, turn_giver *give_turn, void *subject)
+{
+    cta_give_turns(cta, cta->running_warps, round, give_turn, subject);
 }

@@ -48,11 +48,11 @@ bool warp_reserve(struct warp *warp, uint32_t register_slots, uint32_t local_byt
 /* The warps and the shared memory lie in the CTA's own block. */
 struct cta *cta_create(const struct launch *launch)
 {
-    size_t shared_start = sizeof(struct cta) + launch->warps_per_cta * sizeof(struct warp);
+    size_t shared_start = sizeof(struct cta) + launch->warps_per_cta * sizeof(struct warp) + SHARED_SLACK_BYTES;
     uint32_t shared_limit = (uint32_t)round_up(launch->shared_bytes, launch->hardware->sm.shared.granule_bytes);
     if (launch->kernel->uses_reserved_shared)
         shared_limit = (uint32_t)round_up(shared_limit, 16) + RESERVED_SHARED_BYTES;
-    struct cta *cta = calloc(1, shared_start + HOST_LINE_BYTES + shared_limit);
+    struct cta *cta = calloc(1, shared_start + HOST_LINE_BYTES + shared_limit + SHARED_SLACK_BYTES);
     if (!cta)
         return NULL;
     cta->launch = launch;

@@ -9,6 +9,10 @@
 
 enum { CTA_BARRIERS = 16, WARPGROUP_WARPS = 4 };
 
+/* A CTA has so many spare bytes before its shared memory and after it, so that code can move whole vectors there even
+ * if the lanes that it leaves out are beyond the ends. */
+enum { SHARED_SLACK_BYTES = 512 };
+
 /* The committed groups of wgmma that a warp remembers. */
 enum { PRODUCT_GROUPS = 8 };
 
@@ -144,8 +148,8 @@ struct cta {
     } fault_detail;
 
     /* The executor never looks at these. They keep their values when the CTA is started again. */
-    void *engine_state; /* null, or one block from malloc, which `cta_destroy` frees */
-    void *tool_state;   /* of one observer, which frees it */
+    void *engine_state;  /* null, or one block from malloc, which `cta_destroy` frees */
+    void *tool_state;    /* of one observer, which frees it */
     struct cta *next;    /* in the list of whoever holds it: its engine while it is resident, and else its grid */
     struct cta *sibling; /* in its grid's list of all that it has made */
     uint32_t unretired;  /* the grid's count, in a cluster's first CTA, of the members that are still resident */

@@ -59,6 +59,15 @@ static inline bool special_is_uniform(const struct special_register *special)
            special->kind != SPECIAL_LANE_MASK;
 }
 
+/* What a lane reads from a SPECIAL_LANE_MASK. */
+static inline uint32_t special_lane_mask(const struct special_register *special, unsigned lane)
+{
+    uint32_t below = special->axis & LANES_BELOW ? (uint32_t)low_bits(lane) : 0;
+    uint32_t own = special->axis & LANE_OWN ? (uint32_t)bit_at(lane) : 0;
+    uint32_t above = special->axis & LANES_ABOVE ? ~(uint32_t)low_bits(lane + 1) : 0;
+    return below | own | above;
+}
+
 /* Whether it is a clock, and so must be read by an OP_read_clock. */
 static inline bool special_reads_time(const struct special_register *special)
 {

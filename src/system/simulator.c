@@ -1,7 +1,6 @@
 #include "system/simulator.h"
 
 #include "base/host/host_clock.h"
-#include "base/host/paths.h"
 #include "base/invariant.h"
 #include "device/lifecycle.h"
 #include "engines/functional/functional.h"
@@ -23,14 +22,6 @@ static bool out_of_memory(struct error *error)
 }
 
 /* Engines */
-
-static struct engine *create_functional_engine(const struct simulator *simulator, unsigned threads, enum jit_mode jit,
-                                               struct error *error)
-{
-    char jit_module[PATH_MAX];
-    find_jit_module(jit_module);
-    return functional_engine_create(simulator->hardware, threads, jit, jit_module, error);
-}
 
 /* Gives the system a timed engine, when that first needs one and again after each checkpoint. */
 static struct engine *provide_timed_engine(void *self, struct gpu **models, struct error *error)
@@ -73,7 +64,7 @@ static bool create_system(struct simulator *simulator, struct error *error)
     /* A tool that follows each step needs the steps in one order. */
     bool steps_are_followed = options->warms_caches || options->checks || observers_see_steps(simulator->observers);
     unsigned threads = steps_are_followed ? 1 : options->threads;
-    struct engine *functional = create_functional_engine(simulator, threads, options->jit, error);
+    struct engine *functional = functional_engine_create(simulator->hardware, threads, options->jit, error);
     if (!functional)
         return false;
     simulator->system = system_create(&system_options, functional);
@@ -149,7 +140,7 @@ static bool attach_warming(struct simulator *simulator, struct error *error)
         return true;
     struct engine *engine = NULL;
     if (options->selection.samples) {
-        engine = create_functional_engine(simulator, 1, JIT_OFF, error);
+        engine = functional_engine_create(simulator->hardware, 1, JIT_OFF, error);
         if (!engine)
             return false;
         device_adopt_engine(simulator->system->gpu, engine);
@@ -161,7 +152,7 @@ static bool attach_sampler(struct simulator *simulator, struct error *error)
 {
     if (!simulator->options.selection.samples)
         return true;
-    struct engine *serial_engine = create_functional_engine(simulator, 1, JIT_OFF, error);
+    struct engine *serial_engine = functional_engine_create(simulator->hardware, 1, JIT_OFF, error);
     if (!serial_engine)
         return false;
     device_adopt_engine(simulator->system->gpu, serial_engine);

@@ -148,7 +148,7 @@ TEST(opcodes, only_the_hosts_own_arithmetic_may_be_inlined)
     CHECK(decode("add.rn.ftz.f32").may_inline);
     CHECK(!decode("add.rz.f32").may_inline);
     CHECK(!decode("add.sat.f32").may_inline);
-    CHECK(!decode("add.f16").may_inline);
+    CHECK(!decode("fma.rn.bf16").may_inline);
     CHECK(!decode("setp.lt.and.s32").may_inline);
 }
 

@@ -1,182 +1,26 @@
 /* Compiled code does just what the interpreter does, whose own results other tests take from the specification. */
+#include "jit/pair.h"
 #include "jit/random_kernel.h"
-#include "support/evaluate.h"
-#include "support/spellings.h"
 
 #include <stdlib.h>
 
-#define INTERPRETED ((struct simulator_options){.threads = 1, .jit = JIT_OFF})
-#define COMPILED ((struct simulator_options){.threads = 1, .jit = JIT_ALWAYS})
-
-struct pair {
-    struct rig *interpreted, *compiled;
-};
-
-static struct pair open_pair(enum simd_level simd)
-{
-    need_jit();
-    return (struct pair){rig_at_level(simd, INTERPRETED), rig_at_level(simd, COMPILED)};
-}
-
 TEST(jit, agrees_with_the_interpreter_and_the_timed_engine_on_random_kernels)
 {
-    struct pair pairs[SIMD_LEVELS];
+    struct pair pairs[SIMD_LEVELS] = {0};
     for (enum simd_level simd = 0; simd <= simd_level_widest(); simd++)
         pairs[simd] = open_pair(simd);
     struct rig *timed = rig_open(SMALL_GPU, TIMED);
-    long rounds = strtol(getenv("HEDDLE_TEST_ROUNDS") ?: "60", NULL, 10);
+    long rounds = strtol(getenv("HEDDLE_TEST_ROUNDS") ?: "300", NULL, 10);
     for (long round = 0; round < rounds; round++) {
         struct random_kernel kernel = any_kernel();
         enum simd_level simd = (enum simd_level)(round % (simd_level_widest() + 1));
         struct effects expected = effects_of(pairs[simd].interpreted, kernel);
         check_same_effects(effects_of(pairs[simd].compiled, kernel), expected);
-        CHECK(rig_record(pairs[simd].compiled, 0)->used_jit && !rig_record(pairs[simd].interpreted, 0)->used_jit);
+        CHECK_EQ(rig_record(pairs[simd].compiled, 0)->used_jit, simd != SIMD_PORTABLE);
+        CHECK(!rig_record(pairs[simd].interpreted, 0)->used_jit);
         if (simd == simd_level_widest())
             check_same_effects(effects_of(timed, kernel), expected);
     }
-}
-
-/* Every spelling of every row that names a native operation */
-
-enum { MOST_SPELLINGS = 128, SAMPLES = 1536, BLOCK = 48 };
-
-struct spellings {
-    const char *texts[MOST_SPELLINGS];
-    size_t count;
-};
-
-static unsigned bits_of_operand(struct text operand, const struct op *op)
-{
-    struct text name = text_split(&operand, ':');
-    return name.start[0] == 'p'       ? type_bits(TYPE_pred)
-           : !operand.length          ? type_bits(op->type)
-           : text_is(operand, "wide") ? 2 * type_bits(op->type)
-           : text_is(operand, "last") ? type_bits(op->last_type)
-                                      : type_bits(type_named(operand));
-}
-
-/* Registers are named by their letter and their size, and the result's then goes to d64. */
-static const char *with_operands(const struct form *form, const char *opcode, const struct op *op)
-{
-    const char *text = opcode, *epilogue = "";
-    struct text operands = form_operands(form);
-    for (char letter = 'd'; operands.length; letter = (char)(letter == 'd' ? 'a' : letter + 1)) {
-        struct text operand = text_trim(text_split(&operands, ','));
-        unsigned bits = bits_of_operand(operand, op);
-        bool is_predicate =
-            operand.start[0] == 'p' || op->type == TYPE_pred || memmem(operand.start, operand.length, "pred", 4);
-        bits = is_predicate ? 1 : MAX(bits, 16);
-        text = test_format("%s%s %c%u", text, letter == 'd' ? "" : ",", letter, bits);
-        if (letter == 'd' && bits < 64)
-            epilogue = is_predicate ? "selp.b64 d64, 1, 0, d1;" : test_format("cvt.u64.u%u d64, d%u;", bits, bits);
-    }
-    return test_format("%s; %s", text, epilogue);
-}
-
-/* The others that it inlines move data, and the random kernels use them. */
-static bool is_inlined_arithmetic(const struct op *op)
-{
-    bool moves = op->opcode == OP_move || op->opcode == OP_to_generic || op->opcode == OP_from_generic;
-    return op->may_inline && op_has_effect(op, EFFECT_PURE) && !moves;
-}
-
-static void add_spelling(void *subject, const struct form *form, const char *opcode, const struct op *op)
-{
-    struct spellings *found = subject;
-    if (!is_inlined_arithmetic(op))
-        return;
-    CHECK(found->count < MOST_SPELLINGS);
-    found->texts[found->count++] = with_operands(form, opcode, op);
-}
-
-static uint64_t any_value(void)
-{
-    static const uint64_t edges[] = {0,
-                                     1,
-                                     15,
-                                     16,
-                                     31,
-                                     32,
-                                     63,
-                                     64,
-                                     255,
-                                     0x8000,
-                                     0x7fffff,
-                                     0x800000,
-                                     0x3f800000,
-                                     0x7f800000,
-                                     0x7fffffff,
-                                     0x80000000,
-                                     0xff800000,
-                                     UINT64_MAX,
-                                     INT64_MAX,
-                                     UINT64_C(1) << 63,
-                                     UINT64_C(0x7ff) << 52,
-                                     UINT64_C(0xfff) << 52,
-                                     UINT64_C(0x3ff) << 52};
-    return test_random() % 2 ? edges[test_random() % COUNT_OF(edges)]
-                             : test_random() >> test_random() % 2 * (test_random() % 64);
-}
-
-/* Each spelling runs on the thread's own operands, and then on the CTA's first thread's, which are scalars. */
-static const char *kernel_for(const struct spellings *spellings)
-{
-    const char *body =
-        test_format(".reg .pred a1, b1, c1, d1; .reg .b16 a16, b16, c16, d16; .reg .b32 a32, b32, c32, d32;"
-                    ".reg .b64 a64, b64, c64, d64; mad.wide.u32 %%d1, %%i, 8, %%out;");
-    for (size_t pass = 0, stored = 0; pass < 2; pass++) {
-        body = test_format("%s mad.wide.u32 %%d0, %s, 24, %%in;", body, pass ? "%r0" : "%i");
-        for (int i = 0; i < 3; i++)
-            body = test_format(
-                "%1$s ld.global.b64 %2$c64, [%%d0+%3$d]; cvt.u32.u64 %2$c32, %2$c64; cvt.u16.u64 %2$c16, %2$c64;"
-                "setp.lt.s16 %2$c1, %2$c16, 0;",
-                body, 'a' + i, 8 * i);
-        for (size_t i = 0; i < spellings->count; i++)
-            body = test_format("%s %s st.global.b64 [%%d1+%zu], d64;", body, spellings->texts[i],
-                               sizeof(uint64_t) * SAMPLES * stored++);
-    }
-    return kernel_text("", body);
-}
-
-static const uint64_t *results_of(struct rig *rig, const char *ptx, size_t count, const uint64_t *operands)
-{
-    struct buffer in = rig_buffer(rig, sizeof *operands * 3 * SAMPLES), out = rig_buffer(rig, count * sizeof *operands);
-    memcpy(in.words, operands, sizeof *operands * 3 * SAMPLES);
-    CHECK_OK(rig, rig_run(rig, ptx, SHAPE(SAMPLES / BLOCK, BLOCK), out.address, in.address));
-    return (const uint64_t *)out.words;
-}
-
-/* Returns how many spellings it has compared. */
-static size_t compare_row(struct pair pair, const struct form *form)
-{
-    struct spellings spellings = {0};
-    test_case("%s", form->syntax);
-    for_each_spelling(form, add_spelling, &spellings);
-    if (!spellings.count)
-        return 0;
-    uint64_t *operands = test_alloc(sizeof *operands * 3 * SAMPLES);
-    /* A NaN from f64 sends the whole warp to the interpreter, so half the warps have tame operands. */
-    for (size_t i = 0; i < (size_t)3 * SAMPLES; i++)
-        operands[i] = any_value() & (i / 3 / BLOCK % 2 ? ~(UINT64_C(3) << 62) : UINT64_MAX);
-    size_t count = 2 * spellings.count * SAMPLES;
-    const char *ptx = kernel_for(&spellings);
-    const uint64_t *expected = results_of(pair.interpreted, ptx, count, operands),
-                   *actual = results_of(pair.compiled, ptx, count, operands);
-    for (size_t i = 0; i < count; i++)
-        CHECK_THAT(actual[i] == expected[i], "%s gives 0x%llx for thread %zu, not 0x%llx",
-                   spellings.texts[i / SAMPLES % spellings.count], (unsigned long long)actual[i], i % SAMPLES,
-                   (unsigned long long)expected[i]);
-    return spellings.count;
-}
-
-TEST(jit, computes_what_the_handler_does_for_each_row_that_it_has_code_for)
-{
-    size_t compared = 0;
-    struct pair pair = open_pair(simd_level_widest());
-    for (const struct form *const *table = form_tables; *table; table++)
-        for (const struct form *form = *table; form->syntax; form++)
-            compared += compare_row(pair, form);
-    CHECK(compared > 250);
 }
 
 TEST(jit, merges_paths_as_the_interpreter_does_after_a_nested_exit)
@@ -191,6 +35,108 @@ TEST(jit, merges_paths_as_the_interpreter_does_after_a_nested_exit)
         CHECK_EQ(actual[i], expected[i]);
 }
 
+/* Runs a kernel whose second parameter is a number, on a buffer of random words. Its results follow those. */
+static void check_same_on_grid(struct pair pair, const char *body, struct shape shape, uint64_t number)
+{
+    enum { WORDS = 1 << 17 };
+    struct rig *rigs[] = {pair.interpreted, pair.compiled};
+    const uint32_t *words[2];
+    for (size_t which = 0; which < 2; which++) {
+        struct buffer buffer = rig_buffer(rigs[which], sizeof(uint32_t) * 2 * WORDS);
+        for (uint32_t i = 0; i < 2 * WORDS; i++)
+            buffer.words[i] = (uint32_t)scramble(i + 1);
+        CHECK_OK(rigs[which], rig_run(rigs[which], kernel_text("", body), shape, buffer.address, number));
+        words[which] = buffer.words;
+    }
+    for (size_t i = 0; i < (size_t)2 * WORDS; i++)
+        CHECK_THAT(words[1][i] == words[0][i], "word %zu is 0x%x, not 0x%x", i, words[1][i], words[0][i]);
+    const struct counters *expected = &rig_record(pair.interpreted, 0)->counters;
+    const struct counters *actual = &rig_record(pair.compiled, 0)->counters;
+    CHECK_EQ(actual->ctas, expected->ctas);
+    CHECK_EQ(actual->warp_instructions, expected->warp_instructions);
+    CHECK_EQ(actual->thread_instructions, expected->thread_instructions);
+}
+
+/* Gives %r3 and %r4 the thread's x and y in the grid, %r5 the number, and %d0 the place of the thread's result. */
+#define POSITIONS                                                                                            \
+    "mov.u32 %r6, %ctaid.z; mov.u32 %r7, %nctaid.y; mov.u32 %r8, %ctaid.y; mad.lo.u32 %r6, %r6, %r7, %r8;"   \
+    "mov.u32 %r7, %ntid.y; mov.u32 %r8, %tid.y; mad.lo.u32 %r4, %r6, %r7, %r8; mov.u32 %r3, %i;"             \
+    "mov.u32 %r6, %nctaid.x; mul.lo.u32 %r6, %r6, %r1; mad.lo.u32 %r6, %r6, %r4, %r3; cvt.u32.u64 %r5, %in;" \
+    "mad.wide.u32 %d0, %r6, 4, %out; add.u64 %d0, %d0, 0x80000;"
+
+/* Each gives %r9 an index. The assumptions that give it a pattern fail for some warps, or for most. */
+TEST(jit, agrees_with_the_interpreter_whether_or_not_its_assumptions_hold)
+{
+    static const char *const indices[] = {
+        "mad.lo.s32 %r9, %r4, %r5, %r3;",
+        "add.s32 %r9, %r3, -3; max.s32 %r9, %r9, 0; min.s32 %r9, %r5, %r9; mad.lo.s32 %r9, %r4, %r5, %r9;",
+        "add.s32 %r9, %r3, -40; min.u32 %r9, %r9, %r5;",
+        "add.s32 %r9, %r6, -70; div.s32 %r10, %r9, %r5; rem.s32 %r9, %r9, %r5; mad.lo.s32 %r9, %r10, 7, %r9;"
+        "add.s32 %r9, %r9, 1000;",
+        "div.u32 %r10, %r6, %r5; rem.u32 %r9, %r6, %r5; mad.lo.s32 %r9, %r10, 3, %r9; add.s32 %r9, %r9, 9;",
+        "add.s32 %r9, %r6, -96; shr.s32 %r10, %r9, 31; shr.u32 %r10, %r10, 28; add.s32 %r9, %r9, %r10;"
+        "shr.s32 %r9, %r9, 4; add.s32 %r9, %r9, 9;",
+        "add.s32 %r9, %r5, -1; and.b32 %r9, %r9, %r6; mad.lo.s32 %r9, %r6, 2, %r9;",
+    };
+    static const struct shape shapes[] = {{{40, 1, 1}, {96, 1, 1}}, {{7, 3, 2}, {16, 8, 1}}, {{9, 4, 1}, {8, 6, 1}}};
+    static const uint64_t numbers[] = {0, 1, 8, 100, 128};
+    struct pair pair = open_pair(simd_level_widest());
+    for (size_t i = 0; i < COUNT_OF(indices) * COUNT_OF(shapes) * COUNT_OF(numbers); i++) {
+        const char *index = indices[i % COUNT_OF(indices)];
+        size_t rest = i / COUNT_OF(indices);
+        test_case("case %zu, %s", i, index);
+        const char *body = test_format("%s %s mad.wide.s32 %%d1, %%r9, 4, %%out; ld.global.u32 %%r10, [%%d1];"
+                                       "bar.sync 0; add.u32 %%r10, %%r10, %%r9; st.global.u32 [%%d0], %%r10;",
+                                       POSITIONS, index);
+        check_same_on_grid(pair, body, shapes[rest % COUNT_OF(shapes)], numbers[rest / COUNT_OF(shapes)]);
+    }
+}
+
+/* The data's bits make NaNs of all kinds. The loop is long enough to end laps, or has few lanes left at its end. */
+TEST(jit, agrees_with_the_interpreter_on_a_tile_of_sums)
+{
+    static const char *const turns[] = {"mov.u32 %r11, 5;", "mov.u32 %r11, 1100;", "rem.u32 %r11, %r6, 37;"};
+    enum { SUMS = 20 };
+    struct pair pair = open_pair(simd_level_widest());
+    for (size_t i = 0; i < 2 * COUNT_OF(turns); i++) {
+        unsigned sums = i % 2 ? SUMS : 2;
+        const char *start = "";
+        const char *loop = "";
+        const char *end = "";
+        for (unsigned sum = 0; sum < sums; sum++) {
+            start = test_format("%s mov.b32 s%u, %u;", start, sum, sum);
+            loop = test_format("%s fma.rn.f32 s%u, %%f%u, %%f%u, s%u;", loop, sum, sum % 2, sum % 3, (sum + 1) % sums);
+            end = test_format("%s mad.lo.u32 %%r12, %%r12, 3, s%u;", end, sum);
+        }
+        test_case("case %zu", i);
+        const char *body = test_format(
+            ".reg .b32 s<%d>; %s %s %s mul.lo.u32 %%r9, %%r6, %%r6; mov.u32 %%r12, 0;"
+            "L: .pragma \"nounroll\"; and.b32 %%r9, %%r9, 0xffff; mad.wide.u32 %%d1, %%r9, 4, %%out; ld.global.f32 "
+            "%%f0, [%%d1];"
+            "ld.global.f32 %%f1, [%%d1+4]; ld.global.f32 %%f2, [%%d1+12]; %s add.u32 %%r9, %%r9, 77;"
+            "add.s32 %%r11, %%r11, -1; setp.gt.s32 %%p0, %%r11, 0; @%%p0 bra L; %s st.global.u32 [%%d0], %%r12;",
+            SUMS, POSITIONS, turns[i / 2], start, loop, end);
+        check_same_on_grid(pair, body, (struct shape){{12, 1, 1}, {80, 1, 1}}, 0);
+    }
+}
+
+TEST(jit, agrees_with_the_interpreter_where_idle_lanes_lie_outside_shared_memory)
+{
+    struct pair pair = open_pair(simd_level_widest());
+    for (unsigned stride = 4; stride <= 256; stride *= 4) {
+        test_case("a stride of %u", stride);
+        const char *body = test_format(
+            ".shared .align 4 .b8 s[1024]; %s mad.lo.u32 %%r9, %%r2, 4, s; st.shared.u32 [%%r9], %%r6; bar.sync 0;"
+            "add.s32 %%r10, %%r2, -3; setp.ge.u32 %%p0, %%r10, %u; mov.u32 %%r11, 0; @%%p0 bra E;"
+            "mad.lo.s32 %%r10, %%r10, %u, s; ld.shared.u32 %%r11, [%%r10]; add.u32 %%r11, %%r11, 5; st.shared.u32 "
+            "[%%r10], %%r11;"
+            "E: bar.sync 0; ld.shared.u32 %%r10, [%%r9]; mad.lo.u32 %%r11, %%r11, 9, %%r10; st.global.u32 [%%d0], "
+            "%%r11;",
+            POSITIONS, MIN(1024 / stride, 200), stride);
+        check_same_on_grid(pair, body, (struct shape){{20, 1, 1}, {256, 1, 1}}, 0);
+    }
+}
+
 TEST(jit, reports_a_fault_just_as_the_interpreter_does)
 {
     static const char *const bodies[] = {
@@ -202,6 +148,12 @@ TEST(jit, reports_a_fault_just_as_the_interpreter_does)
         "rem.u32 %r3,%i,61; mad.wide.u32 %d0,%r3,35000,%in; ld.global.b32 %r4,[%d0]; ld.global.b32 %r5,[%d0+40000];",
         ".shared .u32 s[32]; mad.lo.u32 %r3, %i, 4, s; st.shared.u32 [%r3], 1; st.shared.u32 [%r3+1024], 2;",
         ".shared .u32 s[32]; mad.lo.u32 %r3, %i, 4, s; ld.shared.u32 %r4, [%r3+-4]; st.u32 [%mine], %r4;",
+        ".shared .u32 s[32]; rem.u32 %r3, %i, 37; mad.lo.u32 %r3, %r3, 64, s; red.shared.add.u32 [%r3], 1;",
+        ".shared .u32 s[32]; setp.lt.u32 %p0, %i, 3; @%p0 bra E; mad.lo.u32 %r3, %i, 64, s; st.shared.u32 [%r3], 1; E:",
+        "rem.u32 %r3, %i, 7; mad.wide.u32 %d0, %r3, 2, %out; st.global.u32 [%d0], %i;",
+        ("mov.u32 %r3, %i; L: mad.wide.u32 %d0, %r3, 4, %out; ld.global.u32 %r4, [%d0]; ld.global.u32 %r5, [%d0+64];"
+         "mad.lo.u32 %r3, %r3, 3, %r4; add.u32 %r3, %r3, %r5; rem.u32 %r6, %i, 16; setp.eq.u32 %p0, %r6, 5; @%p0 bra "
+         "L;"),
         "setp.eq.u32 %p0, %i, 37; @%p0 trap;",
         "L: ld.volatile.u32 %r3, [%in]; setp.eq.u32 %p0, %r3, 0; @%p0 bra L;",
         "mov.u32 %r3, 0; L: st.u32 [%mine], 1; xor.b32 %r3, %r3, 1; bra L;",
@@ -217,6 +169,9 @@ TEST(jit, reports_a_fault_just_as_the_interpreter_does)
         }
         CHECK(statuses[0] != STATUS_OK && statuses[1] == statuses[0]);
         CHECK_SAME_TEXT(pair.compiled->messages.message, pair.interpreted->messages.message);
+        if (statuses[0] != STATUS_TIMEOUT)
+            CHECK_EQ(rig_record(pair.compiled, 0)->counters.thread_instructions,
+                     rig_record(pair.interpreted, 0)->counters.thread_instructions);
     }
 }
 

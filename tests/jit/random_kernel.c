@@ -10,7 +10,8 @@ enum {
     COLUMNS_START = ROW_BYTES * CTAS * MOST_THREADS,
     QUADS_START = COLUMNS_START + COLUMNS * COLUMN_BYTES,
     MAILBOXES_START = QUADS_START + 4 * COLUMN_BYTES,
-    COUNTERS_START = MAILBOXES_START + COLUMN_BYTES,
+    PACKED_START = MAILBOXES_START + COLUMN_BYTES,
+    COUNTERS_START = PACKED_START + 4 * COLUMN_BYTES,
     ALL_BYTES = COUNTERS_START + 256,
 };
 
@@ -65,6 +66,56 @@ static const char *any_coalesced_access(void)
                        loads ? data : place, loads ? place : data);
 }
 
+/* Gives a type of access, its size, and registers for its data. */
+static const char *any_type(unsigned *bytes, const char **data)
+{
+    static const struct {
+        const char *name;
+        unsigned bytes;
+        const char *data;
+    } types[] = {{"u8", 1, "%r3"},
+                 {"s16", 2, "%r4"},
+                 {"v2.u8", 2, "{%r5, %r3}"},
+                 {"u32", 4, "%r5"},
+                 {"u32", 4, "%r6"},
+                 {"v4.s8", 4, "{%r4, %r3, %r7, %r6}"},
+                 {"u64", 8, "%d5"},
+                 {"v2.u32", 8, "{%r7, %r4}"},
+                 {"s32", 4, "%d5"},
+                 {"v4.u16", 8, "{%r3, %r4, %r5, %r6}"},
+                 {"v2.u64", 16, "{%d5, %d6}"},
+                 {"v4.u32", 16, "{%r6, %r3, %r5, %r4}"}};
+    unsigned which = below(COUNT_OF(types));
+    *bytes = types[which].bytes;
+    *data = types[which].data;
+    return types[which].name;
+}
+
+/* An access of any size, whose address is a pattern, or is consecutive though no compiler can tell, or depends on data.
+ * It is in the thread's own row or, between barriers, in an area where the CTA's threads lie side by side. */
+static const char *any_sized_access(bool is_converged)
+{
+    unsigned bytes = 0;
+    const char *data = NULL;
+    const char *type = any_type(&bytes, &data);
+    bool is_shared = below(2);
+    bool is_packed = is_converged && below(2);
+    const char *text = test_format("and.b32 %%r14, %s, %u;", any_operand(), 64 / bytes - 1);
+    const char *start = is_shared ? "%r10" : "%d0";
+    if (is_packed) {
+        const char *order = ANY_OF("mov.u32 %%r14, %s;", "min.u32 %%r14, %s, %%u;", "xor.b32 %%r14, %s, 3;");
+        text = test_format("bar.sync 0; %s", test_format(order, "%t"));
+        start = is_shared ? "%shared_packed" : "%global_packed";
+    }
+    text = test_format(is_shared ? "%s mad.lo.u32 %%r14, %%r14, %u, %s;" : "%s mad.wide.u32 %%d3, %%r14, %u, %s;", text,
+                       bytes, start);
+    const char *place = is_shared ? "[%r14]" : "[%d3]";
+    bool loads = below(2);
+    return test_format("%s %s %s.%s.%s %s, %s; xor.b64 %%d6, %%d6, %%d5; %s", text, any_guard(), loads ? "ld" : "st",
+                       is_shared ? "shared" : "global", type, loads ? data : place, loads ? place : data,
+                       is_packed ? "bar.sync 0;" : "");
+}
+
 static const char *any_input(void)
 {
     const char *text = test_format("and.b32 %%r14, %s, 511; mad.wide.u32 %%d3, %%r14, 4, %%in;", any_operand());
@@ -79,7 +130,10 @@ static const char *any_atomic(void)
     static const char *const operations[] = {"add.u32", "xor.b32", "max.s32"};
     unsigned which = below(COUNT_OF(operations));
     const char *index = test_format("and.b32 %%r14, %s, 60;", any_operand());
-    switch (below(3)) {
+    switch (below(4)) {
+    case 3:
+        return test_format("%s atom.shared.add.u32 %s, [%%shared_column], %s;", any_guard(), any_register(),
+                           any_operand());
     case 0:
         return test_format("%s atom.global.%s %s, [%%global_column], %s;", any_guard(), operations[which],
                            any_register(), any_operand());
@@ -105,7 +159,7 @@ static const char *any_floating_point(void)
 
 static const char *any_step(void)
 {
-    switch (below(22)) {
+    switch (below(25)) {
     case 0: return test_format("mov.b32 %s, %s;", any_register(), any_operand());
     case 1:
         return test_format("mad.lo.s32 %s, %s, %s, %s;", any_register(), any_operand(), any_operand(), any_operand());
@@ -122,13 +176,17 @@ static const char *any_step(void)
     case 9:
     case 10: return any_coalesced_access();
     case 11: return any_input();
+    case 15:
+    case 16: return any_sized_access(false);
+    case 17: return test_format(ANY_OF("activemask.b32 %s;", "mov.u32 %s, %%lanemask_le;"), any_register());
     case 12: return any_atomic();
     case 13: return any_floating_point();
     case 14: return test_format("%s call (%s), f, (%s);", any_guard(), any_register(), any_register());
     default:
         return test_format("%s %s %s, %s, %s;", any_guard(),
                            ANY_OF("add.s32", "add.s32", "sub.s32", "mul.lo.s32", "shl.b32", "xor.b32", "and.b32",
-                                  "or.b32", "shr.s32", "shr.u32", "min.u32", "mul.hi.u32", "rem.u32"),
+                                  "or.b32", "shr.s32", "shr.u32", "min.u32", "max.s32", "mul.hi.u32", "rem.u32",
+                                  "div.s32"),
                            any_register(), any_register(), any_operand());
     }
 }
@@ -141,10 +199,17 @@ struct nesting {
 /* A shuffle must not read a lane that is not there. */
 static const char *any_exchange(struct nesting context)
 {
+    if (!below(3))
+        return any_sized_access(true);
+    if (!context.may_exit && context.threads % 32 == 0 && !below(3))
+        return below(2) ? test_format("vote.sync.%s.pred %%p0, %%p0, -1;", ANY_OF("any", "all", "uni"))
+                        : test_format("%s %s, %s, -1;",
+                                      ANY_OF("redux.sync.add.u32", "redux.sync.min.s32", "redux.sync.xor.b32"),
+                                      any_register(), any_register());
     if (!context.may_exit && context.threads % 32 == 0 && below(2)) {
         const char *mode = ANY_OF("up", "down", "bfly", "idx");
         return test_format("shfl.sync.%s.b32 %s%s, %s, %s, %d, -1;", mode, any_register(), ANY_OF("", "|%p0"),
-                           any_register(), ANY_OF("1", "5", "16", "%r8"), mode[0] == 'u' ? 0 : 31);
+                           any_register(), ANY_OF("1", "5", "16", "%r8", "%r4"), mode[0] == 'u' ? 0 : 31);
     }
     return test_format(
         "st.shared.u32 [%%shared_column+%d], %s; bar.sync 0; add.u32 %%r14, %%t, %u; rem.u32 %%r14, %%r14, %u;"
@@ -165,6 +230,26 @@ static const char *any_loop(struct nesting inner)
                        counter, any_block(inner), counter, counter, ANY_OF("ne", "lt"), counter, end);
 }
 
+/* Control flow that no nesting of ifs and loops gives: conditions with short cuts, and loops with several ways out. */
+static const char *any_tangle(struct nesting parted)
+{
+    unsigned counter = 7 + parted.depth;
+    const char *test = test_format("setp.lt.u32 %%p1, %s, %s;", any_register(), any_operand());
+    const char *a = any_block(parted), *b = any_block(parted), *c = any_step();
+    const char *repeat = test_format("add.s32 %%r%u, %%r%u, 1; setp.lt.s32 %%p1, %%r%u, %s; @%%p1 bra L;", counter,
+                                     counter, counter, ANY_OF("3", "%r12", "%r13"));
+    switch (below(4)) {
+    case 0: return test_format("{ @%%p0 bra X; %s %s @%%p1 bra X; %s bra E; X: %s E: }", c, test, a, b);
+    case 1: return test_format("{ @%%p0 bra X; %s @%%p1 bra Y; %s X: %s Y: %s }", test, c, a, b);
+    case 2:
+        return test_format("{ mov.u32 %%r%u, 0; L: %s %s @%%p1 bra X; %s %s bra E; X: %s E: }", counter, a, test,
+                           repeat, c, b);
+    default:
+        return test_format("{ mov.u32 %%r%u, 0; L: @%%p0 bra X; %s %s @%%p1 bra E; X: %s %s E: }", counter, c, test, a,
+                           repeat);
+    }
+}
+
 static const char *any_statement(struct nesting context)
 {
     struct nesting inner = context, parted = context;
@@ -173,7 +258,9 @@ static const char *any_statement(struct nesting context)
     switch (context.depth < 2 ? below(context.depth ? 16 : 8) : 4 + below(12)) {
     case 0: return any_loop(inner);
     case 1: return test_format("{ @%%p0 bra L; %s L: }", any_block(parted));
-    case 2: return test_format("{ @%%p0 bra E; %s bra L; E: %s L: }", any_block(parted), any_block(parted));
+    case 2:
+        return below(2) ? any_tangle(parted)
+                        : test_format("{ @%%p0 bra E; %s bra L; E: %s L: }", any_block(parted), any_block(parted));
     case 3:
         return context.depth || !context.may_exit
                    ? any_step()
@@ -216,6 +303,11 @@ static const char *prologue(unsigned threads)
         text = test_format("%s st.shared.v4.u32 [%%r10+%d], {%%i, 2, 3, %d};", text, offset, offset);
     for (int column = 0; column < COLUMNS; column++)
         text = test_format("%s st.shared.u32 [%%shared_column+%d], %%t;", text, column * COLUMN_BYTES);
+    text = test_format("%s .reg .b32 %%shared_packed; .reg .b64 %%global_packed; mov.u32 %%shared_packed, s+%d;"
+                       "mad.wide.u32 %%global_packed, %%r0, %d, %%out; add.u64 %%global_packed, %%global_packed, %d;"
+                       "mad.lo.u32 %%r14, %%t, 16, %%shared_packed; st.shared.v4.u32 [%%r14], {%%i, -2, %%t, 7};"
+                       "cvt.u64.u32 %%d5, %%i; mov.u64 %%d6, -6;",
+                       text, PACKED_START, 16 * MOST_THREADS, PACKED_START);
     return test_format("%s bar.sync 0;", text);
 }
 
@@ -227,7 +319,7 @@ struct random_kernel any_kernel(void)
     const char *callee = ".func (.reg .b32 y) f(.reg .b32 x) { .reg .pred odd; and.b32 y, x, 1; setp.eq.u32 odd, y, 1;"
                          "mul.lo.u32 y, x, 3; @odd ret; shr.u32 y, x, 1; ret; }";
     const char *body = test_format(
-        "%s %s bar.sync 0; ld.shared.u32 %%r14, [%%shared_column+%d];"
+        "%s %s bar.sync 0; ld.shared.u32 %%r14, [%%shared_column+%d]; st.global.u64 [%%d0+88], %%d6;"
         "st.global.v4.u32 [%%d0+96], {%%r3, %%r4, %%r5, %%r6}; st.global.v4.u32 [%%d0+112], {%%r7, %%r8, %%r9, %%r14};",
         prologue(context.threads), any_block(context), COUNTERS_START - COLUMNS_START);
     return (struct random_kernel){kernel_text(callee, body), {{CTAS, 1, 1}, block}};

@@ -1,6 +1,7 @@
 #include "support/test.h"
 
 #include "base/host/file.h"
+#include "ir/kernel.h"
 
 #include <ftw.h>
 #include <stdlib.h>
@@ -71,8 +72,8 @@ void test_skip(const char *reason)
 
 void need_jit(void)
 {
-    if (access(BUILD_FOLDER "/.libs/heddle-jit.so", R_OK) != 0)
-        test_skip("it needs LLVM");
+    if (simd_level_widest() == SIMD_PORTABLE)
+        test_skip("it needs AVX2");
 }
 
 void test_case(const char *format, ...)

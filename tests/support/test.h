@@ -18,7 +18,7 @@ void googletest_skip(const char *reason);
 void test_run(void (*body)(void));
 void test_fail(const char *file, int line, const char *format, ...) __attribute__((noreturn, format(printf, 3, 4)));
 void test_skip(const char *reason) __attribute__((noreturn));
-/* Skips the test in a build that has no LLVM. */
+/* Skips the test on a host that has no AVX2. */
 void need_jit(void);
 /* For downloads that take long to fetch again. */
 void use_users_cache(void);

@@ -45,14 +45,6 @@ void find_library_folder(char path[PATH_MAX])
     find_folder(path, library_places, "libcudart.so.13", INSTALLED_LIBRARY_FOLDER);
 }
 
-void find_jit_module(char path[PATH_MAX])
-{
-    static const char name[] = "heddle-jit.so";
-    char folder[PATH_MAX];
-    find_folder(folder, library_places, name, INSTALLED_LIBRARY_FOLDER);
-    snprintf(path, PATH_MAX, "%.4000s/%s", folder, name);
-}
-
 static bool in_build_tree(void)
 {
     char path[PATH_MAX];

@@ -11,6 +11,3 @@ void find_library_folder(char path[PATH_MAX]);
 
 /* Gives the folder of the parts from which `heddle report` makes its page. */
 void find_page_folder(char path[PATH_MAX]);
-
-/* Gives the file of the JIT's module, which need not exist. */
-void find_jit_module(char path[PATH_MAX]);

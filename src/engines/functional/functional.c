@@ -18,7 +18,7 @@
 #include <stdlib.h>
 
 /* What each thread may do in one slice, in warp instructions. */
-enum { SLICE_INSTRUCTIONS = 1 << 21, SHORT_SLICE_INSTRUCTIONS = 1 << 17 };
+enum { SLICE_INSTRUCTIONS = 1 << 21 };
 
 /* Work that takes about as long as waking the other threads does, or far less if the host is busy. */
 enum { PRELUDE_INSTRUCTIONS = 1 << 13 };
@@ -28,8 +28,9 @@ enum { SPINS_BEFORE_YIELD = 1024, MOST_FOLLOWERS = 255 };
 struct functional_engine {
     struct engine engine;
     const struct hardware *hardware;
-    struct jit *jit;
-    unsigned threads, cores;
+    enum jit_mode jit_mode;
+    struct jit_worker **jit_workers; /* by thread */
+    unsigned threads;
     uint64_t slices;    /* so far */
     bool is_in_prelude; /* see run_prelude */
     _Atomic bool slice_over;
@@ -81,10 +82,10 @@ static void suspend(struct functional_engine *self, struct cta *cta)
 
 /* What one host thread holds during a slice. It adds its counts to a grid's only when it takes the lock anyway. */
 struct worker {
-    struct cta *cta;           /* or null */
-    bool took_new;             /* its last CTA had not run before */
-    uint64_t spent;            /* in this slice */
-    uint64_t spent_before_cta; /* of that, before it took this CTA */
+    struct jit_worker *jit;
+    struct cta *cta; /* or null */
+    bool took_new;   /* its last CTA had not run before */
+    uint64_t spent;  /* in this slice */
     uint64_t longest_warp_cycles;
     struct counters finished; /* of the CTAs that have run in this one's place */
 };
@@ -138,8 +139,6 @@ static void put_down(struct functional_engine *self, struct worker *worker)
     struct grid *grid = grid_of(cta);
     grid->longest_warp_cycles = MAX(grid->longest_warp_cycles, worker->longest_warp_cycles);
     counters_add(&grid->record->counters, &worker->finished);
-    functional_grid_of(grid)->work_done += worker->spent - worker->spent_before_cta;
-    worker->spent_before_cta = worker->spent;
     worker->longest_warp_cycles = 0;
     worker->finished = (struct counters){0};
     if (!cluster_is_over(cta)) {
@@ -199,27 +198,45 @@ static void exchange(struct functional_engine *self, struct worker *worker)
             rounds_start_cta(cta, cta->index_in_grid);
 }
 
-/* Runs a cluster until it is over, all of it spins, or the budget is spent. Returns what it spent. */
-static uint64_t run_cluster(const struct functional_engine *self, struct cta *first, uint64_t budget)
+/* Takes in what the JIT has done with the followers of the thread's CTA. */
+static void count_followers(struct worker *worker, const struct followers *followers)
 {
+    functional_cta_of(worker->cta)->followers -= (uint32_t)followers->ctas;
+    worker->finished.ctas += followers->ctas;
+    worker->finished.warp_instructions += followers->warp_instructions;
+    worker->finished.thread_instructions += followers->thread_instructions;
+    worker->longest_warp_cycles = MAX(worker->longest_warp_cycles, followers->longest_warp);
+}
+
+/* Runs the thread's cluster until it is over, all of it spins, or the thread's budget is spent. */
+static void run_cluster(const struct functional_engine *self, struct worker *worker, uint64_t budget)
+{
+    struct cta *first = worker->cta;
+    uint64_t left = budget - worker->spent;
     /* A round cut short is unfair to the last warps, which does no harm just once. */
-    struct round round = {.limit = self->is_in_prelude ? budget : UINT64_MAX};
-    while (!cluster_is_over(first) && !round.all_spin && round.spent < budget && !self->slice_over) {
+    struct round round = {.limit = self->is_in_prelude ? left : UINT64_MAX};
+    struct followers followers = {.budget = left, .must_stop = &self->slice_over};
+    /* A grid that lists each CTA's instructions must see each end. */
+    if (!grid_of(first)->cta_instructions)
+        followers.count = functional_cta_of(first)->followers;
+    while (!cluster_is_over(first) && !round.all_spin && round.spent < left && !self->slice_over) {
         round.all_spin = true;
         for (struct cta *cta = first; cta; cta = cta->next_peer)
-            rounds_run(cta, &round);
+            rounds_run(worker->jit, cta, &round, &followers);
     }
-    return round.spent;
+    worker->spent += round.spent;
+    count_followers(worker, &followers);
 }
 
 /* Does one thread's part of a slice. Returns whether it spent its whole budget. */
-static bool work(struct functional_engine *self, bool resumes_first, uint64_t budget)
+static bool work(struct functional_engine *self, unsigned thread, bool resumes_first, uint64_t budget)
 {
-    struct worker worker = {.took_new = resumes_first};
+    struct worker worker = {.jit = self->jit_workers[thread], .took_new = resumes_first};
+    jit_worker_reset(worker.jit);
     exchange(self, &worker);
     while (worker.cta) {
         struct cta *cta = worker.cta;
-        worker.spent += run_cluster(self, cta, budget - worker.spent);
+        run_cluster(self, &worker, budget);
         measure_warps(&worker);
         bool goes_on = functional_cta_of(cta)->followers && !cta->live_warps && !cta->fault;
         if (goes_on) {
@@ -243,37 +260,19 @@ static void translate(struct functional_engine *self, struct grid *grid)
     own->was_translated = true;
     if (!needs_one)
         return;
-    if (!jit_translate(self->jit, &grid->launch, &own->translation, &grid->message)) {
+    if (!jit_translate(self->jit_mode, &grid->launch, &own->translation, &grid->message)) {
         grid->fault = FAULT_HOST_MEMORY;
         grid->stopped = true;
     }
 }
 
-/* Tells the JIT what each grid has done, and what the CTAs that it has yet to start should add. */
-static void consult_jit(struct functional_engine *self)
-{
-    for (struct grid *grid = self->engine.grids; grid; grid = grid->next) {
-        struct functional_grid *own = functional_grid_of(grid);
-        translate(self, grid);
-        if (!own->translation || own->work_done == own->work_reported)
-            continue;
-        uint64_t begun = grid->record->counters.ctas + grid->ctas_resident;
-        double expected = (double)own->work_done / (double)MAX(begun, 1) * (double)(grid->cta_count - begun);
-        jit_note_work(own->translation, own->work_done - own->work_reported, (uint64_t)MIN(expected, 1e18));
-        own->work_reported = own->work_done;
-    }
-}
-
-/* A core is left to the JIT while it compiles, or it and a thread that others wait for would take turns. The slice is
- * then short, so that the core comes back soon. */
 static void work_as_team(struct functional_engine *self, bool resumes_first)
 {
-    bool lends_core = self->threads > 1 && self->threads >= self->cores && jit_is_busy(self->jit);
-#pragma omp parallel num_threads(self->threads - lends_core)
+#pragma omp parallel num_threads(self->threads)
     {
         struct float_mode mode;
         float_mode_enter(&mode);
-        work(self, resumes_first, lends_core ? SHORT_SLICE_INSTRUCTIONS : SLICE_INSTRUCTIONS);
+        work(self, (unsigned)omp_get_thread_num(), resumes_first, SLICE_INSTRUCTIONS);
         float_mode_leave(&mode);
     }
 }
@@ -285,10 +284,9 @@ static bool run_prelude(struct functional_engine *self, bool resumes_first)
         if (grid->ctas_started)
             return true;
     self->is_in_prelude = true;
-    bool has_more = work(self, resumes_first, PRELUDE_INSTRUCTIONS);
+    bool has_more = work(self, 0, resumes_first, PRELUDE_INSTRUCTIONS);
     self->is_in_prelude = false;
     self->slice_over = false;
-    consult_jit(self);
     return has_more;
 }
 
@@ -306,12 +304,12 @@ static uint64_t advance(struct engine *engine, uint64_t now_ps, uint64_t limit_p
     bool resumes_first = self->slices % 4 != 0;
     struct float_mode callers;
     float_mode_enter(&callers);
-    consult_jit(self);
+    for (struct grid *grid = engine->grids; grid; grid = grid->next)
+        translate(self, grid);
     if (ctas_left <= 1)
-        work(self, resumes_first, SLICE_INSTRUCTIONS);
+        work(self, 0, resumes_first, SLICE_INSTRUCTIONS);
     else if (run_prelude(self, resumes_first))
         work_as_team(self, resumes_first);
-    consult_jit(self);
     float_mode_leave(&callers);
 
     const struct sm_config *sm = &self->hardware->sm;
@@ -337,29 +335,44 @@ static void submit(struct engine *engine, struct grid *grid, uint64_t now_ps)
 
 static void destroy(struct engine *engine)
 {
-    jit_destroy(((struct functional_engine *)engine)->jit);
-    free(engine);
+    struct functional_engine *self = (struct functional_engine *)engine;
+    for (unsigned i = 0; self->jit_workers && i < self->threads; i++)
+        jit_worker_destroy(self->jit_workers[i]);
+    free((void *)self->jit_workers);
+    free(self);
+}
+
+static bool create_jit_workers(struct functional_engine *self)
+{
+    self->jit_workers = (struct jit_worker **)calloc(self->threads, sizeof(struct jit_worker *));
+    for (unsigned i = 0; self->jit_workers && i < self->threads; i++) {
+        self->jit_workers[i] = jit_worker_create();
+        if (!self->jit_workers[i])
+            return false;
+    }
+    return self->jit_workers;
 }
 
 struct engine *functional_engine_create(const struct hardware *hardware, unsigned threads, enum jit_mode jit_mode,
-                                        const char *jit_module, struct error *error)
+                                        struct error *error)
 {
-    struct functional_engine *self = aligned_alloc(_Alignof(struct functional_engine), sizeof *self);
-    error_write(error, "out of memory");
-    struct jit *jit = self ? jit_create(jit_mode, jit_module, error) : NULL;
-    if (!jit) {
-        free(self);
+    if (!jit_choose_mode(&jit_mode, error))
         return NULL;
-    }
+    error_write(error, "out of memory");
+    struct functional_engine *self = aligned_alloc(_Alignof(struct functional_engine), sizeof *self);
+    if (!self)
+        return NULL;
     *self = (struct functional_engine){.engine = {.submit = submit,
                                                   .advance = advance,
                                                   .has_room_for = has_room_for,
                                                   .destroy = destroy,
                                                   .grid_state_bytes = sizeof(struct functional_grid)},
                                        .hardware = hardware,
-                                       .jit = jit,
-                                       .cores = (unsigned)omp_get_num_procs(),
+                                       .jit_mode = jit_mode,
                                        .threads = threads ? threads : (unsigned)omp_get_max_threads(),
                                        .lock = ATOMIC_FLAG_INIT};
-    return &self->engine;
+    if (create_jit_workers(self))
+        return &self->engine;
+    destroy(&self->engine);
+    return NULL;
 }

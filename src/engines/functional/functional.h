@@ -4,6 +4,6 @@
 #include "device/engine/engine.h"
 #include "jit/jit.h"
 
-/* Makes one. `threads` is 0 for OpenMP's choice, and the next two are for `jit_create`. Null on failure. */
+/* Makes one. `threads` is 0 for OpenMP's choice, and an unset `jit_mode` is HEDDLE_JIT's. Null on failure. */
 struct engine *functional_engine_create(const struct hardware *hardware, unsigned threads, enum jit_mode jit_mode,
-                                        const char *jit_module, struct error *error);
+                                        struct error *error);

@@ -28,28 +28,29 @@ static void show_turn(void *subject, struct warp *warp)
     warp_run_watched(warp);
 }
 
-/* For a grid whose observer picks some warps, and leaves the rest to run at full speed. */
+/* For a grid whose observer picks some warps, and leaves the rest to run at full speed. The subject is the thread's
+ * jit_worker. */
 static void show_turn_if_picked(void *subject, struct warp *warp)
 {
-    const struct translation *translation = functional_grid_of(subject)->translation;
+    struct translation *translation = functional_grid_of(grid_of(warp->cta))->translation;
     if (warp_is_picked(warp))
         warp_run_watched(warp);
     else if (translation)
-        jit_run_warp(functional_cta_of(warp->cta)->jit, translation, warp);
+        jit_run_warp(subject, functional_cta_of(warp->cta)->jit, translation, warp);
     else
         warp_run(warp);
 }
 
-void rounds_run(struct cta *cta, struct round *round)
+void rounds_run(struct jit_worker *jit, struct cta *cta, struct round *round, struct followers *followers)
 {
     struct grid *grid = grid_of(cta);
-    const struct translation *translation = functional_grid_of(grid)->translation;
+    struct translation *translation = functional_grid_of(grid)->translation;
     if (grid_is_observed(grid))
         cta_run_round(cta, round, show_turn, NULL);
     else if (grid->observers && grid->observers->picks_warp)
-        cta_run_round(cta, round, show_turn_if_picked, grid);
+        cta_run_round(cta, round, show_turn_if_picked, jit);
     else if (translation)
-        jit_run_round(functional_cta_of(cta)->jit, translation, round);
+        jit_run_rounds(jit, functional_cta_of(cta)->jit, translation, round, followers);
     else
         cta_run_round(cta, round, interpret_turn, NULL);
 }

@@ -9,8 +9,6 @@
 struct functional_grid {
     struct translation *translation; /* null if its warps are only interpreted */
     bool was_translated;             /* the JIT has been asked for one */
-    uint64_t work_done;              /* in warp instructions, or nearly */
-    uint64_t work_reported;          /* of that, what the JIT has been told of */
 };
 
 /* A CTA's `engine_state`. The JIT's own state follows it. */
@@ -40,5 +38,6 @@ void rounds_start_cta(struct cta *cta, uint64_t index);
 /* Readies a CTA that another engine has begun, and that `grid_resume_cluster` has given. */
 void rounds_resume_cta(struct cta *cta);
 
-/* Gives each of a CTA's running warps a turn, unless the round's limit comes first. */
-void rounds_run(struct cta *cta, struct round *round);
+/* Gives each of a CTA's running warps a turn, unless the round's limit comes first. Compiled code may go on for more
+ * rounds, and to the CTA's followers. */
+void rounds_run(struct jit_worker *jit, struct cta *cta, struct round *round, struct followers *followers);

@@ -69,6 +69,8 @@ struct pattern pattern_merge(struct pattern a, struct pattern b)
 {
     if (!a.slots || a.slots != b.slots || a.steps != b.steps)
         return (struct pattern){0};
+    if (a.parameters != b.parameters)
+        a.parameters = 0;
     unsigned agreeing = a.known == b.known ? ALL_BITS_KNOWN : lowest_bit(a.known ^ b.known);
     return with_known_bits(a, MIN(agreeing, MIN(a.known_bits, b.known_bits)));
 }

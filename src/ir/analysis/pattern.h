@@ -11,6 +11,7 @@
 struct pattern {
     const int32_t *steps; /* by lane, from 0 for the first; null if all are 0. Equal steps have one address. */
     uint64_t known;       /* the base's low bits */
+    uint32_t parameters;  /* if nothing else decides it: a bit for each of the first words of the parameters that do */
     uint8_t known_bits;   /* how many of those there are, or ALL_BITS_KNOWN */
     uint8_t slots;        /* of the value, 1 or 2; 0 if there is no pattern */
 };
@@ -45,6 +46,15 @@ static inline bool pattern_is_number(struct pattern pattern)
 static inline int32_t pattern_step(struct pattern pattern, unsigned lane)
 {
     return pattern.steps ? pattern.steps[lane] : 0;
+}
+
+/* Whether the lanes differ only in so many low bits, all of which are known of the base. */
+static inline bool pattern_varies_only_within(struct pattern pattern, int bits)
+{
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        if ((pattern.known & low_bits(bits)) + (uint64_t)(int64_t)pattern_step(pattern, lane) > low_bits(bits))
+            return false;
+    return true;
 }
 
 /* The pattern of a number that all lanes hold. A value of more than two slots has none. */

@@ -9,10 +9,10 @@ enum { LEAST_EFFORT = 1 << 24, EFFORT_PER_OP = 1024 };
 /* What the search knows about a block. */
 struct block_state {
     uint64_t *written;    /* the set of registers that it writes */
-    uint64_t *scattered;  /* the set of those that paths which join here may have written differently */
+    uint64_t *scattered;  /* the set of those that other lanes may write while some wait here */
     bool is_reached;      /* some way into it has been followed */
     bool is_stale;        /* the patterns at its start have changed since it was last walked */
-    uint32_t last_search; /* the latest run of scatter_until_join that came to it */
+    uint32_t last_search; /* the latest run of scatter that came to it */
 };
 
 /* A register during a walk through a block. */
@@ -29,7 +29,7 @@ struct search {
     size_t words;                     /* of a set of registers */
     struct block_state *states;       /* by block */
     struct register_state *registers; /* by first slot */
-    uint32_t *pending;                /* the blocks that scatter_until_join has yet to go on from */
+    uint32_t *pending;                /* the blocks that scatter has yet to go on from */
     uint32_t walks, searches;         /* so far */
     int64_t effort_left;
 };
@@ -87,27 +87,44 @@ static void flow_into(struct search *search, uint32_t block)
     weaken_patterns(search, block, true);
 }
 
-/* Lanes that part at the end of a block bring their own values of whatever is written before they join. */
-static void scatter_until_join(struct search *search, uint32_t from, uint32_t join)
+/* Lanes wait at one block while others run from some blocks to a join. Whatever those write then differs between them.
+ */
+static void scatter(struct search *search, uint32_t waiting, struct block_list starts, uint32_t join)
 {
     struct block_state *states = search->states;
     uint32_t number = ++search->searches;
     uint32_t pending_count = 0;
     states[join].last_search = number;
-    search->pending[pending_count++] = from;
-    while (pending_count) {
-        uint32_t block = search->pending[--pending_count];
+    for (;;) {
         search->effort_left -= (int64_t)search->words;
-        FOR_EACH_ITEM(successor, &search->graph->blocks[block].successors) {
-            if (states[*successor].last_search == number)
+        FOR_EACH_ITEM(block, &starts) {
+            if (states[*block].last_search == number)
                 continue;
-            states[*successor].last_search = number;
-            search->pending[pending_count++] = *successor;
+            states[*block].last_search = number;
+            search->pending[pending_count++] = *block;
             for (size_t word = 0; word < search->words; word++)
-                states[join].scattered[word] |= states[*successor].written[word];
+                states[waiting].scattered[word] |= states[*block].written[word];
         }
+        if (!pending_count)
+            break;
+        starts = search->graph->blocks[search->pending[--pending_count]].successors;
     }
-    weaken_patterns(search, join, false);
+    weaken_patterns(search, waiting, false);
+}
+
+/* Lanes that part at the end of a block bring their own values to its join. Those that take a branch also wait at its
+ * target for the others to get there, and may be joined by more. */
+static void scatter_after(struct search *search, const struct basic_block *block)
+{
+    const struct flow_graph *graph = search->graph;
+    const struct op *last = &graph->ops[block->end - 1];
+    if (last->join == NO_JOIN)
+        return;
+    uint32_t join = graph->block_of[last->join];
+    uint32_t next = graph->block_of[block->end];
+    scatter(search, join, block->successors, join);
+    if (last->flow == FLOW_BRANCH && last->target != last->join)
+        scatter(search, graph->block_of[last->target], (struct block_list){.items = &next, .count = 1}, join);
 }
 
 /* Whether the last operation of a block may send lanes different ways. */
@@ -146,9 +163,7 @@ static void walk_block(struct search *search, uint32_t number)
 
     if (!result->diverges && may_diverge(search, block)) {
         result->diverges = true;
-        uint32_t join = search->graph->ops[block->end - 1].join;
-        if (join != NO_JOIN)
-            scatter_until_join(search, number, search->graph->block_of[join]);
+        scatter_after(search, block);
     }
     FOR_EACH_ITEM(successor, &block->successors)
         flow_into(search, *successor);

@@ -2,7 +2,8 @@
  * (pattern.h), and so which branches can part a warp's lanes.
  *
  * The results are predictions. They assume that no sum wraps round between two lanes, and that lanes which part meet
- * again only at their join. A client whose values would depend on a pattern must check it when the kernel runs. */
+ * again only at their join or at a branch's target. A client whose values would depend on a pattern must check it when
+ * the kernel runs. */
 #pragma once
 
 #include "ir/analysis/liveness.h"
@@ -18,8 +19,21 @@ struct op_evaluator {
     void (*evaluate)(const struct op *op, unsigned lanes, const uint64_t *inputs, uint64_t *results);
 };
 
+/* The words at the start of a kernel's parameters that an analysis can be told. */
+enum { KNOWABLE_PARAMETER_WORDS = 32 };
+
+/* What an analysis may assume beyond the kernel's code, which gives more patterns. It starts zeroed. */
+struct assumptions {
+    uint32_t known_parameters;                     /* a bit for each word */
+    uint32_t parameters[KNOWABLE_PARAMETER_WORDS]; /* 0 where it is not known */
+    /* An index is not negative, stays inside a uniform bound that it is clamped to, and stays in one row if it is
+     * divided by a uniform width. That is so for all but the warps at an edge. */
+    bool warps_are_inside;
+};
+
 struct uniformity_options {
     struct extent block; /* the size of a CTA, on which the patterns of %tid depend */
+    struct assumptions assumptions;
     struct op_evaluator evaluator;
     uint32_t most_per_block; /* the registers whose patterns are followed into one block */
 };
@@ -42,6 +56,10 @@ struct uniformity {
     struct block_uniformity *blocks; /* by block */
     bool generic_is_global;          /* nothing in the kernel makes a generic address of another space */
     struct step_table steps;
+
+    /* The assumptions that would have saved some pattern. */
+    uint32_t wanted_parameters;
+    bool wants_warps_inside;
 };
 
 /* Analyses a compiled kernel. The liveness is of all its operations, and keeps its sets. The results lie in the arena.
@@ -57,6 +75,9 @@ bool uniformity_is_global_access(const struct uniformity *uniformity, const stru
 
 /* Whether the operation at an index is an aligned load of one of the kernel's parameters. */
 bool uniformity_loads_parameter(const struct uniformity *uniformity, uint32_t index);
+
+/* Whether an operation's result has its pattern only because warps are assumed to be inside. */
+bool pattern_assumes_inside(const struct op *op, const struct pattern *patterns);
 
 /* For uniformity.c: sets the patterns of the results of the operation at an index from those of its inputs. */
 void uniformity_apply_rules(struct uniformity *uniformity, uint32_t index);

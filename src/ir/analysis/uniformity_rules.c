@@ -55,15 +55,6 @@ static int trailing_zeros(struct pattern pattern)
     return ones ? MIN((int)lowest_bit(ones), pattern.known_bits) : pattern.known_bits;
 }
 
-/* Whether the lanes differ only in that many low bits. */
-static bool varies_only_within(struct pattern pattern, int bits)
-{
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-        if ((pattern.known & low_bits(bits)) + (uint64_t)(int64_t)pattern_step(pattern, lane) > low_bits(bits))
-            return false;
-    return true;
-}
-
 static int known_bits_of_product(struct pattern a, struct pattern b)
 {
     if ((a.steps && !pattern_is_constant(b)) || (b.steps && !pattern_is_constant(a)))
@@ -77,7 +68,7 @@ static int known_bits_of_logic(const struct op *op, struct pattern a, struct pat
     bool is_mask = op->opcode == OP_and && pattern_is_number(b);
     if (is_mask && b.known <= low_bits(known))
         return ALL_BITS_KNOWN;
-    if (!varies_only_within(a, known) || !varies_only_within(b, known))
+    if (!pattern_varies_only_within(a, known) || !pattern_varies_only_within(b, known))
         return NO_PATTERN;
     /* A mask's zeros above the known bits are known too. */
     return is_mask && b.known >> known ? known + (int)lowest_bit(b.known >> known) : known;
@@ -89,7 +80,7 @@ static int known_bits_of_shift(const struct op *op, struct pattern a, struct pat
         return NO_PATTERN;
     if (op->opcode == OP_shift_left)
         return a.known_bits + (int)amount.known;
-    return varies_only_within(a, a.known_bits) ? MAX(a.known_bits - (int)amount.known, 0) : NO_PATTERN;
+    return pattern_varies_only_within(a, a.known_bits) ? MAX(a.known_bits - (int)amount.known, 0) : NO_PATTERN;
 }
 
 /* For an operation on integers of whole words, of which some input is not constant. */
@@ -134,17 +125,86 @@ static int known_bits_of_result(const struct uniformity *uniformity, const struc
     return known_bits_of_integer(op, in);
 }
 
+/* The input of a clamp or a division that has steps, if the other is uniform; else null. */
+static const struct pattern *index_of_bounded(const struct op *op, const struct pattern *in)
+{
+    bool clamps = op->opcode == OP_minimum || op->opcode == OP_maximum;
+    bool divides = op->opcode == OP_divide || op->opcode == OP_remainder;
+    if ((!clamps && !divides) || !is_simple(op) || !op_is_plain_integer(op) || type_bits(op->type) != 32)
+        return NULL;
+    for (unsigned i = 0; i < (clamps ? 2U : 1U); i++)
+        if (in[i].steps && !pattern_is_constant(in[i]) && pattern_is_uniform(in[1 - i]))
+            return &in[i];
+    return NULL;
+}
+
+/* Whether an operation takes the sign of an index, as a signed division by a power of two begins by doing. */
+static bool takes_sign_of_index(const struct op *op, const struct pattern *in)
+{
+    return op->opcode == OP_shift_right && is_simple(op) && type_bits(op->type) == 32 && in[0].steps &&
+           !pattern_is_constant(in[0]) && pattern_is_number(in[1]) && in[1].known == 31;
+}
+
+bool pattern_assumes_inside(const struct op *op, const struct pattern *patterns)
+{
+    if (op->out_count != 1 || !patterns[0].slots)
+        return false;
+    return index_of_bounded(op, patterns + 1) ||
+           (takes_sign_of_index(op, patterns + 1) && pattern_is_number(patterns[0]));
+}
+
+/* For an operation whose inputs have patterns, and whose result has none by the rules above. */
+static void apply_assumptions(struct uniformity *uniformity, const struct op *op, struct pattern *out)
+{
+    const struct pattern *in = out + op->out_count;
+    const struct pattern *index = index_of_bounded(op, in);
+    if (index && !uniformity->options.assumptions.warps_are_inside)
+        uniformity->wants_warps_inside = true;
+    else if (index && op->opcode == OP_divide)
+        out[0] = uniform_value(op->out[0]);
+    else if (index)
+        out[0] = op->opcode == OP_remainder ? (struct pattern){.steps = index->steps, .slots = 1} : *index;
+
+    bool scales = op->opcode == OP_multiply || op->opcode == OP_multiply_add || op->opcode == OP_shift_left ||
+                  op->opcode == OP_shift_right || op->opcode == OP_and;
+    if (scales && !type_is_float(op->type))
+        uniformity->wanted_parameters |= in[0].parameters | in[1].parameters;
+}
+
+/* The parameters that alone decide an operation's result, or 0. */
+static uint32_t deciding_parameters(const struct op *op, const struct pattern *in)
+{
+    uint32_t parameters = 0;
+    for (unsigned i = 0; i < op->in_count; i++) {
+        if (!in[i].parameters && !pattern_is_constant(in[i]))
+            return 0;
+        parameters |= in[i].parameters;
+    }
+    return parameters;
+}
+
 static void apply_to_arithmetic(struct uniformity *uniformity, const struct op *op, struct pattern *out)
 {
     const struct pattern *in = out + op->out_count;
     if (!all_inputs(op, in, has_pattern))
         return;
+    if (takes_sign_of_index(op, in)) {
+        uniformity->wants_warps_inside = true;
+        if (uniformity->options.assumptions.warps_are_inside) {
+            out[0] = pattern_of_number(0, 1);
+            return;
+        }
+    }
     int known_bits = known_bits_of_result(uniformity, op, in);
     if (known_bits != NO_PATTERN)
         evaluate_samples(uniformity, op, in, (unsigned)known_bits, out);
     else if (all_inputs(op, in, pattern_is_uniform))
         for (unsigned i = 0; i < op->out_count; i++)
             out[i] = uniform_value(op->out[i]);
+    else
+        apply_assumptions(uniformity, op, out);
+    if (pattern_is_uniform(out[0]))
+        out[0].parameters = deciding_parameters(op, in);
 }
 
 /* Special registers */
@@ -219,6 +279,23 @@ static bool loads_from_one_place(const struct uniformity *uniformity, const stru
     return op->space == SPACE_SHARED || uniformity_loads_parameter(uniformity, index);
 }
 
+/* The pattern of one element of a load from the kernel's parameters. */
+static struct pattern pattern_of_parameter(const struct uniformity *uniformity, const struct op *op, uint32_t index,
+                                           unsigned element)
+{
+    const struct assumptions *assumptions = &uniformity->options.assumptions;
+    struct pattern pattern = uniform_value(op->out[element]);
+    uint64_t address = uniformity->operands[index][op->out_count].known + (uint64_t)op->offset;
+    uint32_t word = ((uint32_t)address - KERNEL_PARAM_START + element * type_bytes(op->type)) / sizeof(uint32_t);
+    if (type_bits(op->type) != 32U * pattern.slots || word + pattern.slots > KNOWABLE_PARAMETER_WORDS)
+        return pattern;
+    pattern.parameters = (uint32_t)(low_bits(pattern.slots) << word);
+    if (pattern.parameters & ~assumptions->known_parameters)
+        return pattern;
+    uint64_t high = pattern.slots == 2 ? assumptions->parameters[word + 1] : 0;
+    return pattern_of_number(high << 32 | assumptions->parameters[word], pattern.slots);
+}
+
 static void apply_to_load(const struct uniformity *uniformity, const struct op *op, uint32_t index)
 {
     if (!op_is_plain_access(op) || type_bits(op->type) > 64 || !loads_from_one_place(uniformity, op, index))
@@ -227,10 +304,11 @@ static void apply_to_load(const struct uniformity *uniformity, const struct op *
         if (op->out[i].slots > 2)
             return;
     for (unsigned i = 0; i < op->out_count; i++)
-        uniformity->operands[index][i] = uniform_value(op->out[i]);
+        uniformity->operands[index][i] =
+            op->space == SPACE_PARAM ? pattern_of_parameter(uniformity, op, index, i) : uniform_value(op->out[i]);
 }
 
-/* Shuffles */
+/* Shuffles and votes */
 
 /* Shuffles the lanes' own numbers, which shows where each lane reads from. That needs constant operands; without them,
  * `found` is left as it is. */
@@ -264,6 +342,13 @@ static void apply_to_shuffle(struct uniformity *uniformity, const struct op *op,
         out[1] = found[1];
 }
 
+/* Lanes that name the same members get the same answer from them. */
+static void apply_to_vote(const struct op *op, struct pattern *out)
+{
+    if (!op->in_count || pattern_is_uniform(out[op->out_count + op->in_count - 1]))
+        out[0] = uniform_value(op->out[0]);
+}
+
 void uniformity_apply_rules(struct uniformity *uniformity, uint32_t index)
 {
     const struct op *op = &uniformity->kernel->ops.items[index];
@@ -278,6 +363,9 @@ void uniformity_apply_rules(struct uniformity *uniformity, uint32_t index)
         apply_to_load(uniformity, op, index);
     else if (op->opcode == OP_shuffle)
         apply_to_shuffle(uniformity, op, index);
+    else if (op->opcode == OP_vote || op->opcode == OP_ballot || op->opcode == OP_warp_reduce ||
+             op->opcode == OP_active_mask)
+        apply_to_vote(op, out);
     else if (op_is_pure(op) && op_has_effect(op, EFFECT_LANEWISE))
         apply_to_arithmetic(uniformity, op, out);
 }

@@ -153,10 +153,10 @@ static bool has_exact_registers(const struct op *op)
 #define FAST(meaning, to, from) OP_convert, meaning, to, from, .when = has_exact_registers
 /* Rounding to a whole number. An integer result is always clamped, so MOD_sat changes nothing there. */
 #define WHOLE_ROWS(rounding, name, harmless) \
-    {FAST(name##_float, OF(f32), OF(f32)), .with = (rounding), .only = MODIFIERS(harmless)}, \
-    {FAST(name##_float, OF(f64), OF(f64)), .with = (rounding), .only = MODIFIERS(harmless)}, \
-    {FAST(name##_signed, OF(s32), OF_FLOATS), .with = (rounding), .only = MODIFIERS(MOD_sat, harmless)}, \
-    {FAST(name##_unsigned, OF(u32), OF(f32)), .with = (rounding), .only = MODIFIERS(MOD_sat, harmless)}
+    {FAST(name##_float, OF(f32), OF(f32)), .with = (rounding), .only = MODIFIERS(harmless), .may_inline = true}, \
+    {FAST(name##_float, OF(f64), OF(f64)), .with = (rounding), .only = MODIFIERS(harmless), .may_inline = true}, \
+    {FAST(name##_signed, OF(s32), OF_FLOATS), .with = (rounding), .only = MODIFIERS(MOD_sat, harmless), .may_inline = true}, \
+    {FAST(name##_unsigned, OF(u32), OF(f32)), .with = (rounding), .only = MODIFIERS(MOD_sat, harmless), .may_inline = true}
 // clang-format on
 
 const struct meaning_row convert_meanings[] = {
@@ -168,10 +168,10 @@ const struct meaning_row convert_meanings[] = {
     {FAST(to_single, OF(f32), OF_INTEGERS | OF(f64)), .with = MOD_rn, .only = NO_MODIFIERS, .may_inline = true},
     {FAST(to_double, OF(f64), OF_INTEGERS), .with = MOD_rn, .only = NO_MODIFIERS, .may_inline = true},
     {FAST(to_double, OF(f64), OF(f32)), .only = NO_MODIFIERS, .may_inline = true},
-    {FAST(to_single_flushing, OF(f32), OF(f64)), .with = MOD_rn, .only = MODIFIERS(MOD_ftz)},
-    {FAST(to_double_flushing, OF(f64), OF(f32)), .with = MOD_ftz, .only = NO_MODIFIERS},
-    {FAST(saturate, OF(f32), OF(f32)), .with = MOD_sat, .only = NO_MODIFIERS},
-    {FAST(saturate_flushing, OF(f32), OF(f32)), .with = MOD_sat, .only = MODIFIERS(MOD_ftz)},
+    {FAST(to_single_flushing, OF(f32), OF(f64)), .with = MOD_rn, .only = MODIFIERS(MOD_ftz), .may_inline = true},
+    {FAST(to_double_flushing, OF(f64), OF(f32)), .with = MOD_ftz, .only = NO_MODIFIERS, .may_inline = true},
+    {FAST(saturate, OF(f32), OF(f32)), .with = MOD_sat, .only = NO_MODIFIERS, .may_inline = true},
+    {FAST(saturate_flushing, OF(f32), OF(f32)), .with = MOD_sat, .only = MODIFIERS(MOD_ftz), .may_inline = true},
     /* In these two modes, a subnormal gives zero whether it is flushed or not. */
     WHOLE_ROWS(MOD_rni, nearest, MOD_ftz),
     WHOLE_ROWS(MOD_rzi, truncated, MOD_ftz),

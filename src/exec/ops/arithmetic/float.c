@@ -16,16 +16,20 @@
 #define LESSER(a, b) (isnan(a) | ((b) < (a)) | (((b) == (a)) & (SIGN(b) < 0)) ? (b) : (a))
 #define GREATER(a, b) (isnan(a) | ((b) > (a)) | (((b) == (a)) & (SIGN(b) > 0)) ? (b) : (a))
 
+/* Of several NaNs, an operation on f64 gives the first. A compiler may swap the inputs of a sum or a product, so a
+ * later input becomes the earlier one where that is a NaN. */
+#define AFTER(a, b) (sizeof(a) == sizeof(f64) && isnan(a) ? (a) : (b))
+
 /* The fast division multiplies by a reciprocal that has underflowed to zero. */
 ALWAYS_INLINE f32 quick_quotient(f32 a, f32 b)
 {
     return fabsf(b) > 0x1p126F ? a * copysignf(0, b) : a / b;
 }
 
-MEANING(add, FLOATS, BINARY, a + b)
+MEANING(add, FLOATS, BINARY, a + AFTER(a, b))
 MEANING(subtract, FLOATS, BINARY, a - b)
-MEANING(multiply, FLOATS, BINARY, (a * b))
-MEANING(fuse, FLOATS, TERNARY, FUSED(a, b, c))
+MEANING(multiply, FLOATS, BINARY, (a * AFTER(a, b)))
+MEANING(fuse, FLOATS, TERNARY, FUSED(a, AFTER(a, b), c))
 MEANING(divide, FLOATS, BINARY, a / b)
 MEANING(divide_quickly, SINGLE, BINARY, quick_quotient(a, b))
 MEANING(reciprocal, FLOATS, UNARY, 1 / a)
@@ -302,8 +306,8 @@ const struct meaning_row float_meanings[] = {
     {OP_fma, fuse_within_bounds, .with = MOD_oob},
     {OP_fma, fuse_flushing_directed, OF(f32), .with = MOD_ftz, .only = DIRECTED},
     ROUNDING_ROWS(OP_fma, fuse),
-    {OP_divide, divide_quickly, .with = MOD_approx, .only = NO_MODIFIERS},
-    {OP_divide, divide_quickly_flushing, .with = MOD_approx},
+    {OP_divide, divide_quickly, .with = MOD_approx, .only = NO_MODIFIERS, .may_inline = true},
+    {OP_divide, divide_quickly_flushing, .with = MOD_approx, .may_inline = true},
     ROUNDING_ROWS(OP_divide, divide),
     {OP_reciprocal, gross_reciprocal, OF(f64), .with = MOD_approx},
     ROUNDING_ROWS(OP_reciprocal, reciprocal),
@@ -322,7 +326,7 @@ const struct meaning_row float_meanings[] = {
     {OP_tanh, single_tangent, OF(f32)},
     {OP_tanh, hyperbolic_tangent},
     {OP_test_float, test_property},
-    {OP_copy_sign, copy_sign, OF(f32)},
-    {OP_copy_sign, copy_sign_64, OF(f64)},
+    {OP_copy_sign, copy_sign, OF(f32), .may_inline = true},
+    {OP_copy_sign, copy_sign_64, OF(f64), .may_inline = true},
     {0},
 };

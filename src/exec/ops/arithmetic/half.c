@@ -128,26 +128,28 @@ static bool has_one_slot(const struct op *op)
 }
 
 // clang-format off
-#define ROWS(opcode, name) \
-    {opcode, name##_half, OF(f16), .only = MODIFIERS(MOD_rn)}, \
-    {opcode, name##_half_pair, OF(f16x2), .only = MODIFIERS(MOD_rn)}, \
-    {opcode, name##_bfloat, OF(bf16), .only = MODIFIERS(MOD_rn)}, \
-    {opcode, name##_bfloat_pair, OF(bf16x2), .only = MODIFIERS(MOD_rn)}
+#define ROWS_OF(opcode, name, type, inlines) \
+    {opcode, name, OF(type), .only = MODIFIERS(MOD_rn), .may_inline = (inlines)}, \
+    {opcode, name##_pair, OF(type##x2), .only = MODIFIERS(MOD_rn), .may_inline = (inlines)}
+#define ROWS(opcode, name) ROWS_OF(opcode, name##_half, f16, true), ROWS_OF(opcode, name##_bfloat, bf16, true)
 // clang-format on
 
 const struct meaning_row half_meanings[] = {
     ROWS(OP_add, add),
     ROWS(OP_subtract, subtract),
     ROWS(OP_multiply, multiply),
-    ROWS(OP_fma, fuse),
+    ROWS_OF(OP_fma, fuse_half, f16, true),
+    ROWS_OF(OP_fma, fuse_bfloat, bf16, false),
     ROWS(OP_minimum, minimum),
     ROWS(OP_maximum, maximum),
     ROWS(OP_negate, negate),
     ROWS(OP_absolute, absolute),
-    {OP_convert, from_half, OF(f32), OF(f16), .only = NO_MODIFIERS, .when = has_one_slot},
-    {OP_convert, from_bfloat, OF(f32), OF(bf16), .only = NO_MODIFIERS, .when = has_one_slot},
-    {OP_convert, to_half, OF(f16) | OF(f16x2), OF(f32), .with = MOD_rn, .only = NO_MODIFIERS, .when = has_one_slot},
-    {OP_convert, to_bfloat, OF(bf16) | OF(bf16x2), OF(f32), .with = MOD_rn, .only = NO_MODIFIERS, .when = has_one_slot},
+    {OP_convert, from_half, OF(f32), OF(f16), .only = NO_MODIFIERS, .when = has_one_slot, .may_inline = true},
+    {OP_convert, from_bfloat, OF(f32), OF(bf16), .only = NO_MODIFIERS, .when = has_one_slot, .may_inline = true},
+    {OP_convert, to_half, OF(f16) | OF(f16x2), OF(f32), .with = MOD_rn, .only = NO_MODIFIERS, .when = has_one_slot,
+     .may_inline = true},
+    {OP_convert, to_bfloat, OF(bf16) | OF(bf16x2), OF(f32), .with = MOD_rn, .only = NO_MODIFIERS, .when = has_one_slot,
+     .may_inline = true},
     {OP_convert, to_tf32, OF(tf32), OF(f32), .with = MOD_rna, .only = NO_MODIFIERS},
     {0},
 };

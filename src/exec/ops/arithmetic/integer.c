@@ -122,19 +122,39 @@ static u64 each_element(const struct op *op, u64 a, u64 b)
 
 GENERAL_MEANING(by_elements, each_element(op, a, b))
 
-/* The sum of `terms` pieces of a, each times one byte of b. */
-static u64 dot_product(const struct op *op, u64 a, u64 b, unsigned terms)
+/* One of the pieces of a word, each of so many bits. `sign` is the top one of those if they are signed, and else 0. */
+ALWAYS_INLINE u32 piece_of(u32 word, unsigned index, unsigned bits, u32 sign)
 {
-    enum ptx_type piece = type_with(ptx_types[op->type].class, 32 / terms);
-    enum ptx_type byte = type_is_signed(op->last_type) ? TYPE_s8 : TYPE_u8;
-    u64 total = 0;
-    for (unsigned i = 0; i < terms; i++)
-        total += type_extend(piece, a >> i * type_bits(piece)) * type_extend(byte, b >> 8 * i);
-    return total;
+    return ((word >> index * bits & (u32)low_bits(bits)) ^ sign) - sign;
 }
 
-GENERAL_MEANING(dot_4, c + dot_product(op, a, b, 4))
-GENERAL_MEANING(dot_2, c + dot_product(op, a, op_has(op, MOD_hi) ? b >> 16 : b, 2))
+/* Gives c plus `terms` pieces of a, each times one byte of b. */
+ALWAYS_INLINE void add_dot_product(struct warp *warp, const struct op *op, u32 mask, unsigned terms)
+{
+    const u32 *a = input(warp, op, 0), *b = input(warp, op, 1);
+    unsigned bits = 32 / terms;
+    unsigned unused_bits = op_has(op, MOD_hi) ? 16 : 0;
+    u32 sign_of_a = type_is_signed(op->type) ? (u32)bit_at(bits - 1) : 0;
+    u32 sign_of_b = type_is_signed(op->last_type) ? 0x80 : 0;
+    u32 sums[WARP_SIZE];
+    copy_slot(sums, input(warp, op, 2));
+    FOR_EACH_LANE(lane)
+        for (unsigned i = 0; i < terms; i++)
+            sums[lane] += piece_of(a[lane], i, bits, sign_of_a) * piece_of(b[lane] >> unused_bits, i, 8, sign_of_b);
+    write_slots(output(warp, op, 0), sums, 1, mask);
+}
+
+ALWAYS_INLINE void dot_4_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    add_dot_product(warp, op, mask, 4);
+}
+SIMD_MEANING(dot_4)
+
+ALWAYS_INLINE void dot_2_lanes(struct warp *warp, const struct op *op, u32 mask)
+{
+    add_dot_product(warp, op, mask, 2);
+}
+SIMD_MEANING(dot_2)
 
 #define OF_PAIRS (OF(u16x2) | OF(s16x2))
 
@@ -166,15 +186,15 @@ const struct meaning_row integer_meanings[] = {
     {OP_multiply_add_24, multiply_add_24_high, .with = MOD_hi},
     {OP_multiply_add_24, multiply_add_24_low},
     {OP_add_distance, add_distance},
-    {OP_divide, divide},
-    {OP_remainder, modulo},
+    {OP_divide, divide, .may_inline = true},
+    {OP_remainder, modulo, .may_inline = true},
     {OP_absolute, absolute, .only = NO_MODIFIERS, .may_inline = true},
     {OP_negate, negate, .only = NO_MODIFIERS, .may_inline = true},
     {OP_minimum, minimum, OF_INTEGERS, .only = NO_MODIFIERS, .may_inline = true},
     {OP_minimum, by_elements, OF(s32) | OF_PAIRS},
     {OP_maximum, maximum, OF_INTEGERS, .only = NO_MODIFIERS, .may_inline = true},
     {OP_maximum, by_elements, OF(s32) | OF_PAIRS},
-    {OP_dot_4, dot_4},
+    {OP_dot_4, dot_4, .may_inline = true},
     {OP_dot_2, dot_2},
     {0},
 };

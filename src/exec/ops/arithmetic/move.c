@@ -105,9 +105,9 @@ static bool is_generic_already(const struct op *op)
 const struct meaning_row move_meanings[] = {
     {OP_move, move, .may_inline = true},
     {OP_pack, pack_words, OF_64_BITS, .when = has_two_pieces, .may_inline = true},
-    {OP_pack, pack},
+    {OP_pack, pack, .may_inline = true},
     {OP_unpack, unpack_words, OF_64_BITS, .when = has_two_pieces, .may_inline = true},
-    {OP_unpack, unpack},
+    {OP_unpack, unpack, .may_inline = true},
     {OP_to_generic, move, .when = is_generic_already, .may_inline = true},
     {OP_to_generic, to_generic},
     {OP_from_generic, move, .when = is_generic_already, .may_inline = true},

@@ -10,12 +10,7 @@ ALWAYS_INLINE const u32 *meet(struct warp *warp, const struct op *op, u32 mask)
 {
     if (warp->gathered)
         return warp->gathered;
-    const u32 *members = input(warp, op, op->in_count - 1);
-    u32 absent = warp->live & ~warp->active, wanted = 0;
-    if (absent)
-        FOR_EACH_LANE(lane)
-            wanted |= members[lane] & lane_select(mask, lane);
-    if (!(wanted & absent))
+    if (!members_are_elsewhere(warp, op, mask))
         return input(warp, op, 0);
     paths_wait(warp, op, mask, WAIT_MEMBERS, 0);
     return NULL;
@@ -145,13 +140,13 @@ PLAIN_MEANING(converge)
 
 const struct meaning_row collective_meanings[] = {
     {OP_shuffle, shuffle, .may_inline = true},
-    {OP_vote, vote},
-    {OP_ballot, vote},
+    {OP_vote, vote, .may_inline = true},
+    {OP_ballot, vote, .may_inline = true},
     {OP_match_any, match_any},
     {OP_match_all, match_all},
-    {OP_warp_reduce, reduce},
+    {OP_warp_reduce, reduce, .may_inline = true},
     {OP_elect, elect},
-    {OP_sync_warp, converge},
-    {OP_active_mask, active_lanes},
+    {OP_sync_warp, converge, .may_inline = true},
+    {OP_active_mask, active_lanes, .may_inline = true},
     {0},
 };

@@ -63,14 +63,6 @@ static u64 uniform_value(struct warp *warp, const struct special_register *speci
     }
 }
 
-static u32 lane_mask(unsigned lane, unsigned parts)
-{
-    u64 below = parts & LANES_BELOW ? low_bits(lane) : 0;
-    u64 own = parts & LANE_OWN ? bit_at(lane) : 0;
-    u64 above = parts & LANES_ABOVE ? ~low_bits(lane + 1) : 0;
-    return (u32)(below | own | above);
-}
-
 /* The values of a register that differs between lanes. They may be put in `scratch`. */
 ALWAYS_INLINE const u32 *lane_values(const struct warp *warp, const struct special_register *special, u32 *scratch)
 {
@@ -81,7 +73,7 @@ ALWAYS_INLINE const u32 *lane_values(const struct warp *warp, const struct speci
             scratch[lane] = lane;
     else
         FOR_EACH_LANE(lane)
-            scratch[lane] = lane_mask(lane, special->axis);
+            scratch[lane] = special_lane_mask(special, lane);
     return scratch;
 }
 

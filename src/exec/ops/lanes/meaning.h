@@ -39,7 +39,7 @@ struct meaning_row {
     const enum modifier *only;         /* apart from `with`, it has no modifiers but some of these */
     bool (*when)(const struct op *op); /* any other condition */
 
-    /* The JIT has code of its own (jit/llvm) that gives the same bits for these operations, and will not call the
+    /* The JIT has code of its own (jit/emit) that gives the same bits for these operations, and will not call the
      * meaning. The JIT's tests compare the two. Leave this out of a new row, and out of one whose meaning you change.
      */
     bool may_inline;
