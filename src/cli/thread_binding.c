@@ -1,7 +1,7 @@
 /* Keeps OpenMP's binding of threads for the user's program, and away from Heddle.
  *
  * A cluster's job script sets these variables for the program. But the OpenMP library reads them as it is loaded, and
- * binds Heddle's first thread to one core. Every thread and child would inherit that core: the JIT, the program, QEMU,
+ * binds Heddle's first thread to one core. Every thread and child would inherit that core: the program, QEMU,
  * and all the points of a sweep. So the variables are hidden until the library has started. */
 #include "base/util.h"
 
