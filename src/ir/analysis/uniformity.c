@@ -6,6 +6,10 @@
 /* The effort, in blocks and in words of sets, that the search may spend before it gives up. */
 enum { LEAST_EFFORT = 1 << 24, EFFORT_PER_OP = 1024 };
 
+/* The known numbers that are followed into one block. They are counted apart from other patterns, or a tile of sums
+ * that start at 0 would crowd out the addresses. */
+enum { MOST_NUMBERS = 256 };
+
 /* What the search knows about a block. */
 struct block_state {
     uint64_t *written;    /* the set of registers that it writes */
@@ -78,10 +82,15 @@ static void flow_into(struct search *search, uint32_t block)
     if (!state->is_reached) {
         state->is_reached = true;
         state->is_stale = true;
+        size_t numbers_left = MOST_NUMBERS;
+        size_t others_left = search->uniformity->options.most_per_block;
         FOR_EACH_MEMBER(slot, search->liveness->blocks[block].live_in, search->words) {
             struct register_pattern known = {.slot = (uint32_t)slot, .pattern = pattern_in(search, (uint32_t)slot)};
-            if (known.pattern.slots && start->patterns.count < search->uniformity->options.most_per_block)
-                *LIST_PUSH(search->arena, &start->patterns) = known;
+            size_t *left = pattern_is_number(known.pattern) ? &numbers_left : &others_left;
+            if (!known.pattern.slots || !*left)
+                continue;
+            --*left;
+            *LIST_PUSH(search->arena, &start->patterns) = known;
         }
     }
     weaken_patterns(search, block, true);

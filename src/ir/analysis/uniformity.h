@@ -35,7 +35,7 @@ struct uniformity_options {
     struct extent block; /* the size of a CTA, on which the patterns of %tid depend */
     struct assumptions assumptions;
     struct op_evaluator evaluator;
-    uint32_t most_per_block; /* the registers whose patterns are followed into one block */
+    uint32_t most_per_block; /* the registers whose patterns are followed into one block, besides numbers */
 };
 
 /* A register, by its first slot, and its pattern. */
