@@ -13,7 +13,6 @@ static void need_guest(void)
     static bool has_booted;
     if (shell("command -v qemu-system-x86_64 && command -v apt-get").status != 0)
         test_skip("it needs qemu-system-x86_64, and Debian's packages");
-    use_users_cache();
     test_file("script",
               "m5 checkpoint; m5 readfile >/tmp/next; cmp -s /tmp/next $0 && exit; m5 readshare; exec sh /tmp/next");
     if (!has_booted)

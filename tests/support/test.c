@@ -22,27 +22,11 @@ static struct {
     uint64_t draws;
 } running;
 
-static const char *users_cache;
-
-/* No test reads or fills the user's cache of compiled kernels. */
-static void use_own_cache(void)
-{
-    users_cache = users_cache ?: strdup(getenv("XDG_CACHE_HOME") ?: "");
-    setenv("XDG_CACHE_HOME", test_folder(), true);
-}
-
-void use_users_cache(void)
-{
-    setenv("XDG_CACHE_HOME", users_cache, true);
-}
-
 void test_run(void (*body)(void))
 {
     memset(&running, 0, sizeof running);
-    if (!setjmp(running.end)) {
-        use_own_cache();
+    if (!setjmp(running.end))
         body();
-    }
     while (running.deferred) {
         struct deferred *deferred = running.deferred;
         running.deferred = deferred->next;

@@ -20,8 +20,6 @@ void test_fail(const char *file, int line, const char *format, ...) __attribute_
 void test_skip(const char *reason) __attribute__((noreturn));
 /* Skips the test on a host that has no AVX2. */
 void need_jit(void);
-/* For downloads that take long to fetch again. */
-void use_users_cache(void);
 /* Says which case of a table or a loop is being checked, should a check fail. */
 void test_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
