@@ -35,8 +35,11 @@ ALWAYS_INLINE void shuffle_lanes(struct warp *warp, const struct op *op, u32 mas
         in_range[lane] = (u32)((up & -(other >= bound)) | (~up & -(other <= bound)));
         source[lane] = in_range[lane] ? (u32)other : lane;
     }
+    /* A lane that takes no part gives zero. PTX leaves that undefined, but what its slot holds depends on the engine.
+     */
+    u32 present = warp->gathered ? warp->gathered_lanes : mask;
     FOR_EACH_LANE(lane)
-        result[lane] = values[source[lane]];
+        result[lane] = values[source[lane]] & -(present >> source[lane] & 1);
     write_slots(output(warp, op, 0), result, 1, mask);
     if (op->out_count > 1)
         write_slots(output(warp, op, 1), in_range, 1, mask);
