@@ -39,7 +39,13 @@ ALWAYS_INLINE const void *go_on(struct code_context *context, struct warp *warp,
     warp->active = lanes;
     warp->next = &warp->code[op];
     /* Only the interpreter completes a join of the warp's own. */
-    return op == last->join ? context->plan->no_code : entry_for(context->plan->block_at[op], warp);
+    if (op == last->join)
+        return context->plan->no_code;
+    /* All 32 lanes may meet before their join. Only the masked code looks out for it. */
+    const struct plan_block *block = context->plan->block_at[op];
+    if (last > context->waiting)
+        return atomic_load_explicit(&block->entries[VERSION_MASKED], memory_order_acquire);
+    return entry_for(block, warp);
 }
 
 const void *reach_join(struct code_context *context, struct warp *warp)
