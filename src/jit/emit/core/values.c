@@ -109,13 +109,23 @@ static struct lanes word_of(struct emitter *e, const struct value *value, uint32
     return in_frame(e, slot + word);
 }
 
+/* The load must not be deferred, as it could then come after a save of another register to the same slot. */
+static host_value load_frame_word(struct emitter *e, uint32_t slot, host_value lane)
+{
+    enum deferral deferral = e->sequence.deferral;
+    e->sequence.deferral = DEFER_NOTHING;
+    host_value word = scalar_load(&e->sequence, frame_word_at(e, slot, lane), sizeof(uint32_t), 4, false);
+    e->sequence.deferral = deferral;
+    return word;
+}
+
 host_value load_base_from_frame(struct emitter *e, struct operand operand, host_value lane)
 {
     struct sequence *sequence = &e->sequence;
-    host_value low = scalar_load(sequence, frame_word_at(e, operand.index, lane), sizeof(uint32_t), 4, false);
+    host_value low = load_frame_word(e, operand.index, lane);
     if (operand.slots == 1)
         return low;
-    host_value high = scalar_load(sequence, frame_word_at(e, operand.index + 1, lane), sizeof(uint32_t), 4, false);
+    host_value high = load_frame_word(e, operand.index + 1, lane);
     return scalar_binary(sequence, X86(OR), 8, scalar_shift(sequence, X86(SHL), 8, high, scalar_number(sequence, 32)),
                          low);
 }
