@@ -35,6 +35,22 @@ TEST(jit, merges_paths_as_the_interpreter_does_after_a_nested_exit)
         CHECK_EQ(actual[i], expected[i]);
 }
 
+/* No lane takes the branch to J, so all 32 meet at T while their join J is still to come. The next warp has only 8. */
+TEST(jit, completes_a_join_whose_lanes_have_all_met_before_it)
+{
+    const char *body = "and.b32 %r3, %i, 1; setp.eq.u32 %p0, %r3, 0; @%p0 bra T;"
+                       "setp.eq.u32 %p0, %i, 999; @%p0 bra J; and.b32 %r3, %i, 2; setp.eq.u32 %p0, %r3, 0; @%p0 bra T;"
+                       "st.global.u32 [%mine+1024], %i; T: st.global.u32 [%mine+2048], %i;"
+                       "J: activemask.b32 %r4; st.global.u32 [%mine], %r4;";
+    struct rig *rig = open_pair(simd_level_widest()).compiled;
+    /* The first CTAs leave compiled code, until each access has learnt where its memory is. */
+    enum { CTAS = 4, THREADS = 40 };
+    const uint32_t *masks = rig_result(rig, "", body, SHAPE(CTAS, THREADS));
+    for (size_t i = 0; i < (size_t)CTAS * THREADS; i++)
+        CHECK_EQ(masks[i], i % THREADS < 32 ? UINT32_MAX : 0xff);
+    CHECK_EQ(masks[(size_t)CTAS * THREADS], 0);
+}
+
 /* Runs a kernel whose second parameter is a number, on a buffer of random words. Its results follow those. */
 static void check_same_on_grid(struct pair pair, const char *body, struct shape shape, uint64_t number)
 {
@@ -117,6 +133,39 @@ TEST(jit, agrees_with_the_interpreter_on_a_tile_of_sums)
             "add.s32 %%r11, %%r11, -1; setp.gt.s32 %%p0, %%r11, 0; @%%p0 bra L; %s st.global.u32 [%%d0], %%r12;",
             SUMS, POSITIONS, turns[i / 2], start, loop, end);
         check_same_on_grid(pair, body, (struct shape){{12, 1, 1}, {80, 1, 1}}, 0);
+    }
+}
+
+/* A handler leaves the factor in the frame, where another value is saved before the products are worked out. */
+TEST(jit, keeps_a_uniform_result_of_a_handler_until_a_tile_has_used_it)
+{
+    enum { PRODUCTS = 12, THREADS = 64 };
+    const char *products = "";
+    const char *stores = "";
+    for (unsigned i = 0; i < PRODUCTS; i++) {
+        products = test_format("%s mad.lo.u32 s%u, %%r3, %%r4, %u;", products, i, i);
+        stores = test_format("%s st.global.u32 [%%mine+%u], s%u;", stores, 4 * THREADS * i, i);
+    }
+    const char *body =
+        test_format(".reg .b32 s<%d>; mul.lo.u32 %%r3, %%i, %%i; not.b32 %%r4, %%r0; brev.b32 %%r4, %%r4;"
+                    "%s mul.lo.u32 %%r4, %%r3, %%r3; st.global.u32 [%%mine], %%r4; bar.sync 0;"
+                    "st.global.u32 [%%mine+4096], %%r4; %s",
+                    PRODUCTS, products, stores);
+    const uint32_t *words = rig_result(open_pair(simd_level_widest()).compiled, "", body, SHAPE(1, THREADS));
+    for (uint32_t i = 0; i < PRODUCTS * THREADS; i++)
+        CHECK_EQ(words[i], i / THREADS - i % THREADS * (i % THREADS));
+}
+
+TEST(jit, gives_zero_as_the_interpreter_does_for_a_shuffle_from_a_lane_that_takes_no_part)
+{
+    const char *body = "and.b32 %r3, %i, 1; setp.eq.u32 %p0, %r3, 1; add.u32 %r4, %i, 5; @%p0 bra E;"
+                       "shfl.sync.bfly.b32 %r4, %r4, 1, 31, 0x55555555; E: st.global.u32 [%mine], %r4;";
+    struct pair pair = open_pair(simd_level_widest());
+    struct rig *rigs[] = {pair.interpreted, pair.compiled};
+    for (size_t which = 0; which < 2; which++) {
+        const uint32_t *words = rig_result(rigs[which], "", body, SHAPE(1, 64));
+        for (uint32_t i = 0; i < 64; i++)
+            CHECK_EQ(words[i], i % 2 ? i + 5 : 0);
     }
 }
 
