@@ -69,6 +69,22 @@ TEST(uniformity, a_value_that_is_written_under_a_branch_stays_uniform_only_if_th
     CHECK(!strchr(line_with(apart, "not.b32"), ';'));
 }
 
+TEST(uniformity, a_tile_of_sums_that_start_at_zero_leaves_room_for_an_address)
+{
+    enum { SUMS = 256 };
+    const char *zeros = "", *additions = "", *stores = "";
+    for (int i = 0; i < SUMS; i++) {
+        zeros = test_format("%s mov.f32 %%sum%d, 0f00000000;", zeros, i);
+        additions = test_format("%s add.f32 %%sum%d, %%sum%d, %%f0;", additions, i, i);
+        stores = test_format("%s st.global.f32 [%%mine+%d], %%sum%d;", stores, 4096 * i, i);
+    }
+    const char *body = test_format(".reg .f32 %%sum<%d>; %s ld.global.u32 %%r0, [%%in]; mad.lo.u32 %%r1, %%i, 4, %%r0;"
+                                   "AGAIN: sub.u32 %%r2, %%r1, %%r0; ld.shared.f32 %%f0, [%%r2]; %s"
+                                   "add.u32 %%r0, %%r0, 4; setp.ne.u32 %%p0, %%r0, 0; @%%p0 bra AGAIN; %s",
+                                   SUMS, zeros, additions, stores);
+    CHECK_CONTAINS(line_with(listing_of("a100", "", body), "subtract.u32"), "; stride 4");
+}
+
 TEST(listing, shows_loops_callees_and_every_type)
 {
     const char *listing = listing_of("a100", ".func helper() { ret; }",
