@@ -147,7 +147,7 @@ TEST(jit, keeps_a_uniform_result_of_a_handler_until_a_tile_has_used_it)
         stores = test_format("%s st.global.u32 [%%mine+%u], s%u;", stores, 4 * THREADS * i, i);
     }
     const char *body =
-        test_format(".reg .b32 s<%d>; mul.lo.u32 %%r3, %%i, %%i; not.b32 %%r4, %%r0; brev.b32 %%r4, %%r4;"
+        test_format(".reg .b32 s<%d>; mul.lo.u32 %%r3, %%i, %%i; bar.sync 0; not.b32 %%r4, %%r0; brev.b32 %%r4, %%r4;"
                     "%s mul.lo.u32 %%r4, %%r3, %%r3; st.global.u32 [%%mine], %%r4; bar.sync 0;"
                     "st.global.u32 [%%mine+4096], %%r4; %s",
                     PRODUCTS, products, stores);
