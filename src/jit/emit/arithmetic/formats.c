@@ -9,11 +9,13 @@ static struct lanes flushed(struct emitter *e, struct lanes number)
     return LANES(VPOR, if_normal, LANES(VPAND, number, NUMBER(SIGN_BIT)));
 }
 
-/* No operation on floats can tell one NaN from another, so the input's need not be canonical. */
+/* An input's NaNs need be canonical only for a conversion to f64, which keeps their bits. No other operation on floats
+ * can tell one from another. */
 static struct lanes read_single(struct emitter *e, unsigned index)
 {
     struct value value = peek_value(e, e->op->in[index]);
-    struct lanes number = value.may_have_odd_nans ? value.words[0] : input_word(e, index);
+    bool keeps_nan_bits = e->op->type == TYPE_f64;
+    struct lanes number = value.may_have_odd_nans && !keeps_nan_bits ? value.words[0] : input_word(e, index);
     return op_has(e->op, MOD_ftz) && !value.is_flushed ? flushed(e, number) : number;
 }
 
