@@ -156,6 +156,34 @@ TEST(jit, keeps_a_uniform_result_of_a_handler_until_a_tile_has_used_it)
         CHECK_EQ(words[i], i / THREADS - i % THREADS * (i % THREADS));
 }
 
+/* The sum of a NaN is the canonical one, 0x7fffffff, and widening keeps its bits. */
+TEST(jit, widens_the_canonical_nan_of_a_sum_and_not_the_hosts)
+{
+    const char *body = "or.b32 %r3, %i, 0xffc00000; mov.b32 %f0, %r3; add.f32 %f0, %f0, %f0; cvt.f64.f32 %d0, %f0;"
+                       "mov.b64 {%r4, %r5}, %d0; st.global.u32 [%mine], %r5;";
+    const uint32_t *words = rig_result(open_pair(simd_level_widest()).compiled, "", body, SHAPE(4, 64));
+    for (size_t i = 0; i < 256; i++)
+        CHECK_EQ(words[i], 0x7fffffff);
+}
+
+/* Nothing reads %r6, so it may have the slot of the guard. */
+TEST(jit, keeps_a_guard_for_all_the_results_of_an_operation)
+{
+    static const char *const operations[] = {"mov.b64 {%r6, %r5}, %d0", "ld.global.v2.u32 {%r6, %r5}, [%d1]"};
+    struct rig *rig = open_pair(simd_level_widest()).compiled;
+    for (size_t which = 0; which < COUNT_OF(operations); which++) {
+        test_case("%s", operations[which]);
+        const char *body = test_format(
+            "mad.wide.u32 %%d1, %%i, 8, %%out; add.u64 %%d1, %%d1, 1024; mul.wide.u32 %%d0, %%i, %%i;"
+            "or.b64 %%d0, %%d0, 0x700000000; st.global.u64 [%%d1], %%d0; mov.u32 %%r5, %%i; and.b32 %%r3, %%i, 1;"
+            "bar.sync 0; setp.eq.u32 %%p0, %%r3, 1; @%%p0 %s; st.global.u32 [%%mine], %%r5;",
+            operations[which]);
+        const uint32_t *words = rig_result(rig, "", body, SHAPE(4, 64));
+        for (uint32_t i = 0; i < 256; i++)
+            CHECK_EQ(words[i], i % 2 ? 7 : i);
+    }
+}
+
 TEST(jit, gives_zero_as_the_interpreter_does_for_a_shuffle_from_a_lane_that_takes_no_part)
 {
     const char *body = "and.b32 %r3, %i, 1; setp.eq.u32 %p0, %r3, 1; add.u32 %r4, %i, 5; @%p0 bra E;"

@@ -15,7 +15,8 @@ static void choose_lanes(struct emitter *e)
         return;
     struct operand guard = op->in[op->in_count];
     bool is_uniform = pattern_is_uniform(input_pattern(e, op->in_count));
-    e->lanes = is_uniform ? read_base(e, guard) : lanes_to_mask(e, read_word(e, guard, 0));
+    e->guard = read_word(e, guard, 0);
+    e->lanes = is_uniform ? read_base(e, guard) : lanes_to_mask(e, e->guard);
     if (op->guard == GUARD_UNLESS)
         e->lanes = scalar_binary(sequence, X86(XOR), 4, e->lanes, scalar_number(sequence, ALL_LANES));
     if (e->version == VERSION_MASKED)

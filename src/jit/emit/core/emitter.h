@@ -91,7 +91,8 @@ struct emitter {
     /* The operation */
     const struct op *op;
     const struct op_plan *op_plan;
-    host_value lanes; /* that perform it, as a mask */
+    host_value lanes;   /* that perform it, as a mask */
+    struct lanes guard; /* if it has one; read beforehand, as one of its results may take the guard's slot */
 
     /* The restart point */
     struct exit restart;

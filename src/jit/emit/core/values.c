@@ -184,7 +184,7 @@ struct word_pair read_words(struct emitter *e, struct operand operand)
 /* Lanes that a guard keeps from an operation keep their earlier values. */
 static struct value merged_under_guard(struct emitter *e, const struct value *fresh, struct operand out)
 {
-    struct lanes truths = read_word(e, e->op->in[e->op->in_count], 0);
+    struct lanes truths = e->guard;
     struct value merged = {0};
     for (unsigned word = 0; word < out.slots; word++) {
         struct lanes chosen = word_of(e, fresh, 0, word);
