@@ -51,6 +51,21 @@ TEST(jit, completes_a_join_whose_lanes_have_all_met_before_it)
     CHECK_EQ(masks[(size_t)CTAS * THREADS], 0);
 }
 
+TEST(jit, reaches_variables_by_their_names_and_by_far_offsets)
+{
+    const char *variables = ".const .u32 weights[4] = {3, 5, 7, 11}; .global .u32 table[64] = {100, 200, 300};";
+    const char *body = "ld.const.u32 %r3, [weights]; ld.const.v2.u32 {%r4, %r5}, [weights+8]; ld.u32 %r6, [table+4];"
+                       "mad.lo.u32 %r3, %r3, %r4, %r5; add.u32 %r3, %r3, %r6; st.global.u32 [table+128], %r3;"
+                       "rem.u32 %r7, %i, 3; mov.u64 %d0, table; mad.wide.u32 %d0, %r7, 4, %d0;"
+                       "ld.volatile.u64 %d1, [table+16]; add.u64 %d1, %d1, 0x50000000; sub.u64 %d0, %d0, %d1;"
+                       "ld.global.u32 %r8, [%d0+0x50000000]; ld.global.u32 %r9, [table+128]; add.u32 %r8, %r8, %r9;"
+                       "add.u64 %d2, %mine, %d1; st.global.u32 [%d2+-0x50000000], %r8;";
+    enum { CTAS = 20, THREADS = 40 };
+    const uint32_t *sums = rig_result(open_pair(simd_level_widest()).compiled, variables, body, SHAPE(CTAS, THREADS));
+    for (size_t i = 0; i < (size_t)CTAS * THREADS; i++)
+        CHECK_EQ(sums[i], 3 * 7 + 11 + 200 + 100 * (i % 3 + 1));
+}
+
 /* Runs a kernel whose second parameter is a number, on a buffer of random words. Its results follow those. */
 static void check_same_on_grid(struct pair pair, const char *body, struct shape shape, uint64_t number)
 {

@@ -75,12 +75,15 @@ static const struct op_plan *plan_for_lane(struct emitter *e)
     if (own->method != METHOD_ACCESS)
         return own;
     const struct access_plan *access = &usual->access;
-    own->access = (struct access_plan){
-        .site = access->site, .leader = access->leader, .start = access->start, .end = access->end};
+    own->access = (struct access_plan){.site = access->site,
+                                       .leader = access->leader,
+                                       .near_offset = access->near_offset,
+                                       .start = access->start,
+                                       .end = access->end};
     /* A check that is wide enough for all of a pattern's lanes would fail near the end of shared memory. */
     if (op->space == SPACE_SHARED && address_pattern(op, usual).steps) {
         own->access.leader = op_number(e);
-        own->access.start = (int32_t)op->offset;
+        own->access.start = own->access.near_offset;
         own->access.end = own->access.start + (int32_t)op_access_bytes(op);
     }
     return own;

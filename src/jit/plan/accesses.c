@@ -14,6 +14,14 @@ enum { FARTHEST_SHARED_BYTES = 1 << 22, FARTHEST_GLOBAL_BYTES = 1 << 28 };
 /* A wider check would fail too often, at the ends of what is mapped. */
 enum { WIDEST_SHARED_CHECK_BYTES = 64 * KIB };
 
+/* The part of an offset that is left to the site. It is round, so that neighbours in a variable can share a check. */
+static int64_t far_offset_of(const struct op *op)
+{
+    bool is_near =
+        op->space == SPACE_SHARED || (op->offset > -FARTHEST_GLOBAL_BYTES && op->offset < FARTHEST_GLOBAL_BYTES);
+    return is_near ? 0 : op->offset & -(int64_t)FARTHEST_GLOBAL_BYTES;
+}
+
 static bool has_aligned_steps(struct pattern address, int32_t bytes)
 {
     FOR_EACH_LANE(lane)
@@ -40,7 +48,8 @@ static bool has_inline_address(const struct op *op, struct pattern address)
         return false;
     int64_t farthest = is_shared ? FARTHEST_SHARED_BYTES : FARTHEST_GLOBAL_BYTES;
     struct step_range steps = pattern_range(address);
-    if (op->offset <= -farthest || op->offset >= farthest || steps.least <= -farthest || steps.most >= farthest)
+    int64_t offset = op->offset - far_offset_of(op);
+    if (offset <= -farthest || offset >= farthest || steps.least <= -farthest || steps.most >= farthest)
         return false;
     return has_aligned_steps(address, (int32_t)op_access_bytes(op));
 }
@@ -89,10 +98,13 @@ enum method plan_access(struct plan *plan, const struct uniformity *uniformity, 
     if (!is_inline_access(plan, op, op_plan))
         return METHOD_HANDLER;
     struct step_range steps = pattern_range(address_pattern(op, op_plan));
+    int32_t near_offset = (int32_t)(op->offset - far_offset_of(op));
     op_plan->access = (struct access_plan){.site = plan->site_count,
                                            .leader = index,
-                                           .start = (int32_t)op->offset + steps.least,
-                                           .end = (int32_t)op->offset + steps.most + (int32_t)op_access_bytes(op),
+                                           .far_offset = far_offset_of(op),
+                                           .near_offset = near_offset,
+                                           .start = near_offset + steps.least,
+                                           .end = near_offset + steps.most + (int32_t)op_access_bytes(op),
                                            .writes = op->opcode != OP_load};
     plan->site_count++;
     return METHOD_ACCESS;
@@ -106,14 +118,15 @@ static bool may_share_check(const struct plan *plan, uint32_t index)
     const struct op *op = &plan->kernel->ops.items[index];
     const struct op_plan *op_plan = &plan->ops[index];
     return op_plan->method == METHOD_ACCESS && op_plan->access.leader == index && op->guard == GUARD_NONE &&
-           op->in[0].file == FILE_FRAME;
+           (op->in[0].file == FILE_FRAME || op_plan->access.far_offset);
 }
 
 /* Whether the second of two accesses has the first's base, and is aligned whenever the first is. */
 static bool is_aligned_alike(const struct op *first, const struct op *second)
 {
     if (first->space != second->space || first->in[0].index != second->in[0].index ||
-        first->in[0].slots != second->in[0].slots)
+        first->in[0].slots != second->in[0].slots || first->in[0].file != second->in[0].file ||
+        far_offset_of(first) != far_offset_of(second))
         return false;
     unsigned bytes = op_access_bytes(second);
     return op_access_bytes(first) >= bytes && (second->offset - first->offset) % bytes == 0;
@@ -122,7 +135,7 @@ static bool is_aligned_alike(const struct op *first, const struct op *second)
 static bool writes_register(const struct op *op, struct operand operand)
 {
     for (unsigned i = 0; i < op->out_count; i++)
-        if (op->out[i].index == operand.index)
+        if (operand.file == FILE_FRAME && op->out[i].index == operand.index)
             return true;
     return false;
 }

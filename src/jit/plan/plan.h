@@ -44,6 +44,10 @@ enum { MOST_SITES = 8192 };
 struct access_plan {
     uint32_t site;   /* its number among them */
     uint32_t leader; /* the operation whose check covers this one too: an earlier one of its block, or itself */
+    /* The operation's offset is the sum of these two. A variable's address is too large for a displacement, so the
+     * site's bounds take in the far part. */
+    int64_t far_offset;
+    int32_t near_offset;
     /* What its own check covers: bytes around a pattern's base, or else around one lane's address. */
     int32_t start, end;
     bool writes;

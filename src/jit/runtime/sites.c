@@ -34,11 +34,17 @@ static struct stretch mapped_around(const struct address_space *memory, uint64_t
     return stretch;
 }
 
+/* How far the first byte that an access checks lies from its address register. */
+static uint64_t start_from_base(const struct access_plan *access)
+{
+    return (uint64_t)access->far_offset + (uint64_t)(int64_t)access->start;
+}
+
 static void set_bounds(struct access_site *site, const struct access_plan *access, struct stretch stretch)
 {
     uint64_t checked_bytes = (uint64_t)(access->end - access->start);
     uint64_t bytes = stretch.end - stretch.first;
-    site->origin = stretch.first - (uint64_t)(int64_t)access->start;
+    site->origin = stretch.first - start_from_base(access);
     site->limit = bytes < checked_bytes ? 0 : bytes - checked_bytes + 1;
     site->host = stretch.host;
 }
@@ -53,7 +59,7 @@ bool site_learn(struct code_context *context, const struct warp *warp)
         return false;
     struct access_site *site = &context->sites[access->site];
     uint64_t address = lane_address(warp, op, lowest_bit(lanes));
-    if (address - (site->origin + (uint64_t)(int64_t)access->start) < site->limit)
+    if (address - (site->origin + start_from_base(access)) < site->limit)
         return false;
 
     if (address_translate_for(context->memory, address, access->writes)) {

@@ -192,7 +192,7 @@ static struct host_address reach_through_device(struct emitter *e, host_value ba
                               scalar_number(sequence, writes ? INTENT_WRITE : INTENT_READ)};
     host_value place = sequence_call(sequence, (uintptr_t)reach_registered, arguments, COUNT_OF(arguments));
     check_access(e, scalar_compare_with(sequence, 8, place, IS_UNEQUAL, 0));
-    return address_at(place, -start);
+    return address_at(place, -((int64_t)e->op_plan->access.near_offset + steps.least));
 }
 
 static struct host_address locate_base(struct emitter *e, enum route route)
@@ -216,7 +216,7 @@ static struct host_address locate_base(struct emitter *e, enum route route)
 
 struct lane_places locate_pattern(struct emitter *e, enum route route)
 {
-    struct host_address start = address_plus(locate_base(e, route), e->op->offset);
+    struct host_address start = address_plus(locate_base(e, route), e->op_plan->access.near_offset);
     const int32_t *steps = input_pattern(e, 0).steps;
     return (struct lane_places){.starts = {start, start, start, start},
                                 .steps = steps,
@@ -327,7 +327,7 @@ struct lane_places locate_rows(struct emitter *e, struct indexed address)
         check_access(e, is_in_bounds(e, first));
         check_access(e, is_in_bounds(e, with_index(e, address, last_index)));
         for (unsigned i = piece; i < piece + row_pieces; i++)
-            places.starts[i] = address_plus(translate(e, first), e->op->offset);
+            places.starts[i] = address_plus(translate(e, first), e->op_plan->access.near_offset);
     }
     return places;
 }
@@ -347,7 +347,7 @@ struct lane_places locate_scattered(struct emitter *e, struct indexed address)
     check_access(e, is_in_bounds(e, with_index(e, address, least)));
     check_access(e, is_in_bounds(e, with_index(e, address, greatest)));
     lanes_store(e, CONTEXT_AT(staged_indices), address.index);
-    struct host_address start = address_plus(translate(e, address.origin), e->op->offset);
+    struct host_address start = address_plus(translate(e, address.origin), e->op_plan->access.near_offset);
     return (struct lane_places){.starts = {start, start, start, start},
                                 .scale = address.scale,
                                 .has_signed_indices = address.is_signed,
