@@ -91,9 +91,10 @@ static struct path first_path(const struct warp *warp)
         return warp->paths[0];
     struct path running = {.op = (uint32_t)(warp->next - warp->code), .lanes = warp->active};
     /* A converged warp waits just after its barrier. */
-    for (uint8_t i = 0; i < CTA_BARRIERS; i++)
+    for (unsigned i = 0; i < CTA_BARRIERS; i++)
         if (warp->cta->barriers[i].converged_warps & lane_bits[warp->index])
-            return (struct path){.op = running.op - 1, .lanes = running.lanes, .wait = WAIT_BARRIER, .barrier = i};
+            return (struct path){
+                .op = running.op - 1, .lanes = running.lanes, .wait = WAIT_BARRIER, .barrier = (uint8_t)i};
     return running;
 }
 

@@ -24,6 +24,7 @@ static void connect_router(struct graph *graph, uint32_t router)
     uint32_t routers_in_stage = layout->entries;
     uint32_t stage = router / routers_in_stage;
     uint32_t digit_weight = (uint32_t)bounded_power(layout->radix, layout->dimensions - 2 - stage);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): stages_lay_out refuses a radix of 0
     uint32_t own_digit = router / digit_weight % layout->radix;
     uint32_t first_peer = router + routers_in_stage - own_digit * digit_weight;
     bool is_one_way = layout->exit_offset != 0;

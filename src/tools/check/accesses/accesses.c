@@ -38,7 +38,7 @@ static void check_raced_bytes(const struct checked_step *step, const struct shad
 static void note_stored(const struct shadow_words *words, uint32_t word, uint32_t bytes, uint32_t stored)
 {
     words->initialised[word] &= (uint8_t) ~(bytes | bytes << RACED_SHIFT);
-    if (stored)
+    if (stored && words->origins)
         words->origins[word] = stored;
     else
         words->initialised[word] |= (uint8_t)bytes;
