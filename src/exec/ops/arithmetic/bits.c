@@ -68,7 +68,7 @@ static u32 field_amount(const struct op *op, u64 amount)
 static u64 reversed(u64 value, unsigned width)
 {
     u64 result = 0;
-    FOR_EACH_BIT(bit, value)
+    FOR_EACH_BIT(bit, value & low_bits(width))
         result |= bit_at(width - 1 - bit);
     return result;
 }
